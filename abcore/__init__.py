@@ -1,0 +1,25 @@
+"""Watch A/B experiments while they run, with a verdict that stays valid however often you look.
+
+The names in `__all__` are the public interface. They load on first use, so the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from abcore.errors import InputError
+
+if TYPE_CHECKING:
+    from abcore import bounds
+    from abcore.api import analyze, plan, simulate
+    from abcore.result import Result
+
+__version__ = "1.0.0"
+__all__ = ["InputError", "Result", "analyze", "bounds", "plan", "simulate"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "bounds":
+        return import_module("abcore.bounds")
+    if name in __all__:
+        return getattr(import_module("abcore.api"), name)
+    raise AttributeError(f"module 'abcore' has no attribute {name!r}")
