@@ -12,7 +12,8 @@ LOG2 = float(np.log(2))
 
 def chord_factor(ratio: Floats) -> Floats:
     """The paper's phi: the price of covering an interval whose ends are in this ratio."""
-    return (1 + np.sqrt(ratio)) ** 2 / (4 * np.sqrt(ratio))
+    factor: Floats = (1 + np.sqrt(ratio)) ** 2 / (4 * np.sqrt(ratio))
+    return factor
 
 
 def iterated_log(t: ArrayLike, delta: ArrayLike) -> Floats:
@@ -54,13 +55,14 @@ def lemma9_failure(delta: ArrayLike, *, power: ArrayLike = 2, form: int = 2) -> 
     require((a <= log / 2) & (a * log >= log + 1), outside)
     constant = (2 * np.e / a) ** (a / 2) * zeta(a - a**2 / (2 * log))
     require(np.isfinite(constant) & (constant > 0), outside)
-    rate = delta * (constant * log ** (a / 2) + 1 + np.sqrt(8 * a / log))
-    return rate
+    second: Floats = delta * (constant * log ** (a / 2) + 1 + np.sqrt(8 * a / log))
+    return second
 
 
 def corollary10_radius(t: ArrayLike, *, sigma: ArrayLike, delta: ArrayLike) -> Floats:
     """Corollary 10: a radius for every t at once. It fails with probability `corollary10_failure`, not delta."""
-    return np.sqrt(2 * variance(sigma) * iterated_log(t, delta) / np.asarray(t, dtype=float))
+    radius: Floats = np.sqrt(2 * variance(sigma) * iterated_log(t, delta) / np.asarray(t, dtype=float))
+    return radius
 
 
 def corollary10_failure(delta: ArrayLike) -> Floats:
@@ -84,7 +86,8 @@ def corollary10_printed_failure(delta: ArrayLike, *, form: int = 2) -> Floats:
     if form == 1:
         rate: Floats = d * (1.6165 * np.sqrt(np.log(LOG2 / d)) + np.e / LOG2**2 + 1)
         return rate
-    return d * (7.11 * -np.log(d) + 5)
+    second: Floats = d * (7.11 * -np.log(d) + 5)
+    return second
 
 
 def proposition11_radius(

@@ -18,7 +18,8 @@ def _inverse_size(n_control: ArrayLike, n_arm: ArrayLike) -> Floats:
 def _imbalance(share: ArrayLike) -> Floats:
     share = np.asarray(share, dtype=float)
     require((share > 0) & (share < 1), "share must be between 0 and 1, such as 0.5.")
-    return 1 / (share * (1 - share))
+    imbalance: Floats = 1 / (share * (1 - share))
+    return imbalance
 
 
 def _mean_variance(horizon: ArrayLike, sigma_user: ArrayLike, sigma_noise: ArrayLike) -> Floats:

@@ -1,0 +1,65 @@
+"""What the planner is told."""
+
+from dataclasses import MISSING, dataclass
+
+from abcore.options import values as v
+from abcore.options.analysis import MAX_ARMS
+from abcore.options.declare import Declared, option
+from abcore.options.values import Amount
+
+POPULATIONS = ("iid", "growing", "static")
+MAX_DAYS = 365
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanRequest(Declared):
+    users: float = option(
+        v.number(0, 1e10, strict=True),
+        "Users",
+        "New users a day in all arms, or the size of a fixed cohort.",
+        default=MISSING,
+        metavar="N",
+    )
+    effect: Amount = option(
+        v.amount(1e6, "0.5 or 2%"),
+        "Effect to detect",
+        "A lift (2%) or an absolute amount (0.5).",
+        default=MISSING,
+        metavar="2%|0.5",
+    )
+    baseline: float | None = option(
+        v.number(), "Baseline", "The control's mean; without sigmas, a conversion rate such as 0.1.", metavar="X"
+    )
+    population: str = option(
+        POPULATIONS, "Population", "Users observed once, users who arrive and stay, or a fixed cohort.", default="iid"
+    )
+    sigma_user: float | None = option(
+        v.number(0), "Sigma between users", "The spread of users' own means.", metavar="X"
+    )
+    sigma_noise: float | None = option(
+        v.number(0), "Sigma within users", "A user's spread from day to day.", metavar="X"
+    )
+    horizon: int = option(
+        v.whole(1, MAX_DAYS), "Planned days", "How long the test is planned to run.", default=28, metavar="DAYS"
+    )
+    power: float = option(
+        v.number(0.5, 0.99, example="0.8"),
+        "Power",
+        "The wanted chance of finding the effect.",
+        default=0.8,
+        metavar="P",
+    )
+    alpha: float = option(
+        v.number(1e-9, 0.5, strict=True, example="0.05"),
+        "Alpha",
+        "The chance of a false verdict.",
+        default=0.05,
+        metavar="A",
+    )
+    arms: int = option(v.whole(2, MAX_ARMS), "Arms", "How many arms, the control included.", default=2, metavar="K")
+    control_share: float | None = option(
+        v.number(0, 1, strict=True, example="0.9"),
+        "Control's share",
+        "The control's part of the users (default: even).",
+        metavar="S",
+    )
