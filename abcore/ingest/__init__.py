@@ -1,0 +1,1 @@
+"""Any file to clean events, with an account of every row. Nothing here knows statistics."""
