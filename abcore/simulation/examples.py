@@ -1,0 +1,97 @@
+"""Simulated experiments and specs to start from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from abcore.analysis.study import Study
+from abcore.options.spec import Spec
+from abcore.simulation.single import event_log, study_of
+from abcore.simulation.splits import Split
+from abcore.simulation.worlds import Source
+
+
+@dataclass(frozen=True)
+class Example:
+    title: str
+    story: str
+    value: str
+    world: dict[str, Any]
+    plan: dict[str, Any]
+
+    def study(self) -> Study:
+        spec = Spec.parse({"world": self.world})
+        split = Split(Source(spec.world), spec.strategy[0], spec.alpha)
+        return study_of(event_log(split, spec.seed, self.value), split.options.changed(**self.plan))
+
+
+def _world(population: str, outcome: str, control: float, variant: float, **rest: Any) -> dict[str, Any]:
+    return {"population": population, "outcome": outcome, "means": {"Control": control, "Variant": variant}, **rest}
+
+
+EXAMPLES = {
+    "cohort": Example(
+        "A fixed cohort",
+        "12,000 subscribers are in from day one. The variant truly adds 10% to their daily minutes.",
+        "minutes",
+        _world("static", "revenue", 20, 22, sigma_user=12, sigma_noise=45, users=12_000),
+        {},
+    ),
+    "shop": Example(
+        "A growing shop",
+        "800 new customers arrive each day and keep buying. The variant truly adds 12% to revenue.",
+        "revenue",
+        _world("growing", "revenue", 2.5, 2.8, sigma_user=2, sigma_noise=10, users=800, weekday=0.4),
+        {"metric": "total"},
+    ),
+    "null": Example(
+        "No effect",
+        "3,000 visitors a day convert at 10% in both arms. A difference within 5% would not matter.",
+        "converted",
+        _world("iid", "bernoulli", 0.1, 0.1, users=3000),
+        {"metric": "conversion", "margin": "5%"},
+    ),
+}
+
+
+def _splits(*methods: str) -> list[dict[str, Any]]:
+    return [{"policy": "split", "method": method} for method in methods]
+
+
+def _policies(**shared: Any) -> list[dict[str, Any]]:
+    return [{"policy": "etc", **shared}, *({"policy": "ucb", "exploration": f, **shared} for f in (1.5, 2, "inf"))]
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "Regret against decision time: ETC and UCB": {
+        "world": _world("iid", "gaussian", 0, 0.5, sigma_noise=1, periods=20_000),
+        "strategy": _policies(),
+    },
+    "Looking every day with no effect": {
+        "world": _world("iid", "bernoulli", 0.1, 0.1, users=400),
+        "strategy": _splits("spending", "mixture", "iid"),
+    },
+    "A fixed cohort under four methods": {
+        "world": _world("static", "gaussian", 0, 0.2, sigma_user=1, sigma_noise=2, users=2000),
+        "strategy": _splits("spending", "mixture", "static", "static-fixed"),
+    },
+    "Users who stay: ETC-MM and UCB-MM": {
+        "runs": 300,
+        "world": _world("growing", "gaussian", 0, 2, sigma_user=1, sigma_noise=1, periods=3000),
+        "strategy": _policies(),
+    },
+    "Skewed revenue, split 90/10, fading effect": {
+        "runs": 500,
+        "world": _world(
+            "growing",
+            "revenue",
+            2.5,
+            4,
+            sigma_user=2,
+            sigma_noise=10,
+            users=200,
+            split={"Control": 9, "Variant": 1},
+            novelty=7,
+        ),
+        "strategy": _splits("spending", "mixture", "growing"),
+    },
+}
