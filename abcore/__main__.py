@@ -1,0 +1,5 @@
+import sys
+
+from abcore.cli import main
+
+sys.exit(main())

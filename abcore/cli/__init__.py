@@ -1,0 +1,36 @@
+"""The command line. Results go to standard output, and progress and warnings to standard error."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from abcore.cli.parser import build_parser
+from abcore.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    parsed = build_parser().parse_args(arguments)
+    module, function = parsed.run.split(":")
+    try:
+        status: int | None = getattr(import_module(f"abcore.cli.{module}"), function)(parsed)
+        sys.stdout.flush()
+    except InputError as error:
+        print(f"abcore: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(
+            "abcore: There is not enough memory for this. Narrow it with --where or --start, or free some.",
+            file=sys.stderr,
+        )
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status or 0

@@ -1,0 +1,1 @@
+"""The dashboard. Only this package and pages/ import Streamlit."""

@@ -1,0 +1,33 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from abcore.analysis.judged import Analysis
+from abcore.ingest.reading import Reading, left_out_rows
+from abcore.views.tables import flat_rows
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@＝＋－＠") or cell[:1] in ("\t", "\r"))  # noqa: RUF001
+    return f"'{cell}" if is_formula else cell
+
+
+def safe_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
+    out = io.StringIO()
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(header)
+    writer.writerows(map(_inert, row) for row in rows)
+    return out.getvalue().encode("utf-8-sig")
+
+
+def looks_csv(analysis: Analysis) -> bytes:
+    rows = flat_rows(analysis)
+    return safe_csv(list(rows[0]), (row.values() for row in rows))
+
+
+def left_out_csv(reading: Reading) -> bytes:
+    return safe_csv(["file", "line", "reason", "row"], left_out_rows(reading))
