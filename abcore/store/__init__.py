@@ -1,0 +1,1 @@
+"""Saved experiments, in one SQLite file. docs/monitoring.md describes the format."""
