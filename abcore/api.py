@@ -5,18 +5,19 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from abcore.analysis.study import Study
-from abcore.ingest.read import open_files
+from abcore.ingest.read import open_files, read
 from abcore.options import Options
 from abcore.options.analysis import plan_settings
+from abcore.options.check import CheckRequest
 from abcore.options.declare import read_document
 from abcore.options.planning import PlanRequest
 from abcore.options.spec import Spec
-from abcore.result import PlanResult, Result, SimulationResult
+from abcore.result import CheckResult, PlanResult, Result, SimulationResult
 
 if TYPE_CHECKING:
     from abcore.ingest.opening import Sources
 
-__all__ = ["Result", "analyze", "options_of", "plan", "simulate", "spec_of"]
+__all__ = ["Result", "analyze", "check", "options_of", "plan", "settings_of", "simulate", "spec_of"]
 
 Document: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any]"
 
@@ -25,10 +26,14 @@ def _document(source: Document) -> Mapping[str, Any]:
     return source if isinstance(source, Mapping) else read_document(os.fspath(source))
 
 
-def options_of(plan: "Document | None", given: Mapping[str, Any]) -> Options:
+def settings_of(plan: "Document | None", given: Mapping[str, Any]) -> dict[str, Any]:
     """A plan file's settings, overridden by any that are given."""
     settings = {} if plan is None else plan_settings(_document(plan))
-    return Options.parse(settings | plan_settings({name: value for name, value in given.items() if value is not None}))
+    return settings | plan_settings({name: value for name, value in given.items() if value is not None})
+
+
+def options_of(plan: "Document | None", given: Mapping[str, Any]) -> Options:
+    return Options.parse(settings_of(plan, given))
 
 
 def spec_of(spec: Document) -> Spec:
@@ -44,6 +49,21 @@ def analyze(
     """
     parsed = options_of(plan, options)
     return Result(Study.of(open_files(data, assignments, parsed.sheet), parsed).analysis)
+
+
+def check(
+    data: "Sources", *, assignments: "Sources | None" = None, plan: "Document | None" = None, **options: Any
+) -> CheckResult:
+    """How often a plan names a false winner on your own users, split again at random; and its power for a `lift`.
+
+    It takes `analyze`'s keywords, and `lift`, `runs` and `seed`. The log needs no arms.
+    """
+    from abcore.simulation import resplit
+
+    request = CheckRequest.parse({name: options.pop(name, None) for name in CheckRequest.declarations()})
+    parsed = options_of(plan, options)
+    reading = read(open_files(data, assignments, parsed.sheet), parsed, needs_arms=False)
+    return CheckResult(resplit.check(reading, reading.options, request))
 
 
 def simulate(spec: Document) -> SimulationResult:

@@ -1,4 +1,4 @@
-"""What `analyze`, `simulate` and `plan` return. Charts and pandas load only when asked for."""
+"""What `analyze`, `check`, `simulate` and `plan` return. Charts and pandas load only when asked for."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from abcore.planning.planner import Planned
+    from abcore.simulation.resplit import Checked
     from abcore.simulation.runner import Simulated
 
 
@@ -64,6 +65,24 @@ class Result:
 
     def __repr__(self) -> str:
         return analysis_text(self._analysis)
+
+
+class CheckResult:
+    """A plan's false winners and power on re-splits of a log."""
+
+    def __init__(self, checked: "Checked") -> None:
+        from abcore.views import check
+
+        self._checked, self._view = checked, check
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._view.check_payload(self._checked)
+
+    def plot(self) -> Any:
+        return self._view.false_winners_chart(self._checked)
+
+    def __repr__(self) -> str:
+        return self._view.check_text(self._checked)
 
 
 class SimulationResult:

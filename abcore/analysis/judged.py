@@ -185,7 +185,7 @@ class Analysis:
         return self if look >= self.timeline.count else judge(self.measured.head(look), self.options, self.now)
 
 
-def _shares(options: Options, arms: tuple[str, ...]) -> Floats:
+def planned_shares(options: Options, arms: tuple[str, ...]) -> Floats:
     weights = {find_arm(arms, label, "split"): weight for label, weight in options.split}
     if options.split and (missing := [arm for arm in arms if arm not in weights]):
         raise InputError(f"--split leaves out {listing(missing)}. Give every arm its weight.", option="split")
@@ -194,7 +194,7 @@ def _shares(options: Options, arms: tuple[str, ...]) -> Floats:
     return normalised
 
 
-def _check_range(looks: Looks, options: Options) -> None:
+def check_range(looks: Looks, options: Options) -> None:
     if options.range and looks.limits is not None:
         low, high = looks.limits
         if low < options.range[0] or high > options.range[1]:
@@ -217,7 +217,7 @@ def judge(measured: Measured, options: Options | None = None, now: datetime | No
         raise InputError(
             "A file without time has one look, so --min-looks would hold its verdict back for good. Leave it out."
         )
-    _check_range(measured.looks[0], options)
+    check_range(measured.looks[0], options)
     scored = []
     plans = [
         (None, "primary", options),
@@ -228,5 +228,5 @@ def judge(measured: Measured, options: Options | None = None, now: datetime | No
         METHODS[own.method].require(looks, settings)
         scored.append(Scored(name, role, own, looks, bands_of(looks, control, METHODS[own.method], settings)))
     settings = settings_for(options, measured.timeline, len(measured.arms) - 1)
-    shares = _shares(options, measured.arms)
+    shares = planned_shares(options, measured.arms)
     return Analysis(measured, options, guessed, control, settings, shares, now or datetime.now(UTC), tuple(scored))

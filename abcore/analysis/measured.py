@@ -46,7 +46,9 @@ def with_metrics(reading: Reading, options: Options) -> Options:
     )
     for each, kind in zip(options.measurements, usual, strict=True):
         if each.metric and (each.metric == "ratio") != (kind == "ratio"):
-            raise InputError("The ratio metric and --denominator go together. Give both, or neither.", option="metric")
+            raise InputError(
+                "A ratio needs both --metric ratio and a --denominator. Give both, or neither.", option="metric"
+            )
     return replace(options, metric=options.metric or usual[0], metrics=others)
 
 

@@ -29,7 +29,7 @@ class Study:
     @staticmethod
     def of(opened: Opened, options: Options, progress: Progress = no_progress) -> "Study":
         reading = read(opened, options, progress)
-        if opened.is_simulated:
+        if opened.simulated_log is not None:
             reading = replace(reading, notes=(SIMULATED, *reading.notes))
         return Study(opened, reading, judge(measure(reading, progress=progress)))
 
@@ -42,4 +42,4 @@ class Study:
         if options.part("metric") != before.options.part("metric"):
             measured = measure(self.reading, options, progress)
             options = measured.options
-        return replace(self, analysis=judge(measured, options))
+        return replace(self, analysis=judge(measured, options, before.now))

@@ -1,6 +1,8 @@
 """`abcore analyze`."""
 
 from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.study import Study
@@ -8,6 +10,7 @@ from abcore.api import options_of
 from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.cli.parser import given
 from abcore.ingest.read import open_files
+from abcore.notes import Note
 from abcore.options import Options
 from abcore.views.payload import payload
 from abcore.views.spreadsheet import left_out_csv
@@ -20,12 +23,14 @@ def study_of(arguments: Namespace) -> Study:
         return Study.of(open_files(arguments.files, arguments.assignments, options.sheet), options, progress)
 
 
-def print_analysis(analysis: Analysis, as_json: bool) -> None:
+def print_analysis(
+    analysis: Analysis, as_json: bool, notes: Sequence[Note] = (), more: Mapping[str, Any] | None = None
+) -> None:
     if as_json:
-        print_json(payload(analysis))
+        print_json(payload(analysis, notes) | dict(more or {}))
     else:
         print(analysis_text(analysis, with_notes=False), flush=True)
-    tell(note_lines(analysis.notes))
+    tell(note_lines([*notes, *analysis.notes]))
 
 
 def analyze(arguments: Namespace) -> None:

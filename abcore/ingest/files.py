@@ -85,7 +85,7 @@ def files_at(path: str | Path) -> list[File]:
     return [File(each.relative_to(path).as_posix(), each.absolute()) for each in found]
 
 
-def _kind(file: File) -> Kind:
+def kind_of(file: File) -> Kind:
     with file.path.open("rb") as stream:
         head = stream.read(512)
     if not head:
@@ -101,7 +101,7 @@ def _kind(file: File) -> Kind:
 
 
 def unpack(file: File, scratch: Scratch, depth: int = 0) -> Iterator[tuple[File, Kind]]:
-    kind = _kind(file)
+    kind = kind_of(file)
     if kind not in ("gzip", "zip"):
         yield file, kind
         return

@@ -66,14 +66,12 @@ def _found(measurement: M, events: Table, assignments: Table | None) -> M:
             )
     if denominator:
         denominator_of(events, denominator)
-        if measurement.metric not in (None, "ratio") or len(value) > 1:
-            raise InputError("--denominator makes a ratio of one value column. Use --metric ratio, or leave it out.")
-    elif measurement.metric == "ratio":
-        raise InputError("The ratio metric needs a denominator. Name its column with --denominator.")
+        if len(value) > 1:
+            raise InputError("--denominator makes a ratio of one value column. Name one --value.")
     return replace(measurement, value=value, event=event, covariate=covariate)
 
 
-def lay_out(events: Table, assignments: Table | None, given: Options) -> Layout:
+def lay_out(events: Table, assignments: Table | None, given: Options, *, needs_arms: bool = True) -> Layout:
     options = _found(given, events, assignments)
     options = replace(
         options,
@@ -90,15 +88,14 @@ def lay_out(events: Table, assignments: Table | None, given: Options) -> Layout:
         named += [*each.value, each.event and each.event[0], each.denominator, each.covariate]
     taken = [name for name in named if name]
 
-    if given.arm:
-        arm = arm_table.find(given.arm, "arm")
-    else:
-        arm = guessed["arm"] = guess.arm_column(arm_table, taken)
+    arm = _arm(arm_table, given, taken, needs_arms)
+    if not given.arm:
+        guessed["arm"] = arm
     taken.append(arm)
     if not given.user:
         shared = [column for column in events.columns if assignments and assignments.named(column)]
         apart = [column for column in events.columns if words.ranked(shared, words.USER) and column not in shared]
-        user = guess.user_columns(events, None if assignments else arm, taken + apart)
+        user = guess.user_columns(events, None if assignments else events.named(arm), taken + apart)
         guessed["user"] = user or (NO_COLUMN,)
     taken += user
     is_wide = len(options.value) > 1
@@ -132,6 +129,17 @@ def lay_out(events: Table, assignments: Table | None, given: Options) -> Layout:
         name: ("=" if name == "event" else ",").join(v) if isinstance(v, tuple) else v for name, v in guessed.items()
     }
     return replace(layout, options=explicit, guessed=shown)
+
+
+def _arm(table: Table, given: Options, taken: list[str], needs_arms: bool) -> str:
+    if given.arm:
+        return NO_COLUMN if not needs_arms and is_none(table, given.arm) else table.find(given.arm, "arm")
+    try:
+        return guess.arm_column(table, taken)
+    except InputError:
+        if needs_arms:
+            raise
+        return NO_COLUMN
 
 
 def _check_roles(options: Options, events: Table, user: tuple[str, ...], arm: str, time: str | None) -> None:

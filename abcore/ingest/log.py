@@ -196,6 +196,7 @@ def assemble(
         tuple(notes),
         tally.ledger,
         tables,
+        tally.duplicates,
     )
 
 

@@ -92,15 +92,16 @@ def project(table: Table, layout: Layout, measures: Sequence[Measure], today: da
     """
     options, is_assignments = layout.options, role == "assignments"
     user, time = (layout.assigned_user, layout.exposure_time) if is_assignments else (layout.user, layout.time)
+    arm_column = None if role == "events" else table.named(options.arm or "")
     read = [m for m in measures if (m.is_trait and table.named(m.column or "")) or not (m.is_trait or is_assignments)]
-    needed = [*user, *([time] if time else []), *([options.arm or ""] if role != "events" else [])]
+    needed = [*user, *([time] if time else []), *([arm_column] if arm_column else [])]
     require_columns(table, needed + [m.column for m in read[:1] if m.column and table.parts[0].delimiter])
     reading = time_readings(table, time, options, today) if time else None
     values = {column: number_readings(table, column, options) for column in {m.column for m in read} if column}
     where = [(column, label) for column, label in options.where if table.named(column)]
     queries = []
     for index, part in enumerate(table.parts):
-        arm = MISSING_CELL if role == "events" else part.cell(options.arm or "")
+        arm = part.cell(arm_column) if arm_column else MISSING_CELL if role == "events" else Cell("'everyone'")
         ticks = reading.sql[index] if reading else str(FROM_THE_START if is_assignments else 0)
         inner = [f"CAST({ticks} AS BIGINT) AS ticks"]
         inner += [f"{_id(part.cell(column))} AS u{i}" for i, column in enumerate(user)]

@@ -22,7 +22,8 @@ from abcore.options import Options
 class Opened:
     events: Table
     assignments: Table | None
-    is_simulated: bool = False
+    simulated_log: Any = None
+    """The Arrow table, when the events were simulated rather than read from a file."""
 
     @property
     def tables(self) -> tuple[Table, ...]:
@@ -37,14 +38,16 @@ def open_files(sources: Sources, assignments: "Sources | None" = None, sheet: st
 
 def open_simulated(name: str, table: Any) -> Opened:
     database = Database(Scratch())
-    return Opened(Table([open_arrow(name, table, database)], database), None, is_simulated=True)
+    return Opened(Table([open_arrow(name, table, database)], database), None, table)
 
 
 def read(opened: Opened, options: Options, progress: Progress = no_progress, *, needs_arms: bool = True) -> Reading:
     def work() -> Reading:
         if not opened.assignments and (columns := summary_columns(opened.events, options)):
             return read_summaries(opened.events, columns, options, date.today())
-        prepared = prepare(opened.tables, lay_out(opened.events, opened.assignments, options), date.today())
+        prepared = prepare(
+            opened.tables, lay_out(opened.events, opened.assignments, options, needs_arms=needs_arms), date.today()
+        )
         return assemble(prepared, *scan_files(prepared, progress), progress, needs_arms=needs_arms)
 
     try:

@@ -29,6 +29,7 @@ class Reading:
     notes: tuple[Note, ...]
     ledger: Ledger
     tables: tuple[Table, ...]
+    duplicates: int = 0
 
 
 def parts_of(tables: Sequence[Table]) -> list[tuple[Table, Part]]:

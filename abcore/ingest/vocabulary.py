@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-USER = """user_pseudo_id user_id userid distinct_id visitor_id client_id customer_id anonymous_id amplitude_id device_id
-uid user visitor customer subject subject_id participant participant_id patient patient_id player_id person_id
+USER = """user_pseudo_id user_id userid distinct_id visitor_id client_id customer_id anonymous_id amplitude_id
+device_id uid user visitor customer subject subject_id participant participant_id patient patient_id player_id person_id
 member_id account_id cookie_id unit_id id""".split()
 ARM = """variant variant_name variation variation_name feature_flag_response experiment_variant test_variant arm
 test_group experiment_group ab_group treatment_group treatment trt treat variation_id variant_id group condition
@@ -29,11 +29,11 @@ EXPERIMENT = [
 ]
 ROW_NUMBER = ["rownames", "index", "row", "unnamed_0", "column_1"]
 EXPOSURE_EVENT = re.compile(r"view|impression|expos|assign|experiment|enrol|feature_flag|visit|start")
-CONTROL = """control ctrl controls control_group placebo baseline original holdout kontrolle contrôle a group_a variant_a
-variation_a arm_a 0 variation_0 false off old default tau none""".split()
+CONTROL = """control ctrl controls control_group placebo baseline original holdout kontrolle contrôle a group_a
+variant_a variation_a arm_a 0 variation_0 false off old default tau none""".split()
 
 SUMMARY = {
-    "users": "users count n visitors trials sample_size participants exposures sessions clicks pageviews impressions",
+    "users": "users count n visitors trials sample_size exposures sessions clicks pageviews impressions",
     "successes": ("conversions successes converted enrollments enrolments signups purchases payments orders clicks"),
     "mean": "mean average avg",
     "variance": "variance var",

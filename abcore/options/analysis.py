@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from abcore.errors import InputError, quoted
 from abcore.options import values as v
@@ -183,6 +183,27 @@ class Options(Measurement):
         own = {each.name: getattr(metric, each.name) for each in fields(Measurement)}
         method = self.method if self.method == "mixture" else "spending"
         return replace(self, **own, method=method, sigma_user=None, sigma_noise=None, range=None, delta=None)
+
+    def read_as(self, read: "Options") -> "Options":
+        """These options, with the columns and reading of `read`, which has the same metrics."""
+
+        def taken(source: Measurement) -> dict[str, Any]:
+            return {
+                n: getattr(source, n) for n, d in source.declarations().items() if d.group in ("columns", "reading")
+            }
+
+        metrics = tuple(replace(own, **taken(other)) for own, other in zip(self.metrics, read.metrics, strict=True))
+        return replace(self, **taken(read), metrics=metrics)
+
+    def changed(self, **changes: Any) -> Self:
+        """Naming a denominator, or taking it away, changes the kind of metric with it."""
+        if (
+            "denominator" in changes
+            and "metric" not in changes
+            and bool(changes["denominator"]) != bool(self.denominator)
+        ):
+            changes["metric"] = None
+        return super().changed(**changes)
 
     def part(self, *groups: str) -> list[dict[str, Any]]:
         """The options of some groups, for telling whether a change touches them."""

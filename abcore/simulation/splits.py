@@ -1,14 +1,13 @@
 """A fixed split, many runs at a time, judged by the code that judges real logs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
 from abcore import bounds
 from abcore.arrays import Floats, previous
-from abcore.inference import rules
 from abcore.inference.bands import Band, bands_of, z_test_band
 from abcore.inference.methods import METHODS, Method
 from abcore.inference.pair import pair_of
@@ -20,7 +19,7 @@ from abcore.looks.sums import Looks
 from abcore.options import Options
 from abcore.options.spec import Strategy
 from abcore.planning.cohort import cohort_sizes
-from abcore.simulation.outcomes import UNDECIDED, Endings
+from abcore.simulation.outcomes import Endings, endings_of
 from abcore.simulation.worlds import Source
 from abcore.timeline import Timeline
 
@@ -101,20 +100,16 @@ class Split:
         return settings_for(self.options, Timeline("period", 1, self.source.world.periods), len(self.source.arms) - 1)
 
     def judge(self, looks: Looks) -> Endings:
-        return self._endings(bands_of(looks, 0, self.method, self.settings), looks)
+        return self._endings(bands_of(looks, 0, self.method, self.settings))
 
     def judge_by_z_tests(self, looks: Looks) -> Endings:
         arms = range(1, len(self.source.arms))
-        return self._endings({arm: z_test_band(pair_of(looks, 0, arm), self.settings.error) for arm in arms}, looks)
+        return self._endings({arm: z_test_band(pair_of(looks, 0, arm), self.settings.error) for arm in arms})
 
-    def _endings(self, bands: Mapping[int, Band], looks: Looks) -> Endings:
-        options, source = self.options, self.source
-        ruled = rules.rulings(rules.standing(bands, options), [], options, looks.metric, self.settings.horizon)
-        index, outcome, best = rules.first_ruling(ruled)
-        time = np.where(index < 0, looks.count, index + 1)
-        winner = np.select([outcome == rules.SHIP, outcome == rules.KEEP_CONTROL], [best + 1, 0], UNDECIDED)
-        regret = ((source.means.max() - source.means) @ source.users_by_look)[time - 1]
-        return Endings(time, winner, regret * (time if source.world.population == "static" else 1))
+    def _endings(self, bands: Mapping[int, Band]) -> Endings:
+        source, endings = self.source, endings_of(bands, [], self.options, self.settings.horizon)
+        regret = ((source.means.max() - source.means) @ source.users_by_look)[endings.time - 1]
+        return replace(endings, regret=regret * (endings.time if source.world.population == "static" else 1))
 
     def bound(self) -> tuple[float, float] | None:
         """Theorem 20's (period, regret), or Proposition 19's; infinite when the cohort is too small for a promise."""

@@ -28,6 +28,10 @@ CSS = (
   font-weight:600;font-size:.88rem;white-space:nowrap}
 .ab-soft{opacity:.72;font-size:.88rem;overflow-wrap:anywhere}
 .ab-title{font-size:1.9rem;font-weight:700;line-height:1.2;margin:0;padding:0;overflow-wrap:anywhere}
+.ab-name{font-size:1.15rem;font-weight:650;overflow-wrap:anywhere}
+.ab-pills{display:flex;flex-wrap:wrap;gap:.3rem;margin:.3rem 0 .5rem}
+.ab-figure{font-size:1.6rem;font-weight:700}
+.ab-spark{display:block;width:100%;height:64px;margin:.5rem 0}
 .ab-scroll{overflow-x:auto}
 .ab-table{width:100%;border-collapse:collapse;font-variant-numeric:tabular-nums;font-size:.95rem}
 .ab-table th{text-align:left;font-weight:600;font-size:.82rem;opacity:.72}

@@ -1,5 +1,6 @@
 """The JSON of an analysis. Fields are only ever added."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -7,6 +8,7 @@ from abcore.analysis.breakdowns import by_age, segments
 from abcore.analysis.judged import Analysis, Scored
 from abcore.analysis.study import pinned
 from abcore.inference.adjustment import variance_saved
+from abcore.notes import Note
 from abcore.views.tables import band_row, look_rows, status_of
 from abcore.views.verdict import verdict_of
 
@@ -35,7 +37,7 @@ def _metric(analysis: Analysis, index: int) -> dict[str, Any]:
     }
 
 
-def payload(analysis: Analysis) -> dict[str, Any]:
+def payload(analysis: Analysis, more_notes: Sequence[Note] = ()) -> dict[str, Any]:
     account, arms, outlook = analysis.measured.account, analysis.arms, analysis.outlook
     left_out = [
         {
@@ -74,7 +76,7 @@ def payload(analysis: Analysis) -> dict[str, Any]:
             for arm, band in (by_age(analysis) or {}).items()
             for age in range(1, len(band.estimate) + 1)
         ],
-        "notes": [asdict(note) for note in analysis.notes],
+        "notes": [asdict(note) for note in (*more_notes, *analysis.notes)],
         "plan": pinned(analysis.options).to_dict(),
         "guessed": analysis.guessed,
         "rows": {"total": account.rows, "used": account.used, "left_out": left_out},

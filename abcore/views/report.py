@@ -1,6 +1,6 @@
 """One HTML file that holds the whole result, opens offline and prints well."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
@@ -33,9 +33,10 @@ def report_html(
     *,
     about: str = "",
     notes: Sequence[Note] = (),
-    records: Mapping[str, list[tables.Row]] | None = None,
+    history: Sequence[tables.Row] = (),
+    checked: str = "",
 ) -> str:
-    """`about`, `notes` and `records` add what the analysis does not know, such as a saved experiment's history."""
+    """The keywords add what the analysis does not know: a saved experiment's record, and the HTML of a check."""
     verdict, remarks, arm = verdict_of(analysis), (*notes, *analysis.notes), analysis.leading_arm
     charts = [
         (scored, each) for scored in analysis.metrics for each in sorted(scored.bands, key=lambda other: other != arm)
@@ -65,7 +66,8 @@ def report_html(
             f"<p>{escape(guarantee_of(analysis))}</p>" + markup.notes(note for note in remarks if note.level == "info"),
         ),
         ("Plan", markup.table(tables.plan_rows(analysis))),
-        *((title, markup.table(rows)) for title, rows in (records or {}).items()),
+        ("Check on these data", checked),
+        ("History", markup.table(history)),
         (
             "Rows",
             markup.soft(", ".join(analysis.measured.account.files[:20]))

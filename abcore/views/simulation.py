@@ -9,7 +9,6 @@ from abcore.figures import ABSENT, counted, number, percent
 from abcore.options import Measurement
 from abcore.options.spec import Spec
 from abcore.simulation.bandits import Bandit
-from abcore.simulation.outcomes import UNDECIDED
 from abcore.simulation.runner import Simulated, Tried
 from abcore.simulation.single import BanditRun
 from abcore.views import style, text
@@ -71,7 +70,7 @@ def strategy_record(tried: Tried) -> dict[str, Any]:
 
 
 def z_test_rate(simulated: Simulated) -> float | None:
-    return float(np.mean(simulated.z_tests.winner != UNDECIDED)) if simulated.z_tests else None
+    return simulated.z_tests.winner_rate if simulated.z_tests else None
 
 
 def simulation_payload(simulated: Simulated) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Plain text, for a terminal or a chat."""
 
+import shlex
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from abcore.analysis.judged import Analysis
 from abcore.figures import ABSENT
@@ -49,9 +50,13 @@ def standing_title(analysis: Analysis) -> str:
     return f"{when}: {metric_name(analysis.options, timeline)}, against {analysis.arms[analysis.control]}"
 
 
+def guesses(guessed: Mapping[str, str]) -> str:
+    flags = " ".join(f"{flag_of(name)} {shlex.quote(value)}" for name, value in guessed.items())
+    return flags and f"Guessed: {flags}"
+
+
 def analysis_text(analysis: Analysis, *, with_notes: bool = True) -> str:
     verdict, by = verdict_of(analysis), analysis.options.by
-    guesses = " ".join(f"{flag_of(name)} {value}" for name, value in analysis.guessed.items())
     return blocks(
         [
             f"{verdict.headline}\n{paragraph(verdict.reason)}",
@@ -61,7 +66,8 @@ def analysis_text(analysis: Analysis, *, with_notes: bool = True) -> str:
             if by
             else "",
             table(account_rows(analysis.measured.account)),
-            paragraph(guarantee_of(analysis)) + ("\n" + paragraph(f"Guessed: {guesses}", "  ") if guesses else ""),
+            paragraph(guarantee_of(analysis)),
+            paragraph(guesses(analysis.guessed), "  "),
         ]
     )
 

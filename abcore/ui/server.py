@@ -1,0 +1,45 @@
+"""What the server process needs beyond Streamlit's configuration."""
+
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+from streamlit import net_util
+
+from abcore import sharing
+from abcore.ui import access
+
+
+class _WatchAddress:
+    """Another ASGI server may bind any address without Streamlit's configuration knowing."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan" and not sharing.is_loopback((scope.get("server") or [None])[0]):
+            access.reached_from_outside.set()
+        await self._app(scope, receive, send)
+
+
+MIDDLEWARE = [Middleware(_WatchAddress)]
+
+
+def send_nothing_out() -> None:
+    """Streamlit asks a public service for this machine's address when it meets a foreign origin or binds 0.0.0.0."""
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, lookup, lambda: None)
+
+
+@asynccontextmanager
+async def lifespan(app: Any) -> AsyncIterator[None]:
+    """Streamlit opens a browser for a script, but not for an `st.App`."""
+    if not st.get_option("server.headless"):
+        url = f"http://{st.get_option('server.address') or 'localhost'}:{st.get_option('server.port')}"
+        threading.Timer(0.5, webbrowser.open, [url]).start()
+    yield
