@@ -111,12 +111,14 @@ def open_delimited(file: File, encoding: str, text: str, scratch: Scratch) -> Pa
         encoding = "cp1252"
     header = dialect.split(next(islice(text_lines(file, encoding), index, None)).removeprefix("ï»¿"))
 
+    is_first = index == 0 and not re.search(r"\r(?!\n)", text[:100_000].rstrip("\r"))
+
     def careful() -> Part:
         rows = cleaning.checked_rows(_records(text_lines(file, encoding), dialect, len(header)), header, index + 1)
         return cleaning.clean_copy(file.name, rows, header, scratch, dialect.delimiter)
 
     if (
-        not (found and found.is_utf8 and index == 0 and _is_regular(found, lines, dialect))
+        not (found and found.is_utf8 and is_first and _is_regular(found, lines, dialect))
         or "\\" in file.path.as_posix()
     ):
         return careful()

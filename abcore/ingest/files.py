@@ -7,7 +7,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
@@ -109,8 +109,8 @@ def unpack(file: File, scratch: Scratch, depth: int = 0) -> Iterator[tuple[File,
         raise InputError(f"{quoted(file.name)} is an archive inside archives. Unpack it first.")
     try:
         if kind == "gzip":
-            with gzip.open(file.path) as stream:
-                members = [File(file.name.removesuffix(".gz"), _copy(stream, file, scratch))]
+            with file.path.open("rb") as raw, gzip.open(raw) as stream:
+                members = [File(file.name.removesuffix(".gz"), _copy(stream, file, raw.tell, scratch))]
         else:
             with zipfile.ZipFile(file.path) as archive:
                 if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()):
@@ -125,21 +125,22 @@ def unpack(file: File, scratch: Scratch, depth: int = 0) -> Iterator[tuple[File,
         yield from unpack(member, scratch, depth + 1)
 
 
-def _check_size(size: int, packed: File) -> None:
+def _check_size(size: int, packed: File, packed_size: int) -> None:
     if size > limits.MAX_UNPACKED_BYTES:
         raise InputError(f"{quoted(packed.name)} unpacks to over 50 GB. Unpack it yourself and give the path.")
-    if size > max(limits.RATIO_APPLIES_FROM_BYTES, limits.MAX_PACKING_RATIO * packed.path.stat().st_size):
+    if size > max(limits.RATIO_APPLIES_FROM_BYTES, limits.MAX_PACKING_RATIO * packed_size):
         raise InputError(
             f"{quoted(packed.name)} unpacks to over {limits.MAX_PACKING_RATIO} times its size, which real logs do not. "
             "If it is one, unpack it yourself."
         )
 
 
-def _copy(stream: IO[bytes] | BufferedIOBase, packed: File, scratch: Scratch) -> Path:
+def _copy(stream: IO[bytes] | BufferedIOBase, packed: File, consumed: Callable[[], int], scratch: Scratch) -> Path:
+    """The ratio is to the packed bytes read so far, so that a bomb is caught at its start."""
     path = scratch.path()
     with path.open("wb") as out:
         while chunk := stream.read(2**22):
-            _check_size(out.tell() + len(chunk), packed)
+            _check_size(out.tell() + len(chunk), packed, consumed())
             out.write(chunk)
     return path
 
@@ -151,9 +152,10 @@ def _extract(archive: zipfile.ZipFile, file: File, scratch: Scratch) -> list[Fil
     if not 0 < len(entries) <= limits.MAX_FILES:
         count = f"over {limits.MAX_FILES:,}" if entries else "no"
         raise InputError(f"The archive {quoted(file.name)} holds {count} data files. Pack only the log.")
-    _check_size(sum(entry.file_size for entry in entries), file)
+    size = file.path.stat().st_size
+    _check_size(sum(entry.file_size for entry in entries), file, size)
     members = []
     for entry in sorted(entries, key=lambda each: each.filename):
         with archive.open(entry) as stream:
-            members.append(File(entry.filename, _copy(stream, file, scratch)))
+            members.append(File(entry.filename, _copy(stream, file, lambda: size, scratch)))
     return members

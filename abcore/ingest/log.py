@@ -80,7 +80,7 @@ def scan_files(prepared: Prepared, progress: Progress) -> tuple[RowShards, Scann
             rows = scanner.rows(batch, lines + (number << LINE_BITS), is_assignments=table is not prepared.tables[0])
             partitioner.add(rows, rows["key" if scanner.has_ids else "print"])
             done += len(lines)
-            progress(0.7 * min(done / total, 1), f"Reading rows: {done:,}")
+            progress(0.7 * min(done / max(total, 1), 1), f"Reading rows: {done:,}")
     return partitioner.shards(), scanner
 
 
@@ -136,7 +136,7 @@ def assemble(
     if not arms:
         _explain_filters(tables, options)
     if needs_arms or not arms:
-        check_arms(arms, options)
+        check_arms(arms, options, "".join(f"{note.message} " for note in arm_notes if note.code == "tiny_arm"))
     segments, segment_of_label = _segments(scanner)
     periods = len(options.value)
     is_date_only = scanner.is_date_only and bool(layout.time) and not prepared.is_numbered

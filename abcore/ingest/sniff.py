@@ -75,7 +75,7 @@ def head_rows(lines: Sequence[str], dialect: Dialect) -> list[list[str]]:
         try:
             rows.append(dialect.split(line))
         except csv.Error:
-            rows.append([""])
+            rows.append([line])
     return rows
 
 
@@ -139,7 +139,8 @@ def _recurs(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 
 
 def _is_all_names(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    return filled(row) > 1 and not any(map(is_numeric, row)) and not _recurs(row, below)
+    has_figures = any(is_numeric(cell) or re.search(r"\d\d|\d[.,]\d", cell) for cell in row)
+    return filled(row) > 1 and not has_figures and not _recurs(row, below)
 
 
 def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

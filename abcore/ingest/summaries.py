@@ -39,13 +39,14 @@ class _Row:
     users: float
     mean: float
     variance: float
+    fault: str | None
 
 
 def _where(table: Table, place: int) -> str:
     return f"Line {place & ((1 << LINE_BITS) - 1):,} of {quoted(table.parts[place >> LINE_BITS].name)}"
 
 
-def _row(table: Table, place: int, ticks: int, cells: dict[str, float]) -> _Row:
+def _row(place: int, ticks: int, cells: dict[str, float]) -> _Row:
     users, fault = cells["users"], None
     if "successes" in cells:
         mean = cells["successes"] / users if users else 0
@@ -57,9 +58,7 @@ def _row(table: Table, place: int, ticks: int, cells: dict[str, float]) -> _Row:
         fault = "a negative variance" if variance < 0 else None
     if users < 0 or users % 1:
         fault = f"a count of {users:g} users"
-    if fault:
-        raise InputError(f"{_where(table, place)} has {fault}, which cannot be. Mend it, or check --summary.")
-    return _Row(place, ticks, users, mean, variance)
+    return _Row(place, ticks, users, mean, variance, fault)
 
 
 def _read_series(
@@ -98,7 +97,7 @@ def _read_series(
                     if (code := labels.code(arm or row["arm"], 1)) == BLANK:
                         reason = Reason.BLANK_CELL
                     elif folded(arm) not in map(folded, options.exclude_arm):
-                        series[code].append(_row(table, place, row["ticks"], {r: cells[c] for r, c in roles.items()}))
+                        series[code].append(_row(place, row["ticks"], {r: cells[c] for r, c in roles.items()}))
                 left.append((reason, place))
     ledger.enter(*np.array(left, np.int64).reshape(-1, 2).T)
     return {labels.names[code]: sorted(rows, key=lambda row: row.ticks) for code, rows in series.items()}, is_numbered
@@ -137,6 +136,8 @@ def _counts(series: dict[str, list[_Row]], columns: SummaryColumns) -> str:
 
 
 def _running(table: Table, rows: list[_Row], is_cumulative: bool, is_binary: bool) -> list[_Row]:
+    if wrong := next((row for row in rows if row.fault), None):
+        raise InputError(f"{_where(table, wrong.place)} has {wrong.fault}, which cannot be. Mend it, or check --summary.")
     if is_cumulative:
         for before, row in pairwise(rows):
             if row.users < before.users or (is_binary and row.users * row.mean < before.users * before.mean - 0.5):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import streamlit as st
 
@@ -37,7 +38,6 @@ def replay(
 
     def dragged() -> None:
         state.look = None if st.session_state[slider] >= count else st.session_state[slider]
-        state.is_playing, state.is_due_to_switch = False, state.is_playing
 
     def controls() -> None:
         if count < 2:
@@ -47,7 +47,9 @@ def replay(
             label, icon = ("Pause", "pause") if state.is_playing else ("Play", "play_arrow")
             st.button(label, key=f"play:{key}", icon=f":material/{icon}:", on_click=toggled, width=100)
             shown = "Look %d" if timeline.step == 1 else " "
-            st.slider("Replay", 1, count, key=slider, on_change=dragged, format=shown, label_visibility="collapsed")
+            # While it plays, the browser reports positions that are a frame old, and those must not count as drags.
+            live: dict[str, Any] = {"value": look, "disabled": True} if state.is_playing else {"key": slider, "on_change": dragged}
+            st.slider("Replay", 1, count, format=shown, label_visibility="collapsed", **live)
             with st.container(width=170):
                 parts.soft(timeline.spoken(look).capitalize() if not timeline.is_dated else timeline.spoken(look))
 

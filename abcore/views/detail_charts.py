@@ -38,7 +38,7 @@ def arms_chart(analysis: Analysis) -> Any:
     else:
         names = [plain(analysis.arms[arm], 20) for arm, *_ in series]
         chart.update_xaxes(tickvals=list(range(1, len(series) + 1)), ticktext=names, range=[0.5, len(series) + 0.5])
-    return chart.update_yaxes(range=style.settled_range(*ends), ticksuffix=suffix).update_traces(
+    return chart.update_yaxes(ticksuffix=suffix, **style.spanning(style.settled_range(*ends))).update_traces(
         hoverinfo="y+name", selector={"fill": None}
     )
 
@@ -73,7 +73,7 @@ def methods_chart(others: list[Analysis], arm: int) -> Any:
     )
     style.look_axis(chart, first.timeline, len(x))
     top = (style.settled_range(*halves, size, always=(0,)) or [0, 1])[1]
-    return chart.update_yaxes(range=[0, top], ticksuffix=suffix).update_traces(hoverinfo="y+name")
+    return chart.update_yaxes(ticksuffix=suffix, **style.spanning([0, top])).update_traces(hoverinfo="y+name")
 
 
 def segments_chart(analysis: Analysis, arm: int) -> Any:
@@ -102,7 +102,7 @@ def age_chart(analysis: Analysis, arm: int) -> Any | None:
     style.look_axis(chart, Timeline("period", 1, len(x)), len(x))
     chart.update_xaxes(title=f"{noun.capitalize()}s since entry (1 is the {noun} of entry)")
     ends = (scale * each[::-1] for each in (band.low, band.high, band.estimate))
-    return chart.update_yaxes(range=style.settled_range(*ends, always=(0,)), ticksuffix=suffix)
+    return chart.update_yaxes(ticksuffix=suffix, **style.spanning(style.settled_range(*ends, always=(0,))))
 
 
 def radius_chart(tests: CohortTests) -> Any:

@@ -105,7 +105,7 @@ def scorecard(analysis: Analysis) -> str:
         ({"Metric": two_lines(each.metric, each.role)} if len(analysis.metrics) > 1 else {})
         | {
             "Arm": two_lines(each.arm, f"{each.users} users"),
-            "Value": two_lines(each.arm_level, f"vs {each.control_level}"),
+            "Value": two_lines(each.levels[1], f"vs {each.levels[0]}"),
             "Lift": two_lines(*each.lift),
             "Difference": two_lines(*each.difference),
             "Status": pill(each.status, each.tone),

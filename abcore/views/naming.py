@@ -29,12 +29,13 @@ def metric_name(measurement: Measurement, timeline: Timeline) -> str:
     return names[measurement.metric or "mean"] + window
 
 
-def level_of(value: float, metric: str | None, beside: float = np.nan) -> str:
-    """A mean, with enough digits to tell it from one that differs by `beside`."""
-    extra = np.log10(abs(value / beside)) if value and beside and np.isfinite(value * beside) else 0
+def levels_of(control: float, arm: float, metric: str | None) -> list[str]:
+    """Two means, with enough digits to tell them apart."""
     if metric == "conversion":
-        return f"{100 * value:.2f}%" if value >= 0.001 else percent(value)
-    return number(value, digits=int(np.clip(2 + np.ceil(extra), 3, 4 if extra < 4 else 13)))
+        return [f"{100 * value:.2f}%" if value >= 0.001 else percent(value) for value in (control, arm)]
+    extra = np.log10(max(abs(control), abs(arm)) / abs(arm - control)) if abs(arm - control) > 0 else 0
+    digits = int(np.clip(2 + np.ceil(extra), 3, 4 if extra < 4 else 13))
+    return [number(value, digits=digits) for value in (control, arm)]
 
 
 def difference_of(value: float, metric: str | None) -> str:

@@ -23,16 +23,15 @@ def _days(planned: Planned, plan: MethodPlan) -> str:
 
 def plan_headline(planned: Planned) -> tuple[str, str]:
     request, best = planned.request, planned.methods[0]
-    goal = f"a {level(request.power)} chance of finding an effect of {_effect(planned, planned.effect)}"
-    users = f"Over {counted(request.horizon, 'day')}, that takes {counted(best.users, 'user')}." if best.users else ""
+    goal = f"{level(request.power)} power for an effect of {_effect(planned, planned.effect)}"
+    days = counted(request.horizon, "day")
+    more = f"; {level(request.power)} would take {counted(best.users, 'user')}" if best.users else ""
+    now = f"In the {days} planned, the power is {percent(best.power_by_day[-1])}{more}."
     if planned.is_hopeless:
-        return (
-            "No number of days will do",
-            f"The cohort's users differ too much for {goal}, however long they are watched. {users}",
-        )
-    headline = f"Plan for {counted(best.days, 'day')}" if best.days else "A year is not enough"
-    now = f"With these users and {counted(request.horizon, 'day')}, the chance is {percent(best.power_by_day[-1])}."
-    return headline, f"The default method, looked at daily, is to have {goal}. {users} {now}"
+        return "No number of days will do", f"This cohort is too small for {goal}, however long it is watched. {now}"
+    if not best.days:
+        return "A year is not enough", f"These users do not give {goal} within a year. {now}"
+    return f"Plan for {counted(best.days, 'day')}", f"That gives the default method {goal}, with a look every day. {now}"
 
 
 def plan_rows(planned: Planned) -> list[Row]:

@@ -103,9 +103,13 @@ def simulation_text(simulated: Simulated) -> str:
     )
 
 
+def _time_axis(last: int) -> dict[str, Any]:
+    ticks = [step * 10**power for power in range(7) for step in (1, 3)]
+    return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks]} if last > 200 else {}
+
+
 def times_chart(simulated: Simulated) -> Any:
-    is_long = simulated.spec.world.periods > 200
-    chart = style.figure("Decision time" + (" (log scale)" if is_long else ""), "", 130 + 55 * len(simulated.tried))
+    chart = style.figure("Decision time", "", 130 + 55 * len(simulated.tried))
     for index, tried in enumerate(simulated.tried):
         low, first, median, third, high = (
             [value] for value in np.quantile(tried.endings.time, [0.05, 0.25, 0.5, 0.75, 0.95])
@@ -124,7 +128,7 @@ def times_chart(simulated: Simulated) -> Any:
         )
     names = [tried.contestant.name for tried in simulated.tried]
     chart.update_yaxes(tickvals=list(range(len(names))), ticktext=names, autorange="reversed", showgrid=False)
-    return chart.update_xaxes(type="log" if is_long else "linear", showgrid=True).update_layout(showlegend=False)
+    return chart.update_xaxes(_time_axis(simulated.spec.world.periods), showgrid=True).update_layout(showlegend=False)
 
 
 def winners_chart(simulated: Simulated) -> Any:
@@ -149,13 +153,13 @@ def winners_chart(simulated: Simulated) -> Any:
         chart.add_hline(y=spec.alpha, line={"color": style.GREY, "dash": "dot"}, annotation_text="alpha")
     return (
         chart.update_yaxes(tickformat=".0%", rangemode="tozero")
-        .update_xaxes(type="log" if last > 200 else "linear")
+        .update_xaxes(_time_axis(last))
         .update_layout(showlegend=True)
     )
 
 
 def tradeoff_chart(simulated: Simulated) -> Any:
-    chart = style.figure("Mean decision time (log scale)", "Mean regret", 400)
+    chart = style.figure("Mean decision time", "Mean regret", 400)
     for index, policy in enumerate(("ucb", "etc")):
         group = [tried for tried in simulated.tried if tried.contestant.strategy.policy == policy]
         time, regret, undecided = (
@@ -178,7 +182,7 @@ def tradeoff_chart(simulated: Simulated) -> Any:
             line={"color": style.colour(index)},
             name="ETC" if index else "UCB, by exploration factor",
         )
-    return chart.update_xaxes(type="log", showgrid=True).update_yaxes(rangemode="tozero")
+    return chart.update_xaxes(_time_axis(simulated.spec.world.periods), showgrid=True).update_yaxes(rangemode="tozero")
 
 
 def run_chart(bandit: Bandit, run: BanditRun) -> BandChart:

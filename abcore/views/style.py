@@ -46,6 +46,11 @@ def figure(x_title: str, y_title: str, height: int = 400) -> Any:
     )
 
 
+def spanning(ends: list[float] | None) -> dict[str, Any]:
+    """An axis's range. Set as `range`, a new one would undo the viewer's zoom each time that data arrive."""
+    return {"autorangeoptions": {"minallowed": ends[0], "maxallowed": ends[1]}} if ends else {}
+
+
 def look_axis(chart: Any, timeline: Timeline, looks: int) -> None:
     """Looks are numbers with written labels: a date axis could shift by a day in the viewer's time zone."""
     step = next(s for s in (1, 2, 4, 7, 14, 28, 56, 112, 168, 336, 10**6) if looks / s <= 8)
@@ -57,7 +62,7 @@ def look_axis(chart: Any, timeline: Timeline, looks: int) -> None:
         labels = [str(timeline.label(look) or look) for look in ticks]
     pad = max(0.02 * looks, 0.3)
     title = "" if timeline.is_dated else timeline.noun.capitalize()
-    chart.update_xaxes(tickvals=ticks, ticktext=labels, range=[1 - pad, looks + pad], title=title)
+    chart.update_xaxes(tickvals=ticks, ticktext=labels, title=title, **spanning([1 - pad, looks + pad]))
 
 
 def listed(values: Any) -> list[float | None]:

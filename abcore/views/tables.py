@@ -13,7 +13,7 @@ from abcore.inference.rules import standing
 from abcore.inference.widths import CLOSED_REASONS, Closed
 from abcore.ingest.account import Account
 from abcore.options import Options
-from abcore.views.naming import effect_of, level_of, margin_of, metric_name
+from abcore.views.naming import effect_of, levels_of, margin_of, metric_name
 from abcore.views.verdict import LABELS
 
 Row = dict[str, str]
@@ -67,8 +67,8 @@ class Comparison:
     role: str
     arm: str
     users: str
-    control_level: str
-    arm_level: str
+    levels: list[str]
+    """The control's, then the arm's."""
     difference: tuple[str, str]
     lift: tuple[str, str]
     status: str
@@ -107,8 +107,7 @@ def _comparison(analysis: Analysis, title: str, role: str, options: Options, arm
         role + margin + (", lower is better" if options.lower_is_better else ""),
         analysis.arms[arm],
         f"{users[1]:,.0f} vs {users[0]:,.0f}",
-        level_of(mean[0], metric, mean[1] - mean[0]),
-        level_of(mean[1], metric, mean[1] - mean[0]),
+        levels_of(mean[0], mean[1], metric),
         effect_of(band, look, metric, as_lift=False),
         effect_of(band, look, metric, as_lift=True),
         *status,
@@ -131,8 +130,8 @@ def _figures(each: Comparison) -> Row:
     return {
         "Arm": each.arm,
         "Users (arm vs control)": each.users,
-        "Control": each.control_level,
-        "Value": each.arm_level,
+        "Control": each.levels[0],
+        "Value": each.levels[1],
         "Difference": _with_band(each.difference),
         "Lift": _with_band(each.lift),
         "Status": each.status,

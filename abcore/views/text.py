@@ -80,7 +80,7 @@ def chat_summary(analysis: Analysis, name: str, extra: Sequence[Note] = ()) -> s
         metric = f", {each.metric}" if len(analysis.metrics) > 1 else ""
         ends = "" if band == ABSENT else f" ({band})"
         lines.append(
-            f"• {each.arm}{metric}: {each.arm_level} vs {each.control_level}, {estimate}{ends}. {each.status}."
+            f"• {each.arm}{metric}: {each.levels[1]} vs {each.levels[0]}, {estimate}{ends}. {each.status}."
         )
     lines += [f"Warning: {n.message}" for n in (*extra, *analysis.notes) if n.level != "info"]
     lines += [n.message for n in analysis.notes if n.code == "simulated"]

@@ -62,7 +62,8 @@ def verdict_of(analysis: Analysis) -> Verdict:
 
 def guarantee_of(analysis: Analysis) -> str:
     method, error = analysis.method, percent(analysis.error) if analysis.settings.delta else level(analysis.error)
-    looks = "at this one look" if analysis.settings.is_single_look else "however often you look"
+    looks = "at the planned horizon" if method.name == "static-fixed" else "however often you look"
+    looks = "at this one look" if analysis.settings.is_single_look else looks
     if analysis.guarantee == "finite-sample":
         kind = "Finite-sample guarantee, if the given spreads hold"
     else:
