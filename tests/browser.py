@@ -23,7 +23,9 @@ def dashboard(home, *flags, command=(sys.executable, "-m", "abcore", "app"), por
     port = port or free_port()
     environment = os.environ | {"ABCORE_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"} | environment
     with (home / "server.log").open("a") as log:
-        server = subprocess.Popen([*command, "--port", str(port), *flags], env=environment, cwd=home, stdout=log, stderr=log)
+        server = subprocess.Popen(
+            [*command, "--port", str(port), *flags], env=environment, cwd=home, stdout=log, stderr=log
+        )
     try:
         for _ in range(300):
             try:

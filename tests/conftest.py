@@ -6,14 +6,18 @@ from hypothesis import HealthCheck, settings
 
 from abcore.cli import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test touches the developer's own experiments, webhook or password."""
-    for name in [name for name in os.environ if name.startswith("ABCORE_") and name not in ("ABCORE_NO_SKIPS", "ABCORE_CHROMIUM")]:
+    for name in [
+        name for name in os.environ if name.startswith("ABCORE_") and name not in ("ABCORE_NO_SKIPS", "ABCORE_CHROMIUM")
+    ]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("ABCORE_HOME", str(tmp_path))
     return tmp_path

@@ -18,12 +18,21 @@ class _Handler(BaseHTTPRequestHandler):
             asked = dict(parse_qsl(address.query))
             self.server.nonce = asked["nonce"]
             self.send_response(302)
-            self.send_header("Location", f"{asked['redirect_uri']}?{urlencode({'code': 'code', 'state': asked['state']})}")
+            self.send_header(
+                "Location", f"{asked['redirect_uri']}?{urlencode({'code': 'code', 'state': asked['state']})}"
+            )
             self.end_headers()
         elif address.path == "/keys":
             self.answer({"keys": [self.server.key.as_dict(private=False)]})
         else:
-            self.answer({"issuer": url, "authorization_endpoint": f"{url}/authorize", "token_endpoint": f"{url}/token", "jwks_uri": f"{url}/keys"})
+            self.answer(
+                {
+                    "issuer": url,
+                    "authorization_endpoint": f"{url}/authorize",
+                    "token_endpoint": f"{url}/token",
+                    "jwks_uri": f"{url}/keys",
+                }
+            )
 
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))

@@ -54,7 +54,10 @@ def codes(result):
 
 
 def assert_same_looks(left, right, count=None):
-    a, b = (each.to_frame().drop(columns="metric").query(f"look <= {count or 9999}").reset_index(drop=True) for each in (left, right))
+    a, b = (
+        each.to_frame().drop(columns="metric").query(f"look <= {count or 9999}").reset_index(drop=True)
+        for each in (left, right)
+    )
     pd.testing.assert_frame_equal(a, b, rtol=1e-7, atol=1e-9, check_dtype=False)
 
 

@@ -46,14 +46,22 @@ def hook():
 def test_each_change_is_posted_once(cli, home, hook):
     path = written(EARLY, home / "log.csv")
     cli("save", "Shop", path, "--follow")
-    steps = [lambda: None, lambda: written(LOG[LOG.timestamp < "2026-03-11"], path), lambda: written(LOG, path), path.unlink, lambda: written(LOG, path)]
+    steps = [
+        lambda: None,
+        lambda: written(LOG[LOG.timestamp < "2026-03-11"], path),
+        lambda: written(LOG, path),
+        path.unlink,
+        lambda: written(LOG, path),
+    ]
     counts = []
     for step in steps:
         step()
         assert cli(*hook.watch)[0] == cli(*hook.watch)[0] == 0
         counts.append(len(hook.posts))
     assert counts == [0, 0, 1, 2, 3]
-    assert "Shop: Stop: ship variant" in hook.posts[0] and "Warning: Stale" in hook.posts[1] and "Cleared" in hook.posts[2]
+    assert (
+        "Shop: Stop: ship variant" in hook.posts[0] and "Warning: Stale" in hook.posts[1] and "Cleared" in hook.posts[2]
+    )
 
 
 @pytest.mark.parametrize(("status", "words"), [(500, "answered 500"), (302, "answered 302"), (None, "not told")])
@@ -90,7 +98,9 @@ class Parsed(HTMLParser):
 
 def test_labels_stay_text_in_the_report_the_csv_the_chart_and_the_webhook(cli, home, hook):
     def renamed(log):
-        return written(log.replace({"variant": HOSTILE}).rename(columns={"revenue": "<b>x</b>'); --"}), home / "log.csv")
+        return written(
+            log.replace({"variant": HOSTILE}).rename(columns={"revenue": "<b>x</b>'); --"}), home / "log.csv"
+        )
 
     assert cli("save", "<i>name</i>", renamed(EARLY), "--follow", "--hypothesis", HOSTILE)[0] == 0
     renamed(LOG)

@@ -21,7 +21,12 @@ from tests.logs import SHOP, codes, looks_of, shop_log
         ({"metric": "conversion"}, 12, 0.06476938839763016, 0.20228944979422644),
         ({"method": "mixture"}, 12, 94.21881486273315, 340.1462184047843),
         ({"method": "iid"}, 12, 51.788114803613496, 382.57691846390395),
-        ({"method": "growing", "metric": "per-period", "sigma_user": 100, "sigma_noise": 200}, 12, -25.02510951606378, 159.0000866291283),
+        (
+            {"method": "growing", "metric": "per-period", "sigma_user": 100, "sigma_noise": 200},
+            12,
+            -25.02510951606378,
+            159.0000866291283,
+        ),
     ],
 )
 def test_known_bands(plan, look, low, high):
@@ -51,7 +56,9 @@ def test_a_single_look_with_equal_arms_is_welchs_t_test():
     control, arm = np.random.default_rng(0).normal([[5], [5.4]], [[1], [2]], (2, 60))
     result = abcore.analyze(one_row_each(control, arm))
     (row,) = looks_of(result)
-    assert (row["low"], row["high"]) == pytest.approx(tuple(stats.ttest_ind(arm, control, equal_var=False).confidence_interval()))
+    assert (row["low"], row["high"]) == pytest.approx(
+        tuple(stats.ttest_ind(arm, control, equal_var=False).confidence_interval())
+    )
     assert "single_look" in codes(result)
 
 
@@ -93,11 +100,18 @@ def test_thin_data_give_a_reason_and_no_band(control, arm, reason):
 
 @pytest.mark.parametrize("method", ["spending", "mixture", "iid", "growing", "static", "static-fixed"])
 def test_bands_mirror_rescale_and_nest(method):
-    log, plan = shop_log(fixed=True, lift=0.3), {"value": "revenue", "metric": "per-period", "method": method, "horizon": 14}
+    log, plan = (
+        shop_log(fixed=True, lift=0.3),
+        {"value": "revenue", "metric": "per-period", "method": method, "horizon": 14},
+    )
     base = abcore.analyze(log, **plan).to_frame().dropna(subset="low")
     swapped, scaled, stricter = (
         abcore.analyze(data, **plan, **more).to_frame().dropna(subset="low")
-        for data, more in ((log, {"control": "B"}), (log.assign(revenue=log.revenue * 1000), {}), (log, {"alpha": 0.01}))
+        for data, more in (
+            (log, {"control": "B"}),
+            (log.assign(revenue=log.revenue * 1000), {}),
+            (log, {"alpha": 0.01}),
+        )
     )
     assert len(base) >= (1 if method == "static-fixed" else 13)
     assert swapped.high.to_numpy() == pytest.approx(-base.low.to_numpy())
@@ -110,7 +124,9 @@ def gaussian_panel(users=2000, periods=6):
     rng = np.random.default_rng(3)
     values = 2 * rng.normal(size=(users, 1)) + 3 * rng.normal(size=(users, periods)) + 50 * np.arange(periods)
     user, period = np.indices(values.shape).reshape(2, -1)
-    return pd.DataFrame({"user_id": user, "variant": np.where(user % 2, "B", "A"), "period": period, "value": values.ravel()})
+    return pd.DataFrame(
+        {"user_id": user, "variant": np.where(user % 2, "B", "A"), "period": period, "value": values.ravel()}
+    )
 
 
 def half_widths(result):
@@ -125,7 +141,9 @@ def test_theorem20_with_given_and_estimated_sigmas():
     estimated = abcore.analyze(log, method="static", metric="per-period")
     assert half_widths(given) == pytest.approx(expected)
     assert half_widths(estimated)[1:] == pytest.approx(expected[1:], rel=0.05)  # the period means of 50 t are removed
-    assert half_widths(abcore.analyze(log, method="static", metric="total")) == pytest.approx(half_widths(estimated) * t)
+    assert half_widths(abcore.analyze(log, method="static", metric="total")) == pytest.approx(
+        half_widths(estimated) * t
+    )
     assert half_widths(abcore.analyze(log, method="static", metric="mean")) == pytest.approx(half_widths(estimated))
     assert [each.to_dict()["guarantee"] for each in (given, estimated)] == ["finite-sample", "approximate"]
 
@@ -136,14 +154,19 @@ def test_theorem20_with_given_and_estimated_sigmas():
 
 
 def test_guarantees_are_claimed_only_where_they_are_proved():
-    equal, unequal = one_row_each(np.arange(50) % 2, np.arange(50) % 2), one_row_each(np.arange(50) % 2, np.arange(60) % 2)
+    equal, unequal = (
+        one_row_each(np.arange(50) % 2, np.arange(50) % 2),
+        one_row_each(np.arange(50) % 2, np.arange(60) % 2),
+    )
     kinds = [
         abcore.analyze(data, range=(0, 1), method=method).to_dict()["guarantee"]
         for data, method in ((equal, "iid"), (unequal, "iid"), (equal, "spending"))
     ]
     assert kinds == ["finite-sample", "approximate", "approximate"]
     assert "method_unproved" in codes(abcore.analyze(SHOP, method="mixture"))
-    assert "sigma_too_small" in codes(abcore.analyze(gaussian_panel(), method="static", sigma_user=0.2, sigma_noise=0.3))
+    assert "sigma_too_small" in codes(
+        abcore.analyze(gaussian_panel(), method="static", sigma_user=0.2, sigma_noise=0.3)
+    )
 
 
 def test_an_explicit_delta_shows_the_error_that_is_proved():

@@ -48,7 +48,10 @@ def test_each_page_opens_by_deep_link_on_a_cold_server(page, home, address):
 
 
 def test_an_upload_reaches_a_verdict_and_a_chart_and_no_other_visitor(chromium, home):
-    page, other = (chromium.new_context(timezone_id=zone, viewport={"width": 1366, "height": 1000}).new_page() for zone in ("Pacific/Pago_Pago", "UTC"))
+    page, other = (
+        chromium.new_context(timezone_id=zone, viewport={"width": 1366, "height": 1000}).new_page()
+        for zone in ("Pacific/Pago_Pago", "UTC")
+    )
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     with dashboard(home) as url:
@@ -58,7 +61,9 @@ def test_an_upload_reaches_a_verdict_and_a_chart_and_no_other_visitor(chromium, 
         click(page, "See the verdict")
         expect(headline(page)).to_have_text("Stop: ship variant")
         expect(page.locator(".ab-verdict")).to_contain_text("on 11 March 2026")
-        expect(page.locator(".legendtext", has_text="First shown better")).to_have_text("First shown better: 11 March 2026")
+        expect(page.locator(".legendtext", has_text="First shown better")).to_have_text(
+            "First shown better: 11 March 2026"
+        )
         assert estimates(page) == pytest.approx(list(100 * abcore.analyze(SHOP, horizon=14).to_frame().lift))
 
         click(page, "Play")
@@ -94,13 +99,20 @@ def test_a_followed_file_changes_the_open_page_and_keeps_its_zoom_and_settings(p
         zoomed = main_chart(page, "chart._fullLayout.xaxis.range")
         LATER.to_csv(path, mode="a", header=False, index=False)
         expect(headline(page)).to_have_text("Stop: ship variant")
-        page.wait_for_function("document.querySelector('.js-plotly-plot').data.find(t => t.name == 'Estimate').y.length == 12")
+        page.wait_for_function(
+            "document.querySelector('.js-plotly-plot').data.find(t => t.name == 'Estimate').y.length == 12"
+        )
         assert estimates(page) == pytest.approx(list(abcore.analyze(SHOP).to_frame().estimate))
+        settle(page)
         assert main_chart(page, "chart._fullLayout.xaxis.range") == zoomed != whole
+        page.locator(".nsewdrag").first.dblclick(force=True)
+        page.wait_for_function("document.querySelector('.js-plotly-plot')._fullLayout.xaxis.range[1] > 12")
 
 
 def test_an_uploaded_spec_runs(page, home):
-    (spec := home / "spec.toml").write_text('runs = 200\n[world]\npopulation = "static"\nmeans = { A = 0, B = 0.3 }\nusers = 200\nperiods = 8\n')
+    (spec := home / "spec.toml").write_text(
+        'runs = 200\n[world]\npopulation = "static"\nmeans = { A = 0, B = 0.3 }\nusers = 200\nperiods = 8\n'
+    )
     rate = abcore.simulate(spec).to_dict()["strategies"][0]["mean_time"]
     with dashboard(home) as url:
         page.goto(f"{url}/simulate")
@@ -115,7 +127,9 @@ def test_an_uploaded_spec_runs(page, home):
 
 
 def test_labels_stay_text_on_every_page_and_the_report_opens_offline(page, home, cli):
-    path = written(LOG.replace({"variant": HOSTILE}).assign(**{HOSTILE: "![x](http://127.0.0.1:9/x.png)"}), home / "log.csv")
+    path = written(
+        LOG.replace({"variant": HOSTILE}).assign(**{HOSTILE: "![x](http://127.0.0.1:9/x.png)"}), home / "log.csv"
+    )
     name = "![x](http://127.0.0.1:9/x.png) <u>"
     cli("save", name, path, "--by", HOSTILE, "--hypothesis", HOSTILE)
     injected = "img[src=x], img[src*=':9/'], a[href*=':9'], u, strong:text-is('b')"
@@ -154,7 +168,10 @@ def test_shared_mode_asks_for_the_password_and_is_view_only(page, home, cli):
         expect(headline(page)).to_have_text("Stop: ship variant")
         page.get_by_role("tab", name="History and data").click()
         expect(page.get_by_text("Verdict and health")).to_be_visible()
-        assert not page.locator("input[type=file], [data-testid=stSidebar]").count() and str(SHOP.parent) not in page.content()
+        assert (
+            not page.locator("input[type=file], [data-testid=stSidebar]").count()
+            and str(SHOP.parent) not in page.content()
+        )
         assert not page.get_by_role("button", name="Delete").count()
         page.goto(f"{url}/new-analysis")
         type_in(page, "Password", "sesame")
@@ -174,11 +191,21 @@ def test_an_oidc_login_admits_only_the_allowed(chromium, home):
     port = free_port()
     with identity_provider() as provider:
         (home / ".streamlit").mkdir()
-        settings = {"redirect_uri": f"http://127.0.0.1:{port}/oauth2callback", "cookie_secret": "test" * 12, "client_id": "test", "client_secret": "test"}
+        settings = {
+            "redirect_uri": f"http://127.0.0.1:{port}/oauth2callback",
+            "cookie_secret": "test" * 12,
+            "client_id": "test",
+            "client_secret": "test",
+        }
         settings["server_metadata_url"] = f"{provider.url}/metadata"
-        (home / ".streamlit/secrets.toml").write_text("[auth]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items()))
+        (home / ".streamlit/secrets.toml").write_text(
+            "[auth]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items())
+        )
         with dashboard(home, "--shared", port=port, ABCORE_ALLOWED_EMAILS="@example.com") as url:
-            for email, words in (("in@example.com", "Stop or continue?"), ("out@example.org", "not among those allowed")):
+            for email, words in (
+                ("in@example.com", "Stop or continue?"),
+                ("out@example.org", "not among those allowed"),
+            ):
                 provider.email, page = email, chromium.new_context().new_page()
                 page.goto(url)
                 page.get_by_role("button", name="Log in").click()
@@ -187,7 +214,12 @@ def test_an_oidc_login_admits_only_the_allowed(chromium, home):
 
 
 def test_the_wheel_serves_the_themed_dashboard_from_any_folder(page, home):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", home], cwd=ROOT, check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", home],
+        cwd=ROOT,
+        check=True,
+        capture_output=True,
+    )
     with zipfile.ZipFile(next(home.glob("*.whl"))) as wheel:
         wheel.extractall(home / "site")
     code = "import sys, abcore.cli; assert 'site' in abcore.__file__.split('/')[-3]; sys.exit(abcore.cli.main())"

@@ -21,10 +21,25 @@ def test_json_and_python_agree_and_hold_the_documented_fields(cli):
     status, out, _ = cli("analyze", SHOP, "--horizon", "14", "--json")
     found = json.loads(out)
     assert status == 0 and found == json.loads(json.dumps(abcore.analyze(SHOP, horizon=14).to_dict()))
-    assert {"schema", "method", "metric", "alpha", "horizon", "guarantee", "verdict", "comparisons", "notes"} <= found.keys()
+    assert {
+        "schema",
+        "method",
+        "metric",
+        "alpha",
+        "horizon",
+        "guarantee",
+        "verdict",
+        "comparisons",
+        "notes",
+    } <= found.keys()
     assert {"action": "stop", "outcome": "ship", "arm": "variant", "look": 7}.items() <= found["verdict"].items()
     first = found["comparisons"][0]["looks"][0]
-    assert first.keys() == set("look period n_control n_arm mean_control mean_arm estimate low high lift lift_low lift_high provisional closed_reason".split())
+    assert first.keys() == set(
+        (
+            "look period n_control n_arm mean_control mean_arm estimate low high lift lift_low "
+            "lift_high provisional closed_reason"
+        ).split()
+    )
     assert first["low"] is None and first["period"] == "2026-03-05"
 
 
@@ -39,8 +54,13 @@ def test_a_negative_range_is_a_value(cli):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, contextlib; from abcore.cli import main\nwith contextlib.suppress(SystemExit): main(['analyze', '--help'])\n"
-    code += "print([name for name in 'numpy pandas scipy duckdb pyarrow plotly streamlit'.split() if name in sys.modules])"
+    code = (
+        "import sys, contextlib; from abcore.cli import main\nwith contextlib.suppress(SystemExit): "
+        "main(['analyze', '--help'])\n"
+    )
+    code += (
+        "print([name for name in 'numpy pandas scipy duckdb pyarrow plotly streamlit'.split() if name in sys.modules])"
+    )
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--sigma-user" in out and out.endswith("[]\n")
 
@@ -69,9 +89,21 @@ def test_help_imports_nothing_heavy():
         (TEXT, ["--cohort", "40"], "only 12 periods"),
         (TEXT, ["--report", "/nowhere/at/all.html"], "Cannot write"),
         (TEXT.replace(b"control", b"blue"), [], "Which arm is the control? Say with --control"),
-        (TEXT + b"9999,control,1970-01-01 00:00:00,0\n", [], "stray date: 1 row far from the rest. Mend that, or use --start 2026-03-05"),
-        (HEADER + b"".join(b"%d,%c,2026-%02d-01 10:00:00,5\n" % (i, 65 + i % 2, i) for i in range(1, 12)), ["--every", "hour"], "--every day"),
-        (b"arm,value\n" + b"".join(b"arm%d,%d\n" % (i % 51, i) for i in range(1100)), ["--arm", "arm"], "the limit is 50"),
+        (
+            TEXT + b"9999,control,1970-01-01 00:00:00,0\n",
+            [],
+            "stray date: 1 row far from the rest. Mend that, or use --start 2026-03-05",
+        ),
+        (
+            HEADER + b"".join(b"%d,%c,2026-%02d-01 10:00:00,5\n" % (i, 65 + i % 2, i) for i in range(1, 12)),
+            ["--every", "hour"],
+            "--every day",
+        ),
+        (
+            b"arm,value\n" + b"".join(b"arm%d,%d\n" % (i % 51, i) for i in range(1100)),
+            ["--arm", "arm"],
+            "the limit is 50",
+        ),
         (HEADER + b"1.23457E+18,A,2026-03-01,5\n1.23457E+18,B,2026-03-01,5\n", [], "Export the ids as text"),
         (b"variant,value,value\nA,1,2\nB,3,4\n", ["--value", "value"], "Two columns are called 'value'"),
         ("variant,value\nA,$1\nB,€3\n".encode(), [], "mixes currencies"),
@@ -119,7 +151,10 @@ def sparse_sheet():
         (bomb, "over 200 times its size"),
         (lambda: b"a,b" * 10**7, "line of over 2 MB"),
         (lambda: TEXT + b"x" * 10**7 + b"\n" + TEXT[-99:], "line of over 2 MB"),
-        (lambda: (",".join(f"c{i}" for i in range(50_000)) + "\n" + ",".join("1" * 50_000)).encode(), "over 2,000 columns"),
+        (
+            lambda: (",".join(f"c{i}" for i in range(50_000)) + "\n" + ",".join("1" * 50_000)).encode(),
+            "over 2,000 columns",
+        ),
         (lambda: b'{"a":' * 100_000, "neither JSON Lines nor"),
         (sparse_sheet, "over 50 million cells"),
     ],

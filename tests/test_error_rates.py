@@ -13,7 +13,9 @@ SKEWED = {"outcome": "revenue", "means": {"A": 2, "B": 2}, "sigma_user": 2, "sig
 
 
 def simulated(world, *strategies, runs=RUNS):
-    found = abcore.simulate({"runs": runs, "world": world, "strategy": [{"policy": "split", **each} for each in strategies]}).to_dict()
+    found = abcore.simulate(
+        {"runs": runs, "world": world, "strategy": [{"policy": "split", **each} for each in strategies]}
+    ).to_dict()
     return [each["winner_rate"] for each in found["strategies"]], found["z_test_winner_rate"]
 
 
@@ -30,7 +32,9 @@ def simulated(world, *strategies, runs=RUNS):
 )
 def test_every_method_holds_where_it_applies_and_daily_z_tests_do_not(world, methods):
     strategies = [{"method": method} for method in methods]
-    strategies += [{"method": method, "estimate_sigmas": True} for method in methods if method not in ("spending", "mixture")]
+    strategies += [
+        {"method": method, "estimate_sigmas": True} for method in methods if method not in ("spending", "mixture")
+    ]
     rates, z_tests = simulated(GAUSSIAN | world, *strategies)
     assert all(is_within(rate, RUNS) for rate in rates), rates
     assert not is_within(z_tests, RUNS)
@@ -42,7 +46,13 @@ def test_every_method_holds_where_it_applies_and_daily_z_tests_do_not(world, met
         GAUSSIAN | {"population": "static", "users": 40},
         GAUSSIAN | {"population": "growing", "users": 30, "weekday": 2},
         {"population": "iid", "outcome": "bernoulli", "means": {"A": 0.003, "B": 0.003}, "users": 400},
-        {"population": "static", "outcome": "bernoulli", "means": {"A": 0.002, "B": 0.002}, "sigma_user": 0.004, "users": 1000},
+        {
+            "population": "static",
+            "outcome": "bernoulli",
+            "means": {"A": 0.002, "B": 0.002},
+            "sigma_user": 0.004,
+            "users": 1000,
+        },
         SKEWED | {"population": "growing", "users": 80, "split": {"A": 9, "B": 1}},
         SKEWED | {"population": "static", "users": 1000, "split": {"A": 9, "B": 1}},
         SKEWED | {"population": "iid", "users": 300, "split": {"A": 1, "B": 9}},

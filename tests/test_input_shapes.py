@@ -34,7 +34,9 @@ def test_containers(home, clean):
         archive.writestr("__MACOSX/._log.csv", b"\0\5")
         archive.writestr("README.txt", "About this export")
     LOG.to_parquet(home / "log.parquet")
-    LOG.assign(timestamp=LOG.timestamp.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")).to_parquet(home / "zoned.parquet")
+    LOG.assign(timestamp=LOG.timestamp.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")).to_parquet(
+        home / "zoned.parquet"
+    )
     LOG.to_json(home / "log.jsonl", orient="records", lines=True, date_format="iso")
     LOG.to_json(home / "log.json", orient="records", indent=2, date_format="iso")
     LOG.to_excel(home / "log.xlsx", index=False, startrow=2, startcol=1)
@@ -53,17 +55,24 @@ def test_odd_paths_read_the_file_that_was_named(home, clean):
 def test_daily_files_are_stacked_whatever_their_dialects(home, clean):
     for day, rows in LOG.groupby(LOG.timestamp.dt.day):
         form = {"sep": ";", "decimal": ","} if day % 2 else {}
-        rows.iloc[:, :: 1 if day % 3 else -1].to_csv(home / f"{day}.csv", index=False, date_format="%d/%m/%Y %H:%M:%S", **form)
+        rows.iloc[:, :: 1 if day % 3 else -1].to_csv(
+            home / f"{day}.csv", index=False, date_format="%d/%m/%Y %H:%M:%S", **form
+        )
     assert_same_looks(abcore.analyze(home), clean)
 
 
 def test_one_file_an_arm(home):
-    paths = [written(LOG[LOG.variant == arm].drop(columns="variant"), home / f"test_{name}.csv") for arm, name in (("A", "control"), ("B", "new"))]
+    paths = [
+        written(LOG[LOG.variant == arm].drop(columns="variant"), home / f"test_{name}.csv")
+        for arm, name in (("A", "control"), ("B", "new"))
+    ]
     assert_same_looks(abcore.analyze(paths), abcore.analyze(LOG.replace({"A": "control", "B": "new"})))
 
 
 def test_assignments_with_exposure_times(home, clean):
-    assigned = LOG.groupby(["user_id", "variant"], as_index=False).timestamp.min().rename(columns={"timestamp": "exposed_at"})
+    assigned = (
+        LOG.groupby(["user_id", "variant"], as_index=False).timestamp.min().rename(columns={"timestamp": "exposed_at"})
+    )
     early = LOG.head(40).assign(timestamp=lambda rows: rows.timestamp - pd.Timedelta(days=9), revenue=500)
     events = pd.concat([early, LOG[LOG.revenue > 0], LOG.head(7).assign(user_id="stranger")]).drop(columns="variant")
     result = abcore.analyze(events, assignments=written(assigned, home / "assigned.csv"))
@@ -92,15 +101,35 @@ def tracker_rows():
 
 def ga4(user, time, event, fields):
     params = [
-        {"key": k, "value": {"string_value": v if isinstance(v, str) else None, "double_value": None if isinstance(v, str) else v}}
+        {
+            "key": k,
+            "value": {
+                "string_value": v if isinstance(v, str) else None,
+                "double_value": None if isinstance(v, str) else v,
+            },
+        }
         for k, v in fields.items()
     ]
-    return {"event_date": f"{time:%Y%m%d}", "event_timestamp": time.value // 1000, "event_name": event, "event_params": params, "user_id": None, "user_pseudo_id": user}
+    return {
+        "event_date": f"{time:%Y%m%d}",
+        "event_timestamp": time.value // 1000,
+        "event_name": event,
+        "event_params": params,
+        "user_id": None,
+        "user_pseudo_id": user,
+    }
 
 
 def mixpanel(user, time, event, fields):
     names = {"experiment": "Experiment name", "variant": "Variant name"}
-    return {"event": event, "properties": {"time": time.value // 10**9, "distinct_id": user, **{names.get(k, k): v for k, v in fields.items()}}}
+    return {
+        "event": event,
+        "properties": {
+            "time": time.value // 10**9,
+            "distinct_id": user,
+            **{names.get(k, k): v for k, v in fields.items()},
+        },
+    }
 
 
 def amplitude(user, time, event, fields):
@@ -109,10 +138,17 @@ def amplitude(user, time, event, fields):
 
 def posthog(user, time, event, fields):
     names = {"experiment": "$feature_flag", "variant": "$feature_flag_response"}
-    return {"distinct_id": user, "timestamp": f"{time:%Y-%m-%dT%H:%M:%S}Z", "event": event, **{names.get(k, k): v for k, v in fields.items()}}
+    return {
+        "distinct_id": user,
+        "timestamp": f"{time:%Y-%m-%dT%H:%M:%S}Z",
+        "event": event,
+        **{names.get(k, k): v for k, v in fields.items()},
+    }
 
 
-@pytest.mark.parametrize(("form", "suffix"), [(ga4, "jsonl"), (ga4, "parquet"), (mixpanel, "jsonl"), (amplitude, "csv"), (posthog, "csv")])
+@pytest.mark.parametrize(
+    ("form", "suffix"), [(ga4, "jsonl"), (ga4, "parquet"), (mixpanel, "jsonl"), (amplitude, "csv"), (posthog, "csv")]
+)
 def test_trackers_exports_need_one_answer(home, clean, form, suffix):
     records, path = [form(*row) for row in tracker_rows()], home / f"export.{suffix}"
     if suffix == "jsonl":
@@ -121,7 +157,9 @@ def test_trackers_exports_need_one_answer(home, clean, form, suffix):
         getattr(pd.DataFrame(records), f"to_{suffix}")(path, index=False)
     with pytest.raises(InputError, match="several experiments.*--where") as question:
         abcore.analyze(path)
-    result = abcore.analyze(path, where=next(choice for choice in question.value.choices if choice.endswith("checkout")))
+    result = abcore.analyze(
+        path, where=next(choice for choice in question.value.choices if choice.endswith("checkout"))
+    )
     assert_same_looks(result, clean)
     assert left_out(result) == {"filtered": 300}
 
@@ -148,12 +186,25 @@ def test_ids_stay_text_and_may_span_two_columns(home):
     for source in (written(frame, home / "ids.csv"), home / "ids.xlsx"):
         (row,) = looks_of(abcore.analyze(source, control="None"))
         assert (row["n_control"], row["mean_control"], row["n_arm"]) == (5, 2, 1)
-    sites = pd.DataFrame({"center": [1, 1, 2, 2] * 2, "id": [1, 2] * 4, "arm": list("ABBA") * 2, "visit": [1] * 4 + [2] * 4, "y": range(8)})
+    sites = pd.DataFrame(
+        {
+            "center": [1, 1, 2, 2] * 2,
+            "id": [1, 2] * 4,
+            "arm": list("ABBA") * 2,
+            "visit": [1] * 4 + [2] * 4,
+            "y": range(8),
+        }
+    )
     assert abcore.analyze(sites).to_dict()["plan"]["user"] == ["center", "id"]
 
 
 def test_ids_that_differ_in_regular_ways_never_merge():
-    ids = [f"0000000{a}0000000{b}0000000{c}" for a in range(10) for b in range(10) for c in "0123456789abcdefghijklmnopqrstuvwxyz"]
+    ids = [
+        f"0000000{a}0000000{b}0000000{c}"
+        for a in range(10)
+        for b in range(10)
+        for c in "0123456789abcdefghijklmnopqrstuvwxyz"
+    ]
     (row,) = looks_of(abcore.analyze(pd.DataFrame({"user_id": ids, "variant": ["A", "B"] * 1800, "value": 1.5})))
     assert (row["n_control"], row["n_arm"]) == (1800, 1800)
 
@@ -208,7 +259,12 @@ def test_hours_weeks_and_time_zones():
     assert [row["period"] for row in looks_of(weekly)] == ["2026-03-09", "2026-03-16"]
     local = LOG.timestamp.dt.tz_localize("UTC").dt.tz_convert("America/Los_Angeles")
     expected = abcore.analyze(LOG.assign(timestamp=local.dt.tz_localize(None)))
-    for times in (local, local.astype(str), local.dt.strftime("%b %d, %Y %I:%M:%S %p %z"), LOG.timestamp.astype("int64")):
+    for times in (
+        local,
+        local.astype(str),
+        local.dt.strftime("%b %d, %Y %I:%M:%S %p %z"),
+        LOG.timestamp.astype("int64"),
+    ):
         assert_same_looks(abcore.analyze(LOG.assign(timestamp=times), timezone="America/Los_Angeles"), expected)
 
 
@@ -227,15 +283,28 @@ def test_daily_counts():
     rows = looks_of(result)
     assert [row["period"][5:] for row in rows] == ["12-29", "12-30", "12-31", "01-01", "01-02"]
     assert pd.Timestamp(rows[0]["period"]).day_name() == "Monday"
-    assert (rows[-1]["n_control"], rows[-1]["mean_control"], rows[3]["n_arm"]) == (1650, pytest.approx(172 / 1650), 1360)
+    assert (rows[-1]["n_control"], rows[-1]["mean_control"], rows[3]["n_arm"]) == (
+        1650,
+        pytest.approx(172 / 1650),
+        1360,
+    )
     assert left_out(result) == {"blank_cell": 2} and "returning_users" in codes(result)
 
 
 def test_summaries_in_every_layout_agree_with_the_users_own_rows():
-    users = pd.DataFrame({"arm": ["control", "new"] * 700, "day": np.arange(1400) // 200, "value": np.random.default_rng(0).normal(5, 2, 1400)})
+    users = pd.DataFrame(
+        {
+            "arm": ["control", "new"] * 700,
+            "day": np.arange(1400) // 200,
+            "value": np.random.default_rng(0).normal(5, 2, 1400),
+        }
+    )
     expected = abcore.analyze(users, user="none", method="mixture")
     by_period = users.groupby(["day", "arm"]).value.agg(n="count", mean="mean", sd="std").reset_index()
-    so_far = pd.concat(users[users.day <= day].groupby("arm").value.agg(count="count", mean="mean", variance="var").assign(day=day) for day in range(7))
+    so_far = pd.concat(
+        users[users.day <= day].groupby("arm").value.agg(count="count", mean="mean", variance="var").assign(day=day)
+        for day in range(7)
+    )
     side_by_side = so_far.reset_index().pivot(index="day", columns="arm")
     side_by_side.columns = [f"{role}_{arm}" for role, arm in side_by_side.columns]
     with pytest.raises(InputError, match="--counts"):
@@ -246,12 +315,40 @@ def test_summaries_in_every_layout_agree_with_the_users_own_rows():
 
 
 def test_impossible_summaries_are_refused_by_row_in_the_chosen_series_only():
-    rows = [{"metric_id": m, "time": t / 2, "count_c": 100 * t, "count_t": 100 * t, "mean_c": 1, "mean_t": 1.1, "variance_c": 1, "variance_t": 1} for m in (1, 2, 3) for t in range(2, 14)]
+    rows = [
+        {
+            "metric_id": m,
+            "time": t / 2,
+            "count_c": 100 * t,
+            "count_t": 100 * t,
+            "mean_c": 1,
+            "mean_t": 1.1,
+            "variance_c": 1,
+            "variance_t": 1,
+        }
+        for m in (1, 2, 3)
+        for t in range(2, 14)
+    ]
     frame = pd.DataFrame(rows)
     frame.loc[20, "count_t"], frame.loc[30, "variance_c"] = 5, -1
     result = abcore.analyze(frame, where="metric_id=1")
     assert [row["n_arm"] for row in looks_of(result)] == [300, 500, 700, 900, 1100, 1300]
     assert left_out(result) == {"filtered": 24, "superseded": 6}
-    for where, words in ((None, "Which 'metric_id'"), ("metric_id=2", "Line 21 .* count that falls"), ("metric_id=3", "Line 31 .* negative variance")):
+    for where, words in (
+        (None, "Which 'metric_id'"),
+        ("metric_id=2", "Line 21 .* count that falls"),
+        ("metric_id=3", "Line 31 .* negative variance"),
+    ):
         with pytest.raises(InputError, match=words):
             abcore.analyze(frame, where=where)
+
+
+def test_a_workbook_with_several_sheets_or_error_cells(home, clean):
+    with pd.ExcelWriter(path := home / "book.xlsx") as book:
+        LOG.head(30).to_excel(book, sheet_name="Pilot", index=False)
+        pd.concat([LOG, LOG.tail(1).assign(revenue="#DIV/0!")]).to_excel(book, sheet_name="Main", index=False)
+    with pytest.raises(InputError, match="'Pilot', 'Main'.*--sheet"):
+        abcore.analyze(path)
+    result = abcore.analyze(path, sheet="main")
+    assert_same_looks(result, clean)
+    assert left_out(result) == {"bad_value": 1}

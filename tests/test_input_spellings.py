@@ -17,7 +17,11 @@ import abcore
 from abcore import InputError
 from tests.logs import assert_same_looks, looks_of, shop_log
 
-LOG = shop_log(users=90, days=7, start="2026-03-10")[["user_id", "variant", "timestamp", "revenue"]].eval("revenue = revenue * 40").round({"revenue": 2})
+LOG = (
+    shop_log(users=90, days=7, start="2026-03-10")[["user_id", "variant", "timestamp", "revenue"]]
+    .eval("revenue = revenue * 40")
+    .round({"revenue": 2})
+)
 CLEAN = abcore.analyze(LOG)
 
 
@@ -37,7 +41,10 @@ NUMBERS = [
     lambda x: f"{x:,.2f}".replace(",", "\xa0").replace(".", ","),
     lambda x: f"{x:,.2f}".replace(",", "'"),
 ]
-FORMATS = "%Y-%m-%d %H:%M:%S|%Y-%m-%dT%H:%M:%S.000Z|%Y-%m-%d %H:%M:%S UTC|%Y-%m-%d %I:%M %p|%d.%m.%Y %H:%M|%d/%m/%y %H:%M|%m/%d/%Y %I:%M:%S %p"
+FORMATS = (
+    "%Y-%m-%d %H:%M:%S|%Y-%m-%dT%H:%M:%S.000Z|%Y-%m-%d %H:%M:%S UTC|%Y-%m-%d %I:%M %p|%d.%m.%Y "
+    "%H:%M|%d/%m/%y %H:%M|%m/%d/%Y %I:%M:%S %p"
+)
 FORMATS += "|%b %d, %Y|%A, %d %B %Y %H:%M|%d-%b-%y|%Y%m%d|%Y/%m/%d %H:%M|%a, %d %b %Y %H:%M:%S GMT"
 TIMES = [
     *(lambda t, form=form: t.strftime(form) for form in FORMATS.split("|")),
@@ -56,16 +63,34 @@ TIMES = [
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    header=st.sampled_from([list(LOG), ["User ID", "Variant", "Timestamp", "REVENUE"], [" userId", "variation_name ", "event_time", "amount"]]),
+    header=st.sampled_from(
+        [
+            list(LOG),
+            ["User ID", "Variant", "Timestamp", "REVENUE"],
+            [" userId", "variation_name ", "event_time", "amount"],
+        ]
+    ),
     order=st.permutations(range(5)),
     clutter=st.sets(st.sampled_from(["title", "blank", "repeat", "footer", "remarks"])),
 )
-def test_one_log_in_any_dialect_gives_one_result(number, time, delimiter, encoding, ending, quoting, header, order, clutter):
+def test_one_log_in_any_dialect_gives_one_result(
+    number, time, delimiter, encoding, ending, quoting, header, order, clutter
+):
     remark = 'said "très bien",\nthen left; ok' if "remarks" in clutter else ""
-    rows = [[*header, "remark"], *([r.user_id, r.variant, time(r.timestamp), number(r.revenue), remark * (r.Index % 9 == 0)] for r in LOG.itertuples())]
+    rows = [
+        [*header, "remark"],
+        *(
+            [r.user_id, r.variant, time(r.timestamp), number(r.revenue), remark * (r.Index % 9 == 0)]
+            for r in LOG.itertuples()
+        ),
+    ]
     rows = [[row[i] for i in order] for row in rows]
     rows[40:40] = [[""] * 5] * ("blank" in clutter) + rows[:1] * ("repeat" in clutter)
-    rows = [["Résultats", "", "", "", ""], []] * ("title" in clutter) + rows + [["Total", "", "", "", "9"]] * ("footer" in clutter)
+    rows = (
+        [["Résultats", "", "", "", ""], []] * ("title" in clutter)
+        + rows
+        + [["Total", "", "", "", "9"]] * ("footer" in clutter)
+    )
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator="\r\n", quoting=quoting).writerows(rows)
     with tempfile.TemporaryDirectory() as folder:
@@ -90,6 +115,7 @@ def value_read(*cells, **plan):
         (["1.234", "2,5"], 1236.5),
         (["1,234", "2.5"], 1236.5),
         (["1,23,456.5"], 123456.5),
+        (["\uff11\uff12\uff0e\uff15"], 12.5),
         (["NA", "None", "", "n/a", "5"], 5),
         (["1"] * 6000 + ["2.7"], 6002.7),
         (["1.234"] * 6000 + ["2,5"], 7_404_002.5),
@@ -110,7 +136,9 @@ def test_an_ambiguous_number_is_a_question(home):
 
 
 def first_period(*cells, **plan):
-    frame = pd.DataFrame({"user_id": range(len(cells)), "variant": (["A", "B"] * len(cells))[: len(cells)], "date": cells, "value": 2})
+    frame = pd.DataFrame(
+        {"user_id": range(len(cells)), "variant": (["A", "B"] * len(cells))[: len(cells)], "date": cells, "value": 2}
+    )
     return looks_of(abcore.analyze(frame, **plan))[0]["period"]
 
 
@@ -133,17 +161,54 @@ def seeds():
         packed.writestr("log.csv", text)
     summary = b"date,arm,visitors,conversions\nMar 1,A,100,5\nMar 1,B,110,7\nMar 2,A,90,4\nMar 2,B,80,9\n"
     lines = small.to_json(orient="records", lines=True, date_format="iso").encode()
-    return [text, text, text.replace(b",", b";"), text.decode().encode("utf-16"), summary, lines, gzip.compress(text), archive.getvalue(), book.getvalue(), small.to_parquet()]
+    return [
+        text,
+        text,
+        text.replace(b",", b";"),
+        text.decode().encode("utf-16"),
+        summary,
+        lines,
+        gzip.compress(text),
+        archive.getvalue(),
+        book.getvalue(),
+        small.to_parquet(),
+    ]
 
 
 SEEDS = seeds()
-PIECES = [b'"', b"\n", b"\r", b",", b";", b"\0", b"\xff", b"{", b"[", b"'", b"\\", b" ", b"-", b"9" * 25, b"1e999", b"\xef\xbb\xbf", b"/", b"\\ud800", b""]
+PIECES = [
+    b'"',
+    b"\n",
+    b"\r",
+    b",",
+    b";",
+    b"\0",
+    b"\xff",
+    b"{",
+    b"[",
+    b"'",
+    b"\\",
+    b" ",
+    b"-",
+    b"9" * 25,
+    b"1e999",
+    b"\xef\xbb\xbf",
+    b"/",
+    b"\\ud800",
+    b"",
+]
 
 
 @settings(max_examples=400)
 @given(
     st.sampled_from(SEEDS),
-    st.lists(st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 1, 7, 40, 10**6]), st.sampled_from(PIECES) | st.binary(max_size=4)), min_size=1, max_size=5),
+    st.lists(
+        st.tuples(
+            st.floats(0, 1), st.sampled_from([0, 1, 1, 7, 40, 10**6]), st.sampled_from(PIECES) | st.binary(max_size=4)
+        ),
+        min_size=1,
+        max_size=5,
+    ),
 )
 def test_fuzzing_finds_only_the_projects_own_error(content, edits):
     for place, removed, added in edits:

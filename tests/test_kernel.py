@@ -1,6 +1,5 @@
 """The per-look sums against a recomputation from scratch at every look."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -22,9 +21,18 @@ def built(measurement, arm, entry, rows, covariate, looks, parts=1, cohort=None)
     def shard(index):
         members, own = np.arange(len(arm)) % parts == index, user % parts == index
         values = {value_key(measurement): value[own], denominator_key(measurement): below[own]}
-        return Events(arm[members], entry[members], user[own] // parts, period[own], values, {covariate_key(measurement): covariate[members]})
+        return Events(
+            arm[members],
+            entry[members],
+            user[own] // parts,
+            period[own],
+            values,
+            {covariate_key(measurement): covariate[members]},
+        )
 
-    log = EventLog(shards.LocalShards([lambda i=i: shard(i) for i in range(parts)], None), ("A", "B"), Timeline("period", 0, looks))
+    log = EventLog(
+        shards.LocalShards([lambda i=i: shard(i) for i in range(parts)], None), ("A", "B"), Timeline("period", 0, looks)
+    )
     return build_looks(log, recipe_for(log, measurement, cohort)).looks
 
 
@@ -65,7 +73,9 @@ def value_of(m, entry, rows, covariate, look):
 def test_the_kernel_matches_brute_force(seed, metric, window, flags, parts, cohort):
     rng, (is_complete, is_capped, has_covariate) = np.random.default_rng(seed), flags
     plan = {"metric": metric, "window": window, "complete_windows": bool(window and is_complete), "denominator": "d"}
-    m = Measurement.parse(plan | {"cap": 2 if is_capped and metric != "conversion" else None, "covariate": "x" if has_covariate else None})
+    m = Measurement.parse(
+        plan | {"cap": 2 if is_capped and metric != "conversion" else None, "covariate": "x" if has_covariate else None}
+    )
     users, looks, count = rng.integers(1, 25), int(rng.integers(2, 8)), rng.integers(0, 90)
     arm, entry = rng.integers(2, size=users), rng.integers(looks, size=users)
     user = rng.integers(users, size=count)
@@ -90,13 +100,17 @@ def test_the_kernel_matches_brute_force(seed, metric, window, flags, parts, coho
             assert found.squares[index, look] == pytest.approx(centred.T @ centred, abs=1e-8)
         if stayed := [pair for pair in pairs if pair[0] is not None]:
             before, after = np.array(stayed).transpose(1, 0, 2)
-            assert found.cross[index, look] == pytest.approx((before - before.mean(0)).T @ (after - now.mean(0)), abs=1e-8)
+            assert found.cross[index, look] == pytest.approx(
+                (before - before.mean(0)).T @ (after - now.mean(0)), abs=1e-8
+            )
 
 
 def panel(values, entry, metric):
     user, period = np.nonzero(np.arange(values.shape[1]) >= entry[:, None])
     rows = (user, period, values[user, period], np.zeros(len(user)))
-    return built(Measurement(metric=metric), np.zeros(len(entry), int), entry, rows, np.zeros(len(entry)), values.shape[1], 3)
+    return built(
+        Measurement(metric=metric), np.zeros(len(entry), int), entry, rows, np.zeros(len(entry)), values.shape[1], 3
+    )
 
 
 @pytest.mark.parametrize("metric", ["total", "per-period", "mean"])
@@ -112,7 +126,9 @@ def test_a_huge_order_that_is_refunded_leaves_no_trace():
     values, entry = np.random.default_rng(0).integers(9, size=(300, 6)).astype(float), np.zeros(300, int)
     spiked = values.copy()
     spiked[7, 1:3] += [1e12, -1e12]
-    assert panel(spiked, entry, "total").moments.squares[0, 2:] == pytest.approx(panel(values, entry, "total").moments.squares[0, 2:])
+    assert panel(spiked, entry, "total").moments.squares[0, 2:] == pytest.approx(
+        panel(values, entry, "total").moments.squares[0, 2:]
+    )
 
 
 @pytest.mark.parametrize("last_entry", [0, 4])

@@ -32,7 +32,9 @@ def run(element):
 
 
 def words(app):
-    bodies = " ".join(each.proto.body for each in app.get("html") if "<style>" not in each.proto.body)
+    bodies = " ".join(
+        each.proto.body for each in app.get("html") if not each.proto.body.startswith(("<style>", "<script>"))
+    )
     return html.unescape(re.sub(r"<[^>]+>", " ", bodies))
 
 
@@ -70,7 +72,9 @@ def test_examples_are_labelled_and_every_tab_shows_something(example):
     app = visit("monitor", example=example)
     assert "Simulated data" in words(app) and "Stop: " in words(app)
     for label, shown in tabs_of(app, f"details:{app.session_state['open'].token}"):
-        assert next(tab for tab in shown.tabs if tab.label == label).children and "ab-problem" not in str(shown.get("html"))
+        assert next(tab for tab in shown.tabs if tab.label == label).children and "ab-problem" not in str(
+            shown.get("html")
+        )
 
 
 def test_changing_the_plan_never_reads_the_file_again(monkeypatch):
@@ -107,10 +111,16 @@ def test_bad_uploads_get_a_message(content, message):
 def test_ambiguities_become_questions_one_at_a_time():
     log = shop_log(days=8).replace({"A": "blue", "B": "red"}).rename(columns={"revenue": "takings"})
     app = uploaded(log.assign(timestamp=log.timestamp.dt.strftime("%d/%m/%Y")))
-    for question, answer in (("outcome", "takings"), ("day or the month first", "dmy"), ("Which arm is the control", "red")):
+    for question, answer in (
+        ("outcome", "takings"),
+        ("day or the month first", "dmy"),
+        ("Which arm is the control", "red"),
+    ):
         assert question in words(app)
         run(widget(app, "selectbox", "Answer").set_value(answer))
-    assert "9 March 2026 (look 8): takings per user, against red" in words(visit("monitor", press(app, "See the verdict")))
+    assert "9 March 2026 (look 8): takings per user, against red" in words(
+        visit("monitor", press(app, "See the verdict"))
+    )
 
 
 def test_a_guardrail_and_segments_are_added_by_form_saved_and_shown():
@@ -174,7 +184,18 @@ def test_a_shared_dashboard_shows_nothing_before_login_even_when_a_page_is_run_a
     assert [each.label for each in run(app).text_input] == ["Password"] and not words(app)
 
 
-@pytest.mark.parametrize(("address", "shared"), [("127.0.0.1", False), ("::1", False), ("localhost", False), ("0.0.0.0", True), ("192.0.2.1", True), (None, True), ("", True)])
+@pytest.mark.parametrize(
+    ("address", "shared"),
+    [
+        ("127.0.0.1", False),
+        ("::1", False),
+        ("localhost", False),
+        ("0.0.0.0", True),
+        ("192.0.2.1", True),
+        (None, True),
+        ("", True),
+    ],
+)
 def test_any_address_but_loopback_is_shared(monkeypatch, address, shared):
     monkeypatch.setattr(access.st, "get_option", lambda name: address)
     assert (access.is_shared(), access.may_edit()) == (shared, not shared)

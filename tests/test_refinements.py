@@ -26,7 +26,10 @@ EQUAL_ARMS = SHOP.with_name("equal_arms.csv")
     [
         ({"denominator": "orders"}, (27.905102040816328, 29.478109452736323, -6.744446445831347, 9.890461269671338)),
         ({"covariate": "history"}, (65.41334154094076, 62.20515845905924, -25.82405076999174, 19.407684606228695)),
-        ({"denominator": "orders", "covariate": "history"}, (26.491849855953568, 30.891361637599083, -2.8567531360490586, 11.655776699340088)),
+        (
+            {"denominator": "orders", "covariate": "history"},
+            (26.491849855953568, 30.891361637599083, -2.8567531360490586, 11.655776699340088),
+        ),
     ],
 )
 def test_ratios_and_covariates_agree_with_tea_tasting(plan, expected):
@@ -52,7 +55,9 @@ def test_a_covariate_with_correlation_08_narrows_the_band_to_06():
 def test_a_ratio_over_a_constant_keeps_the_measured_correlation():
     log = shop_log()
     first = (~log.duplicated("user_id")).astype(int)
-    assert_same_looks(abcore.analyze(log.assign(one=first), value="revenue", denominator="one"), abcore.analyze(log, value="revenue"))
+    assert_same_looks(
+        abcore.analyze(log.assign(one=first), value="revenue", denominator="one"), abcore.analyze(log, value="revenue")
+    )
 
 
 def test_rows_before_exposure_serve_as_the_covariate():
@@ -86,7 +91,9 @@ def test_a_partly_missing_or_unbalanced_covariate_drops_no_user():
     partly = abcore.analyze(log.assign(before=log.before.mask(log.user_id % 3 == 0)), covariate="before")
     assert looks_of(partly)[-1]["n_arm"] + looks_of(partly)[-1]["n_control"] == 4000
     assert "covariate_missing" in codes(partly) and 0.35 < partly.to_dict()["variance_saved"] < 0.5
-    assert "covariate_imbalance" in codes(abcore.analyze(log.assign(before=log.before + (log.variant == "B") / 3), covariate="before"))
+    assert "covariate_imbalance" in codes(
+        abcore.analyze(log.assign(before=log.before + (log.variant == "B") / 3), covariate="before")
+    )
 
 
 def test_a_zero_denominator_is_explained():
@@ -126,7 +133,9 @@ def test_the_effect_by_time_since_entry_shows_novelty():
     rows = abcore.analyze(log, value="revenue").to_dict()["by_age"]
     assert rows[0]["low"] > 0 and all(row["low"] < 0 < row["high"] for row in rows[1:])
     reached = log[(age == 0) & (log.variant == "B") & (log.timestamp < "2026-03-14")].user_id
-    assert rows[2]["mean_arm"] == pytest.approx(log[(age == 2) & log.user_id.isin(reached)].revenue.sum() / len(reached))
+    assert rows[2]["mean_arm"] == pytest.approx(
+        log[(age == 2) & log.user_id.isin(reached)].revenue.sum() / len(reached)
+    )
 
 
 def test_segments_are_fixed_at_entry_corrected_and_checked():
@@ -143,13 +152,25 @@ def test_segments_are_fixed_at_entry_corrected_and_checked():
 def guarded(harm, margin):
     log = shop_log(users=4000, lift=0.5)
     log["errors"] = np.random.default_rng(0).normal(10, 1, len(log)) + harm * (log.variant == "B")
-    guardrail = {"name": "Errors", "role": "guardrail", "value": "errors", "metric": "mean", "margin": margin, "lower_is_better": True}
+    guardrail = {
+        "name": "Errors",
+        "role": "guardrail",
+        "value": "errors",
+        "metric": "mean",
+        "margin": margin,
+        "lower_is_better": True,
+    }
     return abcore.analyze(log, value="revenue", metrics=[guardrail, {"name": "Orders", "value": "orders"}])
 
 
 @pytest.mark.parametrize(
     ("harm", "margin", "outcome", "status"),
-    [(0, "3%", "ship", "safe"), (0, "0.1%", "continue", "not_shown_safe"), (1, 0.3, "keep_control", "broken"), (-1, 0.3, "ship", "safe")],
+    [
+        (0, "3%", "ship", "safe"),
+        (0, "0.1%", "continue", "not_shown_safe"),
+        (1, 0.3, "keep_control", "broken"),
+        (-1, 0.3, "ship", "safe"),
+    ],
 )
 def test_a_guardrail_must_be_shown_safe(harm, margin, outcome, status):
     result = guarded(harm, margin)
@@ -160,9 +181,18 @@ def test_a_guardrail_must_be_shown_safe(harm, margin, outcome, status):
 def test_a_guardrail_broken_after_shipping_raises_an_alert():
     log = shop_log(users=4000, lift=2, fixed=True)
     log["errors"] = 5 + np.arange(len(log)) % 3 + 20 * ((log.variant == "B") & (log.timestamp > "2026-03-11"))
-    guardrail = {"name": "Errors", "role": "guardrail", "value": "errors", "metric": "mean", "margin": "10%", "lower_is_better": True}
+    guardrail = {
+        "name": "Errors",
+        "role": "guardrail",
+        "value": "errors",
+        "metric": "mean",
+        "margin": "10%",
+        "lower_is_better": True,
+    }
     result = abcore.analyze(log, value="revenue", metrics=[guardrail])
-    assert (result.verdict.outcome, result.verdict.still_supported) == ("ship", False) and "guardrail_broken" in codes(result)
+    assert (result.verdict.outcome, result.verdict.still_supported) == ("ship", False) and "guardrail_broken" in codes(
+        result
+    )
 
 
 def test_a_plan_file_holds_the_metrics_and_flags_override_it(home):
@@ -190,13 +220,18 @@ def fresh_experiments(runs, harm=0.0, **plan):
             for each, effect in zip(reading.options.measurements, [3, -harm] if "metrics" in plan else [0], strict=True)
         }
         events = Events(arm, first + entry, user, first + day, values, segment=rng.integers(3, size=800))
-        yield judge(measure(replace(reading, data=replace(reading.data, shards=LocalShards([lambda e=events: e], None)))))
+        yield judge(
+            measure(replace(reading, data=replace(reading.data, shards=LocalShards([lambda e=events: e], None))))
+        )
 
 
 @pytest.mark.parametrize("margin", [0.5, "5%"])
 def test_a_guardrail_harmed_by_exactly_its_margin_ships_within_alpha(margin):
     plan = {"metrics": [{"name": "Speed", "role": "guardrail", "value": "speed", "metric": "mean", "margin": margin}]}
-    harmed, unharmed = (np.mean([a.decision.outcome == "ship" for a in fresh_experiments(n, harm, **plan)]) for n, harm in ((600, 0.5), (40, 0)))
+    harmed, unharmed = (
+        np.mean([a.decision.outcome == "ship" for a in fresh_experiments(n, harm, **plan)])
+        for n, harm in ((600, 0.5), (40, 0))
+    )
     assert is_within(harmed, 600) and unharmed > 0.9
 
 
@@ -204,7 +239,10 @@ def test_false_winners_in_any_segment_or_age_stay_within_alpha():
     def crosses(band):
         return np.any((band.low > 0) | (band.high < 0))
 
-    runs = [(any(crosses(s.bands[1]) for s in segments(a)), crosses(by_age(a)[1])) for a in fresh_experiments(800, by="country")]
+    runs = [
+        (any(crosses(s.bands[1]) for s in segments(a)), crosses(by_age(a)[1]))
+        for a in fresh_experiments(800, by="country")
+    ]
     in_segments, in_ages = np.mean(runs, axis=0)
     assert is_within(in_segments, 800) and is_within(in_ages, 800)
     assert in_segments > 0.01
@@ -212,7 +250,9 @@ def test_false_winners_in_any_segment_or_age_stay_within_alpha():
 
 def test_the_check_exposes_rows_as_users_and_measures_power():
     log = shop_log(users=800, fixed=True)
-    small, large = (abcore.check(log, value="revenue", runs=300, horizon=14, lift=lift).to_dict() for lift in ("5%", "60%"))
+    small, large = (
+        abcore.check(log, value="revenue", runs=300, horizon=14, lift=lift).to_dict() for lift in ("5%", "60%")
+    )
     rates = {name: each["rate"] for name, each in small["false_winners"].items()}
     assert rates["plan"] < rates["z_test"] < rates["rows_as_users"] and small["within_alpha"]
     assert small["power"]["rate"] < 0.2 and large["power"]["rate"] > 0.95 and large["power"]["median_look"] < 10

@@ -28,7 +28,9 @@ def shown(cli):
 
 
 def same_looks(found, expected):
-    return found["comparisons"][0]["looks"] == [pytest.approx(row) for row in expected.to_dict()["comparisons"][0]["looks"]]
+    return found["comparisons"][0]["looks"] == [
+        pytest.approx(row) for row in expected.to_dict()["comparisons"][0]["looks"]
+    ]
 
 
 def test_a_saved_experiment_shows_what_analyze_does_without_its_file(cli, home, shown, monkeypatch):
@@ -39,7 +41,9 @@ def test_a_saved_experiment_shows_what_analyze_does_without_its_file(cli, home, 
     path.unlink()
     monkeypatch.setattr("abcore.ingest.table.duckdb", None)
     found = shown("SHOP")
-    assert {key: found[key] for key in expected if key not in ("plan", "guessed")} == {k: v for k, v in expected.items() if k not in ("plan", "guessed")}
+    assert {key: found[key] for key in expected if key not in ("plan", "guessed")} == {
+        k: v for k, v in expected.items() if k not in ("plan", "guessed")
+    }
     assert found["plan"] == expected["plan"] | {"cap": repr(expected["cap"])}
     assert {"user", "arm", "time", "every", "metric", "control"} <= found["plan"].keys()
     assert cli("update", "Shop", "--alpha", "0.1")[0] == 0
@@ -71,7 +75,10 @@ def test_plan_changes_are_on_record_beside_the_verdict(cli, shown):
     assert cli("update", "Shop", "--method", "static")[0] == 2
     found = shown()
     assert same_looks(found, abcore.analyze(SHOP, horizon=14, metric="mean", alpha=0.01))
-    assert "metric from total to mean" in found["codes"]["plan_changed"] and "alpha from 0.05" in found["codes"]["plan_changed"]
+    assert (
+        "metric from total to mean" in found["codes"]["plan_changed"]
+        and "alpha from 0.05" in found["codes"]["plan_changed"]
+    )
     assert "announced 'Stop: ship variant'" in found["codes"]["verdict_withdrawn"]
 
 
@@ -104,7 +111,10 @@ def test_a_followed_file_is_picked_up_as_it_grows(cli, home, shown):
     with path.open("a") as file:
         file.write(rest[:-3])
     cli("watch", "--once")
-    assert (shown()["rows"]["used"], shown()["rows"]["left_out"]) == (len(LOG) - 1, []) and "unfinished_line" in shown()["codes"]
+    assert (shown()["rows"]["used"], shown()["rows"]["left_out"]) == (
+        len(LOG) - 1,
+        [],
+    ) and "unfinished_line" in shown()["codes"]
     with path.open("a") as file:
         file.write(rest[-3:])
     cli("watch", "--once")
@@ -122,7 +132,10 @@ def test_a_followed_folder_takes_new_files(cli, home, shown):
     assert same_looks(shown(), abcore.analyze(SHOP))
 
 
-@pytest.mark.parametrize("damage", [lambda p: p.unlink(), lambda p: p.write_text(""), lambda p: p.write_text("<html>\n"), lambda p: written(EARLY, p)])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda p: p.unlink(), lambda p: p.write_text(""), lambda p: p.write_text("<html>\n"), lambda p: written(EARLY, p)],
+)
 def test_a_lost_source_leaves_the_last_good_result_marked_stale(cli, home, shown, damage):
     path = written(LOG, home / "log.csv")
     cli("save", "Shop", path, "--follow")
@@ -141,7 +154,10 @@ def test_a_period_stays_provisional_until_the_source_is_seen_after_its_end(cli, 
     cli("save", "Uploaded", path, "--horizon", "14")
     assert store.load("Followed").verdict.outcome == "continue"
     monkeypatch.setattr(actions, "now", lambda: datetime(2026, 3, 12, 0, 1, tzinfo=UTC))
-    assert [following.refresh(store, store.load(name)).verdict.outcome for name in ("Followed", "Uploaded")] == ["ship", "continue"]
+    assert [following.refresh(store, store.load(name)).verdict.outcome for name in ("Followed", "Uploaded")] == [
+        "ship",
+        "continue",
+    ]
 
 
 def test_each_upload_of_a_file_without_time_is_the_next_look(cli, home, shown):
@@ -162,8 +178,13 @@ def test_export_and_import_keep_everything_but_the_followed_path(cli, home, show
     before = shown()
     assert cli("export", "Shop", home / "shop.abcore")[0] == 0 and cli("export", "Shop", home / "shop.abcore")[0] == 2
     assert str(home).encode() not in (home / "shop.abcore").read_bytes()
-    assert "already saved" in cli("import", home / "shop.abcore")[2] and "not an exported experiment" in cli("import", SHOP)[2]
+    assert (
+        "already saved" in cli("import", home / "shop.abcore")[2]
+        and "not an exported experiment" in cli("import", SHOP)[2]
+    )
     monkeypatch.setenv("ABCORE_HOME", str(home / "elsewhere"))
     assert cli("import", home / "shop.abcore")[0] == 0
     assert shown() == before | {"experiment": before["experiment"] | {"followed": False}}
-    assert cli("update", "Shop", "--metric", "mean")[0] == 0 and same_looks(shown(), abcore.analyze(SHOP, metric="mean"))
+    assert cli("update", "Shop", "--metric", "mean")[0] == 0 and same_looks(
+        shown(), abcore.analyze(SHOP, metric="mean")
+    )

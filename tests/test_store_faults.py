@@ -51,7 +51,9 @@ def state_of(folder):
     experiment = store.load("Shop")
     data = actions.stored_data(store, experiment)
     rows = len(data.events[0].path.read_text().splitlines()) - 1
-    assert rows == experiment.measured.account.rows and f"{rows:,} rows" in experiment.entries("data")[-1].detail["text"]
+    assert (
+        rows == experiment.measured.account.rows and f"{rows:,} rows" in experiment.entries("data")[-1].detail["text"]
+    )
     return rows
 
 
@@ -79,7 +81,12 @@ def test_watchers_and_viewers_work_at_once(cli, home):
         seen = [following.refresh(store, store.load("Shop")).measured.account.used for _ in range(4)]
         return seen == sorted(seen)
 
-    watcher = subprocess.Popen([sys.executable, "-m", "abcore", "watch", "--interval", "1"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    watcher = subprocess.Popen(
+        [sys.executable, "-m", "abcore", "watch", "--interval", "1"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
     try:
         assert "No webhook" in watcher.stdout.readline()
         with ThreadPoolExecutor(4) as pool:
@@ -115,7 +122,10 @@ def test_a_full_disk_changes_nothing(cli, home, monkeypatch):
 
 def test_a_disk_that_refuses_every_write_gives_a_message(cli, home):
     cli("save", "Shop", written(EARLY, home / "early.csv"))
-    limit = "import resource as r, sys; from abcore.cli import main; r.setrlimit(r.RLIMIT_FSIZE, (40_000, 40_000)); sys.exit(main())"
+    limit = (
+        "import resource as r, sys; from abcore.cli import main; r.setrlimit(r.RLIMIT_FSIZE, "
+        "(40_000, 40_000)); sys.exit(main())"
+    )
     done = subprocess.run([sys.executable, "-B", "-c", limit, "update", "Shop", SHOP], capture_output=True, text=True)
     assert done.returncode == 2 and "disk" in done.stderr and "Traceback" not in done.stderr
     assert state_of(home) == len(EARLY)
@@ -145,7 +155,13 @@ def test_a_damaged_or_newer_store_is_never_overwritten(cli, home, damage, words)
     cli("save", "Shop", SHOP)
     damage(path := home / "abcore.sqlite")
     before = path.read_bytes()
-    for command in (["list"], ["show", "Shop"], ["save", "Another", SHOP], ["delete", "Shop", "--yes"], ["watch", "--once"]):
+    for command in (
+        ["list"],
+        ["show", "Shop"],
+        ["save", "Another", SHOP],
+        ["delete", "Shop", "--yes"],
+        ["watch", "--once"],
+    ):
         status, _, errors = cli(*command)
         assert status == 2 and words in errors and "left as it is" in errors
     assert path.read_bytes() == before
@@ -169,8 +185,14 @@ def test_a_version_1_store_opens_whole(cli, home):
     assert Store().names() == sorted(expected)
     for name, kept in expected.items():
         found = json.loads(cli("show", name, "--json")[1])
-        assert kept["plan"].items() <= found["plan"].items() and kept["experiment"].items() <= found["experiment"].items()
-        assert (found["verdict"]["outcome"], found["rows"]["used"], len(found["segments"])) == (kept["outcome"], kept["used"], kept["segments"])
+        assert (
+            kept["plan"].items() <= found["plan"].items() and kept["experiment"].items() <= found["experiment"].items()
+        )
+        assert (found["verdict"]["outcome"], found["rows"]["used"], len(found["segments"])) == (
+            kept["outcome"],
+            kept["used"],
+            kept["segments"],
+        )
         lows = [row["low"] for each in (found, *found["metrics"]) for row in each["comparisons"][0]["looks"]]
         assert lows == pytest.approx(kept["lows"])
         assert cli("update", name, "--metric", "mean")[0] == 0, "its copy of the data must still be readable"

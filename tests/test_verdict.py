@@ -63,7 +63,10 @@ def test_the_verdict_says_what_it_does_not_mean(paths, plan, words):
 def test_continue_says_how_much_longer():
     growing = abcore.analyze(scripted([0.03] * 5, users=0, growth=2000), counts="cumulative")
     assert growing.to_dict()["outlook"]["status"] == "reached"
-    assert "more periods would give an 80% chance of showing an effect the size of the current estimate" in growing.verdict.reason
+    assert (
+        "more periods would give an 80% chance of showing an effect the size of the current estimate"
+        in growing.verdict.reason
+    )
     small = abcore.analyze(shop_log(fixed=True, users=100), value="revenue", margin="1%")
     assert "too small" in small.verdict.reason
 

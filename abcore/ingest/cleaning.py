@@ -70,7 +70,7 @@ def clean_copy(name: str, rows: Iterable[Row], header: Sequence[str], scratch: S
     relation = csv_relation(
         path_literal(path), types, f"header=false, delim=',', max_line_size={8 * limits.MAX_LINE_BYTES}"
     )
-    return Part(name, relation, text_cells(names), count, first_line=None, delimiter=delimiter)
+    return Part(name, relation, text_cells(names), count, first_line=None, problem="problem", delimiter=delimiter)
 
 
 def text_columns(count: int) -> str:

@@ -27,11 +27,10 @@ class Survey:
     lines: int = 0
     is_utf8: bool = True
     has_quotes: bool = False
-    repeats_header: bool = False
     tail: bytes = b""
 
 
-def survey(file: File, header: bytes = b"") -> Survey:
+def survey(file: File) -> Survey:
     """One pass over the bytes, for what DuckDB would get wrong without saying so."""
     found, decoder, since_newline = Survey(), codecs.getincrementaldecoder("utf-8")(), 0
     with file.path.open("rb") as stream:
@@ -43,7 +42,6 @@ def survey(file: File, header: bytes = b"") -> Survey:
                     found.is_utf8 = False
             found.lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10))
             found.has_quotes |= b'"' in chunk
-            found.repeats_header |= bool(header) and chunk.count(header) > (not found.tail)
             found.tail = (found.tail + chunk[-8192:])[-8192:]
             since_newline = 0 if chunk.endswith(b"\n") or b"\r" in chunk[-_CHUNK:] else since_newline + len(chunk)
             if since_newline > limits.MAX_LINE_BYTES + _CHUNK - 1:
@@ -106,7 +104,7 @@ def open_delimited(file: File, encoding: str, text: str, scratch: Scratch) -> Pa
         raise sniff.too_long(file)
     dialect = sniff.sniff_dialect(lines, file)
     index = sniff.header_index(sniff.head_rows(lines, dialect), file.name)
-    found = survey(file, lines[index].encode()) if encoding == "utf-8-sig" else None
+    found = survey(file) if encoding == "utf-8-sig" else None
     if found and not found.is_utf8:
         encoding = "cp1252"
     header = dialect.split(next(islice(text_lines(file, encoding), index, None)).removeprefix("ï»¿"))
@@ -125,7 +123,10 @@ def open_delimited(file: File, encoding: str, text: str, scratch: Scratch) -> Pa
     names = unique_names(header, file.name)
     options = f"header=true, delim={literal(dialect.delimiter)}, max_line_size={limits.MAX_LINE_BYTES}"
     relation = cleaning.csv_relation(path_literal(file.path), cleaning.text_columns(len(names)), options)
-    part = partial(Part, first_line=2, delimiter=dialect.delimiter, careful=careful)
+    first = ", ".join(literal(mark + header[0]) for mark in ("", "\ufeff"))
+    is_header = f"c1 = {literal(header[1])} AND (c0 IN ({first}) OR c0 IS NULL AND {literal(header[0])} = '')"
+    problem = f"IF({is_header}, {Reason.REPEATED_HEADER}, 0)"
+    part = partial(Part, first_line=2, problem=problem, delimiter=dialect.delimiter, careful=careful)
     commas = found.has_quotes or dialect.delimiter != ","
     return part(file.name, relation, cleaning.text_cells(names), found.lines - 1, may_hold_commas=commas)
 
@@ -134,4 +135,4 @@ def _is_regular(found: Survey, lines: list[str], dialect: Dialect) -> bool:
     (last,) = sniff.head_rows(found.tail.decode(errors="replace").splitlines()[-1:] or [""], dialect)
     has_spaced_quotes = any(f'{dialect.delimiter} "' in line or f'" {dialect.delimiter}' in line for line in lines)
     is_plain = dialect.quote == '"' and dialect.delimiter != " " and not has_spaced_quotes
-    return is_plain and not found.repeats_header and sniff.filled(last) > 0 and not cleaning.is_footer(last)
+    return is_plain and sniff.filled(last) > 0 and not cleaning.is_footer(last)

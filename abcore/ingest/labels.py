@@ -1,6 +1,7 @@
 """Labels of arms and segments, numbered as they are met."""
 
 import re
+import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -12,13 +13,15 @@ from abcore.ingest import limits
 from abcore.ingest.table import fold, numbers_of
 
 BLANK = -1
+_COUNTED_IN_A_BATCH = 100_000
+"""Counts only choose between spellings of one label."""
 # "NA" and "None" are not here: they may be an arm's name.
 _ABSENT = ("", "null", "\\n", "nan", "<na>", "(not set)", "undefined")
 
 
 def folded(label: str) -> str:
-    """Also, a spreadsheet's 1.0 is 1."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", fold(label))
+    """Also, a spreadsheet's 1.0 is 1, wide letters are letters, and a closing full stop is nothing."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", fold(unicodedata.normalize("NFKC", label))).removesuffix(".")
 
 
 def natural_order(label: str) -> list[tuple[int, str]]:
@@ -43,15 +46,15 @@ class Labels:
                 )
             self.codes[key] = len(self.codes)
             self.spellings.append(Counter())
-        self.spellings[self.codes[key]][text.strip() if key == fold(text) else key] += rows
+        self.spellings[self.codes[key]][key if key.isdigit() else text.strip()] += rows
         return self.codes[key]
 
     def encode(self, column: Any) -> Ints:
         """An Arrow column of text without nulls, as codes."""
         encoded = column.dictionary_encode()
         indices = numbers_of(encoded.indices)
-        counts = np.bincount(indices, minlength=len(encoded.dictionary))
         texts = encoded.dictionary.to_pylist()
+        counts = np.bincount(indices[:_COUNTED_IN_A_BATCH], minlength=len(texts))
         codes = np.array([self.code(text, int(n)) for text, n in zip(texts, counts, strict=True)], np.int16)
         by_row: Ints = codes.take(indices)
         return by_row

@@ -106,7 +106,11 @@ def _arms(shards: RowShards, scanner: Scanner) -> tuple[list[str], Ints, list[No
     real = sorted(np.flatnonzero(role == 0), key=lambda code: natural_order(names[code]))
     role[real] = np.arange(len(real))
     if merged := [text for spellings in scanner.arms.spellings if len(spellings) > 1 for text in sorted(spellings)]:
-        notes.append(Note("merged_labels", f"Labels that differ only by case count as one: {listing(merged)}.", "info"))
+        notes.append(
+            Note(
+                "merged_labels", f"Labels that differ only in case or spelling count as one: {listing(merged)}.", "info"
+            )
+        )
     return [names[code] for code in real], role, notes
 
 

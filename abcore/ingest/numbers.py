@@ -1,5 +1,7 @@
 """How people and spreadsheets write numbers, as SQL. A new spelling is one more row in a table here."""
 
+import unicodedata
+
 from abcore.ingest.table import Cell, literal
 
 MISSING = (
@@ -44,7 +46,9 @@ _REWRITES = (
     (r"^([^-]+)-$", r"-\1"),
     (r"^([+-]) +", r"\1"),
 )
-_LARGEST = 1e100
+_WIDE = "".join(map(chr, [0xFF05, *range(0xFF0B, 0xFF1A)]))
+"""Full-width digits and signs."""
+LARGEST = 1e100
 
 
 def bound(value: str, name: str, body: str) -> str:
@@ -57,11 +61,12 @@ def is_missing(cell: Cell) -> str:
         return f"coalesce(isnan(CAST({cell.sql} AS DOUBLE)), true)"
     if cell.kind != "text":
         return f"({cell.sql} IS NULL)"
-    return f"coalesce(lower(trim({cell.sql})) IN ({', '.join(map(literal, MISSING))}), true)"
+    # A long IN list becomes a join, which DuckDB runs on every row even inside a CASE.
+    return f"coalesce(list_contains([{', '.join(map(literal, MISSING))}], lower(trim({cell.sql}))), true)"
 
 
 def _written(text: str, mark: str) -> str:
-    cleaned = f"lower(trim({text}))"
+    cleaned = f"translate(lower(trim({text})), '{_WIDE}', '{unicodedata.normalize('NFKC', _WIDE)}')"
     for pattern, replacement in _REWRITES:
         cleaned = f"regexp_replace({cleaned}, {literal(pattern)}, {literal(replacement)}, 'g')"
     group = "[, ']" if mark == "." else "[. ']"
@@ -84,4 +89,4 @@ def number(cell: Cell, mark: str) -> str:
 
 
 def is_usable(value: str) -> str:
-    return f"coalesce(abs({value}) < {_LARGEST}, false)"
+    return f"coalesce(abs({value}) < {LARGEST}, false)"

@@ -31,7 +31,7 @@ def _open_file(file: File, kind: Kind, sheet: str | None, database: Database) ->
 
         return open_workbook(file, sheet, database.scratch)
     encoding, text = sniff.head_of(file)
-    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]', text)
+    is_json = re.match(r'\s*((//|#|```).*\s+){0,5}((\[\s*)?\{\s*["}]|\[\s*\])', text[:10_000])
     return (open_records if is_json else open_delimited)(file, encoding, text, database.scratch)
 
 

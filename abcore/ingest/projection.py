@@ -6,19 +6,19 @@ from datetime import date
 
 from abcore.errors import InputError, quoted
 from abcore.events import covariate_key, denominator_key, value_key
-from abcore.ingest import numbers
+from abcore.ingest import numbers, times
 from abcore.ingest import vocabulary as words
 from abcore.ingest.account import Reason
 from abcore.ingest.labels import folded
 from abcore.ingest.layout import Layout, denominator_of
 from abcore.ingest.spelling import TimeReading, number_readings, time_readings
-from abcore.ingest.table import MISSING_CELL, Cell, Part, Table, literal
+from abcore.ingest.table import MISSING_CELL, Cell, Part, Table, fold, literal
 from abcore.options.analysis import PRE_EXPOSURE
 from abcore.options.values import Pair
 
 FROM_THE_START = -(2**62)
 """The time of an assignment that has none."""
-_NO_ID = "'', 'null', 'NULL', 'Null', 'None', 'NA', 'N/A', 'n/a', '#N/A', 'nan', 'NaN', '\\N', 'undefined', '(not set)'"
+_NO_ID = "'', 'null', 'NULL', 'Null', 'None', 'NA', 'N/A', 'n/a', '#N/A', 'nan', 'NaN', '\\N'"
 _NOT_RECORDED = "CAST('nan' AS DOUBLE)"
 
 
@@ -46,7 +46,7 @@ def measures_of(layout: Layout, events: Table) -> dict[str, tuple[Measure, ...]]
 
 def matches(cell: Cell, label: str) -> str:
     wanted = folded(label)
-    spellings = [wanted, f"{wanted}.0", f"{wanted},0"] if wanted.isdigit() else [wanted]
+    spellings = [wanted, fold(label), *([f"{wanted}.0", f"{wanted},0"] if wanted.isdigit() else [])]
     return f"coalesce(lower(trim({cell.text})) IN ({', '.join(map(literal, spellings))}), false)"
 
 
@@ -88,7 +88,7 @@ class Projection:
 def project(table: Table, layout: Layout, measures: Sequence[Measure], today: date, *, role: str) -> Projection:
     """`role` is "log", or "events" and "assignments" when there are two tables.
 
-    The columns are key, print (a hash of the whole row), arm, segment, time, reason, and m0, m1, ... by measure.
+    The columns are key, print (a hash of the row but for its user and arm), arm, segment, time, reason, and m0, m1, ... by measure.
     """
     options, is_assignments = layout.options, role == "assignments"
     user, time = (layout.assigned_user, layout.exposure_time) if is_assignments else (layout.user, layout.time)
@@ -117,17 +117,31 @@ def project(table: Table, layout: Layout, measures: Sequence[Measure], today: da
             if measure.column:
                 missing = numbers.is_missing(part.cell(measure.column))
                 bad_value.append(f"CASE WHEN {usable} THEN false ELSE {counts} AND NOT {missing} END")
-        no_user = " OR ".join(f"coalesce(u{i} IN ({_NO_ID}), true)" for i in range(len(user))) or "false"
-        reason = f"""CAST(CASE WHEN {part.problem} <> 0 THEN {part.problem}
-            WHEN NOT ({passes(part, where, arm)}) THEN {Reason.FILTERED}
+        no_user = " OR ".join(_is_no_id(f"u{i}") for i in range(len(user))) or "false"
+        is_wanted = passes(part, where, arm)
+        # Most rows are plainly sound, and one cheap test spares them the search for a reason. A repeated header
+        # fails it, having no readable time.
+        is_sound = [f"ticks BETWEEN {times.EARLIEST} AND {times.LATEST}" if time else "false", is_wanted]
+        is_sound += ["problem = 0"] if part.first_line is None else []
+        is_sound += [f"abs(v{i}) < {numbers.LARGEST}" for i, measure in enumerate(measures) if measure in read]
+        is_sound += [f"strlen(u{i}) > 4 AND strlen(u{i}) <> 9" for i in range(len(user))]
+        reason = f"""CAST(CASE WHEN {" AND ".join(is_sound)} THEN 0 WHEN {part.problem} <> 0 THEN {part.problem}
+            WHEN NOT ({is_wanted}) THEN {Reason.FILTERED}
             WHEN {no_user} THEN {Reason.NO_USER}
-            WHEN NOT coalesce(ticks BETWEEN -3e16 AND 2e17 OR ticks = {FROM_THE_START}, false) THEN {Reason.BAD_TIME}
+            WHEN NOT coalesce(ticks BETWEEN {times.EARLIEST} AND {times.LATEST} OR ticks = {FROM_THE_START}, false) THEN {Reason.BAD_TIME}
             WHEN {" OR ".join(bad_value)} THEN {Reason.BAD_VALUE} ELSE 0 END AS UTINYINT) AS reason"""
         # DuckDB's hash of text can cancel differences that lie 8 bytes apart, so each id is also hashed shifted by 4.
-        key = ", ".join(f"u{i}, '____' || u{i}" for i in range(len(user))) or "0"
+        key = ", ".join(f"u{i}, IF(strlen(u{i}) > 8, '____' || u{i}, NULL)" for i in range(len(user))) or "0"
+        # Two rows are the same when all that was read from them is, and the text of every other column too.
+        parsed = {part.cell(name).sql for name in (*user, time, arm_column, *(m.column for m in read)) if name}
+        whole = [
+            "ticks",
+            *(f"v{i}" for i, m in enumerate(measures) if m in read),
+            *(c for c in part.stored if c not in parsed),
+        ]
         outer += [
             f"hash({key}) AS key",
-            f"hash({', '.join(part.stored)}) AS print",
+            f"hash({', '.join(whole)}) AS print",
             f"coalesce({arm.text}, '') AS arm",
             "coalesce(ticks, 0) AS time",
             reason,
@@ -138,5 +152,14 @@ def project(table: Table, layout: Layout, measures: Sequence[Measure], today: da
     return Projection(queries, reading)
 
 
+def _is_no_id(text: str) -> str:
+    return (
+        f"IF(strlen({text}) > 4, {text} = 'undefined' OR {text} = '(not set)', "
+        f"coalesce(list_contains([{_NO_ID}], {text}), true))"
+    )
+
+
 def _id(cell: Cell) -> str:
-    return f"trim({cell.text})" if cell.kind == "text" else cell.text
+    """Trimming every id costs as much as parsing the times, so only those that may need it are trimmed."""
+    is_padded = f"{cell.sql} < '!' OR ends_with({cell.sql}, ' ') OR contains({cell.sql}, chr(160))"
+    return f"IF({is_padded}, trim({cell.sql}), {cell.sql})" if cell.kind == "text" else cell.text

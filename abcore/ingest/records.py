@@ -49,7 +49,7 @@ def decode(text: str) -> Any:
 
 def _lines(file: File, encoding: str) -> Iterator[tuple[int, Any, str]]:
     for number, line in enumerate(text_lines(file, encoding), 1):
-        yield number, decode(line.strip("\ufeff\x1e")), line
+        yield number, decode(line.strip("\ufeff\x1e, ")), line
 
 
 def _array(file: File, encoding: str) -> list[tuple[int, Any, str]]:
@@ -68,7 +68,8 @@ def _array(file: File, encoding: str) -> list[tuple[int, Any, str]]:
 def open_records(file: File, encoding: str, text: str, scratch: Scratch) -> Part:
     head = [line for line in text.strip().replace("\r", "\n").split("\n", 40)[:40] if line.strip()]
     source: Callable[[], Iterator[tuple[int, Any, str]]]
-    if len(head) > 1 and sum(line[0] == "{" and isinstance(decode(line), dict) for line in head) >= len(head) / 2:
+    objects = sum(line[0] == "{" and isinstance(decode(line.rstrip(", ")), dict) for line in head)
+    if len(head) > 1 and objects >= len(head) / 2 and not head[0].startswith("["):
         encoding = "cp1252" if encoding == "utf-8-sig" and not survey(file).is_utf8 else encoding
         source = lambda: _lines(file, encoding)  # noqa: E731
     else:

@@ -71,8 +71,8 @@ class Scanner:
         if self.end < NEVER:
             reason[(reason == 0) & (rows["time"] >= self.end)] = Reason.AFTER_END
         rows["place"] = places
-        if is_assignments:
-            rows["print"] = places.astype(np.uint64) * _GOLDEN
+        distinct = places if is_assignments else rows["arm"]  # A user may be assigned twice without it being news.
+        rows["print"] = (rows["print"] + distinct.astype(np.uint64)) * _GOLDEN + rows["key"]
         if not self.has_ids:
             rows["key"] = places.astype(np.uint64)
         if reason.any():

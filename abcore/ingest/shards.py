@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -91,8 +92,10 @@ class Partitioner:
         count = len(self._pieces)
         shard = (hashes >> np.uint64(56)).astype(np.uint8) & np.uint8(count - 1)
         order = np.argsort(shard, kind="stable")
-        for index, chosen in enumerate(np.split(order, np.bincount(shard, minlength=count).cumsum()[:-1])):
-            piece = {name: column.take(chosen) for name, column in rows.items()}
+        ordered = {name: column.take(order) for name, column in rows.items()}
+        edges = np.searchsorted(shard.take(order), np.arange(count + 1))
+        for index, (start, end) in enumerate(pairwise(edges)):
+            piece = {name: column[start:end] for name, column in ordered.items()}
             if self._paths:
                 _append(self._paths[index], piece)
             else:

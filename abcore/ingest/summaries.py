@@ -11,7 +11,7 @@ import numpy as np
 from abcore.arrays import Floats
 from abcore.errors import InputError, listing, quoted
 from abcore.events import Summaries
-from abcore.ingest import guess, numbers
+from abcore.ingest import guess, numbers, times
 from abcore.ingest.account import LINE_BITS, Ledger, Reason
 from abcore.ingest.labels import BLANK, Labels, folded, natural_order
 from abcore.ingest.layout import is_none
@@ -87,8 +87,10 @@ def _read_series(
                     Reason.FILTERED: not row["passes"],
                     Reason.EXCLUDED_ARM: folded(row["arm"]) in map(folded, options.exclude_arm),
                     Reason.BLANK_CELL: row["has_blank"] or (options.arm and not row["arm"].strip()),
-                    Reason.BAD_TIME: row["ticks"] is None or not -3e16 < row["ticks"] < 2e17,
-                    Reason.BAD_VALUE: not all(cell is not None and abs(cell) < 1e100 for cell in cells.values()),
+                    Reason.BAD_TIME: row["ticks"] is None or not times.EARLIEST < row["ticks"] < times.LATEST,
+                    Reason.BAD_VALUE: not all(
+                        cell is not None and abs(cell) < numbers.LARGEST for cell in cells.values()
+                    ),
                     Reason.BEFORE_START: (row["ticks"] or 0) < start,
                     Reason.AFTER_END: (row["ticks"] or 0) >= end,
                 }
@@ -137,7 +139,9 @@ def _counts(series: dict[str, list[_Row]], columns: SummaryColumns) -> str:
 
 def _running(table: Table, rows: list[_Row], is_cumulative: bool, is_binary: bool) -> list[_Row]:
     if wrong := next((row for row in rows if row.fault), None):
-        raise InputError(f"{_where(table, wrong.place)} has {wrong.fault}, which cannot be. Mend it, or check --summary.")
+        raise InputError(
+            f"{_where(table, wrong.place)} has {wrong.fault}, which cannot be. Mend it, or check --summary."
+        )
     if is_cumulative:
         for before, row in pairwise(rows):
             if row.users < before.users or (is_binary and row.users * row.mean < before.users * before.mean - 0.5):

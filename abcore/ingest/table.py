@@ -20,7 +20,7 @@ from abcore.ingest import limits
 from abcore.ingest.files import Scratch
 
 SAMPLE_ROWS = 5000
-BATCH_ROWS = 500_000
+BATCH_ROWS = 600_000
 FILE_COLUMN = "(file name)"
 
 
@@ -69,13 +69,15 @@ MISSING_CELL = Cell("CAST(NULL AS VARCHAR)")
 
 @dataclass
 class Part:
-    """One file. A cleaned copy has columns `line` and `problem`; other parts count lines from `first_line`."""
+    """One file. A cleaned copy has a column `line`; other parts count lines from `first_line`."""
 
     name: str
     relation: str
     cells: dict[str, Cell]
     rows: int
     first_line: int | None = 1
+    problem: str = "0"
+    """SQL for the reason, if any, why a row is not one of the table's."""
     arrow: Any = None
     delimiter: str = ""
     may_hold_commas: bool = True
@@ -84,10 +86,6 @@ class Part:
 
     def __post_init__(self) -> None:
         self.stored = [cell.sql for cell in self.cells.values()]
-
-    @property
-    def problem(self) -> str:
-        return "problem" if self.first_line is None else "0"
 
     def cell(self, name: str) -> Cell:
         return self.cells.get(name) or next(

@@ -35,6 +35,8 @@ NUMERIC = {
     "epoch microseconds": (1e14, 1e16, 1, True),
     "epoch nanoseconds": (1e17, 9e18, 0.001, True),
 }
+EARLIEST, LATEST = -3 * 10**16, 2 * 10**17
+"""About the years 1000 and 8000. A time beyond them is unreadable; one within may still be a stray."""
 _EXCEL_EPOCH = 25569
 KINDS = ("dates", *NUMERIC, "dates without a year")
 

@@ -24,6 +24,30 @@ def _text(cell: Any) -> str:
     return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def _restore_errors(cells: list[list[Any]], file: File, sheet: int) -> None:
+    """The reader gives #DIV/0! and its kind as blanks, which would pass for values that were simply not recorded."""
+    if not zipfile.is_zipfile(file.path):
+        return
+    with zipfile.ZipFile(file.path) as archive:
+        if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(archive.namelist()):
+            return
+        link = re.findall(rb'<(?:\w+:)?sheet [^>]*:id=("[^"]+")', archive.read("xl/workbook.xml"))[sheet : sheet + 1]
+        tags = [
+            tag for tag in archive.read("xl/_rels/workbook.xml.rels").split(b"<") if link and b" Id=" + link[0] in tag
+        ]
+        for name in (
+            name for name in archive.namelist() if tags and f'{name.removeprefix("xl/")}"'.encode() in tags[0]
+        ):
+            errors = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]* t="e".*?<v>(#[^<]*)', archive.read(name))
+            for letters, row, text in errors:
+                if int(row) <= len(cells) and _column_number(letters) <= len(cells[0]):
+                    cells[int(row) - 1][_column_number(letters) - 1] = text.decode(errors="replace")
+
+
 def _check_size(file: File) -> None:
     """A sheet is read whole, as a rectangle, so one stray far-off cell can ask for all the memory there is."""
     if not zipfile.is_zipfile(file.path):
@@ -34,7 +58,7 @@ def _check_size(file: File) -> None:
         for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
             content = archive.read(name)
             columns = max((len(letters), letters) for letters in {b"A", *re.findall(rb'<c r="([A-Z]{2,3})\d', content)})
-            width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(columns[1])))
+            width = _column_number(columns[1])
             last_row = re.match(rb'<row r="(\d+)', content[max(content.rfind(b"<row "), 0) :])
             if last_row and width * int(last_row[1]) > limits.MAX_WORKBOOK_CELLS:
                 raise InputError(
@@ -66,7 +90,9 @@ def open_workbook(file: File, sheet: str | None, scratch: Scratch) -> Part:
         _check_size(file)
         with file.path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        cells = book.get_sheet_by_name(_choose_sheet(book, sheet, file)).to_python(skip_empty_area=False)
+        name = _choose_sheet(book, sheet, file)
+        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        _restore_errors(cells, file, book.sheet_names.index(name))
     except BaseException as error:  # A panic in the Rust reader is no Exception.
         damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, IndexError, NotImplementedError)
         if not isinstance(error, damage) and type(error).__name__ != "PanicException":

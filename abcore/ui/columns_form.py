@@ -97,7 +97,10 @@ def columns_form(intake: Intake, opened: Opened, reading: Reading | None) -> Non
                 hint="Every row" if _event_choices(intake, opened.events) else "COLUMN=LABEL",
             )
     every = f": one look each {form.value('every')}" if form.value("every") else ""
-    with st.expander(f"Periods, filters and formats{every}", key=f"{intake.token}:formats"), st.grid(4, min_column_width=170):
+    with (
+        st.expander(f"Periods, filters and formats{every}", key=f"{intake.token}:formats"),
+        st.grid(4, min_column_width=170),
+    ):
         for name in (
             "every",
             "timezone",

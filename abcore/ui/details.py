@@ -25,7 +25,7 @@ from abcore.views.text import chat_summary
 
 def _arms(subject: Subject) -> None:
     st.caption("Each arm's own level and band. These describe; only the band of the difference decides.")
-    parts.chart(detail_charts.arms_chart(subject.analysis), "arms")
+    parts.chart(detail_charts.arms_chart(subject.analysis), f"arms:{subject.token}")
 
 
 def _methods(subject: Subject) -> None:
@@ -35,7 +35,7 @@ def _methods(subject: Subject) -> None:
     )
     arm, others = choose_arm(subject.analysis, f"methods:{subject.token}"), tables.under_each_method(subject.analysis)
     parts.table(tables.method_rows(others, arm))
-    parts.chart(detail_charts.methods_chart(others, arm), "methods")
+    parts.chart(detail_charts.methods_chart(others, arm), f"methods:{subject.token}")
 
 
 def _segments(subject: Subject) -> None:
@@ -44,7 +44,7 @@ def _segments(subject: Subject) -> None:
         "not is no proof that they differ."
     )
     arm = choose_arm(subject.analysis, f"segments:{subject.token}")
-    parts.chart(detail_charts.segments_chart(subject.analysis, arm), "segments")
+    parts.chart(detail_charts.segments_chart(subject.analysis, arm), f"segments:{subject.token}")
     parts.table(tables.segment_rows(subject.analysis))
 
 
@@ -54,7 +54,8 @@ def _ages(subject: Subject) -> None:
         "only the users who entered early."
     )
     parts.chart(
-        detail_charts.age_chart(subject.analysis, choose_arm(subject.analysis, f"ages:{subject.token}")), "ages"
+        detail_charts.age_chart(subject.analysis, choose_arm(subject.analysis, f"ages:{subject.token}")),
+        f"age-chart:{subject.token}",
     )
 
 

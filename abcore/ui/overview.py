@@ -32,7 +32,6 @@ def overview(analysis: Analysis, key: str, notes: list[Note], *, autoplay: bool 
         warnings = [
             Note(n.code, parts.in_page_words(n.message), n.level) for n in (*notes, *then.notes) if n.level != "info"
         ]
-        # One element whatever it holds: were the chart to move in the page's tree, it would lose its zoom.
         parts.html(
             markup.banner(verdict.headline, verdict.reason, tone_of(verdict), replayed + guarantee_of(then))
             + f'<div style="margin:.7rem 0">{markup.notes(warnings)}</div>'

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -30,13 +31,17 @@ _TITLES = {
 _CSS = """
 [data-testid=stMainBlockContainer]{max-width:1240px;padding:4.6rem 2.5rem 4rem}
 @media (max-width:640px){[data-testid=stMainBlockContainer]{padding:4.2rem 1rem 3rem}}
-h1{padding:0 !important}"""
+h1{padding:0 !important}
+div:has(>.st-key-scripts){display:none}"""
+_KEEP_ZOOM = Path(__file__).with_name("keep_zoom.js").read_text(encoding="utf-8")
 
 
 def begin(*, edits: bool = False) -> None:
     """Every page starts here, so that none is open to a visitor who has not logged in, however it was reached."""
     access.require_login()
     st.html(f"<style>{markup.CSS}{_CSS}</style>")
+    with st.container(key="scripts"):
+        st.html(f"<script>{_KEEP_ZOOM}</script>", unsafe_allow_javascript=True)
     if edits:
         with explained(stop=True):
             access.require_editing()
@@ -106,7 +111,9 @@ def progress() -> Iterator[Progress]:
 
 
 def chart(figure: Any, key: str) -> None:
-    config = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
+    """A viewer's zoom lasts while the key, the vertical axis's title and the figure's own revision stay the same."""
+    config = {"displaylogo": False, "modeBarButtons": [["toImage", "autoScale2d"]]}
+    figure.update_layout(uirevision=f"{key}:{figure.layout.yaxis.title.text}:{figure.layout.uirevision}")
     st.plotly_chart(figure, key=key, config=config)
 
 

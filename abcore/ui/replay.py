@@ -48,7 +48,9 @@ def replay(
             st.button(label, key=f"play:{key}", icon=f":material/{icon}:", on_click=toggled, width=100)
             shown = "Look %d" if timeline.step == 1 else " "
             # While it plays, the browser reports positions that are a frame old, and those must not count as drags.
-            live: dict[str, Any] = {"value": look, "disabled": True} if state.is_playing else {"key": slider, "on_change": dragged}
+            live: dict[str, Any] = (
+                {"value": look, "disabled": True} if state.is_playing else {"key": slider, "on_change": dragged}
+            )
             st.slider("Replay", 1, count, format=shown, label_visibility="collapsed", **live)
             with st.container(width=170):
                 parts.soft(timeline.spoken(look).capitalize() if not timeline.is_dated else timeline.spoken(look))

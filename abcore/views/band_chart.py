@@ -120,7 +120,9 @@ class BandChart:
                 font={"size": 11, "color": GREY},
             )
         style.look_axis(chart, self.timeline, reach)
-        chart.update_yaxes(ticksuffix=self._suffix(as_lift), **style.spanning(style.settled_range(*ends, always=tuple(always))))
+        chart.update_yaxes(
+            ticksuffix=self._suffix(as_lift), **style.spanning(style.settled_range(*ends, always=tuple(always)))
+        )
         return chart.update_layout(
             hovermode="x", uirevision=f"{self.arm}{as_lift}{self.measurement.metric}{self.measurement.value}"
         )

@@ -31,7 +31,10 @@ def plan_headline(planned: Planned) -> tuple[str, str]:
         return "No number of days will do", f"This cohort is too small for {goal}, however long it is watched. {now}"
     if not best.days:
         return "A year is not enough", f"These users do not give {goal} within a year. {now}"
-    return f"Plan for {counted(best.days, 'day')}", f"That gives the default method {goal}, with a look every day. {now}"
+    return (
+        f"Plan for {counted(best.days, 'day')}",
+        f"That gives the default method {goal}, with a look every day. {now}",
+    )
 
 
 def plan_rows(planned: Planned) -> list[Row]:

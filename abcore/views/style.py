@@ -41,13 +41,12 @@ def figure(x_title: str, y_title: str, height: int = 400) -> Any:
             "hovermode": "closest",
             "plot_bgcolor": "rgba(0,0,0,0)",
             "paper_bgcolor": "rgba(0,0,0,0)",
-            "uirevision": "kept",
         }
     )
 
 
 def spanning(ends: list[float] | None) -> dict[str, Any]:
-    """An axis's range. Set as `range`, a new one would undo the viewer's zoom each time that data arrive."""
+    """An axis's range. Given this way, it is also where a double click takes a viewer back to."""
     return {"autorangeoptions": {"minallowed": ends[0], "maxallowed": ends[1]}} if ends else {}
 
 

@@ -79,9 +79,7 @@ def chat_summary(analysis: Analysis, name: str, extra: Sequence[Note] = ()) -> s
         estimate, band = each.difference if each.lift[1] == ABSENT else each.lift
         metric = f", {each.metric}" if len(analysis.metrics) > 1 else ""
         ends = "" if band == ABSENT else f" ({band})"
-        lines.append(
-            f"• {each.arm}{metric}: {each.levels[1]} vs {each.levels[0]}, {estimate}{ends}. {each.status}."
-        )
+        lines.append(f"• {each.arm}{metric}: {each.levels[1]} vs {each.levels[0]}, {estimate}{ends}. {each.status}.")
     lines += [f"Warning: {n.message}" for n in (*extra, *analysis.notes) if n.level != "info"]
     lines += [n.message for n in analysis.notes if n.code == "simulated"]
     return printable("\n".join([*lines, guarantee_of(analysis)]))

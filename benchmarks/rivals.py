@@ -1,0 +1,28 @@
+"""What abcore's speed is measured against. Each runs as a whole process: `python -m benchmarks.rivals NAME FILE`."""
+
+import sys
+
+
+def parse_only(path: str) -> None:
+    """DuckDB parsing and casting every column, and nothing more."""
+    import duckdb
+
+    columns = "{'user_id': 'VARCHAR', 'variant': 'VARCHAR', 'timestamp': 'TIMESTAMP', 'revenue': 'DOUBLE'}"
+    source = f"read_csv('{path}', header=true, auto_detect=false, columns={columns})"
+    print(duckdb.sql(f"SELECT count(user_id), count(variant), max(timestamp), sum(revenue) FROM {source}").fetchall())
+
+
+def regroup(path: str) -> None:
+    """Each look's per-user totals and per-arm moments in pandas, which is what gbstats and tea-tasting take as input."""
+    import pandas as pd
+
+    log = pd.read_csv(path, parse_dates=["timestamp"])
+    day = log["timestamp"].dt.normalize()
+    for look in sorted(day.unique()):
+        totals = log[day <= look].groupby(["variant", "user_id"], sort=False)["revenue"].sum()
+        moments = totals.groupby("variant").agg(["count", "mean", "var"])
+    print(moments)
+
+
+if __name__ == "__main__":
+    {"parse": parse_only, "regroup": regroup}[sys.argv[1]](sys.argv[2])

@@ -1,0 +1,199 @@
+"""Speed and memory: whole processes, side by side in one run, on simulated logs. Needs Linux or macOS, and 8 GB of disk."""
+
+import argparse
+import math
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+ABCORE = [sys.executable, "-m", "abcore"]
+RIVAL = [sys.executable, "-m", "benchmarks.rivals"]
+
+
+def generate(path: Path, rows: int) -> Path:
+    """Ten rows a user on average, in order of time over 28 days; seven values in ten are 0. In a process of its own,
+    since a child starts with its parent's peak memory."""
+    user = f"hash(i) % {rows // 10}"
+    query = f"""COPY (SELECT 'u' || {user} AS user_id, IF(hash({user}, 'arm') % 2 = 0, 'control', 'variant') AS variant,
+        TIMESTAMP '2026-03-02' + to_seconds(i * {28 * 86400} // {rows}) AS timestamp,
+        IF(hash(i, 'buys') % 10 < 3, round(exp(hash(i, 'amount') % 5000 / 1000), 2), 0) AS revenue
+        FROM range({rows}) t(i)) TO '{path}'"""
+    if not path.exists():
+        subprocess.run(
+            [sys.executable, "-c", "import duckdb, sys; duckdb.sql(sys.argv[1])", query],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+    return path
+
+
+def run(*command: object) -> tuple[float, float]:
+    """Seconds, and peak memory in GB."""
+    started = time.perf_counter()
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {command}")
+    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+def in_turns(repeats: int, *commands: list[object]) -> list[tuple[float, float]]:
+    """Each command's median time and highest peak, taken in turns so that all meet the same conditions."""
+    rounds = [[run(*command) for command in commands] for _ in range(repeats)]
+    return [(statistics.median(s for s, _ in each), max(m for _, m in each)) for each in zip(*rounds, strict=True)]
+
+
+def row(measure: str, detail: str, figure: str, target: str) -> None:
+    print(f"| {measure} | {detail} | {figure} | {target} |", flush=True)
+
+
+def files(folder: Path, repeats: int) -> None:
+    log = generate(folder / "10m.csv", 10**7)
+    ours, parse, hourly = in_turns(
+        repeats, [*ABCORE, "analyze", log], [*RIVAL, "parse", log], [*ABCORE, "analyze", log, "--every", "hour"]
+    )
+    pandas = run(*RIVAL, "regroup", log)
+    row(
+        "file to verdict, against DuckDB parsing",
+        f"{ours[0]:.1f} s, {parse[0]:.1f} s",
+        f"{ours[0] / parse[0]:.1f}x",
+        "at most 3x",
+    )
+    row(
+        "the same, against pandas regrouping",
+        f"{ours[0]:.1f} s, {pandas[0]:.0f} s",
+        f"{pandas[0] / ours[0]:.1f}x faster",
+        "at least 5x",
+    )
+    row("peak memory", f"pandas: {pandas[1]:.1f} GB", f"{ours[1]:.2f} GB", "1.5 GB")
+    row(
+        "672 hourly looks against 28 daily",
+        f"{hourly[0]:.1f} s, {ours[0]:.1f} s",
+        f"{hourly[0] / ours[0]:.2f}x",
+        "at most 2x",
+    )
+
+
+def large(folder: Path, repeats: int) -> None:
+    logs = generate(folder / "100m.parquet", 10**8), generate(folder / "10m.parquet", 10**7)
+    big, small = in_turns(min(repeats, 2), *([*ABCORE, "analyze", log] for log in logs))
+    row(
+        "100M rows against 10M, Parquet",
+        f"{big[0]:.0f} s, {small[0]:.1f} s",
+        f"{big[0] / small[0]:.1f}x",
+        "at most 13x",
+    )
+    row("peak memory at 100M rows", "", f"{big[1]:.2f} GB", "3 GB")
+
+
+def _median_times(works: list[Callable[[], object]], repeats: int) -> list[float]:
+    def timed(work: Callable[[], object]) -> float:
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    return [
+        statistics.median(each) for each in zip(*([timed(work) for work in works] for _ in range(repeats)), strict=True)
+    ]
+
+
+def pages(folder: Path, repeats: int) -> None:
+    """The Monitor page's script from start to end, as a change of alpha and method, or a link, would run it."""
+    from streamlit.testing.v1 import AppTest
+
+    from abcore.analysis.study import Study
+    from abcore.ingest.read import open_files
+    from abcore.options import Options
+    from abcore.ui.subject import Draft
+
+    def monitor(held: object) -> AppTest:
+        app = AppTest.from_file(Path("app.py").absolute(), default_timeout=60).run().switch_page("pages/monitor.py")
+        app.session_state["open"] = held
+        return app.run()
+
+    def changing(log: Path) -> Callable[[], object]:
+        draft = Draft(log.name, Study.of(open_files(log), Options(horizon=28)))
+        app = monitor(draft)
+
+        def change() -> None:
+            for method in ("mixture", "spending"):
+                draft.changes.update(method=method, alpha=random.uniform(0.01, 0.05))
+                if app.run().exception or draft.changes:
+                    raise SystemExit("The page failed.")
+
+        return change
+
+    logs = [generate(folder / "10m.csv", 10**7), generate(folder / "10k.csv", 10**4)]
+    with tempfile.TemporaryDirectory(dir=folder) as home:
+        os.environ["ABCORE_HOME"] = home
+        for log in logs:
+            run(*ABCORE, "save", log.name, log, "--horizon", 28)
+        works: dict[str, list[Callable[[], object]]] = {
+            "changing alpha and method twice": [changing(log) for log in logs]
+        }
+        works["opening a saved experiment"] = [monitor(log.name).run for log in logs]
+        for name, both in works.items():
+            big, small = _median_times(both, 5 * repeats)
+            row(
+                f"{name}, 10M rows against 10,000",
+                f"{1000 * big:.0f} ms, {1000 * small:.0f} ms",
+                f"{big / small:.2f}x",
+                "no slower",
+            )
+
+
+def plain_ucb(runs: int, gap: float, delta: float) -> float:
+    """UCB with exploration 2, as one would first write it. Returns the mean decision time."""
+    total = 0
+    for _ in range(runs):
+        pulls, sums = [0, 0], [0.0, 0.0]
+        while True:
+            arm = sum(pulls) % 2
+            if min(pulls) >= 3:
+                means = [sums[i] / pulls[i] for i in (0, 1)]
+                radii = [math.sqrt(2 / n * math.log(2 * math.log(n) ** 2 / delta)) for n in pulls]
+                if abs(means[0] - means[1]) > radii[0] + radii[1]:
+                    break
+                arm = int(means[1] + 2 * radii[1] > means[0] + 2 * radii[0])
+            sums[arm] += random.gauss(0 if arm else gap, 1)
+            pulls[arm] += 1
+        total += sum(pulls)
+    return total / runs
+
+
+def bandits(folder: Path, repeats: int) -> None:
+    import abcore
+
+    world = {"population": "iid", "means": {"A": 0.5, "B": 0}, "periods": 100_000}
+    spec = {"runs": 10_000, "world": world, "strategy": [{"policy": "ucb", "delta": 0.05}]}
+    ours, plain = _median_times([lambda: abcore.simulate(spec), lambda: plain_ucb(10_000, 0.5, 0.05)], min(repeats, 3))
+    row(
+        "10,000 UCB runs against a plain Python loop",
+        f"{ours:.2f} s, {plain:.0f} s",
+        f"{plain / ours:.0f}x faster",
+        "30x",
+    )
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (files, large, pages, bandits)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the generated logs here, for the next run.")
+    arguments = parser.parse_args()
+    print("| measure | detail | result | target |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
+        for name in arguments.only:
+            parts[name](folder, arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()
