@@ -10,11 +10,11 @@ from abcore.errors import InputError
 
 if TYPE_CHECKING:
     from abcore import bounds
-    from abcore.api import analyze, check, plan, simulate
+    from abcore.api import analyze, check, plan, save, simulate
     from abcore.result import Result
 
 __version__ = "1.0.0"
-__all__ = ["InputError", "Result", "analyze", "bounds", "check", "plan", "simulate"]
+__all__ = ["InputError", "Result", "analyze", "bounds", "check", "plan", "save", "simulate"]
 
 
 def __getattr__(name: str) -> Any:

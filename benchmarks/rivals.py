@@ -9,11 +9,13 @@ def parse_only(path: str) -> None:
 
     columns = "{'user_id': 'VARCHAR', 'variant': 'VARCHAR', 'timestamp': 'TIMESTAMP', 'revenue': 'DOUBLE'}"
     source = f"read_csv('{path}', header=true, auto_detect=false, columns={columns})"
-    print(duckdb.sql(f"SELECT count(user_id), count(variant), max(timestamp), sum(revenue) FROM {source}").fetchall())
+    print(
+        duckdb.execute(f"SELECT count(user_id), count(variant), max(timestamp), sum(revenue) FROM {source}").fetchall()
+    )
 
 
 def regroup(path: str) -> None:
-    """Each look's per-user totals and per-arm moments in pandas, which is what gbstats and tea-tasting take as input."""
+    """Each look's per-user totals and per-arm moments in pandas: the input that gbstats and tea-tasting need."""
     import pandas as pd
 
     log = pd.read_csv(path, parse_dates=["timestamp"])

@@ -1,6 +1,10 @@
-"""Speed and memory: whole processes, side by side in one run, on simulated logs. Needs Linux or macOS, and 8 GB of disk."""
+"""Speed and memory: whole processes, side by side in one run, on simulated logs.
+
+Needs Linux or macOS, and 8 GB of disk.
+"""
 
 import argparse
+import compileall
 import math
 import os
 import random
@@ -188,6 +192,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the generated logs here, for the next run.")
     arguments = parser.parse_args()
+    compileall.compile_dir("abcore", quiet=1)  # As pip does on installing it, and has for the rivals.
     print("| measure | detail | result | target |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)

@@ -155,7 +155,7 @@ def test_trackers_exports_need_one_answer(home, clean, form, suffix):
         path.write_text("\n".join(map(json.dumps, records)))
     else:
         getattr(pd.DataFrame(records), f"to_{suffix}")(path, index=False)
-    with pytest.raises(InputError, match="several experiments.*--where") as question:
+    with pytest.raises(InputError, match=r"several experiments.*--where") as question:
         abcore.analyze(path)
     result = abcore.analyze(
         path, where=next(choice for choice in question.value.choices if choice.endswith("checkout"))
@@ -347,7 +347,7 @@ def test_a_workbook_with_several_sheets_or_error_cells(home, clean):
     with pd.ExcelWriter(path := home / "book.xlsx") as book:
         LOG.head(30).to_excel(book, sheet_name="Pilot", index=False)
         pd.concat([LOG, LOG.tail(1).assign(revenue="#DIV/0!")]).to_excel(book, sheet_name="Main", index=False)
-    with pytest.raises(InputError, match="'Pilot', 'Main'.*--sheet"):
+    with pytest.raises(InputError, match=r"'Pilot', 'Main'.*--sheet"):
         abcore.analyze(path)
     result = abcore.analyze(path, sheet="main")
     assert_same_looks(result, clean)

@@ -188,3 +188,11 @@ def test_export_and_import_keep_everything_but_the_followed_path(cli, home, show
     assert cli("update", "Shop", "--metric", "mean")[0] == 0 and same_looks(
         shown(), abcore.analyze(SHOP, metric="mean")
     )
+
+
+def test_a_result_from_python_is_saved_as_its_sums(shown):
+    abcore.save("Shop", abcore.analyze(EARLY), hypothesis="More revenue")
+    with pytest.raises(abcore.InputError, match="changes the saved plan"):
+        abcore.save("Shop", abcore.analyze(LOG, alpha=0.2), replace=True)
+    abcore.save("Shop", abcore.analyze(LOG), replace=True)
+    assert same_looks(shown(), abcore.analyze(LOG))

@@ -2,25 +2,36 @@
 
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.study import Study
-from abcore.api import options_of
+from abcore.api import options_of, spark_analysis
 from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.cli.parser import given
+from abcore.errors import InputError
 from abcore.ingest.read import open_files
 from abcore.notes import Note
 from abcore.options import Options
+from abcore.options.declare import flag_of
 from abcore.views.payload import payload
 from abcore.views.spreadsheet import left_out_csv
 from abcore.views.text import analysis_text, note_lines
 
 
-def study_of(arguments: Namespace) -> Study:
-    options = options_of(arguments.plan, given(arguments, Options))
-    with progress_line() as progress:
-        return Study.of(open_files(arguments.files, arguments.assignments, options.sheet), options, progress)
+def on_spark(arguments: Namespace, options: Options) -> Analysis:
+    from abcore.ingest.spark import load
+
+    for name in ("left_out", "follow", "append"):
+        if getattr(arguments, name, None):
+            raise InputError(
+                f"{flag_of(name)} needs the rows on this machine, and cannot be used with --engine spark. Leave it out."
+            )
+    assignments = arguments.assignments and load([arguments.assignments], arguments.spark_master)
+    return spark_analysis(
+        load(arguments.files, arguments.spark_master), assignments, options, Path(arguments.files[0]).name
+    )
 
 
 def print_analysis(
@@ -34,11 +45,18 @@ def print_analysis(
 
 
 def analyze(arguments: Namespace) -> None:
-    study, inputs = study_of(arguments), [*arguments.files, arguments.assignments, arguments.plan]
+    options = options_of(arguments.plan, given(arguments, Options))
+    inputs = [*arguments.files, arguments.assignments, arguments.plan]
+    if arguments.engine == "spark":
+        analysis = on_spark(arguments, options)
+    else:
+        with progress_line() as progress:
+            study = Study.of(open_files(arguments.files, arguments.assignments, options.sheet), options, progress)
+        analysis = study.analysis
+        if arguments.left_out:
+            write_file(arguments.left_out, left_out_csv(study.reading), inputs)
     if arguments.report:
         from abcore.views.report import report_html
 
-        write_file(arguments.report, report_html(study.analysis, study.reading.account.files[0]).encode(), inputs)
-    if arguments.left_out:
-        write_file(arguments.left_out, left_out_csv(study.reading), inputs)
-    print_analysis(study.analysis, arguments.json)
+        write_file(arguments.report, report_html(analysis, analysis.measured.account.files[0]).encode(), inputs)
+    print_analysis(analysis, arguments.json)

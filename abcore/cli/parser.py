@@ -117,6 +117,14 @@ def build_parser() -> argparse.ArgumentParser:
         each.add_argument("name", metavar="NAME")
     for each in (analyze, check, save, show, update):
         each.add_argument("--report", metavar="OUT.html", help="Also write a self-contained report.")
+    for each in (analyze, save, update):
+        each.add_argument(
+            "--engine",
+            choices=("local", "spark"),
+            default="local",
+            help="With spark, FILE is a Parquet path or a table.",
+        )
+        each.add_argument("--spark-master", default="local[*]", metavar="URL", help="Where Spark runs (default: here).")
     for each in (save, update):
         each.add_argument("--follow", action="store_true", help="Pick up the file or folder as it grows.")
     save.add_argument("--hypothesis", default="", metavar="TEXT", help="What the team expects, and why.")

@@ -8,9 +8,9 @@ from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 
-from abcore.analysis.study import Study
+from abcore.analysis.study import Study, pinned
 from abcore.api import options_of, settings_of
-from abcore.cli.analyze import print_analysis
+from abcore.cli.analyze import on_spark, print_analysis
 from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.cli.parser import given
 from abcore.errors import InputError, quoted
@@ -56,9 +56,13 @@ def _print(experiment: Experiment, arguments: Namespace) -> None:
 def save(arguments: Namespace) -> None:
     store, options = Store(), options_of(arguments.plan, given(arguments, Options))
     store.require_free(checked_name(arguments.name))
-    taken_at, (data, follow) = actions.now(), _data(arguments)
-    with progress_line() as progress:
-        analysis = Study.of(data.opened(options.sheet), options, progress).analysis
+    taken_at = actions.now()
+    if arguments.engine == "spark":
+        analysis, data, follow = on_spark(arguments, options), sources.Data([]), None
+    else:
+        data, follow = _data(arguments)
+        with progress_line() as progress:
+            analysis = Study.of(data.opened(options.sheet), options, progress).analysis
     about = {"hypothesis": arguments.hypothesis, "follow": follow, "taken_at": taken_at}
     experiment = actions.save(store, arguments.name, analysis.measured, analysis.options, data, **about)
     tell(text.printable(f"Saved {quoted(experiment.name)}. {text.guesses(analysis.guessed)}"))
@@ -73,6 +77,8 @@ def update(arguments: Namespace) -> None:
     with progress_line() as progress:
         if changes:
             experiment = actions.change_plan(store, experiment, changes, progress)
+        elif arguments.engine == "spark":
+            experiment = actions.with_sums(store, experiment, on_spark(arguments, pinned(experiment.measured.options)))
         else:
             data, follow = _data(arguments)
             experiment = actions.update(

@@ -9,7 +9,7 @@ from abcore.arrays import Ints
 from abcore.ingest import limits
 
 LINE_BITS = 40
-"""A row's place is its file's number, shifted by this, plus its line."""
+"""A row's place is its file's number, shifted by this, plus its line. It is negative for a row without a line."""
 _EXAMPLES = 8
 
 
@@ -106,7 +106,7 @@ class Ledger:
 
     def _add(self, reason: Reason, count: int, places: Ints) -> None:
         self.counts[reason] = self.counts.get(reason, 0) + count
-        both = np.concatenate([self.places.get(reason, places[:0]), places])
+        both = np.concatenate([self.places.get(reason, places[:0]), places[places >= 0]])
         self.places[reason] = np.sort(both, kind="stable")[: limits.MAX_LISTED_ROWS]
 
     def total(self, reasons: tuple[Reason, ...]) -> int:

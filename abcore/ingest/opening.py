@@ -59,7 +59,7 @@ def open_table(sources: Sources, sheet: str | None, database: Database) -> Table
     if not 0 < len(parts) <= limits.MAX_FILES:
         raise InputError(f"Give from 1 to {limits.MAX_FILES:,} files, not {len(parts):,}.")
     table = Table(parts, database)
-    with_care([table], lambda: _add_columns(table))
+    with_care([table], lambda: add_derived_columns(table))
     if not table.sample(table.columns[0]):
         raise InputError(
             f"There is a header in {table.name} but no complete row of data. Export it again, with its rows."
@@ -67,7 +67,7 @@ def open_table(sources: Sources, sheet: str | None, database: Database) -> Table
     return table
 
 
-def _add_columns(table: Table) -> None:
+def add_derived_columns(table: Table) -> None:
     grew = [open_nested(table, part) for part in table.parts]
     if len(table.parts) > 1:
         words = [re.split(r"[\W_]+", re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", part.name)) for part in table.parts]

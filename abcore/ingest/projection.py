@@ -88,7 +88,8 @@ class Projection:
 def project(table: Table, layout: Layout, measures: Sequence[Measure], today: date, *, role: str) -> Projection:
     """`role` is "log", or "events" and "assignments" when there are two tables.
 
-    The columns are key, print (a hash of the row but for its user and arm), arm, segment, time, reason, and m0, m1, ... by measure.
+    The columns are key, print (a hash of the row but for its user and arm), arm, segment, time, reason, and
+    m0, m1, ... by measure.
     """
     options, is_assignments = layout.options, role == "assignments"
     user, time = (layout.assigned_user, layout.exposure_time) if is_assignments else (layout.user, layout.time)
@@ -118,17 +119,18 @@ def project(table: Table, layout: Layout, measures: Sequence[Measure], today: da
                 missing = numbers.is_missing(part.cell(measure.column))
                 bad_value.append(f"CASE WHEN {usable} THEN false ELSE {counts} AND NOT {missing} END")
         no_user = " OR ".join(_is_no_id(f"u{i}") for i in range(len(user))) or "false"
-        is_wanted = passes(part, where, arm)
+        is_wanted, is_timed = passes(part, where, arm), f"ticks BETWEEN {times.EARLIEST} AND {times.LATEST}"
         # Most rows are plainly sound, and one cheap test spares them the search for a reason. A repeated header
         # fails it, having no readable time.
-        is_sound = [f"ticks BETWEEN {times.EARLIEST} AND {times.LATEST}" if time else "false", is_wanted]
+        is_sound = [is_timed if time else "false", is_wanted]
         is_sound += ["problem = 0"] if part.first_line is None else []
         is_sound += [f"abs(v{i}) < {numbers.LARGEST}" for i, measure in enumerate(measures) if measure in read]
         is_sound += [f"strlen(u{i}) > 4 AND strlen(u{i}) <> 9" for i in range(len(user))]
-        reason = f"""CAST(CASE WHEN {" AND ".join(is_sound)} THEN 0 WHEN {part.problem} <> 0 THEN {part.problem}
+        reason = f"""CAST(CASE WHEN {" AND ".join(is_sound)} THEN 0
+            WHEN {part.problem} <> 0 THEN {part.problem}
             WHEN NOT ({is_wanted}) THEN {Reason.FILTERED}
             WHEN {no_user} THEN {Reason.NO_USER}
-            WHEN NOT coalesce(ticks BETWEEN {times.EARLIEST} AND {times.LATEST} OR ticks = {FROM_THE_START}, false) THEN {Reason.BAD_TIME}
+            WHEN NOT coalesce({is_timed} OR ticks = {FROM_THE_START}, false) THEN {Reason.BAD_TIME}
             WHEN {" OR ".join(bad_value)} THEN {Reason.BAD_VALUE} ELSE 0 END AS UTINYINT) AS reason"""
         # DuckDB's hash of text can cancel differences that lie 8 bytes apart, so each id is also hashed shifted by 4.
         key = ", ".join(f"u{i}, IF(strlen(u{i}) > 8, '____' || u{i}, NULL)" for i in range(len(user))) or "0"

@@ -66,7 +66,7 @@ def check_bad_rows(ledger: Ledger, tables: Sequence[Table], rows: int, options: 
         return []
     share = bad / (rows - ledger.total((*NOT_DATA, Reason.FILTERED)))
     worst = max(UNREADABLE, key=lambda reason: ledger.counts.get(reason, 0))
-    example = next(rows_at(tables, {int(ledger.places[worst][0]): worst}), None)
+    example = next(rows_at(tables, dict.fromkeys(ledger.places[worst][:1].tolist(), worst)), None)
     where = f", first on line {example[1]:,} of {quoted(example[0])}: {quoted(example[3], 100)}" if example else ""
     said = f"{counted(bad, 'row')} ({percent(share)}) cannot be read. The commonest cause is {REASONS[worst]}{where}."
     if share > limits.MAX_BAD_SHARE and not options.skip_bad_rows:

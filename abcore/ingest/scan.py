@@ -82,6 +82,20 @@ class Scanner:
         self._observe(rows, is_assignments)
         return rows
 
+    def merge(self, other: "Scanner") -> None:
+        """Take in what was seen of other users, elsewhere."""
+        for own, theirs in ((self.arms, other.arms), (self.segments, other.segments)):
+            for spellings in theirs.spellings:
+                for text, rows in spellings.items():
+                    own.code(text, rows)
+        for label, code in other.arms.codes.items():
+            self.some_users.setdefault(self.arms.codes[label], set()).update(
+                list(other.some_users[code])[:_ENOUGH_USERS]
+            )
+        self.ledger.merge(other.ledger)
+        self.is_date_only &= other.is_date_only
+        self.weekdays |= other.weekdays
+
     @staticmethod
     def _encode(column: Any, labels: Labels, is_row: Any) -> Ints:
         if is_row.all():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import Any
 
+from abcore.analysis.judged import Analysis
 from abcore.analysis.measured import Measured, measure
 from abcore.analysis.study import SIMULATED, pinned
 from abcore.arrays import Progress, no_progress
@@ -101,7 +102,8 @@ def save(
 def stored_data(store: Store, experiment: Experiment) -> Data:
     if not experiment.files:
         raise InputError(
-            f"{quoted(experiment.name)} holds only its sums, since its rows stayed in Spark. Save it again from there."
+            f"{quoted(experiment.name)} holds only its sums, and this needs its rows. Analyse "
+            "them again where they are."
         )
     scratch = Scratch()
     pairs = list(zip(store.copy_out(experiment, scratch), experiment.files, strict=True))
@@ -144,15 +146,36 @@ def with_data(
             "If that is right, accept it "
             "with 'abcore update NAME FILE --follow'."
         )
+    changed, late = _succeeded(experiment, measured, taken_at)
+    is_routine = not may_shrink and not late and changed.measured.timeline.count == before.timeline.count
+    entries = [] if is_routine else [_data_entry(action, changed.measured, late)]
+    return commit(store, replace(changed, files=files), entries, [file for file, _ in data.roles])
+
+
+def _succeeded(experiment: Experiment, measured: Measured, taken_at: datetime) -> tuple[Experiment, str | None]:
+    """The experiment with newer sums, and what they changed of its past."""
+    before = experiment.measured
     if before.timeline.unit == "upload":
-        is_new = not succession.has_same_sums(before, measured)
-        measured = succession.as_upload(measured, before.timeline.count + is_new, before)
+        measured = succession.as_upload(
+            measured, before.timeline.count + (not succession.has_same_sums(before, measured)), before
+        )
     late = succession.late_changes(experiment.analysis, measured)
-    changed = replace(experiment, measured=measured, files=files, updated_at=now(), checked_at=taken_at)
-    is_routine = not may_shrink and not late and measured.timeline.count == before.timeline.count
-    return commit(
-        store, changed, [] if is_routine else [_data_entry(action, measured, late)], [file for file, _ in data.roles]
-    )
+    return replace(experiment, measured=measured, updated_at=now(), checked_at=taken_at), late
+
+
+def with_sums(store: Store, experiment: Experiment, analysis: Analysis) -> Experiment:
+    """Newer sums that were built elsewhere, under the same plan."""
+    measured = _explicit(analysis.measured, analysis.options.control)
+    if experiment.files:
+        raise InputError(
+            f"{quoted(experiment.name)} keeps a copy of its data, which sums alone would not match. Give it a file."
+        )
+    if difference := plan_difference(experiment.measured.options, measured.options):
+        raise InputError(
+            f"The new result changes the saved plan ({difference}). Use the same plan, or save it under a new name."
+        )
+    changed, late = _succeeded(experiment, measured, analysis.now)
+    return commit(store, changed, [_data_entry("Replaced", changed.measured, late)])
 
 
 def update(
