@@ -1,6 +1,6 @@
 """The one error that bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -8,16 +8,23 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy.
 
     Where one option settles the matter, `option` names it and `choices` lists its sensible values, so that
-    the dashboard can put `question` to the user instead of refusing.
+    the dashboard can put `question` to the user instead of refusing. Any answer also sets the options in `implies`.
     """
 
     def __init__(
-        self, message: str, *, option: str | None = None, choices: Iterable[str] = (), question: str = ""
+        self,
+        message: str,
+        *,
+        option: str | None = None,
+        choices: Iterable[str] = (),
+        question: str = "",
+        implies: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(message)
         self.option = option
         self.choices = tuple(choices)
         self.question = question
+        self.implies = dict(implies or {})
 
 
 def quoted(text: object, most: int = 60) -> str:

@@ -53,7 +53,8 @@ def main() -> int:
                 abs(found["mean_regret"] - regret) / math.hypot(found["mean_regret_se"], regret_error),
             )
             bound = f"{found['bound_time'] or math.inf:.0f} / {found['bound_regret']:.1f}"
-            cells = [f"{scale * found[name]:.0f}{unit}", f"{time:g}", f"{found['mean_regret']:.1f}", f"{regret:g}"]
+            cells = [f"{scale * found[name]:.0f} ± {scale * found[f'{name}_se']:.1f}{unit}", f"{time:g}"]
+            cells += [f"{found['mean_regret']:.1f} ± {found['mean_regret_se']:.1f}", f"{regret:g}"]
             print(f"| {found['name']} | {' | '.join(cells)} | {found['wrong_rate']:.2%} | {bound} |", flush=True)
     print(f"\nThe largest difference from a reference is {worst:.1f} standard errors.")
     return int(worst > MOST_STANDARD_ERRORS)

@@ -193,6 +193,7 @@ def test_a_guardrail_broken_after_shipping_raises_an_alert():
     assert (result.verdict.outcome, result.verdict.still_supported) == ("ship", False) and "guardrail_broken" in codes(
         result
     )
+    assert result.verdict.headline.endswith("a guardrail is now broken")
 
 
 def test_a_plan_file_holds_the_metrics_and_flags_override_it(home):

@@ -196,3 +196,22 @@ def test_a_result_from_python_is_saved_as_its_sums(shown):
         abcore.save("Shop", abcore.analyze(LOG, alpha=0.2), replace=True)
     abcore.save("Shop", abcore.analyze(LOG), replace=True)
     assert same_looks(shown(), abcore.analyze(LOG))
+
+
+def test_appended_assignments_add_to_the_old_ones(cli, home, shown):
+    for name, rows in (("old", LOG[LOG.user_id < 700]), ("new", LOG[LOG.user_id >= 700])):
+        written(rows.drop(columns="variant"), home / f"{name}.csv")
+        written(rows[["user_id", "variant"]].drop_duplicates(), home / f"{name}-arms.csv")
+    cli("save", "Shop", home / "old.csv", "--assignments", home / "old-arms.csv")
+    assert cli("update", "Shop", home / "new.csv", "--assignments", home / "new-arms.csv", "--append")[0] == 0
+    assert same_looks(shown(), abcore.analyze(LOG.drop(columns="variant"), assignments=LOG[["user_id", "variant"]]))
+
+
+def test_what_new_data_or_a_new_plan_would_quietly_change_is_said(cli, home, shown):
+    users = pd.DataFrame({"variant": ["A", "B"] * 400, "value": [0, 1, 1, 0, 0] * 160})
+    cli("save", "Shop", written(users, home / "first.csv"))
+    more = written(pd.concat([users, users.assign(value=5)]), home / "more.csv")
+    assert "replace the data instead" in cli("update", "Shop", more, "--append")[2]
+    assert "Warning: The values are not all 0 or 1" in cli("update", "Shop", more)[2]
+    cli("update", "Shop", "--metric", "total")
+    assert "empties the looks of earlier uploads" in shown()["codes"]["plan_changed"]

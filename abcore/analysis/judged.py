@@ -144,10 +144,9 @@ class Analysis:
     def _health(self) -> Iterator[Note]:
         looks, bands, options = self.primary.looks, self.primary.bands, self.options
         if self.split_failed:
-            entered = looks.entered[
-                :, -1 if failing_look(looks.entered[:, -1:], self.shares) else self.split_failed - 1
-            ]
-            yield health.sample_ratio_note(entered, self.shares, self.arms, is_stated=bool(options.split))
+            when = None if failing_look(looks.entered[:, -1:], self.shares) else self.timeline.when(self.split_failed)
+            entered = looks.entered[:, self.split_failed - 1 if when else -1]
+            yield health.sample_ratio_note(entered, self.shares, self.arms, when, is_stated=bool(options.split))
         yield from health.timing_notes(
             self.timeline, self.ended, looks, bands, self.decision, options, self.settings.horizon
         )

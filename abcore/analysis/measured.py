@@ -57,7 +57,16 @@ def measure(reading: Reading, options: Options | None = None, progress: Progress
     asked = options or reading.options
     options, data = with_metrics(reading, asked), reading.data
     guessed = reading.guessed | ({} if asked.metric else {"metric": str(options.metric)})
-    notes, timeline = list(reading.notes), data.timeline
+    notes, timeline = [n for n in reading.notes if n.code != "blank_values" or options.metric != "mean"], data.timeline
+    if options.metric == "conversion" and options.value and reading.usual_metrics[0] == "total":
+        notes.append(
+            Note(
+                "not_binary",
+                "The values are not all 0 or 1. Any non-zero one is a conversion; to compare "
+                "amounts use --metric total.",
+                "info",
+            )
+        )
     if not isinstance(data, EventLog):
         usual = reading.usual_metrics[0]
         if options.metric not in (usual, "mean", "total") or options.cohort or options.cap or options.window:

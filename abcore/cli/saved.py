@@ -72,7 +72,7 @@ def save(arguments: Namespace) -> None:
 def update(arguments: Namespace) -> None:
     store, changes = Store(), settings_of(arguments.plan, given(arguments, Options))
     experiment = store.load(arguments.name)
-    if bool(arguments.files) == bool(changes):
+    if bool(arguments.files or arguments.assignments) == bool(changes):
         raise InputError("Give either new data, or flags that change the plan: each is its own step in the history.")
     with progress_line() as progress:
         if changes:
@@ -80,7 +80,11 @@ def update(arguments: Namespace) -> None:
         elif arguments.engine == "spark":
             experiment = actions.with_sums(store, experiment, on_spark(arguments, pinned(experiment.measured.options)))
         else:
+            if arguments.follow and not arguments.files:
+                raise InputError("--follow needs the path of the events. Give it too.")
             data, follow = _data(arguments)
+            if experiment.follow and not (follow or arguments.append):
+                tell("Without --follow, the new data end the following of the old source.")
             experiment = actions.update(
                 store, experiment, data, append=arguments.append, follow=follow, progress=progress
             )

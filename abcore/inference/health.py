@@ -24,17 +24,17 @@ _FEWEST_USERS_FOR_SHARES = 100
 _UNDERSTATED = 1.5
 
 
-def sample_ratio_note(entered: Floats, shares: Floats, arms: Sequence[str], *, is_stated: bool) -> Note:
+def sample_ratio_note(
+    entered: Floats, shares: Floats, arms: Sequence[str], when: str | None, *, is_stated: bool
+) -> Note:
     seen = ", ".join(f"{percent(n / entered.sum())} in {quoted(arm)}" for arm, n in zip(arms, entered, strict=True))
+    seen = f"were split {seen} {when}" if when else f"are split {seen}"
     if is_stated:
         planned = " / ".join(percent(share) for share in shares)
-        said = (
-            f"Users are split {seen}, against a plan of {planned}. Chance cannot explain it: "
-            "check assignment and logging."
-        )
+        said = f"Users {seen}, against a plan of {planned}. Chance cannot explain it: check assignment and logging."
         return Note("sample_ratio", said, "alert")
     said = (
-        f"Users are split {seen}, too uneven for chance if the split was meant to be even. State the planned split "
+        f"Users {seen}, too uneven for chance if the split was meant to be even. State the planned split "
         "with --split. If it was even, assignment or logging is broken and the result cannot be trusted."
     )
     return Note("sample_ratio", said, "alert")

@@ -48,16 +48,19 @@ def arm_column(table: Table, taken: Sequence[str]) -> str:
 
 
 def _says_control(label: str) -> bool:
-    return label == "a" or bool({"control", "placebo", "ctrl", "holdout"} & set(key(label).split("_")))
+    parts = set(key(label).split("_"))
+    return label == "a" or bool({"control", "placebo", "ctrl", "holdout"} & parts and not {"not", "non"} & parts)
 
 
 def control_arm(arms: Sequence[str], given: str | None) -> str:
     if given is not None:
         return find_arm(arms, given, "control")
-    known = sorted((words.CONTROL.index(key(arm)), arm) for arm in arms if key(arm) in words.CONTROL and arm[0] != "-")
-    worded = [arm for arm in arms if _says_control(fold(arm))]
-    if known or len(worded) == 1:
-        return worded[0] if len(worded) == 1 else known[0][1]
+    keys = {key(arm): arm for arm in arms if not arm.startswith("-")}
+    worded = [arm for name, arm in keys.items() if name != "a" and _says_control(name)]
+    # A is the control of A and B, but not of A(ctive) and P(lacebo).
+    known = [keys[name] for name in words.CONTROL if name in keys and (name != "a" or "b" in keys)]
+    if len(worded) == 1 or (known and not worded):
+        return (worded or known)[0]
     raise ask("control", "Which arm is the control?", arms)
 
 
@@ -83,9 +86,13 @@ def user_columns(table: Table, arm: str | None, taken: Sequence[str]) -> tuple[s
     named = ranked(free, words.USER)
     named = [column for column in named if len(present(table, column)) >= 0.99 * rows] or named
     arms = table.sample(arm) if arm else [""] * rows
+    ids = [c for c in free if key(c).endswith(("_id", "_uuid", "_key", "_hash", "email")) and c not in named]
+    ids = [c for c in ids if len(_levels(table, c)) > 2 and _share_in_several_arms(table.sample(c), arms) < 0.05]
+    if named and key(named[0]) in ("id", "uuid") and len(_levels(table, named[0])) == rows:  # It may number the rows.
+        repeating = [c for c in [*named[1:], *ids] if len(_levels(table, c)) < rows]
+        if repeating:
+            raise ask("user", "Which column identifies a user?", [*repeating, named[0]])
     if not named:
-        ids = [c for c in free if key(c).endswith(("_id", "_uuid", "_key")) and c not in ranked(free, words.EXPERIMENT)]
-        ids = [c for c in ids if len(_levels(table, c)) > 2 and _share_in_several_arms(table.sample(c), arms) < 0.05]
         if len(ids) > 1 or (ids and re.search("session|event|order|transaction|visit_", key(ids[0]))):
             raise ask("user", "Which column identifies a user?", [*ids, NO_COLUMN])
         return tuple(ids)
@@ -100,28 +107,28 @@ def user_columns(table: Table, arm: str | None, taken: Sequence[str]) -> tuple[s
 def time_column(table: Table, user: Sequence[str], taken: Sequence[str], *, is_summary: bool = False) -> str | None:
     free = [column for column in table.columns if column not in taken and column != FILE_COLUMN]
     ids = list(zip(*(table.sample(column) for column in user), strict=True))
-    is_panel = is_summary or len(set(ids)) < len(ids)
-    unreadable = []
-    for column in ranked(free, words.TIME):
-        kind = time_kind(table, table.sample(column))
-        # Small numbers under "time" or "visit" may be a duration or an outcome. They are periods in a panel.
-        is_period = key(column) in ("day", "week", "period", "look") or (
-            is_panel and (is_summary or all(re.fullmatch(r"\D*\d+(\.0)?", text) for text in present(table, column)))
-        )
-        if kind and (kind != "numbered periods" or is_period):
-            return column
-        if not kind and words.TIME.index(
-            key(column.rsplit(".", 1)[-1]) if key(column) not in words.TIME else key(column)
-        ) < words.TIME.index("day"):
-            unreadable.append(column)
-    dated = [column for column in free[:_MOST_COLUMNS_TRIED] if _holds_dates(table, column)]
-    if (
-        len(dated) > 1
-        or (unreadable and not dated)
-        or (dated and re.search("birth|dob|sign_?up|regist|last", key(dated[0])))
-    ):
-        raise ask("time", "Which column says when each row happened?", [*dated, *unreadable, NO_COLUMN])
-    return dated[0] if dated else None
+    is_panel = len(set(ids)) < len(ids)
+
+    def is_period(column: str) -> bool:
+        """Small numbers under "time" or "visit" may be a duration or an outcome. They are periods in a panel."""
+        is_whole = all(re.fullmatch(r"\D*\d+(\.0)?", text) for text in present(table, column))
+        return is_summary or key(column) in ("day", "week", "period", "look") or (is_panel and is_whole)
+
+    kinds = {column: time_kind(table, table.sample(column)) for column in ranked(free, words.TIME)}
+    named = [column for column, kind in kinds.items() if kind and kind != "numbered periods"]
+    if named and key(named[0]) != "created_at":
+        return named[0]
+    dated = list(
+        dict.fromkeys(named + [column for column in free[:_MOST_COLUMNS_TRIED] if _holds_dates(table, column)])
+    )
+    numbered = [column for column, kind in kinds.items() if kind == "numbered periods" and is_period(column)]
+    unreadable = [
+        column for column, kind in kinds.items() if not kind and re.search(r"\d", "".join(present(table, column)[:20]))
+    ]
+    is_trait = dated and re.search("birth|dob|sign_?up|regist|last", key(dated[0]))
+    if len(dated) > 1 or (dated and numbered) or is_trait or (unreadable and not dated + numbered):
+        raise ask("time", "Which column says when each row happened?", [*numbered, *dated, *unreadable, NO_COLUMN])
+    return next(iter(dated + numbered), None)
 
 
 def _holds_dates(table: Table, column: str) -> bool:
@@ -138,7 +145,8 @@ def outcome(table: Table, taken: Sequence[str]) -> tuple[tuple[str, ...], Pair |
     """The value column, or else the event that counts; neither when rows are simply counted."""
     free = [c for c in table.columns if c not in taken and c != FILE_COLUMN and key(c) not in words.ROW_NUMBER]
     named = ranked(free, words.VALUE) or [c for c in free if re.search("revenue|sales|amount|spend", key(c))]
-    if len(named) == 1:
+    if len(named) == 1 and key(named[0]) not in words.WEAK_VALUE:
+        _require_one_event(table, named[0], ranked(free, words.EVENT)[:1])
         return (named[0],), None
     others = ranked(free, words.USER + words.TIME[: words.TIME.index("day")] + words.ARM + words.EXPERIMENT)
     free = [column for column in free if column not in others and not key(column).endswith("_id")]
@@ -160,6 +168,23 @@ def outcome(table: Table, taken: Sequence[str]) -> tuple[tuple[str, ...], Pair |
             "value", "Which column holds the outcome? Choose 'none' to count each user's rows.", [*unread, NO_COLUMN]
         )
     return (), None
+
+
+def _require_one_event(table: Table, value: str, events: Sequence[str]) -> None:
+    """A column called "value" may hold load times on one event and prices on another."""
+    for column in events:
+        cells = zip(table.sample(column), table.sample(value), strict=True)
+        labels = sorted({fold(label) for label, text in cells if re.search("[1-9]", text)} - {""})
+        if len(labels) > 1:
+            question = f"Several events have values in {quoted(value)}. Which one counts?"
+            raise InputError(
+                f"{question} Name the column with --value, and unless all of them count, one "
+                f"with --event: {listing(labels)}.",
+                option="event",
+                choices=[f"{column}={label}" for label in labels],
+                question=question,
+                implies={"value": value},
+            )
 
 
 def _panels(columns: Sequence[str]) -> list[str]:

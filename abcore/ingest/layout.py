@@ -79,6 +79,10 @@ def lay_out(events: Table, assignments: Table | None, given: Options, *, needs_a
         where=tuple((find_in_either(events, assignments, column, "where"), label) for column, label in given.where),
         by=given.by and find_in_either(events, assignments, given.by, "by"),
     )
+    if given.exposure_time and not assignments and not is_none(events, given.exposure_time):
+        raise InputError(
+            "--exposure-time names a column of the assignments. If the log holds it, give the log as --assignments too."
+        )
     guessed: dict[str, Any] = {}
     arm_table = assignments or events
     user = find_all(events, given.user, "user")

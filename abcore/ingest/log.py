@@ -1,6 +1,6 @@
 """Read an event log, a panel or one row a user, with or without assignments."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -9,11 +9,12 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from abcore.arrays import Ints, Progress
-from abcore.errors import InputError, listing, quoted, suggestion
+from abcore.errors import InputError, listing, quoted
 from abcore.events import EventLog, Shards, covariate_key, value_key
-from abcore.figures import counted, percent
+from abcore.figures import counted
 from abcore.ingest import limits
-from abcore.ingest.account import LINE_BITS, Reason
+from abcore.ingest.account import LINE_BITS
+from abcore.ingest.findings import check_events, check_users, explain_filters, row_notes
 from abcore.ingest.labels import BLANK, Labels, folded, natural_order
 from abcore.ingest.layout import Layout
 from abcore.ingest.projection import Measure, Projection, measures_of, project
@@ -23,7 +24,6 @@ from abcore.ingest.shards import Partitioner, Rows
 from abcore.ingest.table import Table
 from abcore.ingest.users import TINY, Rules, Tally, arm_sizes, resolve
 from abcore.notes import Note
-from abcore.options import Options
 from abcore.options.analysis import PRE_EXPOSURE
 from abcore.timeline import DAY, Timeline
 
@@ -138,7 +138,7 @@ def assemble(
             notes.append(Note("unknown_arm", f"No row is in the arm {quoted(label)}, which was to be left out."))
     arms, arm_of_label, arm_notes = _arms(shards, scanner)
     if not arms:
-        _explain_filters(tables, options)
+        explain_filters(tables, options)
     if needs_arms or not arms:
         check_arms(arms, options, "".join(f"{note.message} " for note in arm_notes if note.code == "tiny_arm"))
     segments, segment_of_label = _segments(scanner)
@@ -167,8 +167,8 @@ def assemble(
     for done, each in enumerate(tallies, 1):
         tally.merge(each)
         progress(0.7 + 0.3 * done / len(shards), "Matching rows to users")
-    _check_users(arms, tally, options, needs_arms)
-    _check_events(prepared, tally)
+    check_users(arms, tally, options, needs_arms)
+    check_events(tables, options, tally)
 
     if periods > 1:
         timeline = Timeline("period", 1, periods)
@@ -190,7 +190,7 @@ def assemble(
     )
     account = tally.ledger.account(tuple(part.name for _, part in parts_of(tables)), tally.used)
     explicit = replace(options, every=unit if timeline.is_dated else None)
-    notes += arm_notes + _row_notes(layout, tally, len(tables) > 1)
+    notes += arm_notes + row_notes(tables, layout, tally, arms, timeline)
     return Reading(
         EventLog(events, tuple(arms), timeline, segments),
         explicit,
@@ -213,73 +213,3 @@ def _spans_days(shards: RowShards) -> bool:
         )
         > 2
     )
-
-
-def _explain_filters(tables: Sequence[Table], options: Options) -> None:
-    for column, label in options.where:
-        _require_label(next(table for table in tables if table.named(column)), column, label, "--where")
-
-
-def _require_label(table: Table, column: str, label: str, flag: str) -> None:
-    labels = table.labels(column, 1000)
-    if folded(label) not in map(folded, labels):
-        raise InputError(
-            f"{flag} asks for {quoted(label)}, which no row has in {quoted(column)}. {suggestion(label, labels)}"
-        )
-
-
-def _check_users(arms: Sequence[str], tally: Tally, options: Options, needs_arms: bool) -> None:
-    populated = [arm for arm, users in zip(arms, tally.users, strict=True) if users]
-    if len(populated) < 1 + needs_arms:
-        hint = ""
-        if tally.in_several_arms:
-            hint = f"{counted(tally.in_several_arms, 'user')} were left out for being in several arms: check --user. "
-        elif tally.ledger.counts.get(Reason.BEFORE_START):
-            hint = "The other rows are before --start. "
-        check_arms(populated, options, hint)
-    if not tally.rows_by_period and len(options.value) < 2:
-        raise InputError("No event belongs to an assigned user. Check that --user names the same ids in both files.")
-
-
-def _check_events(prepared: Prepared, tally: Tally) -> None:
-    for each in prepared.layout.options.measurements:
-        if value_key(each) in tally.recorded:
-            continue
-        if each.event:
-            _require_label(prepared.tables[0], *each.event, "--event")
-        elif len(prepared.tables) > 1 and tally.ledger.counts.get(Reason.NO_ARM):
-            raise InputError(
-                "No event belongs to an assigned user. Check that --user names the same ids in both files."
-            )
-        else:
-            raise InputError(f"The column {listing(each.value)} is blank in every row that counts. Check --value.")
-
-
-def _row_notes(layout: Layout, tally: Tally, has_assignments: bool) -> list[Note]:
-    notes = []
-    if several := tally.in_several_arms:
-        share = percent(several / (several + tally.users.sum()))
-        said = (
-            f"{counted(several, 'user')} ({share}) appeared in more than one arm and are left "
-            "out. Check how arms are assigned."
-        )
-        notes.append(Note("multiple_arms", said))
-    if tally.duplicates and not layout.options.drop_duplicates:
-        said = (
-            f"{counted(tally.duplicates, 'row')} repeat an earlier row exactly, and are kept. If the export "
-            "doubled them, use --drop-duplicates."
-        )
-        notes.append(Note("duplicate_rows", said, "warning" if layout.user and layout.time else "info"))
-    if not layout.user:
-        said = (
-            "Each row counts as one user. If a user can have several rows, name the id with "
-            "--user, or the band is too narrow."
-        )
-        notes.append(Note("no_user_column", said, "warning" if "user" in layout.guessed else "info"))
-    if tally.enter_by_outcome and not has_assignments:
-        said = (
-            "Every user's first row is a positive outcome, so the log may list buyers only. If users with no outcome "
-            "are missing, add them with --assignments."
-        )
-        notes.append(Note("buyers_only", said))
-    return notes

@@ -12,6 +12,7 @@ from abcore.ingest.account import Ledger, Reason
 from abcore.ingest.labels import Labels, folded
 from abcore.ingest.shards import Rows
 from abcore.ingest.table import numbers_of
+from abcore.ingest.vocabulary import TOTALS
 from abcore.options import Options
 from abcore.timeline import DAY, SECOND, ticks_of
 
@@ -66,8 +67,9 @@ class Scanner:
         for name, labels in (("arm", self.arms), ("segment", self.segments)):
             if name in batch.schema.names:
                 rows[name] = self._encode(batch[name], labels, is_row)
-        for label in self.options.exclude_arm:
-            reason[rows["arm"] == self.arms.codes.get(folded(label), -2)] = Reason.EXCLUDED_ARM
+        for labelled, why in ((TOTALS, Reason.FOOTER), (self.options.exclude_arm, Reason.EXCLUDED_ARM)):
+            for label in self.arms.codes.keys() & map(folded, labelled):
+                reason[rows["arm"] == self.arms.codes[label]] = why
         if self.end < NEVER:
             reason[(reason == 0) & (rows["time"] >= self.end)] = Reason.AFTER_END
         rows["place"] = places

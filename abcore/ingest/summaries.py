@@ -21,6 +21,7 @@ from abcore.ingest.scan import window_of
 from abcore.ingest.spelling import number_readings, time_readings
 from abcore.ingest.summary_columns import SummaryColumns
 from abcore.ingest.table import Table
+from abcore.ingest.vocabulary import TOTALS
 from abcore.notes import Note
 from abcore.options import Options
 from abcore.options.analysis import NO_COLUMN
@@ -30,6 +31,7 @@ from abcore.timeline import DAY, period_of
 MAX_SUMMARY_ROWS = 1_000_000
 _NEED_USERS = ("user", "event", "covariate", "cap", "window", "by", "cohort", "metrics", "drop_duplicates")
 _STEPS_THAT_SETTLE = 5
+_GROWTH_THAT_SETTLES = 3
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def _read_series(
             for row, place in zip(batch.to_pylist(), (lines + (number << LINE_BITS)).tolist(), strict=True):
                 cells = {name: row[f"v{i}"] for i, name in enumerate(names)}
                 reasons = {
+                    Reason.FOOTER: folded(row["arm"]) in TOTALS,
                     Reason.FILTERED: not row["passes"],
                     Reason.EXCLUDED_ARM: folded(row["arm"]) in map(folded, options.exclude_arm),
                     Reason.BLANK_CELL: row["has_blank"] or (options.arm and not row["arm"].strip()),
@@ -121,7 +124,10 @@ def _require_one_series(table: Table, series: dict[str, list[_Row]], options: Op
         if 1 < len(found) <= 500:
             choices = [f"{column}={label}" for label in sorted(found, key=natural_order)]
             raise guess.ask("where", f"The file holds several series of summaries. Which {quoted(column)}?", choices)
-    raise InputError(f"{_where(table, twice.place)} is a second summary for the same arm and time. Remove one of them.")
+    raise InputError(
+        f"{_where(table, twice.place)} is a second summary for the same arm and time. Remove one; "
+        "or, if rows are users, name --user."
+    )
 
 
 def _counts(series: dict[str, list[_Row]], columns: SummaryColumns) -> str:
@@ -131,7 +137,9 @@ def _counts(series: dict[str, list[_Row]], columns: SummaryColumns) -> str:
         return "cumulative"
     if falling >= max(len(steps) / 4, 1):
         return "by-period"
-    if rising >= max(0.8 * len(steps), _STEPS_THAT_SETTLE * len(series)):
+    # Daily traffic can rise steadily too, but seldom to several times what it was, day after day without a dip.
+    has_multiplied = all(rows[-1].users >= _GROWTH_THAT_SETTLES * rows[0].users for rows in series.values())
+    if has_multiplied and rising >= max(0.8 * len(steps), _STEPS_THAT_SETTLE * len(series)):
         return "cumulative"
     question = "Does each row count everyone so far (cumulative), or only that period's users?"
     raise guess.ask("counts", question, ["cumulative", "by-period"])
@@ -181,6 +189,7 @@ def read_summaries(table: Table, columns: SummaryColumns, given: Options, today:
     options = replace(
         given, arm=arm, time=time or NO_COLUMN, where=where, summary=columns.stated, value=(), denominator=None
     )
+    options = replace(options, metric=None) if given.metric == "ratio" and given.denominator else options
     taken += [arm or "", time or ""]
     guess.require_one_experiment(table, taken)
 

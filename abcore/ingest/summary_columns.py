@@ -68,10 +68,15 @@ def summary_columns(table: Table, options: Options) -> SummaryColumns | None:
             f"--summary names {quoted(stem)}, which is no column of every arm. {suggestion(stem, table.columns)}"
         )
     ids = [column for column in words.ranked(table.columns, words.USER) if key(column) != "id"]
+    ids += [
+        c for c in table.columns if key(c).endswith("id") and len(set(table.sample(c))) == len(table.sample(c)) > 200
+    ]
     if options.user or options.event or ids:
         return None
     stems_of = {role: [s for s in names.split() if _columns_of(table, s)] for role, names in words.SUMMARY.items()}
-    if len(options.value) == 1:
+    if options.value:  # Money under --value is no count of successes, however whole its numbers.
+        if len(options.value) > 1 or key(options.value[0]) not in words.SUMMARY["successes"].split():
+            return None
         stems_of = {
             "users": [options.denominator] if options.denominator else stems_of["users"],
             "successes": [*options.value],

@@ -56,6 +56,8 @@ class Tally:
     users: Ints
     ledger: Ledger = field(default_factory=Ledger)
     used: int = 0
+    blanks: Ints | int = 0
+    """By arm, the cells of the primary metric that hold no value."""
     duplicates: int = 0
     in_several_arms: int = 0
     first: int = NEVER
@@ -70,6 +72,7 @@ class Tally:
         self.users = self.users + other.users
         self.ledger.merge(other.ledger)
         self.used += other.used
+        self.blanks = self.blanks + other.blanks
         self.duplicates += other.duplicates
         self.in_several_arms += other.in_several_arms
         self.first, self.last = min(self.first, other.first), max(self.last, other.last)
@@ -161,6 +164,8 @@ def resolve(rules: Rules, rows: Rows) -> tuple[Events, Tally]:
     tally.in_several_arms = int((lowest < highest).sum())
     member = (is_member.cumsum() - 1).astype(np.int32)[user[kept]]
     time, entry = time[kept], entry[is_member]
+    if len(blank := np.flatnonzero(np.isnan(next(iter(values.values()))))):
+        tally.blanks = np.bincount(lowest[is_member][member[blank % len(member)]], minlength=rules.arms)
     tally.first, tally.last = int(time.min(initial=NEVER)), int(time.max(initial=-NEVER))
     periods = len(next(iter(rules.values.values())))
     if periods > 1:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 USER = """user_pseudo_id user_id userid distinct_id visitor_id client_id customer_id anonymous_id amplitude_id
 device_id uid user visitor customer subject subject_id participant participant_id patient patient_id player_id person_id
-member_id account_id cookie_id unit_id id""".split()
+member_id account_id cookie_id unit_id user_uuid user_key user_hash customer_uuid visitor_uuid uuid id""".split()
 ARM = """variant variant_name variation variation_name feature_flag_response experiment_variant test_variant arm
 test_group experiment_group ab_group treatment_group treatment trt treat variation_id variant_id group condition
 bucket assignment version variante gruppe groupe promotion segment cohort""".split()
@@ -16,6 +16,9 @@ TIME = """timestamp event_timestamp event_time time date_time datetime ts occurr
 received_at dt time_since_start day week period visit look hour month wave""".split()
 VALUE = """revenue value converted conversion outcome amount spend sales price purchase_revenue event_value order_value
 purchase purchased clicked success response score umsatz metric y""".split()
+WEAK_VALUE = ["price", "score", "response", "metric", "clicked", "success"]
+"""These are the outcome only when no other column could be."""
+TOTALS = ("total", "totals", "grand total", "subtotal", "overall")
 EVENT = ["event", "event_name", "event_type", "action", "process_step", "step"]
 EXPERIMENT = [
     "experiment",

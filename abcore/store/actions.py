@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from itertools import product
 from typing import Any
 
 from abcore.analysis.judged import Analysis
@@ -22,6 +23,8 @@ from abcore.store.repository import Store, checked_name, described
 from abcore.store.sources import Data
 
 MAX_TEXT = 2000
+_COMPARED_BYTES = 2**20
+_REPLACE_INSTEAD = "If it is a newer export of everything, replace the data instead of appending. Nothing was added."
 # These come and go with the clock, or merely repeat a change that has its own entry.
 _NOT_HEALTH = ("provisional", "partial_period", "late_rows", "plan_changed", "verdict_withdrawn", "early_verdict")
 
@@ -159,6 +162,10 @@ def _succeeded(experiment: Experiment, measured: Measured, taken_at: datetime) -
         measured = succession.as_upload(
             measured, before.timeline.count + (not succession.has_same_sums(before, measured)), before
         )
+    if not any(note.code == "not_binary" and note.level == "info" for note in before.notes):  # Then nobody chose this.
+        measured = replace(
+            measured, notes=tuple(replace(n, level="warning") if n.code == "not_binary" else n for n in measured.notes)
+        )
     late = succession.late_changes(experiment.analysis, measured)
     return replace(experiment, measured=measured, updated_at=now(), checked_at=taken_at), late
 
@@ -187,7 +194,7 @@ def update(
     follow: Follow | None = None,
     progress: Progress = no_progress,
 ) -> Experiment:
-    """Replace the events with a newer export, or append another file. New assignments replace the old ones."""
+    """Replace the events or the assignments with a newer export, or append further files to them."""
     if append and (follow or experiment.follow):
         raise InputError(
             "A followed experiment takes its data from its source. Add the file to that folder, or replace the data."
@@ -206,30 +213,42 @@ def update(
                 f"{quoted(file.name)} is already in this experiment, as {quoted(seen[own])}. Nothing was added."
             )
         seen[own] = file.name
-    needs_old = append or (not new.assignments and any(each.role == "assignments" for each in experiment.files))
+    needs_old = (
+        append
+        or not new.events
+        or (not new.assignments and any(each.role == "assignments" for each in experiment.files))
+    )
     if needs_old and follow:
         raise InputError("This experiment has assignments. Give their path too, with --assignments.")
     old = stored_data(store, experiment) if needs_old else Data([])
-    data = Data(
-        [*(old.events if append else ()), *new.events], new.assignments or old.assignments, new.notes, (old, new)
-    )
     if append:
+        data = Data([*old.events, *new.events], [*old.assignments, *new.assignments], new.notes, (old, new))
         _refuse_overlap(experiment, old, data, progress)
-    return with_data(store, replace(experiment, follow=follow), data, "Appended" if append else "Replaced", progress)
+    else:
+        data = Data(new.events or old.events, new.assignments or old.assignments, new.notes, (old, new))
+    action = (
+        "Appended" if append else "Replaced, and no longer followed" if experiment.follow and not follow else "Replaced"
+    )
+    return with_data(store, replace(experiment, follow=follow), data, action, progress)
 
 
 def _refuse_overlap(experiment: Experiment, old: Data, data: Data, progress: Progress) -> None:
     """A newer whole export, appended by mistake, would count its old rows twice."""
     options = experiment.measured.options
+    for before, file in product(old.events, data.events[len(old.events) :]):
+        size = min(before.path.stat().st_size, _COMPARED_BYTES)
+        with before.path.open("rb") as one, file.path.open("rb") as other:
+            if size > _COMPARED_BYTES / 1000 and not options.drop_duplicates and one.read(size) == other.read(size):
+                raise InputError(
+                    f"{quoted(file.name)} starts with the rows of {quoted(before.name)}. {_REPLACE_INSTEAD}"
+                )
     if options.drop_duplicates or options.summary or options.user == (NO_COLUMN,):
         return
     own, reading = reread(old, options), reread(data, options, progress)
     added, repeated = reading.account.rows - own.account.rows, reading.duplicates - own.duplicates
     if repeated > min(added, own.account.rows) / 2 and own.duplicates < own.account.rows / 4:
         raise InputError(
-            f"{counted(repeated, 'row')} of the new file are already in this experiment. If it "
-            "is a newer export of everything, "
-            "replace the data instead of appending. Nothing was added."
+            f"{counted(repeated, 'row')} of the new file are already in this experiment. {_REPLACE_INSTEAD}"
         )
 
 
@@ -248,6 +267,13 @@ def change_plan(
     changed = replace(experiment, measured=measured)
     changed = replace(changed, measured=_explicit(measured, changed.analysis.options.control))
     difference = plan_difference(before.options, changed.measured.options)
+    if (
+        difference
+        and measured.looks is not before.looks
+        and before.timeline.unit == "upload"
+        and before.timeline.count > 1
+    ):
+        difference += ", which empties the looks of earlier uploads, since only the latest file is kept"
     return commit(store, changed, [Entry(now(), "plan", {"text": difference})]) if difference else experiment
 
 

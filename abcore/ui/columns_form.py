@@ -33,7 +33,9 @@ def ask(intake: Intake, error: InputError) -> None:
     key = f"{intake.token}:question:{error.question}"
 
     def answered() -> None:
-        choice = st.session_state[key]
+        if (choice := st.session_state[key]) is None:
+            return
+        answers.update(error.implies)
         if name == "where":
             answers[name] = [*(answers.get(name) or []), choice]
         elif name == "value" and "=" in choice and not intake.opened().events.named(choice):

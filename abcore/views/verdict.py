@@ -109,9 +109,15 @@ def _ship(analysis: Analysis) -> tuple[str, list[str]]:
     if len(analysis.arms) > 2:
         said.append("It is shown to beat the control, not the other arms.")
     if analysis.guardrails:
-        said.append("Every guardrail was shown safe.")
+        said.append("Every guardrail was shown safe then.")
     if analysis.decision.still_supported:
         return f"Stop: ship {name}", said
+    if unsafe := _guardrails(analysis, arm, analysis.current, "unsafe"):
+        state = "broken" if _guardrails(analysis, arm, analysis.current, "broken") else "no longer shown safe"
+        return f"{name} could ship{_when(analysis)}; a guardrail is now {state}", [
+            *said,
+            f"That no longer holds for {_names(unsafe)}.",
+        ]
     return f"{name} was ahead{_when(analysis)}; no longer clear", [
         *said,
         "The current bands no longer support that decision.",
@@ -132,10 +138,9 @@ def _keep_control(analysis: Analysis) -> tuple[str, list[str]]:
         said.append("Every other arm is ruled out too.")
     if analysis.decision.still_supported:
         return f"Stop: keep {control}", said
-    return f"{control} was ahead{_when(analysis)}; no longer clear", [
-        *said,
-        "The current bands no longer support that decision.",
-    ]
+    by_guardrail = any(_guardrails(analysis, arm, look, "broken") for arm in analysis.primary.bands)
+    what = "A guardrail was broken" if by_guardrail else f"{control} was ahead"
+    return f"{what}{_when(analysis)}; no longer clear", [*said, "The current bands no longer support that decision."]
 
 
 def _no_difference(analysis: Analysis) -> tuple[str, list[str]]:
