@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from abcore.analysis.cohort import cohort_tests
+from abcore.analysis.cohort import cohort_options, cohort_tests
 from abcore.analysis.judged import Analysis, judge
 from abcore.analysis.measured import measure
 from abcore.errors import InputError
@@ -51,20 +51,7 @@ def as_cohort(subject: Subject) -> Analysis:
                 st.stop()
     else:
         st.caption("These tests are on each user's value per period, without any window or covariate.")
-    lost = (cohort or 1) - (analysis.options.cohort or 1)
-    horizon = analysis.options.horizon and max(analysis.options.horizon - lost, 1)
-    plain = {
-        "window": None,
-        "complete_windows": None,
-        "covariate": None,
-        "metric": "per-period",
-        "cohort": cohort,
-        "horizon": horizon,
-    }
-    if looks.metric != "per-period":  # These were stated in another metric's units.
-        plain |= dict.fromkeys(("sigma_user", "sigma_noise", "range"))
-        plain |= {} if analysis.options.margin and analysis.options.margin.is_percent else {"margin": None}
-    options = analysis.options.changed(method="spending", delta=None, **plain)
+    options = cohort_options(analysis.options, cohort)
     if st.session_state.get("frozen", [None])[0] != (subject.version, options):
         st.session_state["frozen"] = ((subject.version, options), measure(subject.reading(), options))
     return judge(st.session_state["frozen"][1], now=analysis.now)

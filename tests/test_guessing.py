@@ -94,3 +94,8 @@ def test_labels_and_ids_that_match_nothing_are_pointed_out():
         abcore.analyze(LOG, arm="variant", denominator="variant=C")
     events = LOG.drop(columns="variant").assign(user_id=LOG.user_id.where(LOG.index < 20, LOG.user_id + ".0"))
     assert "unmatched_events" in codes(abcore.analyze(events, assignments=LOG[["user_id", "variant"]]))
+
+
+def test_a_third_arm_called_na_is_kept_with_a_warning():
+    log = shop_log(arms="ABC").replace({"C": "NA"})
+    assert "missing_arm" in codes(abcore.analyze(log)) - codes(abcore.analyze(log, exclude_arm="NA"))

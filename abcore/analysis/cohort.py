@@ -10,6 +10,7 @@ from abcore.arrays import Floats
 from abcore.inference.methods import METHODS
 from abcore.inference.sigmas import period_scale
 from abcore.inference.widths import cohort_sigmas, static_terms
+from abcore.options import Options
 from abcore.planning.cohort import CohortSizes, cohort_sizes
 
 
@@ -27,6 +28,22 @@ class CohortTests:
     gap: float
     sizes: CohortSizes | None
     """None when there is no gap to find, or no spread to go by."""
+
+
+def cohort_options(options: Options, cohort: int | None) -> Options:
+    """The nearest plan that the two tests apply to. Freezing a cohort takes its periods of entry out of the horizon."""
+    horizon = options.horizon and max(options.horizon - (cohort or 1) + (options.cohort or 1), 1)
+    dropped = ["window", "complete_windows", "covariate", "delta"]
+    if options.metric != "per-period":  # These were stated in another metric's units.
+        dropped += [
+            "sigma_user",
+            "sigma_noise",
+            "range",
+            *(["margin"] if options.margin and not options.margin.is_percent else []),
+        ]
+    return options.changed(
+        method="spending", metric="per-period", cohort=cohort, horizon=horizon, **dict.fromkeys(dropped)
+    )
 
 
 def cohort_tests(analysis: Analysis, arm: int) -> CohortTests:

@@ -73,7 +73,7 @@ def timing_notes(
         said = (
             f"The experiment has run past the default plan of {counted(horizon, noun)}, after "
             "which the band widens. If it "
-            "was planned to run longer, give that length with --horizon. A length picked after "
+            "was planned to run longer, say so with --horizon; a length picked after "
             "seeing results voids the guarantee."
         )
         yield Note("past_horizon", said)

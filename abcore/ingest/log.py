@@ -103,6 +103,14 @@ def _arms(shards: RowShards, scanner: Scanner) -> tuple[list[str], Ints, list[No
                     "for a typing slip and left out."
                 )
                 notes.append(Note("tiny_arm", said))
+    for name in (names[code] for code in np.flatnonzero(role == 0) if (role == 0).sum() > 2):
+        if folded(name) in _MAY_MEAN_NO_ARM and folded(name) != "none":
+            notes.append(
+                Note(
+                    "missing_arm",
+                    f"{quoted(name)} counts as an arm. If it means unassigned, leave it out with --exclude-arm.",
+                )
+            )
     real = sorted(np.flatnonzero(role == 0), key=lambda code: natural_order(names[code]))
     role[real] = np.arange(len(real))
     if merged := [text for spellings in scanner.arms.spellings if len(spellings) > 1 for text in sorted(spellings)]:

@@ -31,9 +31,9 @@ def _world(population: str, outcome: str, control: float, variant: float, **rest
 EXAMPLES = {
     "cohort": Example(
         "A fixed cohort",
-        "12,000 subscribers are in from day one. The variant truly adds 5% to their daily minutes.",
+        "12,000 subscribers are in from day one. The variant truly adds 7% to their daily minutes.",
         "minutes",
-        _world("static", "revenue", 20, 21, sigma_user=12, sigma_noise=45, users=12_000),
+        _world("static", "revenue", 20, 21.4, sigma_user=12, sigma_noise=45, users=12_000),
         {},
     ),
     "shop": Example(

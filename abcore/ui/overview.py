@@ -20,7 +20,15 @@ def choose_arm(analysis: Analysis, key: str) -> int:
         return analysis.leading_arm
     first = arms.index(analysis.arms[analysis.leading_arm])
     return analysis.arms.index(
-        st.selectbox("Arm", arms, first, key=f"arm:{key}", width=220, label_visibility="collapsed")
+        st.selectbox(
+            "Arm",
+            arms,
+            first,
+            format_func=lambda arm: f"{arm} vs {analysis.arms[analysis.control]}",
+            key=f"arm:{key}",
+            width=220,
+            label_visibility="collapsed",
+        )
     )
 
 

@@ -27,7 +27,7 @@ _TITLES = {
     flag_of(name): each.title
     for form in (PlanRequest, CheckRequest, Options)
     for name, each in form.declarations().items()
-} | {"--assignments": "Assignments"}
+} | {"--assignments": "Assignments", "--horizon": "How long was this planned to run?"}
 _CSS = """
 [data-testid=stMainBlockContainer]{max-width:1240px;padding:4.6rem 2.5rem 4rem}
 @media (max-width:640px){[data-testid=stMainBlockContainer]{padding:4.2rem 1rem 3rem}}

@@ -230,7 +230,11 @@ def forest(rows: list[tuple[str, Band, int]], measurement: Measurement, as_lift:
             cliponaxis=False,
         )
     chart.add_vline(x=0, line={"color": GREY, "width": 1.2})
-    chart.update_xaxes(rangemode="tozero", showgrid=True, ticksuffix="%" if as_lift else " pt" if scale > 1 else "")
+    reach = np.array([0, *(x for trace in chart.data for x in trace.x if x is not None)])
+    ends_shown = [reach.min() - 0.15 * np.ptp(reach), reach.max() + 0.15 * np.ptp(reach)] if np.ptp(reach) else None
+    chart.update_xaxes(
+        **style.spanning(ends_shown), showgrid=True, ticksuffix="%" if as_lift else " pt" if scale > 1 else ""
+    )
     chart.update_yaxes(
         tickvals=list(range(len(rows))),
         ticktext=[plain(row[0], 32) for row in rows],

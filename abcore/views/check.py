@@ -145,7 +145,10 @@ def _curves(checked: Checked, curves: dict[str, Endings], title: str, mark: floa
             hoverinfo="y+name",
         )
     chart.add_hline(
-        y=mark, line={"color": style.GREY, "dash": "dot"}, annotation_text=label, annotation_position="top left"
+        y=mark,
+        line={"color": style.GREY, "dash": "dot"},
+        annotation_text=label,
+        annotation_position="top right" if len(curves) > 1 else "top left",
     )
     style.look_axis(chart, checked.timeline, len(looks))
     return chart.update_yaxes(tickformat=".0%", rangemode="tozero").update_layout(showlegend=True)

@@ -5,6 +5,7 @@ import base64
 import numpy as np
 
 from abcore.analysis.judged import Analysis
+from abcore.views.naming import has_lift
 from abcore.views.style import GREY, MAIN, settled_range
 
 _WIDTH, _HEIGHT = 300, 64
@@ -12,7 +13,8 @@ _WIDTH, _HEIGHT = 300, 64
 
 def sparkline(analysis: Analysis) -> str:
     band = analysis.primary.bands[analysis.leading_arm]
-    ends = np.stack([band.low, band.estimate, band.high])[:, : analysis.current]
+    low_and_high = band.lift_band if (as_lift := has_lift(band, analysis.current)) else (band.low, band.high)
+    ends = np.stack([low_and_high[0], band.lift if as_lift else band.estimate, low_and_high[1]])[:, : analysis.current]
     ends = ends[:, np.isfinite(ends[0])]
     span, shapes = settled_range(*ends, always=(0,)), ""
     if span and ends.size:

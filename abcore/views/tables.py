@@ -181,8 +181,9 @@ def method_rows(others: list[Analysis], arm: int) -> list[Row]:
 
 def account_rows(account: Account) -> list[Row]:
     def lines(places: tuple[tuple[str, int], ...], rows: int) -> str:
-        shown = [f"{file}:{line}" if len(account.files) > 1 else str(line) for file, line in places]
-        return ", ".join(shown) + (", …" if rows > len(places) else "")
+        by_file = {file: ", ".join(str(line) for other, line in places if other == file) for file, _ in places}
+        shown = "; ".join(f"{file}: {found}" if len(account.files) > 1 else found for file, found in by_file.items())
+        return shown + (", …" if rows > len(places) > 0 else "")
 
     entries = [
         ("Used", account.used, ""),
