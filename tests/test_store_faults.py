@@ -195,4 +195,4 @@ def test_a_version_1_store_opens_whole(cli, home):
         )
         lows = [row["low"] for each in (found, *found["metrics"]) for row in each["comparisons"][0]["looks"]]
         assert lows == pytest.approx(kept["lows"])
-        assert cli("update", name, "--metric", "mean")[0] == 0, "its copy of the data must still be readable"
+        assert cli("update", name, "--cap", "50")[0] == 0, "its copy of the data must still be readable"
