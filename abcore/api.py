@@ -89,13 +89,13 @@ def save(name: str, result: Result, *, hypothesis: str = "", replace: bool = Fal
 
     With `replace`, it becomes the latest data of the experiment already saved under that name.
     """
-    from abcore.store import actions
+    from abcore.store import actions, updates
     from abcore.store.repository import Store
     from abcore.store.sources import Data
 
     store, analysis = Store(), result._analysis
     if replace:
-        actions.with_sums(store, store.load(name), analysis)
+        updates.with_sums(store, store.load(name), analysis)
     else:
         actions.save(
             store, name, analysis.measured, analysis.options, Data([]), hypothesis=hypothesis, taken_at=analysis.now

@@ -27,6 +27,21 @@ class InputError(ValueError):
         self.implies = dict(implies or {})
 
 
+EXPLAINED = (InputError, MemoryError, OSError)
+"""Failures that are no fault of the code, and get a message instead of a traceback."""
+
+
+def explanation(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this. Free some, or narrow the data with --where or --start."
+    if isinstance(error, OSError):
+        return (
+            f"A file could not be read or written: {error.strerror or 'no reason given'}. Check "
+            "permissions and free disk space."
+        )
+    return str(error)
+
+
 def quoted(text: object, most: int = 60) -> str:
     """Users' text for a message: in quotes, on one line, and short."""
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text)[: most + 1])

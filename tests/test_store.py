@@ -117,7 +117,6 @@ def test_a_followed_file_is_picked_up_as_it_grows(cli, home, shown):
     ) and "unfinished_line" in shown()["codes"]
     with path.open("a") as file:
         file.write(rest[-3:])
-    cli("watch", "--once")
     assert same_looks(shown(), abcore.analyze(SHOP))
 
 

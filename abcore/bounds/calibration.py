@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import zeta
 
 from abcore.arrays import Floats
 from abcore.bounds.concentration import corollary10_failure
@@ -22,14 +22,16 @@ def _adaptive_entry_failure(delta: float, rho: float) -> float:
     age = np.ceil(n**2 / (share**2 * (n * rho + 1 + np.log(n))))
     head = ((n * age + 1) * np.exp(-log * (1 - share) ** 2) + n * np.exp(-log)).min(axis=1).sum()
     p, b = 0.95**2, delta / (36 * rho)
-    tail = b**p * (1 / (0.05**2 * rho) + 2) * zeta(5 * p - 2, last + 1) + b * zeta(4, last + 1)
+    tail = b**p * (1 / (0.05**2 * rho) + 2) * scipy.special.zeta(5 * p - 2, last + 1) + b * scipy.special.zeta(
+        4, last + 1
+    )
     return float(delta / (36 * max(1, rho)) + head + tail)
 
 
 _ERRORS: dict[str, Callable[[float, float], float]] = {
     "corollary10": lambda delta, rho: 2 * float(corollary10_failure(delta)),
-    "proposition11": lambda delta, rho: 2 * delta * float(zeta(4)) / 36,
-    "proposition11-arms": lambda delta, rho: 4 * delta * float(zeta(4)) / 36,
+    "proposition11": lambda delta, rho: 2 * delta * float(scipy.special.zeta(4)) / 36,
+    "proposition11-arms": lambda delta, rho: 4 * delta * float(scipy.special.zeta(4)) / 36,
     "theorem12": lambda delta, rho: 4 * float(corollary10_failure(delta / 2)),
     "theorem18": lambda delta, rho: 4 * _adaptive_entry_failure(delta, rho),
     "proposition19": lambda delta, rho: 2 * delta,

@@ -1,8 +1,8 @@
 """Anytime bounds on one mean: Lemmas 8 and 9, Corollary 10 and Proposition 11. All are one-sided."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import zeta
 
 from abcore.arrays import Floats, divide
 from abcore.bounds.domain import at_least, positive, probability, require, variance
@@ -53,7 +53,7 @@ def lemma9_failure(delta: ArrayLike, *, power: ArrayLike = 2, form: int = 2) -> 
         return rate
     log = -np.log(delta)
     require((a <= log / 2) & (a * log >= log + 1), outside)
-    constant = (2 * np.e / a) ** (a / 2) * zeta(a - a**2 / (2 * log))
+    constant = (2 * np.e / a) ** (a / 2) * scipy.special.zeta(a - a**2 / (2 * log))
     require(np.isfinite(constant) & (constant > 0), outside)
     second: Floats = delta * (constant * log ** (a / 2) + 1 + np.sqrt(8 * a / log))
     return second
@@ -73,7 +73,7 @@ def corollary10_failure(delta: ArrayLike) -> Floats:
     d = probability(delta, "delta") / LOG2**2
     k = np.geomspace(0.05, 4.5, 1500)
     p = 1 / chord_factor(2**k)
-    epochs = (d[..., None] / k**2) ** p * zeta(2 * p, 1 / k)
+    epochs = (d[..., None] / k**2) ** p * scipy.special.zeta(2 * p, 1 / k)
     rate: Floats = np.minimum(d + epochs.min(axis=-1), 1)
     return rate
 

@@ -1,7 +1,7 @@
 """The two boundaries that are not the paper's: error spending, and Robbins' normal mixture."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri, owens_t
+import scipy
 
 from abcore.arrays import Bools, Floats
 
@@ -16,23 +16,26 @@ def error_spent(looks: Floats, horizon: int, error: float) -> Floats:
 def _first_miss(before: Floats, now: Floats, r: Floats) -> Floats:
     """P(|Z1| < before, |Z2| >= now) for standard normals with correlation r, by Owen's T."""
     s = np.sqrt(1 - r**2)
-    total: Floats = -ndtr(-before)
+    total: Floats = -scipy.special.ndtr(-before)
     for signed in (r, -r):
-        total = total + owens_t(before, (now - signed * before) / (before * s))
-        total = total + owens_t(now, (before - signed * now) / (now * s))
+        total = total + scipy.special.owens_t(before, (now - signed * before) / (before * s))
+        total = total + scipy.special.owens_t(now, (before - signed * now) / (now * s))
     return 2 * total
 
 
 def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
     """The c at which missing now, having not missed at the look before, has probability `budget`."""
     r = np.minimum(np.abs(r), 1 - 1e-12)
-    low, high = -ndtri(np.minimum(budget / 2 + ndtr(-before), 0.4999)), -ndtri(budget / 2)
+    low, high = (
+        -scipy.special.ndtri(np.minimum(budget / 2 + scipy.special.ndtr(-before), 0.4999)),
+        -scipy.special.ndtri(budget / 2),
+    )
     now: Floats = (low + high) / 2
     s = np.sqrt(1 - r**2)
     for _ in range(60):  # Newton's method, bisecting whenever a step leaves the bracket.
         excess = _first_miss(before, now, r) - budget
         low, high = np.where(excess > 0, now, low), np.where(excess > 0, high, now)
-        inside = ndtr((before - r * now) / s) - ndtr((-before - r * now) / s)
+        inside = scipy.special.ndtr((before - r * now) / s) - scipy.special.ndtr((-before - r * now) / s)
         step = now + excess / np.maximum(np.sqrt(2 / np.pi) * np.exp(-(now**2) / 2) * inside, 1e-300)
         step = np.where((low <= step) & (step <= high), step, (low + high) / 2)
         settled = np.all(np.abs(step - now) < 1e-9)
@@ -54,7 +57,7 @@ def critical_values(spent: Floats, correlation: Floats, is_open: Bools) -> Float
     for t in range(shape[-1]):
         now = is_open[:, t]
         budget = spent[t] - used
-        values[now, t] = -ndtri(budget[now] / 2)
+        values[now, t] = -scipy.special.ndtri(budget[now] / 2)
         linked = now & is_open[:, t - 1] & np.isfinite(correlation[:, t]) & (t > 0)
         if linked.any():
             values[linked, t] = next_critical_value(values[linked, t - 1], correlation[linked, t], budget[linked])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from abcore.cli.parser import build_parser
-from abcore.errors import InputError
+from abcore.errors import EXPLAINED, explanation
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,18 +19,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status: int | None = getattr(import_module(f"abcore.cli.{module}"), function)(parsed)
         sys.stdout.flush()
-    except InputError as error:
-        print(f"abcore: {error}", file=sys.stderr)
-        return 2
-    except MemoryError:
-        print(
-            "abcore: There is not enough memory for this. Narrow it with --where or --start, or free some.",
-            file=sys.stderr,
-        )
-        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except EXPLAINED as error:
+        print(f"abcore: {explanation(error)}", file=sys.stderr)
+        return 2
     return status or 0

@@ -2,7 +2,9 @@
 
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from abcore.analysis.judged import Analysis
@@ -46,6 +48,8 @@ def print_analysis(
 
 def analyze(arguments: Namespace) -> None:
     options = options_of(arguments.plan, given(arguments, Options))
+    # SciPy loads its parts on first use. This one takes a quarter of a second, best spent while the file is surveyed.
+    Thread(target=import_module, args=["scipy.special"]).start()
     inputs = [*arguments.files, arguments.assignments, arguments.plan]
     if arguments.engine == "spark":
         analysis = on_spark(arguments, options)

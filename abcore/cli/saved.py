@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 
@@ -13,10 +13,10 @@ from abcore.api import options_of, settings_of
 from abcore.cli.analyze import on_spark, print_analysis
 from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.cli.parser import given
-from abcore.errors import InputError, quoted
+from abcore.errors import EXPLAINED, InputError, explanation, quoted
 from abcore.ingest.files import Scratch, files_at
 from abcore.options import Options
-from abcore.store import actions, following, sources, transfer
+from abcore.store import actions, following, sources, transfer, updates
 from abcore.store.experiment import Experiment, Follow
 from abcore.store.repository import Store, checked_name
 from abcore.views import text
@@ -78,21 +78,30 @@ def update(arguments: Namespace) -> None:
         if changes:
             experiment = actions.change_plan(store, experiment, changes, progress)
         elif arguments.engine == "spark":
-            experiment = actions.with_sums(store, experiment, on_spark(arguments, pinned(experiment.measured.options)))
+            experiment = updates.with_sums(store, experiment, on_spark(arguments, pinned(experiment.measured.options)))
         else:
             if arguments.follow and not arguments.files:
                 raise InputError("--follow needs the path of the events. Give it too.")
             data, follow = _data(arguments)
             if experiment.follow and not (follow or arguments.append):
                 tell("Without --follow, the new data end the following of the old source.")
-            experiment = actions.update(
+            experiment = updates.update(
                 store, experiment, data, append=arguments.append, follow=follow, progress=progress
             )
     _print(experiment, arguments)
 
 
+def _current(experiment: Experiment) -> Experiment:
+    """A followed experiment is brought level with its source first, so that an old result is never shown as today's."""
+    try:
+        with progress_line() as progress:
+            return following.refresh(Store(), experiment, progress)
+    except EXPLAINED as error:
+        return replace(experiment, stale=explanation(error))
+
+
 def show(arguments: Namespace) -> None:
-    experiment = Store().load(arguments.name)
+    experiment = _current(Store().load(arguments.name))
     if arguments.looks:
         write_file(arguments.looks, looks_csv(experiment.analysis))
     if arguments.summary:
@@ -103,6 +112,7 @@ def show(arguments: Namespace) -> None:
 
 def list_all(arguments: Namespace) -> None:
     experiments, faults = Store().load_all(archived=None if arguments.archived else False)
+    experiments = sorted(map(_current, experiments), key=lambda each: (each.archived, each.urgency))
     tell("\n".join(faults.values()))
     if arguments.json:
         print_json(

@@ -5,7 +5,7 @@ import time
 from argparse import Namespace
 
 from abcore.cli.output import tell
-from abcore.errors import InputError, quoted
+from abcore.errors import EXPLAINED, InputError, explanation, quoted
 from abcore.store import alerts, following
 from abcore.store.repository import Store
 from abcore.views.text import printable
@@ -17,8 +17,8 @@ def _round(store: Store, webhook: str | None) -> bool:
     for experiment in experiments:
         try:
             refreshed = following.refresh(store, experiment)
-        except InputError as error:
-            faults[experiment.name] = str(error)
+        except EXPLAINED as error:
+            faults[experiment.name] = explanation(error)
             continue
         for entry in refreshed.history[len(experiment.history) :]:
             print(printable(f"{entry.at:%Y-%m-%d %H:%M} {experiment.name}: {entry.detail['text']}"), flush=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from abcore.arrays import Floats, Ints, divide
 from abcore.inference.methods import Method
@@ -74,6 +74,6 @@ def bands_of(looks: Looks, control: int, method: Method, settings: Settings) -> 
 
 def z_test_band(pair: Pair, error: float) -> Band:
     """A fresh z-test at every look. It is not valid, and serves only to show by how much."""
-    quantile = -ndtri(error / 2)
+    quantile = -scipy.special.ndtri(error / 2)
     own = pair.mean_variance
     return Band(pair, Width(quantile * np.sqrt(own.sum(0)), quantile * np.sqrt(own), closed_looks(pair)))

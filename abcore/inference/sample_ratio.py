@@ -1,7 +1,7 @@
 """Lindon and Malek's anytime-valid test of how users are split between arms."""
 
 import numpy as np
-from scipy.special import gammaln
+import scipy
 
 from abcore.arrays import Floats
 from abcore.inference.rules import first_true
@@ -14,8 +14,10 @@ def log_bayes_factor(entered: Floats, shares: Floats) -> Floats:
     """Evidence against the planned shares, from users shaped (arms, ..., looks)."""
     shares = shares.reshape(-1, *[1] * (entered.ndim - 1))
     prior = _PRIOR_USERS * shares
-    each = gammaln(prior + entered) - gammaln(prior) - entered * np.log(shares)
-    evidence: Floats = each.sum(0) + gammaln(_PRIOR_USERS) - gammaln(_PRIOR_USERS + entered.sum(0))
+    each = scipy.special.gammaln(prior + entered) - scipy.special.gammaln(prior) - entered * np.log(shares)
+    evidence: Floats = (
+        each.sum(0) + scipy.special.gammaln(_PRIOR_USERS) - scipy.special.gammaln(_PRIOR_USERS + entered.sum(0))
+    )
     return evidence
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+import scipy
 
 from abcore import bounds
 from abcore.arrays import Floats, Ints, divide, previous
@@ -75,11 +75,13 @@ def _delta(statement: str, settings: Settings) -> float:
 def spending(pair: Pair, settings: Settings) -> Width:
     closed = closed_looks(pair)
     if settings.is_single_look:
-        critical: Floats = np.full(closed.shape, -ndtri(settings.error / 2))
+        critical: Floats = np.full(closed.shape, -scipy.special.ndtri(settings.error / 2))
     else:
         spent = boundary.error_spent(pair.periods, settings.horizon, settings.error)
         critical = boundary.critical_values(spent, pair.correlation, closed == 0)
-    return _in_standard_errors(pair, -stdtrit(pair.degrees_of_freedom, ndtr(-critical)), closed)
+    return _in_standard_errors(
+        pair, -scipy.special.stdtrit(pair.degrees_of_freedom, scipy.special.ndtr(-critical)), closed
+    )
 
 
 def mixture(pair: Pair, settings: Settings) -> Width:

@@ -128,7 +128,7 @@ def resolve(rules: Rules, rows: Rows) -> tuple[Events, Tally]:
     np.maximum.at(highest, user[exposure], arm[exposure])
     np.minimum.at(entry, user[exposure], time[exposure])
     is_member = lowest == highest
-    counts_from = np.maximum(entry // DAY * DAY if rules.exposure_by_day else entry, FROM_THE_START)[user]
+    counts_from = np.maximum(entry // DAY * DAY if rules.exposure_by_day else entry, FROM_THE_START).take(user)
     is_before = (time < counts_from) | is_early
     if is_before.any() or not is_member.all():
         status = np.select([is_member, highest < 0], [0, int(Reason.NO_ARM)], int(Reason.MULTIPLE_ARMS))[user]
@@ -181,10 +181,11 @@ def resolve(rules: Rules, rows: Rows) -> tuple[Events, Tally]:
 
 
 def _counted(period: Ints) -> tuple[Ints, Ints]:
-    if period.max() - period.min() > 10**6:
+    first = period.min()
+    if period.max() - first > 10**6:
         return np.unique(period, return_counts=True)
-    sizes = np.bincount(period - period.min())
-    return np.flatnonzero(sizes) + period.min(), sizes[sizes > 0]
+    sizes = np.bincount(period - first)
+    return np.flatnonzero(sizes) + first, sizes[sizes > 0]
 
 
 def _observe(tally: Tally, values: Mapping[str, Floats], is_first_row: Bools) -> None:

@@ -82,12 +82,12 @@ def cells_of(events: Events, recipe: Recipe) -> Cells:
     keys, cell = _distinct(keys)
     cell = cell[: len(value)]
 
-    def total(weights: Floats | Bools) -> Floats:
+    def total(weights: Floats | Bools | None) -> Floats:
         return np.bincount(cell, weights, len(keys)).astype(float, copy=False)
 
     is_recorded = ~np.isnan(value)
-    value = np.where(is_recorded, value, 0)
-    amount, recorded = total(value), total(is_recorded)
+    value = value if below is None else np.nan_to_num(value)
+    amount, recorded = total(value), total(None if below is None else is_recorded)
     nonzero = total(value != 0) > 0 if recipe.metric == "conversion" else amount != 0
     if recipe.cap is not None:
         amount = np.minimum(amount, recipe.cap * (recorded if recipe.metric == "mean" else 1))
@@ -106,7 +106,7 @@ def _distinct(keys: Ints) -> tuple[Ints, Ints]:
     is_new = ordered != previous(ordered, -1)
     inverse = np.empty(len(keys), np.intp)
     inverse[packed & ((1 << bits) - 1)] = is_new.cumsum() - 1
-    return ordered[is_new], inverse
+    return ordered.compress(is_new), inverse
 
 
 def running_totals(user: Ints, columns: Floats) -> Floats:

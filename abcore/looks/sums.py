@@ -77,8 +77,8 @@ class Sums:
         added: dict[str, Any] = {}
         for each in fields(self):
             mine, theirs = getattr(self, each.name), getattr(other, each.name)
-            if mine is None:
-                added[each.name] = mine
+            if mine is None or theirs is None:
+                added[each.name] = None
             elif each.name == "limits":
                 added[each.name] = np.array([min(mine[0], theirs[0]), max(mine[1], theirs[1])])
             elif each.name == "extremes":
@@ -109,10 +109,10 @@ def sum_shard(cells: Cells, steps: Steps, arm: Ints, arms: int, recipe: Recipe, 
     row = arm[cells.user] * looks
     slot, level = row + cells.look, cells.level(recipe.metric)
     is_later = (cells.age > 0) & (cells.recorded > 0)
-    by_period = sum_sparse(level, slot, entered)
+    may_be_panel = recipe.metric == "per-period" or np.array_equal(entered[:, 0], entered[:, -1])
     has_gaps = recipe.metric != "mean" and len(level) < entered.sum()
-    seen = level[cells.recorded > 0] if recipe.metric == "mean" else np.append(level, [0.0] if has_gaps else [])
-    last = steps.is_last
+    seen = level[cells.recorded > 0] if recipe.metric == "mean" else level
+    last = np.flatnonzero(steps.is_last)
     final, final_user = steps.value[0, last], steps.user[last]
     if recipe.metric == "per-period":
         final = final / np.minimum(looks - cells.entry[final_user], recipe.measurement.window or looks)
@@ -120,9 +120,9 @@ def sum_shard(cells: Cells, steps: Steps, arm: Ints, arms: int, recipe: Recipe, 
         running,
         entered,
         count(slot[is_later]).cumsum(1),
-        by_period,
-        count(slot[cells.recorded == 1]),
-        np.array([seen.min(initial=np.inf), seen.max(initial=-np.inf)]),
+        sum_sparse(level, slot, entered) if may_be_panel else None,
+        count(slot[cells.recorded == 1]) if recipe.metric == "mean" else None,
+        np.array([seen.min(initial=0 if has_gaps else np.inf), seen.max(initial=0 if has_gaps else -np.inf)]),
         np.stack([_ends(final[arm[final_user] == index]) for index in range(arms)]),
         None if recipe.metric in ("mean", "ratio") else sum_sparse(level, row + cells.age, entered[:, ::-1].copy()),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from abcore.inference.bands import Band
 from abcore.inference.methods import Method
@@ -55,7 +55,11 @@ def outlook(band: Band, now: int, method: Method, settings: Settings, margin: Am
         return Outlook("reached", int(enough[0]) + 1 - now, basis)
     if not rate.any():
         spread = np.sqrt(design.between[0] * size)
-        floor = static_terms(pair, settings)[0][at] if method.name == "static" else -ndtri(settings.error / 2) * spread
-        if effect < floor + ndtri(POWER) * spread:
+        floor = (
+            static_terms(pair, settings)[0][at]
+            if method.name == "static"
+            else -scipy.special.ndtri(settings.error / 2) * spread
+        )
+        if effect < floor + scipy.special.ndtri(POWER) * spread:
             return Outlook("never", basis=basis)
     return Outlook("later", reach, basis)

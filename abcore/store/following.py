@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from abcore.arrays import Progress, no_progress
 from abcore.errors import InputError
-from abcore.store import actions, sources
+from abcore.store import actions, sources, updates
 from abcore.store.database import StoreError
 from abcore.store.experiment import Experiment, Follow
 from abcore.store.repository import ChangedMeanwhileError, Store
@@ -45,7 +45,7 @@ def _refreshed(store: Store, experiment: Experiment, follow: Follow, progress: P
                 "The followed file or folder is missing or empty. Put it back, or give the experiment new data."
             )
         data = sources.snapshot(follow.paths, follow.assignments, is_followed=True)
-        return actions.with_data(store, seen, data, "Refreshed", progress, taken_at=moment, may_shrink=False)
+        return updates.with_data(store, seen, data, "Refreshed", progress, taken_at=moment, may_shrink=False)
     except (StoreError, ChangedMeanwhileError):
         raise
     except InputError as error:

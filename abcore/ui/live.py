@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from abcore.errors import InputError
+from abcore.errors import EXPLAINED, explanation
 from abcore.store import actions, following
 from abcore.store.experiment import Experiment
 from abcore.store.repository import Store
@@ -32,8 +32,8 @@ def _refresh(experiment: Experiment) -> None:
         try:
             following.refresh(Store(), Store().load(experiment.name))
             _failures.pop(experiment.id, None)
-        except InputError as error:
-            _failures[experiment.id] = str(error)
+        except EXPLAINED as error:
+            _failures[experiment.id] = explanation(error)
         finally:
             _resting_until[experiment.id] = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)
             lock.release()

@@ -10,7 +10,7 @@ from typing import Any
 import streamlit as st
 
 from abcore.arrays import Progress
-from abcore.errors import InputError
+from abcore.errors import EXPLAINED, InputError, explanation
 from abcore.notes import Note
 from abcore.options import Options
 from abcore.options.check import CheckRequest
@@ -86,12 +86,8 @@ def explained(*, stop: bool = False) -> Iterator[None]:
     """Bad input becomes a message, and the page goes on unless told to stop."""
     try:
         yield
-    except (InputError, MemoryError) as error:
-        problem(
-            error
-            if isinstance(error, InputError)
-            else "There is not enough memory for this. Narrow the data, or free some."
-        )
+    except EXPLAINED as error:
+        problem(explanation(error))
         if stop:
             st.stop()
 
@@ -112,7 +108,7 @@ def progress() -> Iterator[Progress]:
 
 def chart(figure: Any, key: str) -> None:
     """A viewer's zoom lasts while the key, the vertical axis's title and the figure's own revision stay the same."""
-    config = {"displaylogo": False, "modeBarButtons": [["toImage", "autoScale2d"]]}
+    config = {"displaylogo": False, "modeBarButtons": [["autoScale2d"]]}
     figure.update_layout(uirevision=f"{key}:{figure.layout.yaxis.title.text}:{figure.layout.uirevision}")
     st.plotly_chart(figure, key=key, config=config)
 

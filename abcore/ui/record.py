@@ -6,7 +6,7 @@ import streamlit as st
 
 from abcore.ingest.files import File, Scratch
 from abcore.simulation.single import SIMULATED_LOG, log_csv
-from abcore.store import actions, transfer
+from abcore.store import actions, transfer, updates
 from abcore.store.experiment import Experiment
 from abcore.store.repository import MAX_NAME, Store
 from abcore.store.sources import Data
@@ -80,7 +80,7 @@ def _new_data(experiment: Experiment) -> None:
             parts.problem("Choose a file first.")
         elif replaces or appends:
             with parts.progress() as progress:
-                actions.update(
+                updates.update(
                     Store(), experiment, uploads.uploaded(files, assignments), append=appends, progress=progress
                 )
             st.rerun()

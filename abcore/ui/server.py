@@ -36,10 +36,15 @@ def send_nothing_out() -> None:
         setattr(net_util, lookup, lambda: None)
 
 
+def _open_browser() -> None:
+    address = st.get_option("server.address")
+    host = "localhost" if address in (None, "0.0.0.0", "::", "::1") else address
+    webbrowser.open(f"http://{host}:{st.get_option('server.port')}")
+
+
 @asynccontextmanager
 async def lifespan(app: Any) -> AsyncIterator[None]:
     """Streamlit opens a browser for a script, but not for an `st.App`."""
     if not st.get_option("server.headless"):
-        url = f"http://{st.get_option('server.address') or 'localhost'}:{st.get_option('server.port')}"
-        threading.Timer(0.5, webbrowser.open, [url]).start()
+        threading.Timer(0.5, _open_browser).start()
     yield

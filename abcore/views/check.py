@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc
+import scipy
 
 from abcore.figures import counted, level, percent
 from abcore.simulation.outcomes import UNDECIDED, Endings
@@ -32,7 +32,7 @@ def _median_look(checked: Checked) -> int | None:
 def is_within_alpha(checked: Checked) -> bool:
     """Unless there are more false winners than an error of alpha would give by chance."""
     winners = int((checked.plan.winner != UNDECIDED).sum())
-    return bool(bdtrc(winners - 1, checked.request.runs, checked.options.alpha) > _BEYOND_CHANCE)
+    return bool(scipy.special.bdtrc(winners - 1, checked.request.runs, checked.options.alpha) > _BEYOND_CHANCE)
 
 
 def check_words(checked: Checked) -> tuple[str, str, str]:
