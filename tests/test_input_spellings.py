@@ -35,6 +35,7 @@ NUMBERS = [
     "${:,.2f}".format,
     "{:.2f} USD".format,
     "{:.8e}".format,
+    lambda x: f" ${x:,.2f} " if x else " $-   ",
     lambda x: f"{100 * x:.0f}%",
     lambda x: european(f"{x:.2f}"),
     lambda x: european(f"{x:,.2f} €"),
@@ -46,6 +47,7 @@ FORMATS = (
     "%H:%M|%d/%m/%y %H:%M|%m/%d/%Y %I:%M:%S %p"
 )
 FORMATS += "|%b %d, %Y|%A, %d %B %Y %H:%M|%d-%b-%y|%Y%m%d|%Y/%m/%d %H:%M|%a, %d %b %Y %H:%M:%S GMT"
+FORMATS += "|%Y%m%d%H%M%S|%Y%m%dT%H%M%SZ|%a %b %d %H:%M:%S %Y|%d%b%Y:%H:%M:%S"
 TIMES = [
     *(lambda t, form=form: t.strftime(form) for form in FORMATS.split("|")),
     *(lambda t, size=size: str(t.value // size) for size in (1, 10**3, 10**6, 10**9)),
@@ -133,6 +135,13 @@ def test_an_ambiguous_number_is_a_question(home):
     (home / "log.csv").write_text("variant;value\nA;1.234\nB;567\n")
     with pytest.raises(InputError, match="--decimal"):
         abcore.analyze(home / "log.csv")
+
+
+def test_a_writer_may_drop_a_last_blank_and_a_count_has_no_decimals(home):
+    (home / "log.csv").write_text(LOG.to_csv(index=False).replace(",0.0\n", "\n"))
+    assert_same_looks(abcore.analyze(home / "log.csv"), CLEAN)
+    (home / "log.csv").write_text('arm,visitors,conversions\nA,"10,000","1,000"\nB,"10,000",900\n')
+    assert looks_of(abcore.analyze(home / "log.csv"))[0]["estimate"] == pytest.approx(-0.01)
 
 
 def first_period(*cells, **plan):

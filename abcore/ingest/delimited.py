@@ -112,7 +112,15 @@ def open_delimited(file: File, encoding: str, text: str, scratch: Scratch) -> Pa
     is_first = index == 0 and not re.search(r"\r(?!\n)", text[:100_000].rstrip("\r"))
 
     def careful() -> Part:
-        rows = cleaning.checked_rows(_records(text_lines(file, encoding), dialect, len(header)), header, index + 1)
+        records = _records(text_lines(file, encoding), dialect, len(header))
+        head = sniff.head_rows(lines[index + 1 :], dialect)
+        if sum(len(row) == len(header) - 1 > 1 for row in head) > max(
+            len(head) / 10, 3
+        ):  # Its writer drops a last blank.
+            records = (
+                (line, reason, [*row, ""] if len(row) == len(header) - 1 else row) for line, reason, row in records
+            )
+        rows = cleaning.checked_rows(records, header, index + 1)
         return cleaning.clean_copy(file.name, rows, header, scratch, dialect.delimiter)
 
     if (

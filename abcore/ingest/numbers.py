@@ -41,6 +41,7 @@ _REWRITES = (
     (r"[−–]", "-"),
     (r"’", "'"),
     (r"^'|^=\"|\"$", ""),
+    (rf"^(?:{CURRENCY}) *-$|^- *(?:{CURRENCY})$", "0"),  # Accounting formats write zero as a dash.
     (rf" *(?:{CURRENCY}) *| *%$", ""),
     (r"^\( *(.*?) *\)$", r"-\1"),
     (r"^([^-]+)-$", r"-\1"),

@@ -95,8 +95,8 @@ def _settle(
     return chosen, ambiguous
 
 
-def number_readings(table: Table, column: str, options: Options) -> list[str]:
-    """For each part, SQL for the column's numbers."""
+def number_readings(table: Table, column: str, options: Options, *, is_count: bool = False) -> list[str]:
+    """For each part, SQL for the column's numbers. In a count, 10,000 can only be ten thousand."""
     sample = [text for text in table.sample(column) if re.search(r"\d", text)]
     signs = {sign for text in sample for sign in re.findall("[$€£¥₹]", text)}
     if len(signs) > 1:
@@ -110,7 +110,8 @@ def number_readings(table: Table, column: str, options: Options) -> list[str]:
         # A point is taken as a decimal point, unless a comma or a semicolon for a separator gives cause for doubt.
         is_european = any(part.delimiter == ";" for part in doubtful)
         marks, ambiguous = _settle(table, doubtful, column, readings, "regexp_matches(x, '[.,]')")
-        if ambiguous and ("," in ambiguous or is_european or _has_commas(table, doubtful, column)):
+        is_settled = not ambiguous or (is_count and "," in ambiguous and not is_european)
+        if not is_settled and ("," in str(ambiguous) or is_european or _has_commas(table, doubtful, column)):
             raise InputError(
                 f"In the column {quoted(column)}, {quoted(ambiguous)} could have a decimal mark or a thousands mark. "
                 "Say which is the decimal mark with --decimal . or --decimal ,",

@@ -69,7 +69,8 @@ def _read_series(
     """Each arm's rows in order of time, and whether time is numbered."""
     names = sorted(columns.all)
     require_columns(table, names + [name for name in (time, options.arm) if name])
-    values = [number_readings(table, name, options) for name in names]
+    counts = {roles.get(role) for roles in columns.by_arm.values() for role in ("users", "successes")}
+    values = [number_readings(table, name, options, is_count=name in counts) for name in names]
     reading = time_readings(table, time, options, today) if time else None
     is_numbered = bool(reading and reading.is_numbered)
     start, end = window_of(options, bool(time), is_numbered)

@@ -17,6 +17,14 @@ _DATES = (
     (r"\d{1,2}\w*\W+[a-z]+\W+\d+", ["%d %b %y", "%d %b %Y", "%d %B %y", "%d %B %Y"]),
     (r"[a-z]+\W+\d{1,2}\w*\W+\d+", ["%b %d %y", "%b %d %Y", "%B %d %y", "%B %d %Y"]),
 )
+# Stamps whose clock does not stand apart at the end. A final Z makes one an instant.
+_STAMPS = (
+    (r"\d{14}", "%Y%m%d%H%M%S"),
+    (r"\d{8}T\d{6}Z?", "%Y%m%dT%H%M%S"),
+    (r"[A-Za-z]{3} [A-Za-z]{3} +\d+ [\d:]{8} \d{4}", "%a %b %d %H:%M:%S %Y"),
+    (r"\d\d[A-Za-z]{3}\d{4}:[\d:]{8}", "%d%b%Y:%H:%M:%S"),
+    (r"\d\d[A-Za-z]{3}\d{4}", "%d%b%Y"),
+)
 _YEARLESS = ["%Y %b %d", "%Y %B %d", "%Y %d %b", "%Y %d %B"]
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _ZONES |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -87,10 +95,13 @@ def _dates(text: str, order: str | None, timezone: str) -> str:
     """DuckDB's own cast drops offsets and PM, so it gets only the shapes that have neither."""
     plain = f"TRY_CAST({text} AS TIMESTAMP)"
     instant = _local(f"make_timestamp(epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)))", timezone)
+    stamp = f"try_strptime(rtrim({text}, 'Z'), {[form for _, form in _STAMPS]})"
+    is_stamp = f"regexp_full_match({text}, '{'|'.join(shape for shape, _ in _STAMPS)}')"
     return f"""CASE
         WHEN {text} LIKE '____-__-_____:__:__' OR {text} LIKE '____-__-__' THEN {plain}
         WHEN regexp_full_match({text}, '{_ISO}') THEN {plain}
         WHEN regexp_full_match({text}, '{_ISO}(Z| UTC|[+-]\\d\\d:\\d\\d)') THEN {instant}
+        WHEN {is_stamp} THEN IF(ends_with({text}, 'Z'), {_local(stamp, timezone)}, {stamp})
         WHEN {text} <> '' THEN {_with_clock(text, _date(order), timezone)} END"""
 
 

@@ -7,7 +7,8 @@ USER = """user_pseudo_id user_id userid distinct_id visitor_id client_id custome
 device_id uid user visitor customer subject subject_id participant participant_id patient patient_id player_id person_id
 member_id account_id cookie_id unit_id user_uuid user_key user_hash customer_uuid visitor_uuid uuid id""".split()
 ARM = """variant variant_name variation variation_name feature_flag_response experiment_variant test_variant arm
-test_group experiment_group ab_group treatment_group treatment trt treat variation_id variant_id group condition
+test_group experiment_group ab_group treatment_group treatment trt treat
+treated is_treatment is_treated variation_id variant_id group condition
 bucket assignment version variante gruppe groupe promotion segment cohort""".split()
 EXPOSURE_TIME = """exposure_time exposed_at first_exposure first_exposure_time exposure_timestamp exposure_date
 assigned_at assignment_time assignment_timestamp assignment_date enrolled_at timestamp time date_time datetime
