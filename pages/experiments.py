@@ -4,6 +4,7 @@ from html import escape
 
 import streamlit as st
 
+from abcore.errors import InputError
 from abcore.figures import ABSENT, counted
 from abcore.store import transfer
 from abcore.store.experiment import Experiment
@@ -51,11 +52,13 @@ def card(experiment: Experiment) -> None:
 
 
 def offer_import() -> None:
-    with st.popover("Import", icon=":material/input:"), st.form("import", border=False, clear_on_submit=True):
+    with st.popover("Import", icon=":material/input:"), st.form("import", border=False):
         upload = st.file_uploader("An exported experiment")
         name = st.text_input("Under another name", placeholder="Keep its own")
-        if st.form_submit_button("Import it") and upload:
+        if st.form_submit_button("Import it"):
             with parts.explained():
+                if not upload:
+                    raise InputError("Choose a file first.")
                 data = uploads.uploaded([upload])
                 transfer.import_experiment(Store(), data.events[0], name or None)
                 st.rerun()

@@ -63,9 +63,20 @@ with st.container():
     if trouble and not trouble.question:
         parts.problem(trouble)
 if len(reading.data.arms) < 2:
+    st.session_state["open"] = None  # This log, not an earlier experiment, is now the one to check.
     if st.button("Check this plan on the log", type="primary", icon=":material/shuffle:"):
-        st.session_state["open"] = None
         st.switch_page(parts.CHECK)
 elif st.button("See the verdict", type="primary", icon=":material/monitoring:", disabled=not study) and study:
-    open_draft(Draft(intake.title, study, intake.data, intake.follow, taken_at=intake.taken_at))
+    intake.first_options = intake.first_options or study.analysis.options
+    open_draft(
+        Draft(
+            intake.title,
+            study,
+            intake.data,
+            intake.follow,
+            answers=intake.answers,
+            first_options=intake.first_options,
+            taken_at=intake.taken_at,
+        )
+    )
     st.switch_page(parts.MONITOR)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from abcore.analysis.cohort import cohort_options, cohort_tests
+from abcore.analysis.cohort import cohort_options, cohort_tests, suggested_cohort
 from abcore.analysis.judged import Analysis, judge
 from abcore.analysis.measured import measure
 from abcore.errors import InputError
@@ -38,7 +38,7 @@ def as_cohort(subject: Subject) -> Analysis:
             "entered first, each timed from entry."
         )
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            first = max(min(7, timeline.count // 4), 1)
+            first = suggested_cohort(analysis)
             cohort = st.number_input(
                 f"Entered in the first k {timeline.noun}s",
                 1,

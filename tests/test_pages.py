@@ -138,6 +138,29 @@ def test_a_guardrail_and_segments_are_added_by_form_saved_and_shown():
     assert "DE" in {label: words(shown) for label, shown in tabs_of(app, "details:saved1")}["Segments"]
 
 
+def test_a_cleared_column_is_unused_or_shows_its_guess():
+    app = uploaded(SHOP.read_bytes())
+    run(widget(app, "multiselect", "Value").set_value([]))
+    run(widget(app, "selectbox", "Arm").set_value(None))
+    assert widget(app, "selectbox", "Arm").value == "variant" and widget(app, "multiselect", "Value").value == []
+    assert "rows per user" in words(visit("monitor", press(app, "See the verdict")))
+
+
+def test_edits_on_monitor_survive_a_return_to_new_analysis():
+    app = run(widget(monitored(SHOP.read_bytes()), "number_input", "How long").set_value(14))
+    app = visit("monitor", press(visit("new_analysis", app), "See the verdict"))
+    assert "Day 12 of 14 planned" in words(app)
+
+
+def test_a_path_can_be_followed_without_losing_the_answers():
+    app = run(widget(visit("new_analysis"), "text_input", "Path of a file").set_value(str(SHOP)))
+    run(widget(app, "number_input", "How long").set_value(14))
+    run(widget(app, "checkbox", "Follow it").check())
+    press(visit("monitor", press(app, "See the verdict")), "Save experiment")
+    saved = Store().load("shop")
+    assert (saved.follow.paths, saved.measured.options.horizon) == ((str(SHOP),), 14)
+
+
 def test_a_saved_plan_changes_only_on_the_record(cli):
     cli("save", "Shop", SHOP)
     app = run(widget(visit("monitor", experiment="Shop"), "text_input", "Alpha").set_value("0.2"))

@@ -231,6 +231,13 @@ def test_a_fixed_cohort_gets_the_papers_sizes_or_is_told_that_no_days_will_do(cl
     assert "--baseline" in cli("plan", "--users", "10", "--effect", "5%")[2]
 
 
+@pytest.mark.parametrize(
+    "world", [{"baseline": "10%"}, {"population": "growing", "baseline": 1, "sigma_user": 1, "sigma_noise": 1}]
+)
+def test_a_trickle_of_users_is_told_that_a_year_is_not_enough(world):
+    assert str(abcore.plan(**world, users=1, effect="5%")).startswith("A year is not enough")
+
+
 def analysed(log, **plan):
     return Study.of(open_files(log), Options.parse(plan)).analysis
 

@@ -68,7 +68,7 @@ def test_continue_says_how_much_longer():
         in growing.verdict.reason
     )
     small = abcore.analyze(shop_log(fixed=True, users=100), value="revenue", margin="1%")
-    assert "too small" in small.verdict.reason
+    assert "too small" in small.verdict.reason and small.verdict.headline == "Continue: more users are needed"
 
 
 def analysis_of(log, now, **plan):

@@ -30,6 +30,12 @@ class CohortTests:
     """None when there is no gap to find, or no spread to go by."""
 
 
+def suggested_cohort(analysis: Analysis) -> int:
+    """The periods of entry that take in a quarter of the users, while leaving half of the looks."""
+    entered = analysis.primary.looks.entered.sum(0)
+    return max(min(int(np.searchsorted(entered, entered[-1] / 4)) + 1, len(entered) // 2), 1)
+
+
 def cohort_options(options: Options, cohort: int | None) -> Options:
     """The nearest plan that the two tests apply to. Freezing a cohort takes its periods of entry out of the horizon."""
     horizon = options.horizon and max(options.horizon - (cohort or 1) + (options.cohort or 1), 1)

@@ -65,7 +65,8 @@ def _in_standard_errors(pair: Pair, multiplier: Floats, closed: Ints) -> Width:
 
 
 def _present(pair: Pair) -> Floats:
-    return np.where(pair.users > 0, pair.users, np.nan)
+    """The planner's expected numbers of users can be fractions."""
+    return np.where(pair.users >= 1, pair.users, np.nan)
 
 
 def _delta(statement: str, settings: Settings) -> float:

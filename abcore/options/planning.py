@@ -11,6 +11,11 @@ POPULATIONS = ("iid", "growing", "static")
 MAX_DAYS = 365
 
 
+def _baseline(given: object) -> float:
+    written = str(given).strip()
+    return float(v.number(example="0.1 or 10%")(written.removesuffix("%"))) / (100 if written.endswith("%") else 1)
+
+
 @dataclass(frozen=True, kw_only=True)
 class PlanRequest(Declared):
     users: float = option(
@@ -28,7 +33,7 @@ class PlanRequest(Declared):
         metavar="2%|0.5",
     )
     baseline: float | None = option(
-        v.number(), "Baseline", "The control's mean; without sigmas, a conversion rate such as 0.1.", metavar="X"
+        _baseline, "Baseline", "The control's mean; without sigmas, a conversion rate such as 0.1 or 10%.", metavar="X"
     )
     population: str = option(
         POPULATIONS, "Population", "Users observed once, users who arrive and stay, or a fixed cohort.", default="iid"

@@ -135,7 +135,7 @@ def change_plan(
             measured = succession.as_upload(measured, before.timeline.count if before.timeline.unit == "upload" else 1)
     changed = replace(experiment, measured=measured)
     changed = replace(changed, measured=explicit(measured, changed.analysis.options.control))
-    difference = plan_difference(before.options, changed.measured.options)
+    difference = plan_difference(before.options, replace(changed.measured.options, cap=options.cap))
     if (
         difference
         and measured.looks is not before.looks

@@ -141,7 +141,8 @@ class Experiment:
         ]
 
     def report(self, checked: str = "") -> str:
-        about = f"Hypothesis: {self.hypothesis}" if self.hypothesis else ""
+        facts = {"Hypothesis": self.hypothesis, "The team's decision": self.decision and self.decision.detail["text"]}
+        about = " ".join(f"{name}: {text.rstrip('.')}." for name, text in facts.items() if text)
         return report_html(
             self.analysis, self.name, about=about, notes=self.notes, history=self.history_rows(), checked=checked
         )

@@ -86,13 +86,13 @@ def columns_form(intake: Intake, opened: Opened, reading: Reading | None) -> Non
     hint = "" if reading else "To be guessed"
     with st.grid(3 if is_summary else 5, min_column_width=170):
         if not is_summary:
-            form.field("user", [*columns, NO_COLUMN], several=True, hint=hint)
+            form.field("user", columns, several=True, hint=hint or "Each row is a user", blank=NO_COLUMN)
         form.field("arm", (opened.assignments or opened.events).columns, hint=hint or "Side by side")
-        form.field("time", [*columns, NO_COLUMN], hint=hint)
+        form.field("time", columns, hint=hint or "None: one look", blank=NO_COLUMN)
         if is_summary:
             form.field("summary")
         else:
-            form.field("value", [*columns, NO_COLUMN], several=True, hint=hint or "Count rows")
+            form.field("value", columns, several=True, hint=hint or "Count rows", blank=NO_COLUMN)
             form.field(
                 "event",
                 _event_choices(intake, opened.events),

@@ -44,24 +44,36 @@ class Form:
     guessed: Sequence[str] = ()
 
     def value(self, name: str) -> Any:
-        return self.answers[name] if name in self.answers else self.current.get(name)
+        return self.answers[name] if self._is_answered(name) else self.current.get(name)
+
+    def _is_answered(self, name: str) -> bool:
+        """A field that was cleared and then guessed again shows the guess."""
+        return name in self.answers and not (self.answers[name] is None and name in self.guessed)
 
     def field(
-        self, name: str, choices: Sequence[str] | None = None, *, label: str = "", several: bool = False, hint: str = ""
+        self,
+        name: str,
+        choices: Sequence[str] | None = None,
+        *,
+        label: str = "",
+        several: bool = False,
+        hint: str = "",
+        blank: str | None = None,
     ) -> None:
+        """`blank` is the answer that an empty field stands for, and `hint` says so in words."""
         declaration = self.declared.declarations()[name]
         spec = next(each for each in fields(self.declared) if each.name == name)
         value, key = self.value(name), f"{self.key}:{name}"
         if value is None and isinstance(spec.default, str | int | float):
             value = spec.default
         label = (label or declaration.title) + (
-            " :gray[(guessed)]" if name in self.guessed and name not in self.answers else ""
+            " :gray[(guessed)]" if name in self.guessed and not self._is_answered(name) else ""
         )
-        choices = choices or declaration.choices
+        choices, value = choices or declaration.choices, None if blank and value in (blank, [blank]) else value
 
         def changed() -> None:
             typed = st.session_state[key]
-            self.answers[name] = None if typed in ("", []) else typed
+            self.answers[name] = blank if typed in (None, "", []) else typed
 
         def common(shown: Any) -> dict[str, Any]:
             if key not in st.session_state or st.session_state[key] != shown:

@@ -30,6 +30,7 @@ class Intake:
     answers: dict[str, Any] = field(default_factory=dict)
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     taken_at: datetime = field(default_factory=actions.now)
+    first_options: Options | None = None
     _done: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     @property
@@ -113,7 +114,7 @@ def choose_files(*, allows_paths: bool) -> Intake | None:
     intake = current_intake()
     origin = ([each.file_id for each in events], assignments and assignments.file_id, path, assigned_path, follow)
     if (events or path) and (not intake or intake.origin != origin):
-        st.session_state["intake"] = None
+        st.session_state["intake"], before = None, intake
         if events:
             intake = Intake(origin, uploads.uploaded(events, assignments))
         elif assignments:
@@ -123,6 +124,8 @@ def choose_files(*, allows_paths: bool) -> Intake | None:
                 origin,
                 *uploads.from_path(path.strip().strip('"'), assigned_path.strip().strip('"') or None, follow=follow),
             )
+        if before and before.data.events[0].name == intake.data.events[0].name and not (assignments or assigned_path):
+            intake.answers = before.answers
     elif intake and assignments and not (events or path or intake.data.assignments):
         added = uploads.uploaded([], assignments)
         intake = Intake(origin, replace(intake.data, assignments=added.assignments, keeps=(intake.data, added)))

@@ -23,6 +23,9 @@ def apply_edits(draft: Draft) -> InputError | None:
             draft.study = draft.study.changed(progress, **draft.changes)
     except InputError as error:
         return error
+    if "denominator" in draft.changes:
+        draft.answers.pop("metric", None)
+    draft.answers.update(draft.changes)
     draft.changes.clear()
     return None
 

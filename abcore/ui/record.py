@@ -29,8 +29,8 @@ def offer_to_save(draft: Draft) -> None:
         hypothesis = st.text_area(
             "Hypothesis", max_chars=actions.MAX_TEXT, placeholder="What the team expects, and why"
         )
-        analysis, first = draft.study.analysis, draft.first_options
-        options = analysis.options
+        analysis = draft.study.analysis
+        options, first = analysis.options, draft.first_options or analysis.options
         if analysis.settings.is_single_look:
             hint = "Each upload of new data is a look. If this export is the only one, say 1."
             planned = {"horizon": st.number_input("How many uploads are planned?", 1, 2000, 28, help=hint)}

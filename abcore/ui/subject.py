@@ -23,7 +23,8 @@ from abcore.ui import access, parts
 
 @dataclass
 class Draft:
-    """An analysis that is not saved. `changes` are the visitor's edits to its first plan."""
+    """An analysis that is not saved. `changes` are edits not yet applied; applied ones also go into `answers`, which
+    New analysis shows."""
 
     title: str
     study: Study
@@ -31,11 +32,14 @@ class Draft:
     follow: Follow | None = None
     example: str | None = None
     changes: dict[str, Any] = field(default_factory=dict)
+    answers: dict[str, Any] = field(default_factory=dict)
+    first_options: Options | None = None
+    """The plan under which a result was first seen."""
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
     taken_at: datetime = field(default_factory=actions.now)
 
     def __post_init__(self) -> None:
-        self.first_options: Options = self.study.analysis.options
+        self.first_options = self.first_options or self.study.analysis.options
 
 
 @dataclass(frozen=True)

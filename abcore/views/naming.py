@@ -51,7 +51,8 @@ def margin_of(margin: Amount, metric: str | None) -> str:
 def has_lift(band: Band, look: int) -> bool:
     """Whether a lift is the clearer way to speak of this look: it has a band, and is not vanishingly small."""
     low, high = (end[look - 1] for end in band.lift_band)
-    return bool(1e-4 < high - low < 10)
+    is_impossible = low < -1 and band.pair.mean[:, look - 1].min() > 0  # A fall of over 100% in a positive amount.
+    return bool(1e-4 < high - low < 10 and not is_impossible)
 
 
 def effect_of(band: Band, look: int, metric: str | None, *, as_lift: bool | None = None) -> tuple[str, str]:

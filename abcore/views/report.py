@@ -15,6 +15,7 @@ from abcore.views.verdict import guarantee_of, tone_of, verdict_of
 _PAGE_CSS = """
 body{font:15px/1.45 system-ui,sans-serif;color:#1b2333;background:#fff;max-width:720px;margin:2rem auto;padding:0 1rem;
   print-color-adjust:exact;-webkit-print-color-adjust:exact}
+.ab-table{font-size:.85rem} td[data-name^=When],td[data-name=Count]{white-space:nowrap}
 h2{font-size:1.1rem;margin:1.4rem 0 .3rem} section{break-inside:avoid;margin:1rem 0}
 @media print{body{margin:0;font-size:12px} .ab-scroll{overflow:visible}}"""
 # The file may be opened anywhere, and must never call out.

@@ -152,7 +152,7 @@ def segment_rows(analysis: Analysis) -> list[Row]:
             )
             if closed := band.closed[analysis.current - 1]:
                 row["Status"] = f"No band: {CLOSED_REASONS[Closed(closed)]}"
-            rows.append(row | {"Split": "Too uneven for chance" if segment.split_failed else "No sign of a fault"})
+            rows.append(row | {"Split": "Too uneven" if segment.split_failed else "Fine"})
     return rows
 
 

@@ -209,7 +209,9 @@ def _continue(analysis: Analysis) -> tuple[str, list[str]]:
     said = [_standing(analysis, analysis.current)]
     if analysis.ended < least:
         return "Continue: too early to say", [*said, f"The plan holds back any verdict until {noun} {least}."]
-    return "Continue: no winner yet", [*said, *filter(None, [how_much_longer(analysis)])]
+    longer = how_much_longer(analysis)
+    is_hopeless = longer and analysis.outlook and analysis.outlook.status == "never"
+    return f"Continue: {'more users are needed' if is_hopeless else 'no winner yet'}", [*said, *filter(None, [longer])]
 
 
 def how_much_longer(analysis: Analysis) -> str | None:
