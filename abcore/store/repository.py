@@ -184,8 +184,7 @@ class Store:
 
 def _taken(name: str) -> InputError:
     return InputError(
-        f"An experiment called {quoted(name)} is already saved. Choose another name, or give "
-        "it new data with 'abcore update'."
+        f"An experiment called {quoted(name)} is already saved. Choose another name, or update that one with new data."
     )
 
 
