@@ -1,5 +1,6 @@
 """Data in parts that hold whole users: in memory while it is small, and in temporary files beyond that."""
 
+import errno
 import os
 import pickle
 from collections.abc import Callable, Iterator
@@ -7,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -24,17 +24,7 @@ ROWS_IN_A_SHARD = 300_000
 """Few enough that a shard's users stay in the processor's cache."""
 ROWS_IN_MEMORY = 12_000_000
 _MOST_SHARDS = 256
-
-
-def _load(path: Path) -> list[Any]:
-    """Only files that this process wrote, in its own private folder, are ever unpickled."""
-    with path.open("rb") as stream:
-        return [pickle.load(stream) for _ in iter(lambda: stream.peek(1), b"")]
-
-
-def _append(path: Path, value: object) -> None:
-    with path.open("ab") as stream:
-        pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
+_LARGE_BLOCK_BYTES = 31 * 2**20
 
 
 def _in_threads(function: Callable[[int], U], count: int) -> Iterator[U]:
@@ -62,8 +52,8 @@ class LocalShards(Generic[T]):
             self.loaders[index] = _gone
             if self.spill:
                 path = self.spill.path()
-                _append(path, shard)
-                made.loaders[index] = lambda: _load(path)[0]
+                path.write_bytes(pickle.dumps(shard, pickle.HIGHEST_PROTOCOL))
+                made.loaders[index] = lambda: pickle.loads(path.read_bytes())  # Our own file, in a private folder.
             else:
                 made.loaders[index] = lambda: shard
             return result
@@ -79,30 +69,62 @@ def joined(pieces: list[Rows]) -> Rows:
     return pieces[0] if len(pieces) == 1 else {name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]}
 
 
+class _SpillFile:
+    """Batches of rows in one file, each sorted by shard. A shard is then one read from each batch."""
+
+    def __init__(self) -> None:
+        self.scratch = Scratch()
+        self._path, self._record = self.scratch.path(), np.dtype([])
+        self._edges: list[NDArray[np.intp]] = []
+
+    def write(self, rows: Rows, edges: NDArray[np.intp]) -> None:
+        self._record = np.dtype([(name, column.dtype) for name, column in rows.items()])
+        records = np.empty(edges[-1], self._record)
+        for name, column in rows.items():
+            records[name] = column
+        self._edges.append(edges + (self._edges[-1][-1] if self._edges else 0))
+        with self._path.open("ab") as stream:
+            stream.write(records.view(np.uint8).data)
+
+    def read(self, shard: int) -> Rows:
+        spans = [(int(edges[shard]), int(edges[shard + 1] - edges[shard])) for edges in self._edges]
+        records, filled = np.empty(sum(count for _, count in spans), self._record), 0
+        with self._path.open("rb", buffering=0) as stream:
+            for start, count in spans:
+                stream.seek(start * self._record.itemsize)
+                if (
+                    stream.readinto(records[filled : filled + count].view(np.uint8).data)
+                    != count * self._record.itemsize
+                ):
+                    raise OSError(errno.EIO, "a temporary file was cut short")
+                filled += count
+        return {name: records[name].copy() for name in self._record.names or ()}
+
+
 class Partitioner:
     """Deals rows out to shards by a hash, keeping their order within each."""
 
     def __init__(self, expected_rows: int) -> None:
-        count = min(1 << (max(expected_rows - 1, 0) // ROWS_IN_A_SHARD).bit_length(), _MOST_SHARDS)
-        self._spill = Scratch() if expected_rows > ROWS_IN_MEMORY else None
-        self._pieces: list[list[Rows]] = [[] for _ in range(count)]
-        self._paths = [self._spill.path() for _ in range(count)] if self._spill else []
+        # Freeing one large block teaches glibc to keep freed memory. Otherwise it returns every batch's arrays to the
+        # system, and spends longer faulting them back in than the arithmetic takes.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
+        self._count = min(1 << (max(expected_rows - 1, 0) // ROWS_IN_A_SHARD).bit_length(), _MOST_SHARDS)
+        self._spill = _SpillFile() if expected_rows > ROWS_IN_MEMORY else None
+        self._pieces: list[list[Rows]] = [[] for _ in range(self._count)]
 
     def add(self, rows: Rows, hashes: NDArray[np.uint64]) -> None:
-        count = len(self._pieces)
-        shard = (hashes >> np.uint64(56)).astype(np.uint8) & np.uint8(count - 1)
+        shard = (hashes >> np.uint64(56)).astype(np.uint8) & np.uint8(self._count - 1)
         order = np.argsort(shard, kind="stable")
         ordered = {name: column.take(order) for name, column in rows.items()}
-        edges = np.searchsorted(shard.take(order), np.arange(count + 1))
-        for index, (start, end) in enumerate(pairwise(edges)):
-            piece = {name: column[start:end] for name, column in ordered.items()}
-            if self._paths:
-                _append(self._paths[index], piece)
-            else:
-                self._pieces[index].append(piece)
+        edges = np.searchsorted(shard.take(order), np.arange(self._count + 1))
+        if self._spill:
+            self._spill.write(ordered, edges)
+            return
+        for pieces, (start, end) in zip(self._pieces, pairwise(edges), strict=True):
+            pieces.append({name: column[start:end] for name, column in ordered.items()})
 
     def shards(self) -> LocalShards[Rows]:
+        if self._spill:  # Its own folder goes, with the file, once the shards have been consumed.
+            return LocalShards([partial(self._spill.read, index) for index in range(self._count)], Scratch())
         pieces, self._pieces = self._pieces, []
-        if self._paths:
-            return LocalShards([partial(lambda path: joined(_load(path)), path) for path in self._paths], self._spill)
         return LocalShards([partial(joined, each) for each in pieces], None)
