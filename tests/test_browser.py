@@ -66,8 +66,13 @@ def test_an_upload_reaches_a_verdict_and_a_chart_and_no_other_visitor(chromium, 
         )
         assert estimates(page) == pytest.approx(list(100 * abcore.analyze(SHOP, horizon=14).to_frame().lift))
 
-        click(page, "Play")
-        expect(headline(page)).to_have_text("Continue: no winner yet")
+        # The page notes each headline itself, since a busy test could look away while the early looks play.
+        page.evaluate(
+            "window.seen = []; new MutationObserver(() => seen.push(document.querySelector('.ab-headline')?.innerText))"
+            ".observe(document.body, {childList: true, subtree: true})"
+        )
+        page.get_by_role("button", name="Play").click()
+        page.wait_for_function("seen.includes('Continue: no winner yet')", timeout=60_000)
         expect(headline(page)).to_have_text("Stop: ship variant")
         expect(page.get_by_role("button", name="Play")).to_be_visible()
 
