@@ -10,8 +10,10 @@ def main() -> None:
 
 
 server.send_nothing_out()
-# As a plain script, a deep link on a cold server would go straight to pages/ and skip the router.
-app = st.App(main, middleware=server.MIDDLEWARE, lifespan=server.lifespan, on_script_error=shell.on_error)
+# As a plain script, a deep link on a cold server would go straight to pages/, past the router.
+app = st.App(
+    main, middleware=server.MIDDLEWARE, lifespan=server.lifespan, on_script_error=shell.on_error
+)
 
 if __name__ == "__main__":  # Streamlit's AppTest runs this file as a script.
     main()

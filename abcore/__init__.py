@@ -1,17 +1,17 @@
 """Watch A/B experiments while they run, with a verdict that stays valid however often you look.
 
-The names in `__all__` are the public interface. They load on first use, so the command line starts quickly.
+The names in `__all__` are the public interface. They load on first use, so the command line starts
+quickly.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from abcore.errors import InputError
+from abcore.messages import InputError
 
 if TYPE_CHECKING:
     from abcore import bounds
-    from abcore.api import analyze, check, plan, save, simulate
-    from abcore.result import Result
+    from abcore.api import Result, analyze, check, plan, save, simulate
 
 __version__ = "1.0.0"
 __all__ = ["InputError", "Result", "analyze", "bounds", "check", "plan", "save", "simulate"]
@@ -23,3 +23,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module("abcore.api"), name)
     raise AttributeError(f"module 'abcore' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

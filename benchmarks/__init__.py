@@ -1,1 +1,4 @@
-"""Measurements for docs/performance.md. Run each from the top of the repository: `python -m benchmarks.speed`."""
+"""Measurements for docs/performance.md.
+
+Run each from the top of the repository: `python -m benchmarks.speed`.
+"""

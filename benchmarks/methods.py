@@ -1,4 +1,7 @@
-"""False winners, power and users needed, for each method: `python -m benchmarks.methods`. All data are simulated."""
+"""False winners, power and users needed, for each method: `python -m benchmarks.methods`.
+
+All data are simulated.
+"""
 
 from statistics import NormalDist
 from typing import Any
@@ -17,19 +20,25 @@ _POPULATIONS = {
 """Each with its users a day (or in all), and the variance of a user's value on the last day."""
 
 
-def rates(world: dict[str, Any], means: tuple[float, float], strategies: list[dict[str, Any]]) -> dict[str, Any]:
+def rates(
+    world: dict[str, Any], means: tuple[float, float], strategies: list[dict[str, Any]]
+) -> dict[str, Any]:
     spec = {"runs": RUNS, "world": world | {"means": dict(zip("AB", means, strict=True))}}
-    return abcore.simulate(spec | {"strategy": [{"policy": "split", **each} for each in strategies]}).to_dict()
+    return abcore.simulate(
+        spec | {"strategy": [{"policy": "split", **each} for each in strategies]}
+    ).to_dict()
 
 
 def by_population() -> None:
     """The effect is the one that a single z-test on the last day finds with 80% power."""
-    print("| population | method | false winners | power | users needed against one z-test |\n|---|---|---|---|---|")
+    print(
+        "| population | method | false winners | power | users needed against one z-test |\n"
+        "|---|---|---|---|---|"
+    )
     for title, (population, users, variance) in _POPULATIONS.items():
-        effect, world = (
-            _Z * (4 * variance / USERS) ** 0.5,
-            {"population": population, "users": users, "sigma_user": 1, "sigma_noise": 1},
-        )
+        effect = _Z * (4 * variance / USERS) ** 0.5
+        world: dict[str, Any] = {"population": population, "users": users}
+        world |= {"sigma_user": 1, "sigma_noise": 1}
         plans = abcore.plan(**world, effect=effect).to_dict()["methods"]
         strategies = [{"method": plan["method"]} for plan in plans]
         null, lifted = rates(world, (0, 0), strategies), rates(world, (0, effect), strategies)
@@ -53,16 +62,25 @@ def hard_cases() -> None:
         "split": {"A": 9, "B": 1},
     }
     cases: dict[str, tuple[dict[str, Any], tuple[float, float], int]] = {
-        "a large effect, in the first 2 days of 28": (once | {"users": 2000, "periods": 2}, (0, 0.11), 28),
+        "a large effect, in the first 2 days of 28": (
+            once | {"users": 2000, "periods": 2},
+            (0, 0.11),
+            28,
+        ),
         "112 days, planned as 28": (once | {"periods": 112}, (0, 0.045), 28),
         "112 days, planned as 112": (once | {"periods": 112}, (0, 0.045), 112),
         "skewed revenue, split 90/10": (skewed, (2, 2.8), 28),
         "conversions of 0.3%": (once | {"users": 1000, "outcome": "bernoulli"}, (0.003, 0.005), 28),
     }
-    print("\n| case | `spending`: false winners | power | `mixture`: false winners | power |\n|---|---|---|---|---|")
+    print(
+        "\n| case | `spending`: false winners | power | `mixture`: false winners | power |\n"
+        "|---|---|---|---|---|"
+    )
     for title, (world, means, horizon) in cases.items():
         strategies: list[dict[str, Any]] = [{"horizon": horizon}, {"method": "mixture"}]
-        null, lifted = (rates(world, each, strategies)["strategies"] for each in ((means[0], means[0]), means))
+        null, lifted = (
+            rates(world, each, strategies)["strategies"] for each in ((means[0], means[0]), means)
+        )
         cells = [
             f"{a['winner_rate']:.1%} | {b['winner_rate'] - b['wrong_rate']:.0%}"
             for a, b in zip(null, lifted, strict=True)

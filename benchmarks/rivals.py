@@ -1,4 +1,7 @@
-"""What abcore's speed is measured against. Each runs as a whole process: `python -m benchmarks.rivals NAME FILE`."""
+"""What abcore's speed is measured against.
+
+Each runs as a whole process: `python -m benchmarks.rivals NAME FILE`.
+"""
 
 import sys
 
@@ -7,15 +10,18 @@ def parse_only(path: str) -> None:
     """DuckDB parsing and casting every column, and nothing more."""
     import duckdb
 
-    columns = "{'user_id': 'VARCHAR', 'variant': 'VARCHAR', 'timestamp': 'TIMESTAMP', 'revenue': 'DOUBLE'}"
+    columns = "{'user_id': 'VARCHAR', 'variant': 'VARCHAR', "
+    columns += "'timestamp': 'TIMESTAMP', 'revenue': 'DOUBLE'}"
     source = f"read_csv('{path}', header=true, auto_detect=false, columns={columns})"
     print(
-        duckdb.execute(f"SELECT count(user_id), count(variant), max(timestamp), sum(revenue) FROM {source}").fetchall()
+        duckdb.execute(
+            f"SELECT count(user_id), count(variant), max(timestamp), sum(revenue) FROM {source}"
+        ).fetchall()
     )
 
 
 def regroup(path: str) -> None:
-    """Each look's per-user totals and per-arm moments in pandas: the input that gbstats and tea-tasting need."""
+    """Each look's totals by user and moments by arm in pandas, as gbstats and tea-tasting need."""
     import pandas as pd
 
     log = pd.read_csv(path, parse_dates=["timestamp"])

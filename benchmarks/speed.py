@@ -21,12 +21,16 @@ RIVAL = [sys.executable, "-m", "benchmarks.rivals"]
 
 
 def generate(path: Path, rows: int) -> Path:
-    """Ten rows a user on average, in order of time over 28 days; seven values in ten are 0. In a process of its own,
-    since a child starts with its parent's peak memory."""
+    """Ten rows a user on average, in order of time over 28 days; seven values in ten are 0.
+
+    It is written by a process of its own, since a child starts with its parent's peak memory.
+    """
     user = f"hash(i) % {rows // 10}"
-    query = f"""COPY (SELECT 'u' || {user} AS user_id, IF(hash({user}, 'arm') % 2 = 0, 'control', 'variant') AS variant,
+    amount = "round(exp(hash(i, 'amount') % 5000 / 1000), 2)"
+    query = f"""COPY (SELECT 'u' || {user} AS user_id,
+        IF(hash({user}, 'arm') % 2 = 0, 'control', 'variant') AS variant,
         TIMESTAMP '2026-03-02' + to_seconds(i * {28 * 86400} // {rows}) AS timestamp,
-        IF(hash(i, 'buys') % 10 < 3, round(exp(hash(i, 'amount') % 5000 / 1000), 2), 0) AS revenue
+        IF(hash(i, 'buys') % 10 < 3, {amount}, 0) AS revenue
         FROM range({rows}) t(i)) TO '{path}'"""
     if not path.exists():
         subprocess.run(
@@ -40,17 +44,24 @@ def generate(path: Path, rows: int) -> Path:
 def run(*command: object) -> tuple[float, float]:
     """Seconds, and peak memory in GB."""
     started = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"Failed: {command}")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return time.perf_counter() - started, usage.ru_maxrss / (
+        1e9 if sys.platform == "darwin" else 1e9 / 1024
+    )
 
 
 def in_turns(repeats: int, *commands: list[object]) -> list[tuple[float, float]]:
-    """Each command's median time and highest peak, taken in turns so that all meet the same conditions."""
+    """Each command's median time and highest peak, taken in turns to share the conditions."""
     rounds = [[run(*command) for command in commands] for _ in range(repeats)]
-    return [(statistics.median(s for s, _ in each), max(m for _, m in each)) for each in zip(*rounds, strict=True)]
+    return [
+        (statistics.median(s for s, _ in each), max(m for _, m in each))
+        for each in zip(*rounds, strict=True)
+    ]
 
 
 def row(measure: str, detail: str, figure: str, target: str) -> None:
@@ -60,7 +71,10 @@ def row(measure: str, detail: str, figure: str, target: str) -> None:
 def files(folder: Path, repeats: int) -> None:
     log = generate(folder / "10m.csv", 10**7)
     ours, parse, hourly = in_turns(
-        repeats, [*ABCORE, "analyze", log], [*RIVAL, "parse", log], [*ABCORE, "analyze", log, "--every", "hour"]
+        repeats,
+        [*ABCORE, "analyze", log],
+        [*RIVAL, "parse", log],
+        [*ABCORE, "analyze", log, "--every", "hour"],
     )
     pandas = run(*RIVAL, "regroup", log)
     row(
@@ -103,32 +117,38 @@ def _median_times(works: list[Callable[[], object]], repeats: int) -> list[float
         return time.perf_counter() - started
 
     return [
-        statistics.median(each) for each in zip(*([timed(work) for work in works] for _ in range(repeats)), strict=True)
+        statistics.median(each)
+        for each in zip(*([timed(work) for work in works] for _ in range(repeats)), strict=True)
     ]
 
 
 def pages(folder: Path, repeats: int) -> None:
-    """The Monitor page's script from start to end, as a change of alpha and method, or a link, would run it."""
+    """Monitor's script from start to end, as a change of the plan, or a link, would run it."""
     from streamlit.testing.v1 import AppTest
 
-    from abcore.analysis.study import Study
-    from abcore.ingest.read import open_files
-    from abcore.options import Options
-    from abcore.ui.subject import Draft
+    from abcore.experiments.experiment import Experiment
+    from abcore.plans.plan import Plan
+    from abcore.sources.inputs import Inputs
+    from abcore.ui.subject import Subject
 
-    def monitor(held: object) -> AppTest:
-        app = AppTest.from_file(Path("app.py").absolute(), default_timeout=60).run().switch_page("pages/monitor.py")
-        app.session_state["open"] = held
+    def monitor(**query: str) -> AppTest:
+        app = AppTest.from_file(Path("app.py").absolute(), default_timeout=60).run()
+        app.switch_page("pages/monitor.py")
+        app.query_params.update(query)
         return app.run()
 
     def changing(log: Path) -> Callable[[], object]:
-        draft = Draft(log.name, Study.of(open_files(log), Options(horizon=28)))
-        app = monitor(draft)
+        draft = Experiment.draft(log.name, Inputs.of(log), Plan.parse({"horizon": 28}))
+        subject, app = Subject(experiment=draft), monitor()
+        session = app.session_state["session"]
+        session.subject = subject
+        app.run()
+        edits = session.kept[f"edits:{subject.token}"]
 
         def change() -> None:
             for method in ("mixture", "spending"):
-                draft.changes.update(method=method, alpha=random.uniform(0.01, 0.05))
-                if app.run().exception or draft.changes:
+                edits.update(method=method, alpha=random.uniform(0.01, 0.05))
+                if app.run().exception or edits:
                     raise SystemExit("The page failed.")
 
         return change
@@ -141,7 +161,7 @@ def pages(folder: Path, repeats: int) -> None:
         works: dict[str, list[Callable[[], object]]] = {
             "changing alpha and method twice": [changing(log) for log in logs]
         }
-        works["opening a saved experiment"] = [monitor(log.name).run for log in logs]
+        works["opening a saved experiment"] = [monitor(experiment=log.name).run for log in logs]
         for name, both in works.items():
             big, small = _median_times(both, 5 * repeats)
             row(
@@ -176,7 +196,9 @@ def bandits(folder: Path, repeats: int) -> None:
 
     world = {"population": "iid", "means": {"A": 0.5, "B": 0}, "periods": 100_000}
     spec = {"runs": 10_000, "world": world, "strategy": [{"policy": "ucb", "delta": 0.05}]}
-    ours, plain = _median_times([lambda: abcore.simulate(spec), lambda: plain_ucb(10_000, 0.5, 0.05)], min(repeats, 3))
+    ours, plain = _median_times(
+        [lambda: abcore.simulate(spec), lambda: plain_ucb(10_000, 0.5, 0.05)], min(repeats, 3)
+    )
     row(
         "10,000 UCB runs against a plain Python loop",
         f"{ours:.2f} s, {plain:.0f} s",
@@ -190,9 +212,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the generated logs here, for the next run.")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        metavar="FOLDER",
+        help="Keep the generated logs here, for the next run.",
+    )
     arguments = parser.parse_args()
-    compileall.compile_dir("abcore", quiet=1)  # As pip does on installing it, and has for the rivals.
+    compileall.compile_dir(
+        "abcore", quiet=1
+    )  # As pip does on installing it, and has for the rivals.
     print("| measure | detail | result | target |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)

@@ -2,40 +2,49 @@
 
 import streamlit as st
 
-from abcore.figures import counted
-from abcore.store.experiment import Experiment
-from abcore.ui import access, live, parts, record
-from abcore.ui.details import details
-from abcore.ui.overview import overview
-from abcore.ui.plan_panel import apply_edits, plan_panel
-from abcore.ui.subject import Draft, require_subject
+from abcore.base.figures import counted
+from abcore.experiments.experiment import Experiment
+from abcore.messages import say
+from abcore.ui import access, live, parts
+from abcore.ui.monitor.details import details
+from abcore.ui.monitor.overview import overview
+from abcore.ui.monitor.plan_panel import apply_edits, plan_panel
+from abcore.ui.monitor.record import offer_to_save
+from abcore.ui.subject import require_subject
+from abcore.views.record import freshness
+
+PURPOSE = "The verdict and the band of one experiment. None is open yet."
+
+
+def subtitle(experiment: Experiment) -> str:
+    about = ["Simulated data"] if experiment.is_simulated else []
+    if experiment.is_saved:
+        about += [freshness(experiment.record), experiment.record.hypothesis]
+    else:
+        about += ["Not saved", f"{counted(experiment.analysis.measured.account.used, 'row')} used"]
+    if experiment.decision:
+        about.append(f"Team's decision: {experiment.decision.text}")
+    return " · ".join(filter(None, about))
+
 
 parts.begin()
-subject = require_subject("Monitor", "The verdict and the band of one experiment. None is open yet.", parts.MONITOR)
-source = subject.source
+subject = require_subject("Monitor", PURPOSE, parts.MONITOR)
 
 with st.container():
-    refused = apply_edits(source) if isinstance(source, Draft) else None
-    about = ["Simulated data"] if subject.is_simulated else []
-    if isinstance(source, Experiment):
-        about += [
-            live.freshness(source),
-            source.hypothesis,
-            (source.decision and f"Team's decision: {source.decision.detail['text']}") or "",
-        ]
-    else:
-        about += ["Not saved", f"{counted(subject.analysis.measured.account.used, 'row')} used"]
+    refused = apply_edits(subject)
+    experiment = subject.experiment
     with st.container(horizontal=True, vertical_alignment="center"):
-        parts.title(subject.title, " · ".join(filter(None, about)))
+        parts.title(experiment.name, subtitle(experiment))
         if access.may_edit():
-            st.page_link(parts.CHECK, label="Check this plan", icon=":material/shuffle:", query_params=subject.link)
-            if isinstance(source, Draft):
-                record.offer_to_save(source)
+            label, icon = "Check this plan", ":material/shuffle:"
+            st.page_link(parts.CHECK, label=label, icon=icon, query_params=subject.link)
+            if not experiment.is_saved:
+                offer_to_save(subject)
     if refused:
-        parts.problem(f"{refused} Until then, the result below is under the plan as it was.")
+        parts.problem(say("edit_refused", why=refused.said))
 
 plan_panel(subject)
-overview(subject.analysis, subject.token, subject.notes)
+overview(experiment, subject.token)
 details(subject)
-if isinstance(source, Experiment):
-    live.keep_live([source])
+if experiment.is_saved:
+    live.keep_live([experiment])

@@ -1,78 +1,76 @@
 """A simulation spec: one run played live, and many runs summarised."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import streamlit as st
 import tomli_w
 
-from abcore.options.spec import Spec
-from abcore.simulation import runner, single
+from abcore.experiments.experiment import Experiment
+from abcore.plans.spec import Spec
+from abcore.simulation import runner
 from abcore.simulation.bandits import Bandit
-from abcore.simulation.checks import contestants
+from abcore.simulation.contestants import contestants
+from abcore.simulation.logs import FILE_NAME, SimulatedLog
+from abcore.simulation.single import bandit_run
 from abcore.simulation.splits import Split
-from abcore.ui import parts
-from abcore.ui.overview import overview
-from abcore.ui.plan_form import plan_toml
+from abcore.ui import parts, session
+from abcore.ui.forms.spec import choose_spec
+from abcore.ui.monitor.overview import overview
 from abcore.ui.replay import replay
-from abcore.ui.spec_form import choose_spec
 from abcore.views import markup
 from abcore.views import simulation as view
+from abcore.views.charts import simulation as charts
+from abcore.views.options import plan_toml
+
+PURPOSE = (
+    "Try methods and the paper's policies in a world where the truth is known. Everything here is "
+    "simulated."
+)
 
 
-def remembered(slot: str, about: object, work: Callable[[], Any]) -> Any:
-    if st.session_state.get(f"simulated:{slot}", [None])[0] != about:
-        st.session_state[f"simulated:{slot}"] = (about, work())
-    return st.session_state[f"simulated:{slot}"][1]
-
-
-def many(slot: str, spec: Spec) -> runner.Simulated:
+def simulated_runs(name: str, spec: Spec) -> runner.Simulated:
     with parts.progress() as progress:
-        simulated: runner.Simulated = remembered(slot, spec, lambda: runner.run(spec, progress))
+        simulated = session.remembered(name, spec, lambda: runner.run(spec, progress))
     parts.soft(view.described(spec))
     return simulated
 
 
 def many_runs(spec: Spec) -> None:
-    simulated = many("many", spec)
+    simulated = simulated_runs("many runs", spec)
     parts.table(view.strategy_rows(simulated))
     st.caption(view.footnote(simulated))
     left, right = st.columns(2, gap="large")
     with left:
-        st.subheader("Decided by each period" if simulated.has_effect else "False winners by period", anchor=False)
-        parts.chart(view.winners_chart(simulated), "decided")
+        heading = "Decided by each period" if spec.world.has_effect else "False winners by period"
+        st.subheader(heading, anchor=False)
+        parts.chart(charts.winners_chart(simulated), "decided")
     with right:
         st.subheader("Stopping times", anchor=False)
         st.caption("Boxes hold the middle half of runs, and whiskers nine in ten.")
-        parts.chart(view.times_chart(simulated), "times")
+        parts.chart(charts.times_chart(simulated), "times")
 
 
 def one_split(split: Split, seed: int, key: str) -> None:
-    log = remembered("log", (split, seed), lambda: single.event_log(split, seed))
-    study = remembered("study", (split, seed), lambda: single.study_of(log, split.options))
-    overview(study.analysis, key, [], autoplay=True)
+    def simulate() -> tuple[SimulatedLog, Experiment]:
+        log = SimulatedLog.of(split, seed)
+        return log, Experiment.draft(FILE_NAME, log.inputs(), log.plan)
+
+    log, draft = session.remembered("one run", key, simulate)
+    overview(draft, key, autoplay=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.download_button(
-            "This run as an event log",
-            partial(single.log_csv, log),
-            single.SIMULATED_LOG,
-            icon=":material/download:",
-            on_click="ignore",
-        )
-        st.download_button(
-            "Its plan", plan_toml(split.options), "simulated-plan.toml", icon=":material/download:", on_click="ignore"
-        )
+        parts.download("This run as an event log", log.csv, FILE_NAME, "text/csv")
+        plan = partial(plan_toml, log.plan)
+        parts.download("Its plan", plan, "simulated-plan.toml", "application/toml")
         st.caption("Uploaded with that plan, the log gives the same verdict.")
 
 
 def one_bandit(bandit: Bandit, seed: int, key: str) -> None:
-    run = remembered("bandit", (bandit, seed), lambda: single.bandit_run(bandit, seed))
+    run = session.remembered("one run", key, lambda: bandit_run(bandit, seed))
 
     def draw(look: int, controls: Callable[[], None]) -> None:
-        parts.html(markup.banner(*view.run_words(bandit, run, look)))
-        parts.chart(view.run_chart(bandit, run).figure(as_lift=False, upto=look), f"band:{key}")
+        parts.html(markup.banner(*view.run_words(run, look)))
+        parts.chart(charts.run_chart(run).figure(as_lift=False, upto=look), f"band:{key}")
         controls()
 
     replay(run.timeline, key, draw, autoplay=True)
@@ -80,54 +78,51 @@ def one_bandit(bandit: Bandit, seed: int, key: str) -> None:
 
 def one_run(spec: Spec) -> None:
     found = contestants(spec)
+    names = [each.name for each in found]
+    presses = session.kept("another run", {"count": 0})
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        place = st.selectbox("Strategy", range(len(found)), format_func=lambda i: found[i].name, width=340)
-        st.session_state["another"] = st.session_state.get("another", 0) + st.button(
-            "Another run", icon=":material/casino:"
+        place = st.selectbox(
+            "Strategy", range(len(names)), format_func=names.__getitem__, width=340
         )
-    chosen, seed = found[place], spec.seed + st.session_state["another"]
+        presses["count"] += st.button("Another run", icon=":material/casino:")
+    chosen, seed = found[place], spec.seed + presses["count"]
     parts.soft(f"Simulated data, seed {seed}.")
-    key = f"run{hash((chosen, seed))}"
-    one_split(chosen, seed, key) if isinstance(chosen, Split) else one_bandit(chosen, seed, key)
+    key = f"run{hash((repr(chosen), seed))}"
+    if isinstance(chosen, Split):
+        one_split(chosen, seed, key)
+    else:
+        one_bandit(chosen, seed, key)
 
 
 def tradeoff(spec: Spec) -> None:
     st.caption(
-        "The paper's central trade-off: less exploration loses less on the way, and takes longer to be "
-        "sure. Lower and further left is better."
+        "The paper's central trade-off: less exploration loses less on the way, and takes longer "
+        "to be sure. Lower and further left is better."
     )
-    simulated = many("tradeoff", runner.across_explorations(spec))
-    parts.chart(view.tradeoff_chart(simulated), "tradeoff")
+    simulated = simulated_runs("trade-off", runner.across_explorations(spec))
+    parts.chart(charts.tradeoff_chart(simulated), "tradeoff")
     parts.table(view.strategy_rows(simulated))
 
 
 def false_winners(spec: Spec) -> None:
     st.caption("The same world with no effect, so that every winner is false.")
-    compared = (
-        spec
-        if any(each.policy == "split" for each in spec.strategy)
-        else replace(spec, world=replace(spec.world, periods=min(spec.world.periods, 2000)))
-    )
-    simulated = many("null", runner.without_effect(compared))
-    parts.chart(view.winners_chart(simulated), "false-winners")
+    simulated = simulated_runs("no effect", runner.without_effect(spec))
+    parts.chart(charts.winners_chart(simulated), "false-winners")
     parts.table(view.strategy_rows(simulated))
 
 
 parts.begin(edits=True)
-parts.title(
-    "Simulate",
-    "Try methods and the paper's policies in a world where the truth is known. Everything here is simulated.",
-)
+parts.title("Simulate", PURPOSE)
 with parts.explained(stop=True):
     spec = choose_spec()
-    contestants(spec)
+    has_bandit = any(isinstance(each, Bandit) for each in contestants(spec))
 views = {"Many runs": many_runs, "One run": one_run, "False winners": false_winners}
-if any(each.policy != "split" for each in spec.strategy) and len({mean for _, mean in spec.world.means}) > 1:
+if has_bandit and spec.world.has_effect:
     views["Regret against time"] = tradeoff
-for tab, show in zip(st.tabs(list(views), key="simulate-tabs", on_change="rerun"), views.values(), strict=True):
+tabs = st.tabs(list(views), key="simulate-tabs", on_change="rerun")
+for tab, show in zip(tabs, views.values(), strict=True):
     if tab.open:
         with tab, parts.explained():
             show(spec)
-st.download_button(
-    "This spec as TOML", tomli_w.dumps(spec.document()), "spec.toml", icon=":material/download:", on_click="ignore"
-)
+spec_toml = partial(tomli_w.dumps, spec.document())
+parts.download("This spec as TOML", spec_toml, "spec.toml", "application/toml")

@@ -1,26 +1,22 @@
+import json
 import os
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import abcore
 from abcore.cli import main
 
+pytest.register_assert_rewrite("tests.support")
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-@pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    """No test touches the developer's own experiments, webhook or password."""
-    for name in [
-        name for name in os.environ if name.startswith("ABCORE_") and name not in ("ABCORE_NO_SKIPS", "ABCORE_CHROMIUM")
-    ]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("ABCORE_HOME", str(tmp_path))
-    return tmp_path
 
 
 @pytest.fixture
@@ -32,6 +28,27 @@ def cli(capsys):
         return (status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def shown(cli):
+    """A saved experiment's JSON, with its notes by code too."""
+
+    def show(name="Shop"):
+        status, out, errors = cli("show", name, "--json")
+        assert status == 0, errors
+        found = json.loads(out)
+        return found | {"codes": {note["code"]: note["message"] for note in found["notes"]}}
+
+    return show
+
+
+@pytest.fixture(scope="session")
+def clean():
+    """What the log `WEEK` gives when nothing is wrong with it."""
+    from tests.support.logs import WEEK
+
+    return abcore.analyze(WEEK)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,7 +67,7 @@ def chromium():
         pytest.skip("no Chromium found: put it on PATH, or name it in ABCORE_CHROMIUM")
     from playwright.sync_api import sync_playwright
 
-    from tests.browser import launch
+    from tests.support.browser import launch
 
     with sync_playwright() as playwright:
         browser = launch(playwright, executable)

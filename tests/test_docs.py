@@ -4,15 +4,12 @@ import doctest
 import re
 import shlex
 import tomllib
-from pathlib import Path
 
 import pytest
 
 import abcore
 from abcore.cli.parser import build_parser
-from tests.logs import shop_log
-
-ROOT = Path(__file__).parent.parent
+from tests.support.logs import ROOT, shop_log
 
 
 def text(name):
@@ -31,22 +28,29 @@ def at_the_top(monkeypatch):
 
 
 def test_the_readmes_python():
-    failed, tried = doctest.testfile(str(ROOT / "README.md"), module_relative=False, encoding="utf-8")
-    assert tried and not failed
+    failed, tried = doctest.testfile(
+        str(ROOT / "README.md"), module_relative=False, encoding="utf-8"
+    )
+    assert tried
+    assert not failed
 
 
 @pytest.mark.parametrize(
-    "example", blocks("README.md", "console")[0].split("$ abcore ")[1:], ids=lambda each: each.split()[0]
+    "example",
+    blocks("README.md", "console")[0].split("$ abcore ")[1:],
+    ids=lambda each: each.split()[0],
 )
 def test_the_readmes_commands(cli, example):
     command, expected = example.split("\n", 1)
     status, out, _ = cli(*shlex.split(command))
-    assert status == 0 and doctest.OutputChecker().check_output(expected, out, doctest.ELLIPSIS), out
+    assert status == 0, out
+    assert doctest.OutputChecker().check_output(expected, out, doctest.ELLIPSIS), out
 
 
 def test_the_plan_and_the_spec_in_the_docs():
     (plan,), (spec,) = (
-        map(tomllib.loads, blocks(f"docs/{page}.md", "toml")) for page in ("first-analysis", "simulation")
+        map(tomllib.loads, blocks(f"docs/{page}.md", "toml"))
+        for page in ("first-analysis", "simulation")
     )
     assert len(abcore.analyze(shop_log(), plan=plan).to_dict()["metrics"]) == 2
     assert len(abcore.simulate(spec | {"runs": 10}).to_frame()) == 2
@@ -54,18 +58,27 @@ def test_the_plan_and_the_spec_in_the_docs():
 
 def test_the_reference_lists_every_command_flag_and_name():
     reference = text("docs/reference.md")
-    commands = next(action.choices for action in build_parser()._actions if isinstance(action.choices, dict))
-    flags = {flag for parser in commands.values() for action in parser._actions for flag in action.option_strings}
-    assert set(re.findall(r"`(--[a-z-]+)", reference)) == flags - {"-h", "--help"}
-    assert all(f"`abcore {name}" in reference for name in commands) and all(
-        f"| `{name}" in reference for name in abcore.__all__
+    commands = next(
+        action.choices for action in build_parser()._actions if isinstance(action.choices, dict)
     )
+    flags = {
+        flag
+        for parser in commands.values()
+        for action in parser._actions
+        for flag in action.option_strings
+    }
+    assert set(re.findall(r"`(--[a-z-]+)", reference)) == flags - {"-h", "--help"}
+    assert all(f"`abcore {name}" in reference for name in commands)
+    assert all(f"| `{name}" in reference for name in abcore.__all__)
 
 
 def test_each_statement_is_mapped_to_functions_and_tests_that_exist():
     rows = re.findall(
-        r"^\| (?:Lemma|Corollary|Proposition|Theorem) \d+ \|(.*?)\| `(\w+)` \|", text("docs/paper.md"), re.MULTILINE
+        r"^\| (?:Lemma|Corollary|Proposition|Theorem) \d+ \|(.*?)\| `(\w+)` \|",
+        text("docs/paper.md"),
+        re.MULTILINE,
     )
     named = {name for functions, _ in rows for name in re.findall(r"`(\w+)`", functions)}
-    assert len(rows) == 13 and named == set(abcore.bounds.__all__) - {"calibrate", "proved_error"}
-    assert all(f"def {test}(" in text("tests/test_bounds.py") for _, test in rows)
+    assert len(rows) == 13
+    assert named == set(abcore.bounds.__all__) - {"calibrate", "proved_error"}
+    assert all(f"def {test}(" in text("tests/bounds/test_formulas.py") for _, test in rows)

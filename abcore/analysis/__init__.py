@@ -1,1 +1,1 @@
-"""The three stages joined up: read the files, build the sums, judge them. Each can be redone without the last."""
+"""A whole experiment's metrics, measured and then judged."""

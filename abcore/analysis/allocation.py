@@ -6,50 +6,67 @@ import numpy as np
 
 from abcore import bounds
 from abcore.analysis.judged import Analysis
-from abcore.errors import InputError
-from abcore.inference import widths
-from abcore.inference.methods import METHODS
+from abcore.base.arrays import Floats
+from abcore.inference.settings import Settings
 from abcore.inference.sigmas import estimated_variances
+from abcore.inference.width import closed_looks
+from abcore.messages import refusal
+from abcore.methods.table import METHODS
+from abcore.sums.contrast import Contrast
+
+_PROPOSITION_11 = METHODS["growing"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Allocation:
     policy: str
     arm: int
-    means: tuple[float, float]
-    radii: tuple[float, float]
-    """Like `means` and `indices`, the control's and then the other arm's."""
-    indices: tuple[float, float]
+    means: Floats
+    """Like `radii` and `indices`, the control's and then the other arm's."""
+    radii: Floats
+    indices: Floats
 
 
 def next_allocation(analysis: Analysis, exploration: float) -> Allocation:
-    """UCB-MM for the per-period metric, and UCB on users' values otherwise. Ties go to the control."""
+    """UCB-MM for the per-period metric, and otherwise UCB. Ties go to the control."""
     if len(analysis.arms) != 2:
-        raise InputError("The paper's policies compare two arms. Leave the others out with --exclude-arm.")
+        raise refusal("policy_arms")
     ((arm, band),) = analysis.primary.bands.items()
-    pair, settings = band.pair, analysis.settings
-    if widths.closed_looks(pair, estimated=not settings.sigmas)[-1]:
-        raise InputError("There are too few data for a radius yet. Keep splitting users evenly.")
-    users, policy = pair.users[:, -1], "UCB"
-    if not METHODS["growing"].obstacle(analysis.primary.looks, settings) and analysis.timeline.count > 1:
-        between, within = (
-            np.square(settings.sigmas) if settings.sigmas else (pair.pooled(v)[-1] for v in estimated_variances(pair))
-        )
-        if not (between > 0 and within > 0):
-            raise InputError(
-                "UCB-MM needs variation both between and within users. Give --sigma-user and --sigma-noise."
-            )
-        delta = float(bounds.calibrate("theorem18", settings.error, variance_ratio=float(between / within)))
-        known = replace(settings, sigmas=(between**0.5, within**0.5), delta=delta)
-        radii, policy = widths.growing(pair, known).arm_halves[:, -1], "UCB-MM"
+    contrast, settings = band.contrast, analysis.settings
+    if closed_looks(contrast, estimated=not settings.sigmas)[-1]:
+        raise refusal("policy_too_early")
+    obstacle = _PROPOSITION_11.obstacle(analysis.primary.population, settings)
+    if not obstacle and analysis.timeline.count > 1:
+        policy, radii = "UCB-MM", _radii_of_staying_users(contrast, settings)
     else:
-        is_known = settings.sigma_once and pair.is_observed_once[-1]
-        sigma = (
-            settings.sigma_once if is_known and settings.sigma_once else np.sqrt(pair.pooled(pair.user_variance)[-1])
-        )
-        radii = bounds.theorem12_radius(users, sigma=sigma, delta=bounds.calibrate("theorem12", settings.error))
-    sign, means = -1 if analysis.options.lower_is_better else 1, pair.mean[:, -1]
+        policy, radii = "UCB", _radii_of_values(contrast, settings)
+
+    sign, means, users = analysis.plan.primary.sign, contrast.mean[:, -1], contrast.users[:, -1]
     indices = means + sign * exploration * radii
-    takes_arm = users[1] < users[0] if np.isinf(exploration) else sign * indices[1] > sign * indices[0]
+    if np.isinf(exploration):
+        takes_arm = users[1] < users[0]
+    else:
+        takes_arm = sign * indices[1] > sign * indices[0]
     chosen = arm if takes_arm else analysis.control
-    return Allocation(policy, chosen, (means[0], means[1]), (radii[0], radii[1]), (indices[0], indices[1]))
+    return Allocation(policy=policy, arm=chosen, means=means, radii=radii, indices=indices)
+
+
+def _radii_of_staying_users(contrast: Contrast, settings: Settings) -> Floats:
+    if settings.sigmas:
+        between, within = np.square(settings.sigmas)
+    else:
+        between, within = (contrast.pooled(each)[-1] for each in estimated_variances(contrast))
+    if not (between > 0 and within > 0):
+        raise refusal("policy_without_spread")
+    delta = bounds.calibrate("theorem18", settings.error, variance_ratio=float(between / within))
+    known = replace(settings, sigmas=(between**0.5, within**0.5), delta=float(delta))
+    return _PROPOSITION_11.width(contrast, known).arm_halves[:, -1]
+
+
+def _radii_of_values(contrast: Contrast, settings: Settings) -> Floats:
+    if settings.sigma_once and contrast.is_observed_once[-1]:
+        sigma = settings.sigma_once
+    else:
+        sigma = np.sqrt(contrast.pooled(contrast.user_variance)[-1])
+    delta = bounds.calibrate("theorem12", settings.error)
+    return bounds.theorem12_radius(contrast.users[:, -1], sigma=sigma, delta=delta)

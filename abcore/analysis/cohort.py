@@ -4,22 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from abcore import bounds
 from abcore.analysis.judged import Analysis
-from abcore.arrays import Floats
-from abcore.inference.methods import METHODS
-from abcore.inference.sigmas import period_scale
-from abcore.inference.widths import cohort_sigmas, static_terms
-from abcore.options import Options
+from abcore.base.arrays import Floats
+from abcore.inference.sigmas import cohort_sigmas
+from abcore.messages import refusal
+from abcore.methods.static import Static
+from abcore.methods.table import METHODS
 from abcore.planning.cohort import CohortSizes, cohort_sizes
+from abcore.plans.choices import DEFAULT_METHOD
+
+_THEOREM_20 = Static("static")
+_PROPOSITION_19 = METHODS["static-fixed"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CohortTests:
     """Radii and the gap are per user and period, whatever the metric."""
 
     adaptive: Analysis
     fixed: Analysis
+    users: float
     floor: Floats
     noise: Floats
     observed: Floats
@@ -30,44 +34,59 @@ class CohortTests:
     """None when there is no gap to find, or no spread to go by."""
 
 
+def suits_cohort_tests(analysis: Analysis) -> bool:
+    """Whether the tests apply as it is. Data that no change of plan would suit are refused."""
+    if not _THEOREM_20.obstacle(analysis.primary.population, analysis.settings):
+        return True
+    if analysis.plan.data.summary or not analysis.primary.kind.is_plain_mean:
+        raise refusal("no_period_values")
+    return False
+
+
 def suggested_cohort(analysis: Analysis) -> int:
     """The periods of entry that take in a quarter of the users, while leaving half of the looks."""
     entered = analysis.primary.looks.entered.sum(0)
-    return max(min(int(np.searchsorted(entered, entered[-1] / 4)) + 1, len(entered) // 2), 1)
+    quarter = int(np.searchsorted(entered, entered[-1] / 4)) + 1
+    return max(min(quarter, len(entered) // 2), 1)
 
 
-def cohort_options(options: Options, cohort: int | None) -> Options:
-    """The nearest plan that the two tests apply to. Freezing a cohort takes its periods of entry out of the horizon."""
-    horizon = options.horizon and max(options.horizon - (cohort or 1) + (options.cohort or 1), 1)
+def cohort_changes(analysis: Analysis, cohort: int | None) -> dict[str, object]:
+    """What turns the plan into the nearest one that the two tests apply to."""
+    plan = analysis.plan
+    changes: dict[str, object] = {"method": DEFAULT_METHOD, "metric": "per-period"}
+    changes["cohort"] = cohort
+    if plan.decision.horizon:  # Freezing a cohort takes its periods of entry out of the horizon.
+        lost = (cohort or 1) - (plan.design.cohort or 1)
+        changes["horizon"] = max(plan.decision.horizon - lost, 1)
     dropped = ["window", "complete_windows", "covariate", "delta"]
-    if options.metric != "per-period":  # These were stated in another metric's units.
-        dropped += [
-            "sigma_user",
-            "sigma_noise",
-            "range",
-            *(["margin"] if options.margin and not options.margin.is_percent else []),
-        ]
-    return options.changed(
-        method="spending", metric="per-period", cohort=cohort, horizon=horizon, **dict.fromkeys(dropped)
-    )
+    if not analysis.primary.kind.averages_periods:  # These were stated in another metric's units.
+        dropped += ["sigma_user", "sigma_noise", "range"]
+        if plan.primary.margin and not plan.primary.margin.is_percent:
+            dropped.append("margin")
+    return changes | dict.fromkeys(dropped)
 
 
 def cohort_tests(analysis: Analysis, arm: int) -> CohortTests:
     """The gap is the margin if the plan has one, and otherwise the current estimate."""
-    adaptive, fixed = analysis.under(METHODS["static"]), analysis.under(METHODS["static-fixed"])
-    pair, settings, at = adaptive.primary.bands[arm].pair, adaptive.settings, analysis.current - 1
-    scale = np.broadcast_to(period_scale(pair), pair.estimate.shape)
-    margin = analysis.options.margin
-    size = margin.size * (pair.mean[0, at] if margin.is_percent else 1) if margin else pair.estimate[at]
-    gap = float(abs(size) / scale[at])
-    between, within = (float(each[at]) for each in cohort_sigmas(pair, settings, 0.5))
-    delta = settings.delta or float(bounds.calibrate("theorem20", settings.error))
+    adaptive = analysis.under(_THEOREM_20)
+    contrast, settings = adaptive.primary.bands[arm].contrast, adaptive.settings
+    at, margin = analysis.current - 1, analysis.plan.primary.margin
+    size = margin.of(contrast.mean[0, at]) if margin else abs(contrast.estimate[at])
+    gap = float(size / contrast.period_scale[at])
+    between, within = (float(each[at]) for each in cohort_sigmas(contrast, settings, 0.5))
     sizes = None
     if gap > 0 and between + within > 0:
-        sizes = cohort_sizes(
-            gap, (pair.users[0, at], pair.users[1, at]), (between, within), settings.horizon, settings.error, delta
-        )
-    floor, noise = static_terms(pair, settings)
+        sizes = cohort_sizes(gap, contrast.users[:, at], (between, within), settings)
+    floor, noise = _THEOREM_20.terms(contrast, settings)
     return CohortTests(
-        adaptive, fixed, floor, noise, np.abs(pair.estimate) / scale, (between, within), delta, gap, sizes
+        adaptive=adaptive,
+        fixed=analysis.under(_PROPOSITION_19),
+        users=float(contrast.users[:, -1].sum()),
+        floor=floor,
+        noise=noise,
+        observed=np.abs(contrast.estimate) / contrast.period_scale,
+        sigmas=(between, within),
+        delta=_THEOREM_20.delta(settings),
+        gap=gap,
+        sizes=sizes,
     )

@@ -1,7 +1,8 @@
-"""The formulas of Degenne, Nedelec, Calauzènes and Perchet (AISTATS 2019), corrected, as vectorised functions.
+"""The formulas of Degenne, Nedelec, Calauzènes and Perchet (AISTATS 2019), corrected.
 
-`alpha` is always a total two-sided error and `delta` the paper's inner parameter; the paper's own alpha is
-`exploration`. Spreads are standard deviations. docs/paper.md lists each departure from the printed text.
+Every function takes arrays as well as numbers. `alpha` is always a total two-sided error and
+`delta` the paper's inner parameter; the paper's own alpha is `exploration`. Spreads are standard
+deviations. docs/paper.md lists each departure from the printed text.
 """
 
 from abcore.bounds.calibration import calibrate, proved_error

@@ -7,14 +7,14 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from abcore.arrays import Floats
+from abcore.base.arrays import Floats
 from abcore.bounds.concentration import corollary10_failure
 from abcore.bounds.domain import probability, require
-from abcore.errors import InputError, quoted, suggestion
+from abcore.messages import refusal, suggestion
 
 
 def _adaptive_entry_failure(delta: float, rho: float) -> float:
-    """Proposition 11's failure rate when the data decide who enters; docs/paper.md has the argument."""
+    """Proposition 11's failure rate when the data decide who enters. See docs/paper.md."""
     last = 2000
     n = np.arange(2.0, last + 1)[:, None]
     share = np.geomspace(1e-3, 0.9, 200)
@@ -22,9 +22,8 @@ def _adaptive_entry_failure(delta: float, rho: float) -> float:
     age = np.ceil(n**2 / (share**2 * (n * rho + 1 + np.log(n))))
     head = ((n * age + 1) * np.exp(-log * (1 - share) ** 2) + n * np.exp(-log)).min(axis=1).sum()
     p, b = 0.95**2, delta / (36 * rho)
-    tail = b**p * (1 / (0.05**2 * rho) + 2) * scipy.special.zeta(5 * p - 2, last + 1) + b * scipy.special.zeta(
-        4, last + 1
-    )
+    tail = b**p * (1 / (0.05**2 * rho) + 2) * scipy.special.zeta(5 * p - 2, last + 1)
+    tail += b * scipy.special.zeta(4, last + 1)
     return float(delta / (36 * max(1, rho)) + head + tail)
 
 
@@ -41,27 +40,54 @@ _ERRORS: dict[str, Callable[[float, float], float]] = {
 
 def _error_of(statement: str, variance_ratio: float | None) -> Callable[[float], float]:
     if statement not in _ERRORS:
-        raise InputError(f"There is no statement {quoted(statement)}. {suggestion(statement, _ERRORS)}")
+        raise refusal(
+            "no_such_statement", statement=statement, suggestion=suggestion(statement, _ERRORS)
+        )
     rho = variance_ratio or 0.0
-    require(statement != "theorem18" or 0 < rho < np.inf, "Theorem 18 needs sigma_user and sigma_noise above 0.")
+    require(statement != "theorem18" or 0 < rho < np.inf, "domain.theorem18")
     return lambda delta: min(1.0, _ERRORS[statement](delta, rho))
 
 
-def proved_error(statement: str, delta: ArrayLike, *, variance_ratio: float | None = None) -> Floats:
-    """The two-sided error that is proved when `statement` is run with `delta`.
+def proved_error(
+    statement: str, delta: ArrayLike, *, variance_ratio: float | None = None
+) -> Floats:
+    """The two-sided error that is proved when a statement is run with `delta`.
 
-    Statements: corollary10 (also ETC), proposition11 (on a difference: ETC-MM), proposition11-arms (a radius for
-    each of two arms), theorem12, theorem18 (needs `variance_ratio`, sigma_user^2 / sigma_noise^2), proposition19
-    and theorem20.
+    Args:
+        statement: corollary10 (also ETC), proposition11 (on a difference: ETC-MM),
+            proposition11-arms (a radius for each of two arms), theorem12, theorem18, proposition19
+            or theorem20.
+        delta: The paper's constant, above 0 and at most 1.
+        variance_ratio: sigma_user^2 / sigma_noise^2, which theorem18 needs.
+
+    Example:
+        >>> rate = proved_error("theorem20", 0.01)
+        >>> print(f"{rate:.3g}")
+        0.0507
     """
-    errors: Floats = np.vectorize(_error_of(statement, variance_ratio))(probability(delta, "delta"))[()]
+    errors: Floats = np.vectorize(_error_of(statement, variance_ratio))(
+        probability(delta, "delta")
+    )[()]
     return errors
 
 
 def calibrate(statement: str, alpha: ArrayLike, *, variance_ratio: float | None = None) -> Floats:
-    """The largest delta, at most 1, whose `proved_error` is within alpha."""
+    """The largest delta, at most 1, whose `proved_error` is within alpha.
+
+    Args:
+        statement: corollary10 (also ETC), proposition11 (on a difference: ETC-MM),
+            proposition11-arms (a radius for each of two arms), theorem12, theorem18, proposition19
+            or theorem20.
+        alpha: The total two-sided error.
+        variance_ratio: sigma_user^2 / sigma_noise^2, which theorem18 needs.
+
+    Example:
+        >>> delta = calibrate("theorem20", 0.05)
+        >>> print(f"{delta:.3g}")
+        0.00985
+    """
     alpha = probability(alpha, "alpha")
-    require(alpha < 1, "alpha must be below 1, such as 0.05.")
+    require(alpha < 1, "domain.alpha")
     deltas = [_calibrated(statement, float(each), variance_ratio) for each in alpha.flat]
     return np.reshape(deltas, alpha.shape)[()]
 

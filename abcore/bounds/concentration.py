@@ -1,10 +1,10 @@
-"""Anytime bounds on one mean: Lemmas 8 and 9, Corollary 10 and Proposition 11. All are one-sided."""
+"""One-sided anytime bounds on a mean: Lemmas 8 and 9, Corollary 10 and Proposition 11."""
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from abcore.arrays import Floats, divide
+from abcore.base.arrays import Floats, divide
 from abcore.bounds.domain import at_least, positive, probability, require, variance
 
 LOG2 = float(np.log(2))
@@ -19,56 +19,127 @@ def chord_factor(ratio: Floats) -> Floats:
 def iterated_log(t: ArrayLike, delta: ArrayLike) -> Floats:
     """log(log(t)^2 / delta), with t = 1 read as 2: as printed it is undefined there."""
     inside = np.log(np.maximum(at_least(t, 1, "t"), 2)) ** 2 / probability(delta, "delta")
-    require(~(inside <= 1), "delta is too large for this bound to exist at t = 1 and 2. Use a delta below 0.48.")
+    require(~(inside <= 1), "domain.iterated_log")
     result: Floats = np.log(inside)
     return result
 
 
-def lemma8_radius(t: ArrayLike, *, first: ArrayLike, last: ArrayLike, sigma: ArrayLike, delta: ArrayLike) -> Floats:
-    """Lemma 8: a mean of t sub-Gaussian terms exceeds this somewhere in [first, last] with probability <= delta."""
+def lemma8_radius(
+    t: ArrayLike, *, first: ArrayLike, last: ArrayLike, sigma: ArrayLike, delta: ArrayLike
+) -> Floats:
+    """Lemma 8: a radius for every t in an interval.
+
+    A mean of t sub-Gaussian terms exceeds it somewhere there with probability at most delta.
+
+    Args:
+        t: Observations or periods so far, from 1.
+        first: The first t that the bound covers.
+        last: The last t that it covers.
+        sigma: The standard deviation of one value.
+        delta: The paper's constant, above 0 and at most 1.
+
+    Example:
+        >>> radius = lemma8_radius(500, first=100, last=1000, sigma=1, delta=0.05)
+        >>> print(f"{radius:.3g}")
+        0.128
+    """
     t, first, last = at_least(t, 1, "t"), at_least(first, 1, "first"), at_least(last, 1, "last")
-    require((first <= t) & (t <= last), "Lemma 8 covers only t from first to last. Widen the interval.")
-    return np.sqrt(2 * variance(sigma) / t * -np.log(probability(delta, "delta")) * chord_factor(last / first))
+    require((first <= t) & (t <= last), "domain.lemma8")
+    return np.sqrt(
+        2 * variance(sigma) / t * -np.log(probability(delta, "delta")) * chord_factor(last / first)
+    )
 
 
-def lemma9_radius(t: ArrayLike, *, sigma: ArrayLike, delta: ArrayLike, power: ArrayLike = 2) -> Floats:
-    """Lemma 9: a radius for every t at once, with log2(1) read as 1. `lemma9_failure` gives its failure rate."""
+def lemma9_radius(
+    t: ArrayLike, *, sigma: ArrayLike, delta: ArrayLike, power: ArrayLike = 2
+) -> Floats:
+    """Lemma 9: a radius for every t at once, with log2(1) read as 1.
+
+    `lemma9_failure` gives its failure rate.
+
+    Args:
+        t: Observations or periods so far, from 1.
+        sigma: The standard deviation of one value.
+        delta: The paper's constant, above 0 and at most 1.
+        power: The power of the logarithm.
+
+    Example:
+        >>> radius = lemma9_radius(1000, sigma=1, delta=0.001)
+        >>> print(f"{radius:.3g}")
+        0.152
+    """
     t = at_least(t, 1, "t")
     inside = np.log2(np.maximum(t, 2)) ** positive(power, "power") / probability(delta, "delta")
     return np.sqrt(2 * variance(sigma) / t * np.log(inside))
 
 
 def lemma9_failure(delta: ArrayLike, *, power: ArrayLike = 2, form: int = 2) -> Floats:
-    """Lemma 9's failure rate, in either of its forms. With power 2 they need delta below 7.8e-8 and 0.0183."""
+    """Lemma 9's failure rate.
+
+    With power 2, its two forms need delta below 7.8e-8 and 0.0183.
+
+    Args:
+        delta: The paper's constant, above 0 and at most 1.
+        power: The power of the logarithm.
+        form: Which of the paper's two forms: 1 or 2.
+
+    Example:
+        >>> rate = lemma9_failure(0.001)
+        >>> print(f"{rate:.3g}")
+        0.0407
+    """
     delta, a = probability(delta, "delta"), positive(power, "power")
-    require(form in (1, 2), "form must be 1 or 2.")
-    outside = f"Form {form} of Lemma 9 does not cover this delta and power. Use a smaller delta."
+    require(form in (1, 2), "domain.form")
     if form == 1:
         log = np.log(LOG2 / delta)
-        require((a < log / 8) & (a * log > log + 1), outside)
+        require((a < log / 8) & (a * log > log + 1), "domain.lemma9", form=form)
         scale = np.exp(a / 2) / LOG2**a
         constant = scale / np.sqrt(8 * a) / (a * (1 - a / (2 * log)) - 1)
-        require(constant > 0, outside)
+        require(constant > 0, "domain.lemma9", form=form)
         rate: Floats = delta * (constant * np.sqrt(log) + scale + 1)
         return rate
     log = -np.log(delta)
-    require((a <= log / 2) & (a * log >= log + 1), outside)
+    require((a <= log / 2) & (a * log >= log + 1), "domain.lemma9", form=form)
     constant = (2 * np.e / a) ** (a / 2) * scipy.special.zeta(a - a**2 / (2 * log))
-    require(np.isfinite(constant) & (constant > 0), outside)
+    require(np.isfinite(constant) & (constant > 0), "domain.lemma9", form=form)
     second: Floats = delta * (constant * log ** (a / 2) + 1 + np.sqrt(8 * a / log))
     return second
 
 
 def corollary10_radius(t: ArrayLike, *, sigma: ArrayLike, delta: ArrayLike) -> Floats:
-    """Corollary 10: a radius for every t at once. It fails with probability `corollary10_failure`, not delta."""
-    radius: Floats = np.sqrt(2 * variance(sigma) * iterated_log(t, delta) / np.asarray(t, dtype=float))
+    """Corollary 10: a radius for every t at once.
+
+    It fails with probability `corollary10_failure`, not delta.
+
+    Args:
+        t: Observations or periods so far, from 1.
+        sigma: The standard deviation of one value.
+        delta: The paper's constant, above 0 and at most 1.
+
+    Example:
+        >>> radius = corollary10_radius(1000, sigma=1, delta=0.01)
+        >>> print(f"{radius:.3g}")
+        0.13
+    """
+    radius: Floats = np.sqrt(
+        2 * variance(sigma) * iterated_log(t, delta) / np.asarray(t, dtype=float)
+    )
     return radius
 
 
 def corollary10_failure(delta: ArrayLike) -> Floats:
-    """A failure rate of Corollary 10 that holds for every delta: Lemma 8 summed over geometric epochs.
+    """A failure rate of Corollary 10 that holds for every delta.
 
-    Epochs grow by 2^k. Every k gives a valid bound, so taking the best on a grid loses nothing in rigour.
+    It is Lemma 8, summed over epochs that grow by 2^k. Every k gives a valid bound, so taking the
+    best on a grid loses nothing in rigour.
+
+    Args:
+        delta: The paper's constant, above 0 and at most 1.
+
+    Example:
+        >>> rate = corollary10_failure(0.01)
+        >>> print(f"{rate:.3g}")
+        0.0591
     """
     d = probability(delta, "delta") / LOG2**2
     k = np.geomspace(0.05, 4.5, 1500)
@@ -79,10 +150,23 @@ def corollary10_failure(delta: ArrayLike) -> Floats:
 
 
 def corollary10_printed_failure(delta: ArrayLike, *, form: int = 2) -> Floats:
-    """The paper's own failure rates for Corollary 10, repaired. They need delta below 3.7e-8 and 0.0088."""
+    """The paper's own failure rates for Corollary 10, repaired.
+
+    The two forms need delta below 3.7e-8 and 0.0088.
+
+    Args:
+        delta: The paper's constant, above 0 and at most 1.
+        form: Which of the paper's two forms: 1 or 2.
+
+    Example:
+        >>> rate = corollary10_printed_failure(0.001)
+        >>> print(f"{rate:.3g}")
+        0.102
+    """
     d = probability(delta, "delta") / LOG2**2
-    require(form in (1, 2), "form must be 1 or 2.")
-    require(d < LOG2 * np.exp(-16) if form == 1 else d <= np.exp(-4), f"Form {form} needs a smaller delta.")
+    require(form in (1, 2), "domain.form")
+    is_covered = d < LOG2 * np.exp(-16) if form == 1 else d <= np.exp(-4)
+    require(is_covered, "domain.corollary10", form=form)
     if form == 1:
         rate: Floats = d * (1.6165 * np.sqrt(np.log(LOG2 / d)) + np.e / LOG2**2 + 1)
         return rate
@@ -91,12 +175,29 @@ def corollary10_printed_failure(delta: ArrayLike, *, form: int = 2) -> Floats:
 
 
 def proposition11_radius(
-    users: ArrayLike, *, sigma_user: ArrayLike, sigma_noise: ArrayLike, delta: ArrayLike, inverse_ages: ArrayLike = 0
+    users: ArrayLike,
+    *,
+    sigma_user: ArrayLike,
+    sigma_noise: ArrayLike,
+    delta: ArrayLike,
+    inverse_ages: ArrayLike = 0,
 ) -> Floats:
     """Proposition 11: a radius for the mean of users' running means, as users keep arriving.
 
-    The paper assumes one arrival a period. For batches give `inverse_ages`, the sum of 1/age over users at the
-    period when the last of them arrived. The radius is infinite without noise.
+    The paper assumes one arrival a period. The radius is infinite without noise.
+
+    Args:
+        users: Users in the arm so far.
+        sigma_user: The standard deviation of users' own means.
+        sigma_noise: A user's standard deviation between periods.
+        delta: The paper's constant, above 0 and at most 1.
+        inverse_ages: For users who arrive in batches, the sum of 1/age over them, at the period
+            when the last arrived.
+
+    Example:
+        >>> radius = proposition11_radius(1000, sigma_user=1, sigma_noise=2, delta=0.05)
+        >>> print(f"{radius:.3g}")
+        0.286
     """
     n = at_least(users, 1, "users")
     sr2, se2 = variance(sigma_user, "sigma_user"), variance(sigma_noise, "sigma_noise")

@@ -5,31 +5,31 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abcore.arrays import Bools, Floats
-from abcore.errors import InputError
+from abcore.base.arrays import Bools, Floats
+from abcore.messages import InputError, say
 
 
-def require(holds: ArrayLike, message: str) -> None:
+def require(holds: ArrayLike, key: str, **facts: str | float) -> None:
     if not np.all(holds):
-        raise InputError(message)
+        raise InputError(say(key, option=None, **facts))
 
 
 # NaN passes these checks and comes out as NaN: it is how callers mark a look that has no band.
 def at_least(value: ArrayLike, least: float, name: str) -> Floats:
     array = np.asarray(value, dtype=float)
-    require(~(array < least), f"{name} must be at least {least:g}.")
+    require(~(array < least), "domain.at_least", name=name, least=least)
     return array
 
 
 def positive(value: ArrayLike, name: str) -> Floats:
     array = np.asarray(value, dtype=float)
-    require(~(array <= 0), f"{name} must be above 0.")
+    require(~(array <= 0), "domain.positive", name=name)
     return array
 
 
 def probability(value: ArrayLike, name: str) -> Floats:
     array = np.asarray(value, dtype=float)
-    require((array > 0) & (array <= 1), f"{name} must be above 0 and at most 1, such as 0.05.")
+    require((array > 0) & (array <= 1), "domain.probability", name=name)
     return array
 
 
@@ -38,7 +38,7 @@ def variance(sigma: ArrayLike, name: str = "sigma") -> Floats:
 
 
 def first_integer(holds: Callable[[Floats], Bools], start: int = 1) -> Floats:
-    """The first integer from `start` at which a condition holds, given that it then holds for good; else infinity."""
+    """The first integer from `start` at which a condition holds for good, or else infinity."""
     found = np.asarray(holds(np.asarray(float(start))))
     low, high = np.full(found.shape, start - 1.0), np.full(found.shape, float(start))
     while not found.all() and high.max() < 2.0**52:

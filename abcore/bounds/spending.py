@@ -3,14 +3,16 @@
 import numpy as np
 import scipy
 
-from abcore.arrays import Bools, Floats
+from abcore.base.arrays import Bools, Floats
 
 MIXTURE_TUNING = 5000
 
 
 def error_spent(looks: Floats, horizon: int, error: float) -> Floats:
-    """The error spent by each look: nine tenths by the horizon, and the rest over all time after it."""
-    return error * np.where(looks <= horizon, 0.9 * (looks / horizon) ** 2, 1 - 0.1 * horizon / looks)
+    """The error spent by each look: nine tenths by the horizon, the rest over all later time."""
+    return error * np.where(
+        looks <= horizon, 0.9 * (looks / horizon) ** 2, 1 - 0.1 * horizon / looks
+    )
 
 
 def _first_miss(before: Floats, now: Floats, r: Floats) -> Floats:
@@ -24,7 +26,7 @@ def _first_miss(before: Floats, now: Floats, r: Floats) -> Floats:
 
 
 def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
-    """The c at which missing now, having not missed at the look before, has probability `budget`."""
+    """The c at which a miss now, after none at the look before, has probability `budget`."""
     r = np.minimum(np.abs(r), 1 - 1e-12)
     low, high = (
         -scipy.special.ndtri(np.minimum(budget / 2 + scipy.special.ndtr(-before), 0.4999)),
@@ -35,8 +37,12 @@ def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
     for _ in range(60):  # Newton's method, bisecting whenever a step leaves the bracket.
         excess = _first_miss(before, now, r) - budget
         low, high = np.where(excess > 0, now, low), np.where(excess > 0, high, now)
-        inside = scipy.special.ndtr((before - r * now) / s) - scipy.special.ndtr((-before - r * now) / s)
-        step = now + excess / np.maximum(np.sqrt(2 / np.pi) * np.exp(-(now**2) / 2) * inside, 1e-300)
+        inside = scipy.special.ndtr((before - r * now) / s) - scipy.special.ndtr(
+            (-before - r * now) / s
+        )
+        step = now + excess / np.maximum(
+            np.sqrt(2 / np.pi) * np.exp(-(now**2) / 2) * inside, 1e-300
+        )
         step = np.where((low <= step) & (step <= high), step, (low + high) / 2)
         settled = np.all(np.abs(step - now) < 1e-9)
         now = step
@@ -46,9 +52,10 @@ def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
 
 
 def critical_values(spent: Floats, correlation: Floats, is_open: Bools) -> Floats:
-    """Normal critical values that keep the Hunter-Worsley bound on any miss within `spent`; NaN at closed looks.
+    """Normal critical values that keep the Hunter-Worsley bound on any miss within `spent`.
 
-    Looks run along the last axis. `correlation` is each estimate's with the one before, NaN where unknown.
+    Looks run along the last axis, and closed ones get NaN. `correlation` is each estimate's with
+    the one before, NaN where unknown.
     """
     shape = is_open.shape
     is_open, correlation = is_open.reshape(-1, shape[-1]), correlation.reshape(-1, shape[-1])
@@ -60,7 +67,9 @@ def critical_values(spent: Floats, correlation: Floats, is_open: Bools) -> Float
         values[now, t] = -scipy.special.ndtri(budget[now] / 2)
         linked = now & is_open[:, t - 1] & np.isfinite(correlation[:, t]) & (t > 0)
         if linked.any():
-            values[linked, t] = next_critical_value(values[linked, t - 1], correlation[linked, t], budget[linked])
+            values[linked, t] = next_critical_value(
+                values[linked, t - 1], correlation[linked, t], budget[linked]
+            )
         used[now] = spent[t]
     return values.reshape(shape)
 

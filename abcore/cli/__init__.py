@@ -1,13 +1,13 @@
-"""The command line. Results go to standard output, and progress and warnings to standard error."""
+"""The command line. Results go to standard output, and all else to standard error."""
 
 import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 
 from abcore.cli.parser import build_parser
-from abcore.errors import EXPLAINED, explanation
+from abcore.messages.errors import EXPLAINED, explanation
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,9 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     parsed = build_parser().parse_args(arguments)
-    module, function = parsed.run.split(":")
     try:
-        status: int | None = getattr(import_module(f"abcore.cli.{module}"), function)(parsed)
+        status: int | None = resolve_name(parsed.run)(parsed)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130

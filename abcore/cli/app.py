@@ -7,8 +7,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from abcore import sharing
-from abcore.errors import InputError
+from abcore.base import sharing
+from abcore.messages import refusal
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -19,16 +19,9 @@ def dashboard_script() -> Path:
     return packed if packed.exists() else _PACKAGE.parent / "app.py"
 
 
-def _check_port(host: str, port: int) -> None:
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Check --host and --port.") from None
-
-
 def serve(arguments: Namespace) -> None:
-    flags = ["--server.address", arguments.host]
     _check_port(arguments.host, arguments.port or 0)
+    flags = ["--server.address", arguments.host]
     if arguments.port is not None:
         flags += ["--server.port", str(arguments.port)]
     if arguments.shared:
@@ -36,11 +29,22 @@ def serve(arguments: Namespace) -> None:
     if arguments.allow_editing:
         os.environ[sharing.EDITING] = "1"
     if sharing.is_shared(arguments.host):
-        if not sharing.password() and not any(
-            (folder / ".streamlit/secrets.toml").exists() for folder in (Path.cwd(), Path.home())
-        ):
-            raise InputError(sharing.NO_LOGIN)
-        # Visitors come by names that cannot be known here. The login, not the name, is what keeps others out.
+        _check_login()
+        # Visitors come by names that cannot be known here. The login is what keeps others out.
         flags += ["--server.allowedHosts", "*", "--server.headless", "true"]
     sys.argv = ["streamlit", "run", str(dashboard_script()), *flags]
     runpy.run_module("streamlit", run_name="__main__")
+
+
+def _check_port(host: str, port: int) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except (OSError, OverflowError) as error:
+        raise refusal("cannot_listen", host=host, port=port, reason=error) from None
+
+
+def _check_login() -> None:
+    secrets = [folder / ".streamlit" / "secrets.toml" for folder in (Path.cwd(), Path.home())]
+    if not sharing.password() and not any(path.exists() for path in secrets):
+        raise refusal("no_login")

@@ -2,48 +2,47 @@
 
 from argparse import Namespace
 
-from abcore.analysis.judged import judge
-from abcore.analysis.measured import measure
-from abcore.api import options_of, settings_of
 from abcore.cli.output import print_json, progress_line, tell, write_file
-from abcore.cli.parser import given
-from abcore.errors import InputError
-from abcore.ingest.read import open_files, read
-from abcore.options import Options
-from abcore.options.check import CheckRequest
+from abcore.cli.parser import given, plan_settings
+from abcore.experiments import saved
+from abcore.experiments.experiment import Experiment
+from abcore.messages import refusal
+from abcore.plans.check import CheckRequest
+from abcore.plans.plan import Plan
 from abcore.simulation import resplit
-from abcore.store import actions
+from abcore.sources.inputs import Inputs
 from abcore.store.repository import Store
-from abcore.views.check import check_html, check_payload, check_text
-from abcore.views.report import report_html
-from abcore.views.text import guesses, note_lines, printable
+from abcore.views.check import check_payload, check_text
+from abcore.views.text import guesses, note_lines
 
 
 def check(arguments: Namespace) -> None:
-    request, settings = CheckRequest.parse(given(arguments, CheckRequest)), given(arguments, Options)
-    if bool(arguments.files) == bool(arguments.saved):
-        raise InputError("Give either a file, or --saved NAME.")
+    request = CheckRequest.parse(given(arguments, CheckRequest.options()))
+    draft = _draft(arguments)
     with progress_line() as progress:
-        if arguments.saved:
-            experiment = Store().load(arguments.saved)
-            options = experiment.measured.options.changed(**settings_of(arguments.plan, settings))
-            reading = actions.reread(actions.stored_data(Store(), experiment), options, progress)
-        else:
-            options = options_of(arguments.plan, settings)
-            reading = read(
-                open_files(arguments.files, arguments.assignments, options.sheet), options, progress, needs_arms=False
-            )
+        reading = draft.reading(progress)
         if arguments.report and len(reading.data.arms) < 2:
-            raise InputError("--report describes an experiment, and this log has no arms. Use --json, or leave it out.")
-        checked = resplit.check(reading, reading.options, request, progress)
+            raise refusal("report_without_arms")
+        checked = resplit.check(reading, request, progress)
     if arguments.report:
-        report = report_html(
-            judge(measure(reading)), arguments.saved or reading.account.files[0], checked=check_html(checked)
-        )
-        write_file(arguments.report, report.encode(), [*arguments.files, arguments.assignments, arguments.plan])
+        report = draft.named_after_data().report(checked)
+        write_file(arguments, arguments.report, report.encode())
     if arguments.json:
         print_json(check_payload(checked))
     else:
         print(check_text(checked), flush=True)
-    tell(printable(guesses(reading.guessed)))
+    tell(guesses(reading.guessed))
     tell(note_lines(note for note in reading.notes if note.code != "buyers_only"))
+
+
+def _draft(arguments: Namespace) -> Experiment:
+    """Flags may vary a saved plan here, and nothing of that goes on its record."""
+    if bool(arguments.files) == bool(arguments.saved):
+        raise refusal("file_or_saved")
+    settings = plan_settings(arguments)
+    if arguments.saved:
+        varied = saved.load(Store(), arguments.saved).changed(**settings)
+        return Experiment.draft(varied.name, varied.pipeline.inputs, varied.plan)
+    plan = Plan.parse(settings)
+    inputs = Inputs.of(arguments.files, arguments.assignments)
+    return Experiment.draft("", inputs, plan).needing_no_arms()

@@ -2,42 +2,91 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from abcore.arrays import Progress, no_progress
-from abcore.errors import InputError, quoted
+from abcore.base.progress import Progress, no_progress
+from abcore.experiments.experiment import Experiment
+from abcore.messages import refusal
+from abcore.store.record import Record
+from abcore.views import text
+from abcore.views.payload import payload
 
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=1, allow_nan=False))
 
 
-def tell(message: str) -> None:
+def tell(message: object) -> None:
+    """On standard error."""
     if message:
-        print(message, file=sys.stderr)
+        print(text.printable(str(message)), file=sys.stderr)
 
 
 @contextmanager
 def progress_line() -> Iterator[Progress]:
     """One line that rewrites itself, on a terminal only."""
+
+    def report(share: float, doing: str) -> None:
+        print(f"\r{share:4.0%} {doing:<60}", end="", file=sys.stderr, flush=True)
+
     if not sys.stderr.isatty():
         yield no_progress
         return
     try:
-        yield lambda share, doing: print(f"\r{share:4.0%} {doing:<60}", end="", file=sys.stderr, flush=True)
+        yield report
     finally:
         print("\r" + " " * 70 + "\r", end="", file=sys.stderr)
 
 
-def write_file(path: str, content: bytes, inputs: Iterable[str | None] = ()) -> None:
+def write_file(arguments: Namespace, path: str, content: bytes) -> None:
+    """It never writes over one of the command's inputs."""
+    inputs = [getattr(arguments, name, None) for name in ("assignments", "plan", "spec")]
+    inputs += getattr(arguments, "files", [])
     target = Path(path).expanduser()
     try:
-        if target.exists() and any(each and Path(each).exists() and target.samefile(each) for each in inputs):
-            raise InputError(f"{quoted(path, 200)} is one of the inputs. Write to another file.")
+        existing = [each for each in inputs if each and Path(each).exists()]
+        if target.exists() and any(map(target.samefile, existing)):
+            raise refusal("overwrites_input", path=path)
         target.write_bytes(content)
     except OSError as error:
-        raise InputError(f"Cannot write {quoted(path, 200)}: {error.strerror}. Choose another place.") from None
+        raise refusal("cannot_write", path=path, reason=error.strerror) from None
     tell(f"Wrote {path}")
+
+
+def about(record: Record) -> dict[str, object]:
+    """A saved experiment's fields in JSON."""
+    return {
+        "name": record.name,
+        "hypothesis": record.hypothesis,
+        "archived": record.archived,
+        "followed": record.follow is not None,
+        "stale": record.stale and str(record.stale),
+        "updated_at": record.updated_at.isoformat(),
+    }
+
+
+def print_result(arguments: Namespace, experiment: Experiment) -> None:
+    """As text or JSON, and as a report if one was asked for."""
+    if arguments.report:
+        write_file(arguments, arguments.report, experiment.report().encode())
+    if arguments.json:
+        print_json(_result_json(experiment))
+    else:
+        decision = experiment.decision and f"The team's decision: {experiment.decision.text}"
+        print(text.blocks(text.analysis_text(experiment.analysis), decision or ""), flush=True)
+    tell(text.note_lines(experiment.notes))
+
+
+def _result_json(experiment: Experiment) -> dict[str, Any]:
+    result = payload(experiment.analysis, experiment.record_notes)
+    if experiment.is_saved:
+        history = [
+            {"at": entry.at.isoformat(), "kind": entry.kind, "text": entry.text}
+            for entry in experiment.record.history
+        ]
+        result["experiment"] = about(experiment.record) | {"history": history}
+    return result

@@ -1,149 +1,202 @@
 """Commands and flags. Only light modules are imported here, so that `--help` is quick."""
 
-import argparse
 import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
 from typing import Any
 
 from abcore import __version__
-from abcore.options import Options, values
-from abcore.options.check import CheckRequest
-from abcore.options.declare import Declared, flag_of
-from abcore.options.planning import PlanRequest
+from abcore.messages.message import as_flag
+from abcore.plans import values
+from abcore.plans.check import CheckRequest
+from abcore.plans.declare import Option
+from abcore.plans.documents import merged_settings
+from abcore.plans.plan import OPTIONS, PARTS
+from abcore.plans.planning import PlanRequest
 
-_GROUPS = ("columns", "reading", "metric", "plan")
-
-
-def _add_declared(parser: Any, declared: type[Declared], group: str = "") -> None:
-    for name, each in declared.declarations().items():
-        if each.group == group:
-            form: dict[str, Any] = {"metavar": each.metavar, "action": "append" if each.repeats else "store"}
-            if each.parse is values.flag:
-                form = {"action": "store_const", "const": True}
-            parser.add_argument(flag_of(name), help=each.help.replace("%", "%%"), **form)
+_ABOUT = "Watch A/B experiments with a verdict that stays valid however often you look."
 
 
-def given(arguments: argparse.Namespace, declared: type[Declared]) -> dict[str, Any]:
-    return {name: value for name in declared.declarations() if (value := getattr(arguments, name, None)) is not None}
+def given(arguments: Namespace, options: Mapping[str, Option]) -> dict[str, Any]:
+    """The flags that were given, of these options."""
+    found = {name: getattr(arguments, name, None) for name in options}
+    return {name: value for name, value in found.items() if value is not None}
 
 
-def _add_analysis(parser: argparse.ArgumentParser, files: str = "+") -> None:
-    parser.add_argument("files", nargs=files, metavar="FILE", help="Data files, or a folder of them.")
-    groups = {name: parser.add_argument_group(name) for name in _GROUPS}
-    groups["columns"].add_argument("--assignments", metavar="FILE", help="A second file that says who is in which arm.")
-    groups["plan"].add_argument("--plan", metavar="FILE.toml", help="Settings and further metrics; flags override it.")
-    for name, group in groups.items():
-        _add_declared(group, Options, name)
+def plan_settings(arguments: Namespace) -> dict[str, Any]:
+    """From the plan file and the flags."""
+    return merged_settings(arguments.plan, given(arguments, OPTIONS))
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="abcore", description="Watch A/B experiments with a verdict that stays valid however often you look."
-    )
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="abcore", description=_ABOUT)
     parser.add_argument("--version", action="version", version=f"abcore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for add in (_app, _analyze, _check, _before_data, _save, _show, _update, _look_after, _watch):
+        add(commands)
+    return parser
 
-    def command(
-        name: str, run: str, summary: str, usage: str | None = None, *, json: bool = False
-    ) -> argparse.ArgumentParser:
-        sub = commands.add_parser(
-            name, help=summary, description=summary, allow_abbrev=False, usage=usage and f"abcore {name} {usage}"
-        )
-        sub.set_defaults(run=run)
-        sub._negative_number_matcher = re.compile(r"-\.?\d")  # So that "--range -5,5" is a value, not a flag.
-        if json:
-            sub.add_argument("--json", action="store_true", help="Print JSON.")
-        return sub
 
-    app = command("app", "app:serve", "Open the dashboard.")
-    app.add_argument(
-        "--port", type=int, metavar="N", help="The port to listen on (default: 8501, or the next free one)."
+def _command(commands: Any, usage: str, run: str, summary: str) -> ArgumentParser:
+    """`usage` starts with the command's name. `run` is the module and function that do it."""
+    name, *rest = usage.split()
+    command: ArgumentParser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary,
+        allow_abbrev=False,
+        usage=f"abcore {usage} [options]" if rest else None,
     )
-    app.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="Listen here; any but loopback is shared.")
-    app.add_argument("--shared", action="store_true", help="Require a login on loopback too, behind a reverse proxy.")
-    app.add_argument("--allow-editing", action="store_true", help="Let a shared dashboard's visitors upload and edit.")
+    command.set_defaults(run=f"abcore.cli.{run}")
+    command._negative_number_matcher = re.compile(r"-\.?\d")  # "--range -5,5" is a value.
+    return command
 
-    analyze = command("analyze", "analyze:analyze", "Bands and a verdict from a file.", "FILE... [options]", json=True)
-    analyze.add_argument("--left-out", metavar="OUT.csv", help="Also write the rows that were left out, with reasons.")
-    _add_analysis(analyze)
 
-    check = command(
-        "check",
-        "check:check",
-        "Test a plan on your own data, by splitting its users again.",
-        "FILE... [options]",
-        json=True,
+def _switch(command: ArgumentParser, flag: str, help: str) -> None:
+    command.add_argument(flag, action="store_true", help=help)
+
+
+def _add_options(group: Any, options: Mapping[str, Option]) -> None:
+    for name, option in options.items():
+        flag, help = as_flag(name), option.help.replace("%", "%%")
+        if option.parse is values.flag:
+            group.add_argument(flag, action="store_const", const=True, help=help)
+        else:
+            action = "append" if option.repeats else "store"
+            group.add_argument(flag, action=action, metavar=option.metavar, help=help)
+
+
+def _add_json(command: ArgumentParser) -> None:
+    _switch(command, "--json", "Print JSON.")
+
+
+def _add_outputs(command: ArgumentParser) -> None:
+    _add_json(command)
+    command.add_argument("--report", metavar="OUT.html", help="Also write a self-contained report.")
+
+
+def _add_engine(command: ArgumentParser) -> None:
+    engines, help = ("local", "spark"), "With spark, FILE is a Parquet path or a table."
+    command.add_argument("--engine", choices=engines, default="local", help=help)
+    help = "Where Spark runs (default: here)."
+    command.add_argument("--spark-master", default="local[*]", metavar="URL", help=help)
+
+
+def _add_analysis(command: ArgumentParser, files: str) -> None:
+    _add_outputs(command)
+    command.add_argument(
+        "files", nargs=files, metavar="FILE", help="Data files, or a folder of them."
     )
-    check.add_argument("--saved", metavar="NAME", help="Check a saved experiment's plan on its data.")
-    _add_declared(check, CheckRequest)
+    help = "A second file that says who is in which arm."
+    command.add_argument("--assignments", metavar="FILE", help=help)
+    help = "Settings and further metrics; flags override it."
+    command.add_argument("--plan", metavar="FILE.toml", help=help)
+    for part, options in PARTS.items():
+        _add_options(command.add_argument_group(part), options)
+
+
+def _add_saved_data(command: ArgumentParser, files: str) -> None:
+    command.add_argument("name", metavar="NAME")
+    _switch(command, "--follow", "Pick up the file or folder as it grows.")
+    _add_engine(command)
+    _add_analysis(command, files)
+
+
+def _app(commands: Any) -> None:
+    app = _command(commands, "app", "app:serve", "Open the dashboard.")
+    help = "The port to listen on (default: 8501, or the next free one)."
+    app.add_argument("--port", type=int, metavar="N", help=help)
+    help = "Listen here; any but loopback is shared."
+    app.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help=help)
+    _switch(app, "--shared", "Require a login on loopback too, behind a reverse proxy.")
+    _switch(app, "--allow-editing", "Let a shared dashboard's visitors upload and edit.")
+
+
+def _analyze(commands: Any) -> None:
+    summary = "Bands and a verdict from a file."
+    analyze = _command(commands, "analyze FILE...", "analyze:analyze", summary)
+    help = "Also write the rows that were left out, with reasons."
+    analyze.add_argument("--left-out", metavar="OUT.csv", help=help)
+    _add_engine(analyze)
+    _add_analysis(analyze, "+")
+
+
+def _check(commands: Any) -> None:
+    summary = "Test a plan on your own data, by splitting its users again."
+    check = _command(commands, "check FILE...", "check:check", summary)
+    check.add_argument(
+        "--saved", metavar="NAME", help="Check a saved experiment's plan on its data."
+    )
+    _add_options(check, CheckRequest.options())
     _add_analysis(check, "*")
 
-    simulate = command("simulate", "simulate:simulate", "Run a simulation spec.", json=True)
+
+def _before_data(commands: Any) -> None:
+    simulate = _command(commands, "simulate", "simulate:simulate", "Run a simulation spec.")
     simulate.add_argument("spec", metavar="SPEC", help="A TOML or JSON file.")
-    simulate.add_argument(
-        "--log", metavar="OUT.csv", help="Also write one run of the first fixed split as an event log."
-    )
+    help = "Also write one run of the first fixed split as an event log."
+    simulate.add_argument("--log", metavar="OUT.csv", help=help)
+    _add_json(simulate)
 
-    plan = command(
-        "plan",
-        "simulate:plan",
-        "Users, days and the smallest detectable effect.",
-        "--users N --effect E [options]",
-        json=True,
-    )
-    _add_declared(plan, PlanRequest)
+    summary = "Users, days and the smallest detectable effect."
+    plan = _command(commands, "plan --users N --effect E", "simulate:plan", summary)
+    _add_json(plan)
+    _add_options(plan, PlanRequest.options())
 
-    save = command(
-        "save",
-        "saved:save",
-        "Save an experiment, with its plan and a copy of its data.",
-        "NAME FILE... [options]",
-        json=True,
-    )
-    listing = command("list", "saved:list_all", "List saved experiments, those needing action first.", json=True)
-    show = command("show", "saved:show", "Show a saved experiment's result.", json=True)
-    update = command(
-        "update",
-        "saved:update",
-        "Give a saved experiment new data, or change its plan.",
-        "NAME [FILE...] [options]",
-        json=True,
-    )
-    decide = command("decide", "saved:decide", "Record what the team decided.")
-    archive = command("archive", "saved:archive", "Put an experiment away; it is no longer refreshed.")
-    delete = command("delete", "saved:delete", "Delete an experiment for good.")
-    export = command("export", "saved:export", "Write an experiment, with its data and history, as one file.")
-    importing = command("import", "saved:import_file", "Read an exported experiment.")
-    for each in (save, show, update, decide, archive, delete, export):
-        each.add_argument("name", metavar="NAME")
-    for each in (analyze, check, save, show, update):
-        each.add_argument("--report", metavar="OUT.html", help="Also write a self-contained report.")
-    for each in (analyze, save, update):
-        each.add_argument(
-            "--engine",
-            choices=("local", "spark"),
-            default="local",
-            help="With spark, FILE is a Parquet path or a table.",
-        )
-        each.add_argument("--spark-master", default="local[*]", metavar="URL", help="Where Spark runs (default: here).")
-    for each in (save, update):
-        each.add_argument("--follow", action="store_true", help="Pick up the file or folder as it grows.")
-    save.add_argument("--hypothesis", default="", metavar="TEXT", help="What the team expects, and why.")
-    update.add_argument("--append", action="store_true", help="Add the files to the data, instead of replacing it.")
-    _add_analysis(save)
-    _add_analysis(update, "*")
-    listing.add_argument("--archived", action="store_true", help="Include archived experiments.")
-    show.add_argument("--summary", action="store_true", help="Print a few lines to paste into chat.")
+
+def _save(commands: Any) -> None:
+    summary = "Save an experiment, with its plan and a copy of its data."
+    save = _command(commands, "save NAME FILE...", "saved:save", summary)
+    help = "What the team expects, and why."
+    save.add_argument("--hypothesis", default="", metavar="TEXT", help=help)
+    _add_saved_data(save, "+")
+
+
+def _show(commands: Any) -> None:
+    summary = "List saved experiments, those needing action first."
+    listing = _command(commands, "list", "saved:list_all", summary)
+    _add_json(listing)
+    _switch(listing, "--archived", "Include archived experiments.")
+
+    show = _command(commands, "show", "saved:show", "Show a saved experiment's result.")
+    show.add_argument("name", metavar="NAME")
+    _add_outputs(show)
+    _switch(show, "--summary", "Print a few lines to paste into chat.")
     show.add_argument("--looks", metavar="OUT.csv", help="Also write every look as CSV.")
+
+
+def _update(commands: Any) -> None:
+    summary = "Give a saved experiment new data, or change its plan."
+    update = _command(commands, "update NAME [FILE...]", "saved:update", summary)
+    _switch(update, "--append", "Add the files to the data, instead of replacing it.")
+    _add_saved_data(update, "*")
+
+
+def _look_after(commands: Any) -> None:
+    def named(name: str, summary: str) -> ArgumentParser:
+        command = _command(commands, name, f"records:{name}", summary)
+        command.add_argument("name", metavar="NAME")
+        return command
+
+    decide = named("decide", "Record what the team decided.")
     decide.add_argument("text", metavar="TEXT")
     decide.add_argument("--on", metavar="DATE", help="When it was decided (default: today).")
-    archive.add_argument("--undo", action="store_true", help="Bring it back.")
-    delete.add_argument("--yes", action="store_true", help="Do not ask.")
+    archive = named("archive", "Put an experiment away; it is no longer refreshed.")
+    _switch(archive, "--undo", "Bring it back.")
+    delete = named("delete", "Delete an experiment for good.")
+    _switch(delete, "--yes", "Do not ask.")
+    export = named("export", "Write an experiment, with its data and history, as one file.")
     export.add_argument("out", metavar="OUT.abcore")
+    importing = _command(commands, "import", "records:import_file", "Read an exported experiment.")
     importing.add_argument("file", metavar="FILE.abcore")
     importing.add_argument("--name", metavar="NAME", help="Save it under another name.")
 
-    watch = command("watch", "watch:watch", "Refresh followed experiments, and tell a webhook of changes.")
-    watch.add_argument("--once", action="store_true", help="One round, for cron.")
-    watch.add_argument("--webhook", metavar="URL", help="A Slack-compatible webhook (default: ABCORE_WEBHOOK).")
-    watch.add_argument("--interval", type=float, default=60, metavar="SECONDS", help="Between rounds (default: 60).")
-    return parser
+
+def _watch(commands: Any) -> None:
+    summary = "Refresh followed experiments, and tell a webhook of changes."
+    watch = _command(commands, "watch", "watch:watch", summary)
+    _switch(watch, "--once", "One round, for cron.")
+    help = "A Slack-compatible webhook (default: ABCORE_WEBHOOK)."
+    watch.add_argument("--webhook", metavar="URL", help=help)
+    help = "Between rounds (default: 60)."
+    watch.add_argument("--interval", type=float, default=60, metavar="SECONDS", help=help)

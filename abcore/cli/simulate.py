@@ -5,47 +5,26 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from abcore.api import spec_of
 from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.cli.parser import given
-from abcore.errors import InputError
-from abcore.options.declare import flag_of
-from abcore.options.planning import PlanRequest
-from abcore.options.spec import Spec
+from abcore.experiments.experiment import Experiment
+from abcore.messages import refusal
+from abcore.messages.message import as_flag
 from abcore.planning.planner import make_plan
-from abcore.simulation.checks import contestants
+from abcore.plans.planning import PlanRequest
+from abcore.plans.spec import Spec
+from abcore.plans.values import written
+from abcore.simulation.contestants import contestants
+from abcore.simulation.logs import SimulatedLog
 from abcore.simulation.runner import run
-from abcore.simulation.single import event_log, log_csv, study_of
 from abcore.simulation.splits import Split
-from abcore.views.planning import plan_payload, plan_text
+from abcore.views.planning import planned_payload, planned_text
 from abcore.views.simulation import simulation_payload, simulation_text
-from abcore.views.tables import written
-from abcore.views.text import printable
-from abcore.views.verdict import verdict_of
-
-
-def _write_log(spec: Spec, path: str, spec_path: str) -> dict[str, Any]:
-    split = next((each for each in contestants(spec) if isinstance(each, Split)), None)
-    if split is None:
-        raise InputError(
-            '--log writes a run of a fixed split, and the spec has none. Add a strategy with policy = "split".'
-        )
-    log = event_log(split, spec.seed)
-    verdict = verdict_of(study_of(log, split.options).analysis)
-    write_file(path, log_csv(log), [spec_path])
-    flags = [word for name, value in split.options.to_dict().items() for word in (flag_of(name), written(value))]
-    tell(
-        printable(
-            f"That simulated run ends '{verdict.headline}'. To see it: "
-            f"{shlex.join(['abcore', 'analyze', path, *flags])}"
-        )
-    )
-    return {"log": {"verdict": asdict(verdict), "flags": flags}}
 
 
 def simulate(arguments: Namespace) -> None:
-    spec = spec_of(arguments.spec)
-    logged = _write_log(spec, arguments.log, arguments.spec) if arguments.log else {}
+    spec = Spec.read(arguments.spec)
+    logged = {"log": _write_log(arguments, spec)} if arguments.log else {}
     with progress_line() as progress:
         simulated = run(spec, progress)
     if arguments.json:
@@ -54,10 +33,27 @@ def simulate(arguments: Namespace) -> None:
         print(simulation_text(simulated))
 
 
+def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
+    """Returns the run's verdict, and the flags that give it again."""
+    split = next((each for each in contestants(spec) if isinstance(each, Split)), None)
+    if split is None:
+        raise refusal("no_split_to_log")
+    log = SimulatedLog.of(split, spec.seed)
+    verdict = Experiment.draft("", log.inputs(), log.plan).verdict
+    write_file(arguments, arguments.log, log.csv())
+    flags = []
+    for name, value in split.plan.to_dict().items():
+        flags += [as_flag(name), written(value)]
+    command = shlex.join(["abcore", "analyze", arguments.log, *flags])
+    tell(f"That simulated run ends '{verdict.headline}'. To see it: {command}")
+    return {"verdict": asdict(verdict), "flags": flags}
+
+
 def plan(arguments: Namespace) -> None:
+    request = PlanRequest.parse(given(arguments, PlanRequest.options()))
     with progress_line() as progress:
-        planned = make_plan(PlanRequest.parse(given(arguments, PlanRequest)), progress)
+        planned = make_plan(request, progress)
     if arguments.json:
-        print_json(plan_payload(planned))
+        print_json(planned_payload(planned))
     else:
-        print(plan_text(planned))
+        print(planned_text(planned))

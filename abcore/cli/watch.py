@@ -4,45 +4,58 @@ import os
 import time
 from argparse import Namespace
 
+import httpx
+
+from abcore.base.figures import quoted
 from abcore.cli.output import tell
-from abcore.errors import EXPLAINED, InputError, explanation, quoted
-from abcore.store import alerts, following
+from abcore.experiments import alerts, following, saved
+from abcore.messages import InputError, refusal
+from abcore.messages.errors import EXPLAINED, explanation
 from abcore.store.repository import Store
 from abcore.views.text import printable
 
 
-def _round(store: Store, webhook: str | None) -> bool:
-    """Returns whether everything was refreshed and told."""
-    experiments, faults = store.load_all(archived=False)
-    for experiment in experiments:
-        try:
-            refreshed = following.refresh(store, experiment)
-        except EXPLAINED as error:
-            faults[experiment.name] = explanation(error)
-            continue
-        for entry in refreshed.history[len(experiment.history) :]:
-            print(printable(f"{entry.at:%Y-%m-%d %H:%M} {experiment.name}: {entry.detail['text']}"), flush=True)
-    tell("\n".join(faults.values()))
-    try:
-        for name in alerts.deliver(store, webhook) if webhook else ():
-            tell(f"Told the webhook about {quoted(name)}.")
-    except alerts.DeliveryError as error:
-        tell(f"The webhook was not told: {error}. The alert is kept, and will be tried again.")
-    return not faults
-
-
 def watch(arguments: Namespace) -> int:
-    url = arguments.webhook or os.environ.get("ABCORE_WEBHOOK")
-    webhook, store = url and alerts.checked_webhook(url), Store()
+    address = arguments.webhook or os.environ.get("ABCORE_WEBHOOK")
+    webhook = alerts.checked_webhook(address) if address else None
     if not 1 <= arguments.interval <= 86_400:
-        raise InputError("--interval must be from 1 to 86,400 seconds.")
+        raise refusal("bad_interval")
     if not webhook:
         tell("No webhook is set (--webhook, or ABCORE_WEBHOOK), so changes are only printed.")
+    store = Store()
     is_sound = _round(store, webhook)
     while not arguments.once:
         time.sleep(arguments.interval)
         try:
             _round(store, webhook)
-        except InputError as error:  # A store that is busy or full now may not be at the next round.
-            tell(str(error))
+        except InputError as error:  # A store that is busy or full may not be at the next round.
+            tell(error)
     return 0 if is_sound else 2
+
+
+def _round(store: Store, webhook: httpx.URL | None) -> bool:
+    """Returns whether every experiment could be refreshed."""
+    experiments, faults = saved.load_all(store, archived=False)
+    for experiment in experiments:
+        try:
+            history = following.refresh(store, experiment).record.history
+        except EXPLAINED as error:
+            faults[experiment.name] = explanation(error)
+            continue
+        for entry in history[len(experiment.record.history) :]:
+            print(
+                printable(f"{entry.at:%Y-%m-%d %H:%M} {experiment.name}: {entry.text}"), flush=True
+            )
+    for fault in faults.values():
+        tell(fault)
+    if webhook:
+        _deliver(store, webhook)
+    return not faults
+
+
+def _deliver(store: Store, webhook: httpx.URL) -> None:
+    try:
+        for name in alerts.deliver(store, webhook):
+            tell(f"Told the webhook about {quoted(name)}.")
+    except alerts.DeliveryError as error:
+        tell(f"The webhook was not told: {error}. The alert is kept, and will be tried again.")

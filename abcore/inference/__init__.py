@@ -1,1 +1,1 @@
-"""Per-look sums and a plan, to bands, health checks and a decision. Arrays may carry a leading axis of runs."""
+"""Contrasts and a plan, to bands and a decision. Arrays may carry a leading axis of runs."""

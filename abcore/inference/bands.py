@@ -1,25 +1,25 @@
 """Absolute and relative bands around an arm's difference from the control."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy
 
-from abcore.arrays import Floats, Ints, divide
-from abcore.inference.methods import Method
-from abcore.inference.pair import Pair, pair_of
+from abcore.base.arrays import Floats, Ints, divide
+from abcore.inference.method import Method
 from abcore.inference.settings import Settings
-from abcore.inference.widths import Width, closed_looks
-from abcore.looks.sums import Looks
-from abcore.options import Amount
+from abcore.inference.width import Width, closed_looks
+from abcore.plans.values import Amount
+from abcore.sums.contrast import Contrast
 
 
 @dataclass(frozen=True)
 class Band:
     """Arrays end in an axis of looks, and hold NaN where a value does not exist."""
 
-    pair: Pair
+    contrast: Contrast
     width: Width
 
     @property
@@ -28,7 +28,7 @@ class Band:
 
     @property
     def estimate(self) -> Floats:
-        return self.pair.estimate
+        return self.contrast.estimate
 
     @cached_property
     def half(self) -> Floats:
@@ -38,42 +38,59 @@ class Band:
     def arm_halves(self) -> Floats:
         return np.where(self.closed == 0, self.width.arm_halves, np.nan)
 
-    @property
+    @cached_property
     def low(self) -> Floats:
         return self.estimate - self.half
 
-    @property
+    @cached_property
     def high(self) -> Floats:
         return self.estimate + self.half
 
-    @property
+    @cached_property
     def lift(self) -> Floats:
-        return divide(self.estimate, np.abs(self.pair.mean[0]))
+        return divide(self.estimate, np.abs(self.contrast.mean[0]))
 
     @cached_property
     def lift_band(self) -> tuple[Floats, Floats]:
-        """Fieller's interval, with the arms' variances scaled so that it excludes zero just when the band does."""
-        base = np.abs(self.pair.mean[0])
+        """Fieller's interval, with variances scaled so that it excludes 0 when the band does."""
+        base = self.contrast.mean[0]
         shares = divide(self.arm_halves**2, (self.arm_halves**2).sum(0))
-        control, arm = shares * divide(self.half, base) ** 2
-        lift, sign = self.lift, np.sign(self.pair.mean[0])
+        control, arm = shares * divide(self.half, np.abs(base)) ** 2
         room = np.where(control < 1, 1 - control, np.nan)
-        root = np.sqrt(arm * room + (1 + sign * lift) ** 2 * control)
-        return (lift + sign * control - root) / room, (lift + sign * control + root) / room
+        centre = self.lift + np.sign(base) * control
+        root = np.sqrt(arm * room + (1 + np.sign(base) * self.lift) ** 2 * control)
+        return (centre - root) / room, (centre + root) / room
 
-    def against(self, margin: Amount) -> tuple[Floats, Floats]:
-        """The band in the margin's units."""
-        return self.lift_band if margin.is_percent else (self.low, self.high)
+    def figures(self, *, as_lift: bool) -> tuple[Floats, Floats, Floats]:
+        """The estimate, and the low and high ends."""
+        if as_lift:
+            return self.lift, *self.lift_band
+        return self.estimate, self.low, self.high
+
+    def against(self, margin: Amount | None) -> tuple[Floats, Floats]:
+        """The ends in the margin's units."""
+        return self.figures(as_lift=bool(margin and margin.is_percent))[1:]
+
+    @property
+    def ends_clear_of_zero(self) -> bool:
+        return bool(abs(self.estimate[-1]) > self.half[-1])
 
 
-def bands_of(looks: Looks, control: int, method: Method, settings: Settings) -> dict[int, Band]:
-    """A band for each arm but the control."""
-    pairs = {arm: pair_of(looks, control, arm) for arm in range(len(looks.entered)) if arm != control}
-    return {arm: Band(pair, method.width(pair, settings)) for arm, pair in pairs.items()}
+def bands_of(
+    contrasts: Mapping[int, Contrast], method: Method, settings: Settings
+) -> dict[int, Band]:
+    return {arm: Band(each, method.width(each, settings)) for arm, each in contrasts.items()}
 
 
-def z_test_band(pair: Pair, error: float) -> Band:
+def z_test_bands(contrasts: Mapping[int, Contrast], error: float) -> dict[int, Band]:
     """A fresh z-test at every look. It is not valid, and serves only to show by how much."""
     quantile = -scipy.special.ndtri(error / 2)
-    own = pair.mean_variance
-    return Band(pair, Width(quantile * np.sqrt(own.sum(0)), quantile * np.sqrt(own), closed_looks(pair)))
+    bands = {}
+    for arm, contrast in contrasts.items():
+        width = Width(
+            half=quantile * np.sqrt(contrast.mean_variance.sum(0)),
+            arm_halves=quantile * np.sqrt(contrast.mean_variance),
+            closed=closed_looks(contrast),
+        )
+        bands[arm] = Band(contrast, width)
+    return bands

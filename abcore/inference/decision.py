@@ -1,18 +1,18 @@
 """One experiment's decision: the first ruling, and what later looks made of it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from abcore.inference import rules
-from abcore.inference.bands import Band
-from abcore.inference.rules import Standing
-from abcore.options import Options
+from abcore.base.arrays import Bools, first_true
+from abcore.inference.rules import Earliest, Ruling, Rulings, Standing, rulings
+
+DECIDED = ("ship", "keep_control", "no_difference")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Decision:
     outcome: str
     look: int | None = None
@@ -25,42 +25,84 @@ class Decision:
 
 
 def decide(
-    bands: Mapping[int, Band],
+    arms: Sequence[int],
+    primary: Standing,
     guardrails: Sequence[Standing],
-    options: Options,
+    earliest: Earliest,
     *,
-    horizon: int,
     ended: int,
     last_planned: int | None,
-    split_failed: int | None = None,
 ) -> Decision:
-    """Only the first `ended` looks count. With no ruling by `last_planned`, the experiment is inconclusive."""
-    if split_failed:
-        return Decision("check_data", split_failed, still_supported=True, cause="sample_ratio")
-    arms, primary = list(bands), rules.standing(bands, options)
-    ruled = rules.rulings(primary, guardrails, options, bands[arms[0]].pair.metric, horizon)
-    has_band = np.any([band.closed[:ended] == 0 for band in bands.values()], axis=0)
+    """Only the first `ended` looks count. With no ruling by `last_planned`, it is inconclusive."""
+    course = _Course(arms, primary, rulings(primary, guardrails, earliest), ended)
     start, withdrawn = 0, None
-    while (found := int(rules.first_true(ruled.outcome[start:ended] != rules.CONTINUE))) >= 0:
-        at = start + found
-        outcome, later = int(ruled.outcome[at]), slice(at + 1, ended)
-        now = int(np.flatnonzero(has_band).max(initial=at))
-        if outcome == rules.NO_DIFFERENCE:
-            left = int(rules.first_true(primary.outside[primary.inside[:, at], later].any(0)))
-            if left >= 0:
-                start, withdrawn = at + 1 + left, at + 1
-                continue
-            holds = bool((primary.inside | primary.worse)[:, now][primary.inside[:, at]].all())
-            return Decision("no_difference", at + 1, still_supported=holds, withdrawn=withdrawn)
-        if outcome == rules.SHIP:
-            best = int(ruled.best[at])
-            arm, holds, opposite = arms[best], bool(ruled.can_ship[best, now]), primary.worse[best, later]
+    while (at := course.first(course.ruled.ruling != Ruling.CONTINUE, start)) is not None:
+        ruling = course.ruled.ruling[at]
+        if ruling == Ruling.SHIP:
+            decision = course.ship(at)
+        elif ruling == Ruling.KEEP_CONTROL:
+            decision = course.keep_control(at)
+        elif (overturned := course.leaves_margin(at)) is None:
+            decision = course.no_difference(at)
         else:
-            arm, holds = None, bool(ruled.outcome[now] == outcome)
-            opposite = np.asarray(primary.better[primary.worse[:, at], later].any(0))
-        if opposite.any():
-            return Decision("check_data", at + 2 + int(opposite.argmax()), arm, True, "reversal", at + 1)
-        return Decision(rules.OUTCOMES[outcome], at + 1, arm, holds, withdrawn=withdrawn)
-    if last_planned and ended >= (due := max(last_planned, options.min_looks)):
-        return Decision("inconclusive", due, still_supported=True, withdrawn=withdrawn)
-    return Decision("continue", withdrawn=withdrawn)
+            start, withdrawn = overturned, at + 1
+            continue
+        return replace(decision, withdrawn=decision.withdrawn or withdrawn)
+    if last_planned and ended >= (due := max(last_planned, earliest.any_ruling)):
+        return Decision(outcome="inconclusive", look=due, still_supported=True, withdrawn=withdrawn)
+    return Decision(outcome="continue", withdrawn=withdrawn)
+
+
+@dataclass(frozen=True)
+class _Course:
+    """What became of a ruling. `at` is the index of its look."""
+
+    arms: Sequence[int]
+    primary: Standing
+    ruled: Rulings
+    ended: int
+
+    def first(self, holds: Bools | np.bool_, start: int) -> int | None:
+        """The index of the first ended look from `start` on at which something holds."""
+        found = int(first_true(np.asarray(holds)[start : self.ended]))
+        return start + found if found >= 0 else None
+
+    def _latest(self, at: int) -> int:
+        """The index of the last ended look that has a band."""
+        return int(np.flatnonzero(self.primary.has_band[:, : self.ended].any(0)).max(initial=at))
+
+    def ship(self, at: int) -> Decision:
+        best = int(self.ruled.best[at])
+        holds = bool(self.ruled.can_ship[best, self._latest(at)])
+        decision = Decision(outcome="ship", look=at + 1, arm=self.arms[best], still_supported=holds)
+        return self._unless_reversed(decision, at, self.primary.worse[best])
+
+    def keep_control(self, at: int) -> Decision:
+        holds = bool(self.ruled.ruling[self._latest(at)] == Ruling.KEEP_CONTROL)
+        decision = Decision(outcome="keep_control", look=at + 1, still_supported=holds)
+        were_worse = self.primary.worse[:, at]
+        return self._unless_reversed(decision, at, self.primary.better[were_worse].any(0))
+
+    def _unless_reversed(self, decision: Decision, at: int, opposite: Bools | np.bool_) -> Decision:
+        reversal = self.first(opposite, at + 1)
+        if reversal is None:
+            return decision
+        return Decision(
+            outcome="check_data",
+            look=reversal + 1,
+            arm=decision.arm,
+            still_supported=True,
+            cause="reversal",
+            withdrawn=decision.look,
+        )
+
+    def leaves_margin(self, at: int) -> int | None:
+        """When a band that was inside the margin first lies wholly outside it."""
+        were_inside = self.primary.inside[:, at]
+        return self.first(self.primary.outside[were_inside].any(0), at + 1)
+
+    def no_difference(self, at: int) -> Decision:
+        were_inside = self.primary.inside[:, at]
+        is_no_better = (self.primary.inside | self.primary.worse)[:, self._latest(at)]
+        holds = bool(is_no_better[were_inside].all())
+        return Decision(outcome="no_difference", look=at + 1, still_supported=holds)

@@ -1,77 +1,99 @@
 """The stopping rules, for every look at once. Real logs and simulated runs both decide here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from abcore.arrays import Bools, Floats, Ints
+from abcore.base.arrays import Bools, Floats, Ints
 from abcore.inference.bands import Band
-from abcore.options import Measurement, Options
-
-CONTINUE, SHIP, KEEP_CONTROL, NO_DIFFERENCE = range(4)
-OUTCOMES = ("continue", "ship", "keep_control", "no_difference")
-_STILL_ACCRUING = ("total", "conversion")
+from abcore.plans.metric import Metric
 
 
-@dataclass(frozen=True)
+class Ruling(IntEnum):
+    CONTINUE = 0
+    SHIP = 1
+    KEEP_CONTROL = 2
+    NO_DIFFERENCE = 3
+
+
+@dataclass(frozen=True, kw_only=True)
 class Standing:
-    """Where one metric's bands lie, shaped (arms but the control, ..., looks). An absent band lies nowhere."""
+    """Where one metric's bands lie, shaped (compared arms, ..., looks).
 
+    An absent band lies nowhere.
+    """
+
+    has_band: Bools
     gain: Floats
     better: Bools
     worse: Bools
     inside: Bools
+    """Wholly within the margin, on both sides."""
     outside: Bools
     safe: Bools
     """Wholly on the good side of the margin of harm."""
     broken: Bools
 
 
-def standing(bands: Mapping[int, Band], measurement: Measurement) -> Standing:
-    sign, margin = -1 if measurement.lower_is_better else 1, measurement.margin
+def standing(bands: Iterable[Band], metric: Metric) -> Standing:
+    bands = list(bands)
+    low, high = _as_gains([(band.low, band.high) for band in bands], metric.sign)
+    least, most = _as_gains([band.against(metric.margin) for band in bands], metric.sign)
+    margin = metric.margin.size if metric.margin else np.nan
+    safe, broken = least > -margin, most < -margin
+    return Standing(
+        has_band=np.stack([band.closed == 0 for band in bands]),
+        gain=metric.sign * np.stack([band.estimate for band in bands]),
+        better=low > 0,
+        worse=high < 0,
+        inside=safe & (most < margin),
+        outside=broken | (least > margin),
+        safe=safe,
+        broken=broken,
+    )
 
-    def gains(ends: list[tuple[Floats, Floats]]) -> Floats:
-        return (sign * np.stack([np.stack(each) for each in ends], axis=1))[::sign]
 
-    low, high = gains([(band.low, band.high) for band in bands.values()])
-    least, most = gains([band.against(margin) for band in bands.values()]) if margin else (low, high)
-    size = margin.size if margin else np.nan
-    gain = sign * np.stack([band.estimate for band in bands.values()])
-    safe, broken = least > -size, most < -size
-    return Standing(gain, low > 0, high < 0, safe & (most < size), broken | (least > size), safe, broken)
+def _as_gains(ends: Sequence[tuple[Floats, Floats]], sign: int) -> tuple[Floats, Floats]:
+    """The least and the most that each arm gains."""
+    low = np.stack([low for low, _ in ends])
+    high = np.stack([high for _, high in ends])
+    return (low, high) if sign > 0 else (-high, -low)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Earliest:
+    """The first looks at which the plan allows a ruling."""
+
+    any_ruling: int = 1
+    no_difference: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rulings:
     """What each look would decide by itself."""
 
-    outcome: Ints
+    ruling: Ints
     best: Ints
     """Under SHIP, the winner's place among the compared arms."""
     can_ship: Bools
 
 
-def rulings(primary: Standing, guardrails: Sequence[Standing], options: Options, metric: str, horizon: int) -> Rulings:
+def rulings(primary: Standing, guardrails: Sequence[Standing], earliest: Earliest) -> Rulings:
     can_ship, is_out = primary.better, primary.worse
     for guardrail in guardrails:
-        can_ship, is_out = can_ship & guardrail.safe, is_out | guardrail.broken
+        can_ship = can_ship & guardrail.safe
+        is_out = is_out | guardrail.broken
     look = np.arange(1, can_ship.shape[-1] + 1)
-    is_level = (is_out | primary.inside).all(0) & (look >= (horizon if metric in _STILL_ACCRUING else 1))
-    outcome = np.select([can_ship.any(0), is_out.all(0), is_level], [SHIP, KEEP_CONTROL, NO_DIFFERENCE], CONTINUE)
-    best = np.where(can_ship, primary.gain, -np.inf).argmax(0)
-    return Rulings(np.where(look >= options.min_looks, outcome, CONTINUE), best, can_ship)
-
-
-def first_true(flags: ArrayLike) -> Ints:
-    """The index of the first look at which something holds, or -1."""
-    holds = np.asarray(flags)
-    return np.where(holds.any(-1), holds.argmax(-1), -1) if holds.shape[-1] else np.full(holds.shape[:-1], -1)
-
-
-def first_ruling(ruled: Rulings) -> tuple[Ints, Ints, Ints]:
-    """For each run: the index of the deciding look (-1 for none), its outcome, and the winner's place."""
-    index = first_true(ruled.outcome != CONTINUE)
-    outcome, best = (np.take_along_axis(each, index[..., None], -1)[..., 0] for each in (ruled.outcome, ruled.best))
-    return index, outcome, best
+    holds = {
+        Ruling.SHIP: can_ship.any(0),
+        Ruling.KEEP_CONTROL: is_out.all(0),
+        Ruling.NO_DIFFERENCE: (is_out | primary.inside).all(0) & (look >= earliest.no_difference),
+    }
+    ruling = np.select(list(holds.values()), [int(each) for each in holds], int(Ruling.CONTINUE))
+    return Rulings(
+        ruling=np.where(look >= earliest.any_ruling, ruling, int(Ruling.CONTINUE)),
+        best=np.where(can_ship, primary.gain, -np.inf).argmax(0),
+        can_ship=can_ship,
+    )

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from abcore.errors import InputError
-from abcore.options import Options
-from abcore.timeline import Timeline
+from abcore.base.timeline import Timeline
+from abcore.messages import refusal
+from abcore.plans.decision import DecisionPlan
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     error: float
     """The two-sided error that one comparison may spend."""
@@ -20,21 +20,32 @@ class Settings:
     delta: float | None = None
 
 
-def settings_for(options: Options, timeline: Timeline, comparisons: int) -> Settings:
-    is_single_look = timeline.unit == "once"
-    horizon = 1 if is_single_look else options.horizon or timeline.default_horizon
-    user, noise = options.sigma_user, options.sigma_noise
-    sigmas, sigma_once = None, None
-    if user is not None or noise is not None:
-        if (user is None or noise is None) and options.method != "iid":
-            raise InputError(
-                "Give both --sigma-user and --sigma-noise (either may be 0), or neither, to estimate them."
-            )
-        sigmas = (user or 0.0, noise or 0.0)
-        sigma_once = (sigmas[0] ** 2 + sigmas[1] ** 2) ** 0.5
-        if not sigma_once:
-            raise InputError("--sigma-user and --sigma-noise cannot both be 0. Leave them out to estimate them.")
-    elif options.range:
-        sigma_once = (options.range[1] - options.range[0]) / 2
-        sigmas = (sigma_once, sigma_once)
-    return Settings(options.alpha / comparisons, horizon, is_single_look, sigmas, sigma_once, options.delta)
+def settings_for(
+    decision: DecisionPlan, timeline: Timeline, *, arms: int, takes_one_sigma: bool
+) -> Settings:
+    """Alpha is shared between the arms that are compared with the control."""
+    if decision.has_one_sigma and not takes_one_sigma:
+        raise refusal("one_sigma")
+    sigmas, sigma_once = _known_spreads(decision)
+    planned = decision.horizon or timeline.default_horizon
+    return Settings(
+        error=decision.alpha / (arms - 1),
+        horizon=1 if timeline.is_single_look else planned,
+        is_single_look=timeline.is_single_look,
+        sigmas=sigmas,
+        sigma_once=sigma_once,
+        delta=decision.delta,
+    )
+
+
+def _known_spreads(decision: DecisionPlan) -> tuple[tuple[float, float] | None, float | None]:
+    if decision.sigma_user is not None or decision.sigma_noise is not None:
+        between, within = decision.sigma_user or 0.0, decision.sigma_noise or 0.0
+        whole = (between**2 + within**2) ** 0.5
+        if not whole:
+            raise refusal("zero_sigmas")
+        return (between, within), whole
+    if decision.range:
+        half_range = (decision.range[1] - decision.range[0]) / 2
+        return (half_range, half_range), half_range
+    return None, None

@@ -4,11 +4,16 @@ import math
 from dataclasses import dataclass
 
 from abcore import bounds
+from abcore.base.arrays import Floats
+from abcore.inference.settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CohortSizes:
-    """Sizes at which a test is sure to find the gap whenever its bound holds, which is more than 80% power asks."""
+    """Sizes at which a test is sure to find the gap whenever its bound holds.
+
+    That is more than 80% power asks.
+    """
 
     proposition19_users: int
     proposition19_regret: float
@@ -19,22 +24,30 @@ class CohortSizes:
 
 
 def cohort_sizes(
-    gap: float, users: tuple[float, float], sigmas: tuple[float, float], horizon: int, error: float, delta: float
+    gap: float, users: Floats, sigmas: tuple[float, float], settings: Settings
 ) -> CohortSizes:
-    """Regret charges the gap to the larger arm in every period: the worse case, as either may be the worse arm."""
-    share, (between, within) = users[1] / sum(users), sigmas
-    period = float(
-        bounds.theorem20_period(
-            gap, n_control=users[0], n_arm=users[1], sigma_user=between, sigma_noise=within, delta=delta
-        )
+    """Regret charges the gap to the larger arm in every period, as either may be the worse."""
+    between, within = sigmas
+    share = users[1] / users.sum()
+    regret_a_period = float(users.max() * gap)
+    delta = settings.delta or float(bounds.calibrate("theorem20", settings.error))
+    at_horizon = bounds.proposition19_users(
+        gap,
+        horizon=settings.horizon,
+        sigma_user=between,
+        sigma_noise=within,
+        alpha=settings.error,
+        share=share,
     )
-    fixed = bounds.proposition19_users(
-        gap, horizon=horizon, sigma_user=between, sigma_noise=within, alpha=error, share=share
+    fewest = bounds.theorem20_minimum_users(gap, sigma_user=between, delta=delta, share=share)
+    period = bounds.theorem20_period(
+        gap, n_control=users[0], n_arm=users[1], sigma_user=between, sigma_noise=within, delta=delta
     )
+    is_sure = math.isfinite(period)
     return CohortSizes(
-        int(fixed),
-        float(max(users) * horizon * gap),
-        int(bounds.theorem20_minimum_users(gap, sigma_user=between, delta=delta, share=share)),
-        int(period) if math.isfinite(period) else None,
-        float(max(users) * period * gap) if math.isfinite(period) else None,
+        proposition19_users=int(at_horizon),
+        proposition19_regret=regret_a_period * settings.horizon,
+        theorem20_minimum_users=int(fewest),
+        theorem20_period=int(period) if is_sure else None,
+        theorem20_regret=regret_a_period * int(period) if is_sure else None,
     )

@@ -6,60 +6,81 @@ from typing import Literal
 import numpy as np
 import scipy
 
-from abcore.inference.bands import Band
-from abcore.inference.methods import Method
+from abcore.inference.method import Method
 from abcore.inference.settings import Settings
-from abcore.inference.sigmas import period_scale
-from abcore.inference.widths import cohort_sigmas, static_terms
-from abcore.options import Amount
-from abcore.options.analysis import MAX_LOOKS
-from abcore.planning.power import Design, power_by_look
+from abcore.inference.sigmas import cohort_sigmas
+from abcore.planning.power import Forecast, power_by_look
+from abcore.plans.limits import MAX_LOOKS
+from abcore.plans.values import Amount
+from abcore.sums.contrast import Contrast
 
 POWER = 0.8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outlook:
     status: Literal["reached", "later", "never", "unknown"]
     looks: int | None = None
-    """More looks until the power is reached; under "later", the number that would not be enough."""
+    """More looks until the power is reached; under "later", a number that would not be enough."""
     basis: Literal["margin", "estimate"] = "estimate"
 
 
-def outlook(band: Band, now: int, method: Method, settings: Settings, margin: Amount | None, *, recent: int) -> Outlook:
-    """Project from look `now`, with users arriving as in the last `recent` looks and behaving like those so far."""
-    pair, at = band.pair, now - 1
-    basis: Literal["margin", "estimate"] = "margin" if margin else "estimate"
-    effect = abs(pair.estimate[at])
-    if margin:
-        effect = margin.size * (abs(pair.mean[0, at]) if margin.is_percent else 1)
-    if not (pair.variance[at] > 0 and np.isfinite(effect)):
-        return Outlook("unknown", basis=basis)
+def outlook(
+    contrast: Contrast,
+    method: Method,
+    settings: Settings,
+    margin: Amount | None,
+    *,
+    now: int,
+    recent: int,
+) -> Outlook:
+    """Project from look `now`, with users arriving as in the last `recent` looks."""
+    at = now - 1
+    unknown = Outlook(status="unknown", basis="margin" if margin else "estimate")
+    effect = margin.of(contrast.mean[0, at]) if margin else abs(contrast.estimate[at])
     reach = min(max(2 * settings.horizon, now + settings.horizon), MAX_LOOKS) - now
-    span = min(recent, now - 1)
-    rate = (pair.users[:, at] - pair.users[:, at - span]) / span if span else np.zeros(2)
-    if reach <= 0 or (not rate.any() and (pair.within is None or now < 2)):
-        return Outlook("unknown", basis=basis)
-    users = np.hstack([pair.users[:, :now], pair.users[:, at, None] + rate[:, None] * np.arange(1, reach + 1)])
-    size = (1 / pair.users[:, at]).sum()
-    if pair.within is None:
-        design = Design(users, (pair.variance[at] / size,) * 2)
-    else:
-        between, within = (each[at] ** 2 for each in cohort_sigmas(pair, replace(settings, sigmas=None), 1))
-        if not between + within > 0:
-            return Outlook("unknown", basis=basis)
-        design = Design(users, (between, between), max(within, 1e-9 * between))
-        effect /= np.broadcast_to(period_scale(pair), pair.estimate.shape)[at]
-    enough = np.flatnonzero(power_by_look(design, method, settings, effect, after=now) >= POWER)
+    if not (contrast.variance[at] > 0 and np.isfinite(effect) and reach > 0):
+        return unknown
+    forecast = _forecast(contrast, settings, now=now, recent=recent, reach=reach)
+    if not forecast:
+        return unknown
+    if forecast.within:
+        effect /= contrast.period_scale[at]
+
+    enough = np.flatnonzero(power_by_look(forecast, method, settings, effect, after=now) >= POWER)
     if len(enough):
-        return Outlook("reached", int(enough[0]) + 1 - now, basis)
-    if not rate.any():
-        spread = np.sqrt(design.between[0] * size)
-        floor = (
-            static_terms(pair, settings)[0][at]
-            if method.name == "static"
-            else -scipy.special.ndtri(settings.error / 2) * spread
-        )
-        if effect < floor + scipy.special.ndtri(POWER) * spread:
-            return Outlook("never", basis=basis)
-    return Outlook("later", reach, basis)
+        return replace(unknown, status="reached", looks=int(enough[0]) + 1 - now)
+    has_arrivals = (forecast.users[:, -1] != forecast.users[:, at]).any()
+    if not has_arrivals and effect < _least_ever_shown(contrast, forecast, method, settings, at):
+        return replace(unknown, status="never")
+    return replace(unknown, status="later", looks=reach)
+
+
+def _forecast(
+    contrast: Contrast, settings: Settings, *, now: int, recent: int, reach: int
+) -> Forecast | None:
+    """Future users behave like those so far. None if the data say nothing of what time adds."""
+    so_far = contrast.users[:, :now]
+    span = min(recent, now - 1)
+    rate = (so_far[:, -1] - so_far[:, -1 - span]) / max(span, 1)
+    if not rate.any() and (contrast.within is None or now < 2):
+        return None
+    users = np.hstack([so_far, so_far[:, -1:] + rate[:, None] * np.arange(1, reach + 1)])
+    if contrast.within is None:
+        variance = contrast.variance[now - 1] / (1 / so_far[:, -1]).sum()
+        return Forecast(users=users, between=(variance, variance))
+    sigmas = cohort_sigmas(contrast, replace(settings, sigmas=None), first_share=1)
+    between, within = (sigma[now - 1] ** 2 for sigma in sigmas)
+    if not between + within > 0:
+        return None
+    return Forecast(users=users, between=(between, between), within=max(within, 1e-9 * between))
+
+
+def _least_ever_shown(
+    contrast: Contrast, forecast: Forecast, method: Method, settings: Settings, at: int
+) -> float:
+    """By a fixed cohort, once time has removed all the noise."""
+    spread = np.sqrt(forecast.between[0] * (1 / contrast.users[:, at]).sum())
+    own = method.floor(contrast, settings)
+    floor = -scipy.special.ndtri(settings.error / 2) * spread if own is None else own[at]
+    return float(floor + scipy.special.ndtri(POWER) * spread)

@@ -1,19 +1,26 @@
 """How a batch of runs ended."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from abcore.arrays import Floats, Ints
-from abcore.inference import rules
-from abcore.inference.bands import Band
-from abcore.options import Options
+from abcore.analysis.scoring import Scored
+from abcore.base.arrays import Floats, Ints, first_true
+from abcore.inference.rules import Ruling, rulings
 
 UNDECIDED = -1
 
 
-@dataclass(frozen=True)
+class Cost(NamedTuple):
+    """What a theorem says a decision takes."""
+
+    time: float
+    regret: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Endings:
     time: Ints
     """The deciding period, or the last one."""
@@ -23,24 +30,40 @@ class Endings:
 
     @staticmethod
     def joined(batches: Sequence["Endings"]) -> "Endings":
-        return Endings(*(np.concatenate([getattr(batch, each.name) for batch in batches]) for each in fields(Endings)))
+        return Endings(
+            time=np.concatenate([batch.time for batch in batches]),
+            winner=np.concatenate([batch.winner for batch in batches]),
+            regret=np.concatenate([batch.regret for batch in batches]),
+        )
+
+    @property
+    def winners(self) -> int:
+        return int((self.winner != UNDECIDED).sum())
 
     @property
     def winner_rate(self) -> float:
-        return float(np.mean(self.winner != UNDECIDED))
+        return self.winners / len(self.winner)
+
+    @property
+    def winner_rate_error(self) -> float:
+        """Its standard error."""
+        return float(np.sqrt(self.winner_rate * (1 - self.winner_rate) / len(self.winner)))
 
     def decided_by(self, times: Ints) -> Floats:
         """The share of runs that had named a winner by each time."""
-        return np.searchsorted(np.sort(self.time[self.winner != UNDECIDED]), times, side="right") / len(self.time)
+        decided = np.sort(self.time[self.winner != UNDECIDED])
+        return np.searchsorted(decided, times, side="right") / len(self.time)
 
 
-def endings_of(
-    bands: Mapping[int, Band], guardrails: Sequence[rules.Standing], options: Options, horizon: int
-) -> Endings:
-    """Each run's first ruling, for bands against arm 0. Regret is left at 0 for the caller who knows the truth."""
-    pair = bands[1].pair
-    index, outcome, best = rules.first_ruling(
-        rules.rulings(rules.standing(bands, options), guardrails, options, pair.metric, horizon)
+def endings_of(primary: Scored, guardrails: Sequence[Scored] = ()) -> Endings:
+    """Each run's first ruling, against arm 0. Regret is left for a caller who knows the truth."""
+    safety = [each.standing for each in guardrails]
+    ruled = rulings(primary.standing, safety, primary.scorer.earliest)
+    at = first_true(ruled.ruling != Ruling.CONTINUE)
+    runs = np.arange(len(at))
+    ruling, best = ruled.ruling[runs, at], ruled.best[runs, at]
+    winner = np.select(
+        [ruling == Ruling.SHIP, ruling == Ruling.KEEP_CONTROL], [best + 1, 0], UNDECIDED
     )
-    winner = np.select([outcome == rules.SHIP, outcome == rules.KEEP_CONTROL], [best + 1, 0], UNDECIDED)
-    return Endings(np.where(index < 0, len(pair.periods), index + 1), winner, np.zeros(index.shape))
+    time = np.where(at < 0, primary.looks.count, at + 1)
+    return Endings(time=time, winner=winner, regret=np.zeros(len(at)))

@@ -4,16 +4,20 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
-from abcore.arrays import Progress, no_progress
-from abcore.options.spec import Spec, Strategy
-from abcore.simulation import checks
+from abcore.base.progress import Progress, no_progress
+from abcore.plans.limits import MAX_LOOKS
+from abcore.plans.spec import Spec
 from abcore.simulation.bandits import Bandit
+from abcore.simulation.contestants import Contestant, contestants, work_per_run
 from abcore.simulation.outcomes import UNDECIDED, Endings
+from abcore.simulation.races import run_bandit
 from abcore.simulation.splits import Split, simulate_looks
 
 EXPLORATIONS = (1.5, 2.0, 3.0, 4.0, 8.0, 32.0, math.inf)
@@ -23,28 +27,38 @@ _PULLED_RUNS_IN_A_BATCH = 10_000
 _VALUES_FOR_A_CURVE = 4e8
 
 
+class Figure(NamedTuple):
+    """A mean over runs, and its standard error if there are several."""
+
+    value: float
+    error: float | None
+
+    @staticmethod
+    def of(by_run: ArrayLike) -> "Figure":
+        values = np.asarray(by_run)
+        if len(values) < 2:
+            return Figure(float(values.mean()), None)
+        return Figure(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5))
+
+
 @dataclass(frozen=True)
 class Tried:
-    """One strategy's runs. Each figure is a (value, standard error); the error is None with a single run."""
+    """One strategy's runs."""
 
-    contestant: Split | Bandit
+    contestant: Contestant
     endings: Endings
 
-    @property
-    def figures(self) -> dict[str, tuple[float, float | None]]:
-        means, winner = self.contestant.source.means, self.endings.winner
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        means, winner = self.contestant.sampler.means, self.endings.winner
         is_decided = winner != UNDECIDED
-        is_wrong = is_decided & np.where(winner == 0, means[1:].max() > means[0], means[winner] < means[0])
-        samples = {
-            "winner_rate": is_decided,
-            "wrong_rate": is_wrong,
-            "undecided_rate": ~is_decided,
-            "mean_time": self.endings.time,
-            "mean_regret": self.endings.regret,
-        }
+        is_worse = np.where(winner == 0, means[1:].max() > means[0], means[winner] < means[0])
         return {
-            name: (float(np.mean(each)), float(np.std(each, ddof=1) / len(each) ** 0.5) if len(each) > 1 else None)
-            for name, each in samples.items()
+            "winner_rate": Figure.of(is_decided),
+            "wrong_rate": Figure.of(is_decided & is_worse),
+            "undecided_rate": Figure.of(~is_decided),
+            "mean_time": Figure.of(self.endings.time),
+            "mean_regret": Figure.of(self.endings.regret),
         }
 
 
@@ -55,33 +69,73 @@ class Simulated:
     z_tests: Endings | None
     """A fresh z-test at every look of the fixed split's runs, if it has any."""
 
-    @property
-    def has_effect(self) -> bool:
-        return len({mean for _, mean in self.spec.world.means}) > 1
+
+@dataclass(frozen=True, kw_only=True)
+class _Job:
+    """Runs that share their data. Each batch gives a list of endings."""
+
+    name: str
+    batch: Callable[[Generator, int], list[Endings]]
+    stream: int
+    batch_size: int
+    threads: int
 
 
-def _split_batch(splits: list[Split], rng: Generator, runs: int) -> list[Endings]:
+def run(spec: Spec, progress: Progress = no_progress) -> Simulated:
+    found = dict(enumerate(contestants(spec), 1))
+    splits = {place: each for place, each in found.items() if isinstance(each, Split)}
+    bandits = {place: each for place, each in found.items() if isinstance(each, Bandit)}
+    jobs = [_split_job(list(splits.values()))] if splits else []
+    jobs += [_bandit_job(bandit, place) for place, bandit in bandits.items()]
+
+    def report(done: int, share: float) -> None:
+        progress((done + share) / len(jobs), f"Simulating {jobs[done].name}")
+
+    endings = []
+    for done, job in enumerate(jobs):
+        report(done, 0)
+        endings += _in_batches(job, spec, partial(report, done))
+    z_tests = endings.pop(len(splits)) if splits else None
+    by_place = dict(zip([*splits, *bandits], endings, strict=True))
+    return Simulated(spec, tuple(Tried(found[place], by_place[place]) for place in found), z_tests)
+
+
+def _split_job(splits: list[Split]) -> _Job:
+    """It gives each split's endings, and then the z-tests'."""
+    sampler = splits[0].sampler
     with_within = any(each.strategy.estimate_sigmas for each in splits)
-    looks = simulate_looks(splits[0].source, rng, runs, with_within=with_within)
-    return [*(each.judge(looks) for each in splits), splits[0].judge_by_z_tests(looks)]
+
+    def batch(rng: Generator, runs: int) -> list[Endings]:
+        looks = simulate_looks(sampler, rng, runs, with_within=with_within)
+        return [*(each.judge(looks) for each in splits), splits[0].judge_by_z_tests(looks)]
+
+    users = sampler.users_by_look
+    size = min(_CELLS_IN_A_BATCH // int(users[:, -1].max() + 4 * users.size), 1000)
+    return _Job(name="a fixed split", batch=batch, stream=0, batch_size=size, threads=2)
 
 
-def _in_batches(
-    work: Callable[[Generator, int], list[Endings]],
-    spec: Spec,
-    stream: int,
-    size: int,
-    threads: int,
-    report: Callable[[float], None],
-) -> list[Endings]:
+def _bandit_job(bandit: Bandit, place: int) -> _Job:
+    def batch(rng: Generator, runs: int) -> list[Endings]:
+        return [run_bandit(bandit, rng, runs)]
+
+    size, threads = _PULLED_RUNS_IN_A_BATCH, 1
+    if bandit.users_stay:
+        size, threads = _STAYING_CELLS_IN_A_BATCH // bandit.sampler.world.periods, 2
+    return _Job(name=bandit.name, batch=batch, stream=place, batch_size=size, threads=threads)
+
+
+def _in_batches(job: _Job, spec: Spec, report: Callable[[float], None]) -> list[Endings]:
     """Each batch has its own generator, so that the result does not depend on the threads."""
-    starts = range(0, spec.runs, max(size, 1))
+    starts = range(0, spec.runs, max(job.batch_size, 1))
+
+    def work(start: int) -> list[Endings]:
+        rng = np.random.default_rng([spec.seed, job.stream, start])
+        return job.batch(rng, min(starts.step, spec.runs - start))
+
     batches = []
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(job.threads)
     try:
-        for batch in pool.map(
-            lambda s: work(np.random.default_rng([spec.seed, stream, s]), min(starts.step, spec.runs - s)), starts
-        ):
+        for batch in pool.map(work, starts):
             batches.append(batch)
             report(len(batches) / len(starts))
     finally:
@@ -89,53 +143,26 @@ def _in_batches(
     return [Endings.joined(each) for each in zip(*batches, strict=True)]
 
 
-def run(spec: Spec, progress: Progress = no_progress) -> Simulated:
-    contestants = checks.contestants(spec)
-    splits = [each for each in contestants if isinstance(each, Split)]
-    jobs = len(contestants) - len(splits) + bool(splits)
-    endings: dict[int, Endings] = {}
-    z_tests, done = None, 0
-
-    def report(name: str, share: float) -> None:
-        progress((done + share) / jobs, f"Simulating {name}")
-
-    if splits:
-        users = splits[0].source.users_by_look
-        size = min(_CELLS_IN_A_BATCH // int(users[:, -1].max() + 4 * users.size), 1000)
-        *own, z_tests = _in_batches(partial(_split_batch, splits), spec, 0, size, 2, partial(report, "a fixed split"))
-        endings |= dict(zip(map(id, splits), own, strict=True))
-        done += 1
-    for place, each in enumerate(contestants, 1):
-        if isinstance(each, Bandit):
-            report(each.name, 0)
-            size, threads = (
-                (_STAYING_CELLS_IN_A_BATCH // spec.world.periods, 2)
-                if each.users_stay
-                else (_PULLED_RUNS_IN_A_BATCH, 1)
-            )
-            work = partial(lambda bandit, rng, runs: [bandit.run(rng, runs)], each)
-            (endings[id(each)],) = _in_batches(work, spec, place, size, threads, partial(report, each.name))
-            done += 1
-    return Simulated(spec, tuple(Tried(each, endings[id(each)]) for each in contestants), z_tests)
-
-
 def without_effect(spec: Spec) -> Spec:
-    """The same world with every arm as good as the control, so that every winner is a false one."""
+    """The same world with every arm as good as the control, so that every winner is false.
+
+    With no effect a policy never stops, so its periods are cut to a fixed split's limit.
+    """
     control = spec.world.means[0][1]
-    return _affordable(
-        replace(spec, world=replace(spec.world, means=tuple((arm, control) for arm, _ in spec.world.means)))
-    )
+    means = tuple((arm, control) for arm, _ in spec.world.means)
+    world = replace(spec.world, means=means, periods=min(spec.world.periods, MAX_LOOKS))
+    return _affordable(replace(spec, world=world))
 
 
 def across_explorations(spec: Spec) -> Spec:
     """ETC, and UCB from greedy to even, with the constants of the spec's first such strategy."""
     model = next(each for each in spec.strategy if each.policy != "split")
-    strategies: list[Strategy] = [replace(model, policy="etc", exploration=None)]
+    strategies = [replace(model, policy="etc", exploration=None)]
     strategies += [replace(model, policy="ucb", exploration=factor) for factor in EXPLORATIONS]
     return _affordable(replace(spec, strategy=tuple(strategies)))
 
 
 def _affordable(spec: Spec) -> Spec:
     """With no more runs than a chart that someone is waiting for can use."""
-    work = checks.work_per_run(checks.contestants(replace(spec, runs=1)))
+    work = work_per_run(contestants(replace(spec, runs=1)))
     return replace(spec, runs=int(np.clip(_VALUES_FOR_A_CURVE // work, 1, spec.runs)))

@@ -1,130 +1,153 @@
 """A fixed split, many runs at a time, judged by the code that judges real logs."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 
-from abcore import bounds
-from abcore.arrays import Floats, previous
-from abcore.inference.bands import Band, bands_of, z_test_band
-from abcore.inference.methods import METHODS, Method
-from abcore.inference.pair import pair_of
-from abcore.inference.settings import Settings, settings_for
-from abcore.looks.kernel import Steps, sum_steps
-from abcore.looks.moments import Moments
-from abcore.looks.panel import sum_panel
-from abcore.looks.sums import Looks
-from abcore.options import Options
-from abcore.options.spec import Strategy
-from abcore.planning.cohort import cohort_sizes
-from abcore.simulation.outcomes import Endings, endings_of
-from abcore.simulation.worlds import Source
-from abcore.timeline import Timeline
+from abcore.analysis.scoring import Scored, Scorer
+from abcore.base.timeline import Timeline
+from abcore.inference.method import Method, Population
+from abcore.messages import refusal
+from abcore.methods.table import METHODS
+from abcore.plans.choices import DEFAULT_METHOD
+from abcore.plans.limits import MAX_LOOKS
+from abcore.plans.plan import Plan
+from abcore.plans.spec import Strategy
+from abcore.simulation.outcomes import Cost, Endings, endings_of
+from abcore.simulation.worlds import Sampler
+from abcore.sums.kernel import sum_steps
+from abcore.sums.looks import Looks
+from abcore.sums.moments import VALUE, Moments
+from abcore.sums.panel import sum_panel
+from abcore.sums.steps import Steps
 
-
-def arm_values(source: Source, rng: Generator, arm: int, runs: int) -> Iterator[Floats]:
-    """Each period's values, shaped (runs, users): everyone so far, or in an iid world the new users alone."""
-    users, mean = source.users_by_look[arm], source.means[arm : arm + 1]
-    level = np.broadcast_to(source.levels(rng, mean, (runs, users[-1])), (runs, users[-1]))
-    entry = entries(source, arm)
-    for period, (before, count) in enumerate(zip(previous(users), users, strict=True)):
-        present = slice(before if source.world.population == "iid" else 0, count)
-        yield source.values(rng, level[:, present], mean, level[:, present].shape, period, period - entry[present])
-
-
-def entries(source: Source, arm: int) -> Floats:
-    users = source.users_by_look[arm]
-    return np.repeat(np.arange(len(users), dtype=float), users - previous(users))
-
-
-def metric_of(source: Source) -> str:
-    return "mean" if source.world.population == "iid" else "per-period"
-
-
-def simulate_looks(source: Source, rng: Generator, runs: int, *, with_within: bool) -> Looks:
-    moments, within, periods = [], [], source.world.periods
-    for arm in range(len(source.arms)):
-        entry, values = entries(source, arm), arm_values(source, rng, arm, runs)
-        if source.world.population == "iid":
-            user = np.arange(runs * len(entry))
-            steps = Steps(user, np.tile(entry.astype(int), runs), np.hstack(list(values)).reshape(1, -1))
-            moments.append(sum_steps(steps, user // max(len(entry), 1), runs, periods))
-        else:
-            sums, squares = sum_panel(values, entry, runs, with_within=with_within)
-            moments.append(sums)
-            within.append(squares)
-    stacked = Moments.stack(moments)
-    users = stacked.users
-    if within:
-        return Looks(metric_of(source), stacked, users, returning=users.cumsum(-1) - users, within=np.stack(within))
-    return Looks(metric_of(source), stacked, users, returning=np.zeros(users.shape))
+_MAX_USERS = 5_000_000
 
 
 @dataclass(frozen=True)
 class Split:
-    source: Source
+    sampler: Sampler
     strategy: Strategy
     alpha: float
 
     @property
     def method(self) -> Method:
-        return METHODS[self.strategy.method or "spending"]
+        return METHODS[self.strategy.method or DEFAULT_METHOD]
 
     @property
     def name(self) -> str:
-        return self.method.title + (f" ({self.method.source})" if self.method.statement else "")
+        if self.method.statement:
+            return f"{self.method.title} ({self.method.source})"
+        return self.method.title
 
     @property
-    def options(self) -> Options:
+    def delta(self) -> float | None:
+        return self.strategy.delta
+
+    @cached_property
+    def plan(self) -> Plan:
         """The plan under which a run's log gives the same verdict."""
-        strategy, source = self.strategy, self.source
-        sigmas: dict[str, float] = {}
-        if self.method.statement and not strategy.estimate_sigmas:
-            given = {"sigma_user": strategy.sigma_user, "sigma_noise": strategy.sigma_noise}
-            sigmas = {
-                name: true if own is None else own
-                for (name, own), true in zip(given.items(), source.sigmas, strict=True)
-            }
-        plan = {"metric": metric_of(source), "control": source.arms[0], "method": self.method.name, "alpha": self.alpha}
-        plan |= {
-            "horizon": strategy.horizon or source.world.periods,
+        strategy, sampler = self.strategy, self.sampler
+        settings = {
+            "metric": "mean" if sampler.is_observed_once else "per-period",
+            "control": sampler.arms[0],
+            "method": self.method.name,
+            "alpha": self.alpha,
+            "horizon": strategy.horizon or sampler.world.periods,
             "delta": strategy.delta,
-            "split": source.world.split or None,
+            "split": sampler.world.split or None,
         }
-        return Options.parse(plan | sigmas)
+        if self.method.statement and not strategy.estimate_sigmas:
+            between, within = sampler.assumed_sigmas(strategy.sigma_user, strategy.sigma_noise)
+            settings |= {"sigma_user": between, "sigma_noise": within}
+        return Plan.parse(settings)
 
-    @property
-    def settings(self) -> Settings:
-        return settings_for(self.options, Timeline("period", 1, self.source.world.periods), len(self.source.arms) - 1)
+    @cached_property
+    def scorer(self) -> Scorer:
+        timeline = Timeline("period", 1, self.sampler.world.periods)
+        return Scorer.of(self.plan.primary, self.plan.decision, timeline, len(self.sampler.arms))
+
+    def check(self) -> None:
+        sampler, method, periods = self.sampler, self.method, self.sampler.world.periods
+        if self.strategy.exploration:
+            raise refusal("bad_strategy.exploration")
+        if periods > MAX_LOOKS:
+            raise refusal("bad_strategy.looks", limit=MAX_LOOKS)
+        users = sampler.users_by_look[:, -1]
+        if not users.all() or users.sum() > _MAX_USERS:
+            raise refusal("bad_strategy.users", limit=_MAX_USERS)
+        if method.needs_fixed_cohort and not sampler.is_fixed_cohort:
+            raise refusal("bad_strategy.needs_cohort", method=method.name)
+        if method.needs_period_means and sampler.is_observed_once:
+            raise refusal("bad_strategy.needs_staying", method=method.name)
+        if method.only_at_horizon and self.scorer.settings.horizon > periods:
+            raise refusal("bad_strategy.late_horizon", method=method.name)
+        population = Population(
+            is_fixed_cohort=sampler.is_fixed_cohort,
+            is_panel=not sampler.is_observed_once,
+            has_period_means=not sampler.is_observed_once,
+        )
+        method.require(population, self.scorer.settings)
 
     def judge(self, looks: Looks) -> Endings:
-        return self._endings(bands_of(looks, 0, self.method, self.settings))
+        return self._endings(self.scorer.score(looks, 0))
 
     def judge_by_z_tests(self, looks: Looks) -> Endings:
-        arms = range(1, len(self.source.arms))
-        return self._endings({arm: z_test_band(pair_of(looks, 0, arm), self.settings.error) for arm in arms})
+        return self._endings(self.scorer.score_by_z_tests(looks, 0))
 
-    def _endings(self, bands: Mapping[int, Band]) -> Endings:
-        source, endings = self.source, endings_of(bands, [], self.options, self.settings.horizon)
-        regret = ((source.means.max() - source.means) @ source.users_by_look)[endings.time - 1]
-        return replace(endings, regret=regret * (endings.time if source.world.population == "static" else 1))
+    def _endings(self, scored: Scored) -> Endings:
+        endings = endings_of(scored)
+        regret = (self.sampler.costs @ self.sampler.users_by_look)[endings.time - 1]
+        if self.sampler.is_fixed_cohort:
+            regret = regret * endings.time
+        return replace(endings, regret=regret)
 
-    def bound(self) -> tuple[float, float] | None:
-        """Theorem 20's (period, regret), or Proposition 19's; infinite when the cohort is too small for a promise."""
-        source, settings = self.source, self.settings
-        gap = abs(source.means[1] - source.means[0])
-        if not (self.method.name.startswith("static") and len(source.arms) == 2 and gap and settings.sigmas):
+    def bound(self) -> Cost | None:
+        """Infinite when the cohort is too small for a promise."""
+        sampler = self.sampler
+        if len(sampler.arms) != 2 or not sampler.gap:
             return None
-        users = source.users_by_look[:, 0]
-        delta = settings.delta or float(bounds.calibrate("theorem20", settings.error))
-        error = min(2 * settings.delta, 1) if settings.delta else settings.error
-        sizes = cohort_sizes(gap, (users[0], users[1]), settings.sigmas, settings.horizon, error, delta)
-        time = sizes.theorem20_period or np.inf
-        if self.method.name == "static-fixed":
-            time = settings.horizon if users.sum() >= sizes.proposition19_users else np.inf
-        return float(time), float(time * gap * users[source.means.argmin()])
+        users = sampler.users_by_look[:, 0].astype(float)
+        time = self.method.sure_by(sampler.gap, users, self.scorer.settings)
+        if time is None:
+            return None
+        return Cost(float(time), float(time * sampler.gap * users[sampler.means.argmin()]))
 
-    def asymptote(self) -> None:
+    def asymptote(self) -> Cost | None:
         """A fixed split has no asymptotic form."""
+        return None
+
+
+def simulate_looks(sampler: Sampler, rng: Generator, runs: int, *, with_within: bool) -> Looks:
+    arms = range(len(sampler.arms))
+    if sampler.is_observed_once:
+        moments = Moments.stack([_sum_once(sampler, rng, arm, runs) for arm in arms])
+        return Looks(moments=moments, entered=moments.users, returning=np.zeros_like(moments.users))
+    panels = [
+        sum_panel(
+            sampler.periods(rng, arm, runs),
+            sampler.entries(arm),
+            runs=runs,
+            looks=sampler.world.periods,
+            with_within=with_within,
+        )
+        for arm in arms
+    ]
+    moments = Moments.stack([sums for sums, _ in panels])
+    return Looks(
+        moments=moments,
+        entered=moments.users,
+        returning=moments.users.cumsum(-1) - moments.users,
+        within=np.stack([within for _, within in panels]),
+    )
+
+
+def _sum_once(sampler: Sampler, rng: Generator, arm: int, runs: int) -> Moments:
+    """Each run is a group of the kernel's."""
+    entry = sampler.entries(arm).astype(int)
+    values = np.hstack(list(sampler.periods(rng, arm, runs))).ravel()
+    user = np.arange(len(values))
+    steps = Steps(user=user, look=np.tile(entry, runs), values={VALUE: values})
+    return sum_steps(steps, user // max(len(entry), 1), runs, sampler.world.periods)

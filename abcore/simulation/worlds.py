@@ -1,76 +1,132 @@
-"""Where simulated values come from: a lasting level for each user, and noise around it in each period."""
+"""Where simulated values come from: a lasting level for each user, and noise in each period."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 
-from abcore.arrays import Floats, Ints
-from abcore.errors import InputError, listing
-from abcore.options.spec import World
+from abcore.base.arrays import Floats, Ints, previous
+from abcore.messages import refusal
+from abcore.plans.spec import World
 
 _USUAL_REVENUE_NOISE = 5
 """Times the control's mean."""
 
 
 @dataclass(frozen=True)
-class Source:
+class Sampler:
+    """Draws a world's users and their values."""
+
     world: World
 
     def __post_init__(self) -> None:
-        world, means = self.world, self.means
+        world = self.world
         if world.split and sorted(dict(world.split)) != sorted(self.arms):
-            raise InputError(f"world.split must weigh exactly the arms of world.means: {listing(self.arms)}.")
+            raise refusal("bad_world.split", arms=self.arms)
         if world.outcome == "bernoulli":
-            if not np.all((means - world.weekday > 0) & (means + world.weekday < 1)):
-                raise InputError(
-                    "world.means, with world.weekday either way, must lie between 0 and 1 for a bernoulli outcome."
-                )
-            if world.sigma_noise is not None:
-                raise InputError("world.sigma_noise follows from the means for a bernoulli outcome. Remove it.")
-            if world.sigma_user**2 >= (means * (1 - means)).min():
-                raise InputError(
-                    f"world.sigma_user must be below {(means * (1 - means)).min() ** 0.5:.3g} for these rates."
-                )
-        elif world.outcome == "revenue" and np.any(means - world.weekday <= 0):
-            raise InputError("world.means, less world.weekday, must be above 0 for a revenue outcome.")
+            self._check_rates()
+        if world.outcome == "revenue" and np.any(self.means - world.weekday <= 0):
+            raise refusal("bad_world.revenue")
         if not any(self.sigmas):
-            raise InputError("world.sigma_noise and world.sigma_user are both 0, so nothing is random. Raise one.")
+            raise refusal("bad_world.constant")
+
+    def _check_rates(self) -> None:
+        world, means = self.world, self.means
+        if not np.all((means - world.weekday > 0) & (means + world.weekday < 1)):
+            raise refusal("bad_world.rates")
+        if world.sigma_noise is not None:
+            raise refusal("bad_world.rate_noise")
+        least_variance = (means * (1 - means)).min()
+        if world.sigma_user**2 >= least_variance:
+            raise refusal("bad_world.rate_spread", most=least_variance**0.5)
 
     @property
     def arms(self) -> tuple[str, ...]:
         return tuple(arm for arm, _ in self.world.means)
 
+    @property
+    def is_observed_once(self) -> bool:
+        return self.world.population == "iid"
+
+    @property
+    def is_fixed_cohort(self) -> bool:
+        return self.world.population == "static"
+
     @cached_property
     def means(self) -> Floats:
         return np.array([mean for _, mean in self.world.means])
 
+    @property
+    def costs(self) -> Floats:
+        """By arm, what a user there loses against the best one."""
+        costs: Floats = self.means.max() - self.means
+        return costs
+
+    @property
+    def gap(self) -> float:
+        """Between the first two arms."""
+        return float(abs(self.means[1] - self.means[0]))
+
     @cached_property
     def sigmas(self) -> tuple[float, float]:
         """The true spreads between and within users; for rates, those of the noisiest arm."""
-        world = self.world
-        if world.outcome == "bernoulli":
-            return world.sigma_user, float((self.means * (1 - self.means)).max() - world.sigma_user**2) ** 0.5
-        usual = 1.0 if world.outcome == "gaussian" else _USUAL_REVENUE_NOISE * float(self.means[0])
-        return world.sigma_user, usual if world.sigma_noise is None else world.sigma_noise
+        between, within = self.world.sigma_user, self.world.sigma_noise
+        if self.world.outcome == "bernoulli":
+            return between, float((self.means * (1 - self.means)).max() - between**2) ** 0.5
+        if within is not None:
+            return between, within
+        if self.world.outcome == "gaussian":
+            return between, 1.0
+        return between, _USUAL_REVENUE_NOISE * float(self.means[0])
+
+    def assumed_sigmas(self, between: float | None, within: float | None) -> tuple[float, float]:
+        """The true ones, where a strategy gives none."""
+        true_between, true_within = self.sigmas
+        return (
+            true_between if between is None else between,
+            true_within if within is None else within,
+        )
 
     @cached_property
     def users_by_look(self) -> Ints:
-        """Users so far under a fixed split, shaped (arms, periods), as near the planned shares as whole users allow."""
+        """Users so far under a fixed split, by arm and period, as near its shares as can be."""
         world = self.world
         weights = np.array([dict(world.split).get(arm, 1.0) for arm in self.arms])
-        total = world.users * (
-            np.ones(world.periods, int) if world.population == "static" else np.arange(1, world.periods + 1)
-        )
+        left = np.full(world.periods, world.users)
+        if not self.is_fixed_cohort:
+            left = left.cumsum()
         users = []
         for arm in range(len(weights)):
-            users.append(np.floor(total * weights[arm] / weights[arm:].sum() + 0.5).astype(int))
-            total = total - users[-1]
+            users.append(np.floor(left * weights[arm] / weights[arm:].sum() + 0.5).astype(int))
+            left = left - users[-1]
         return np.array(users)
 
+    @property
+    def values_in_a_run(self) -> float:
+        """Under a fixed split."""
+        users = self.users_by_look
+        return float(users[:, -1].sum() if self.is_observed_once else users.sum())
+
+    def entries(self, arm: int) -> Floats:
+        """Each of the arm's users' first period under a fixed split, from 0."""
+        users = self.users_by_look[arm]
+        return np.repeat(np.arange(len(users), dtype=float), users - previous(users))
+
+    def periods(self, rng: Generator, arm: int, runs: int) -> Iterator[Floats]:
+        """An arm's values in each period of a fixed split, shaped (runs, users who have one)."""
+        users, mean = self.users_by_look[arm], self.means[arm : arm + 1]
+        shape = (runs, users[-1])
+        levels = np.broadcast_to(self.levels(rng, mean, shape), shape)
+        entry = self.entries(arm)
+        for period, (before, count) in enumerate(zip(previous(users), users, strict=True)):
+            present = slice(before if self.is_observed_once else 0, count)
+            level, age = levels[:, present], period - entry[present]
+            yield self.values(rng, level, mean, shape=level.shape, period=period, age=age)
+
     def levels(self, rng: Generator, mean: Floats, shape: tuple[int, ...]) -> Floats:
-        """New users' own means. The result may be smaller than `shape`, and then broadcasts to it."""
+        """New users' own means. The result may be smaller than `shape`, and then broadcasts."""
         spread, outcome = self.world.sigma_user, self.world.outcome
         if not spread:
             return mean
@@ -82,26 +138,46 @@ class Source:
         return mean * _lognormal(rng, np.log1p((spread / mean) ** 2), shape)
 
     def values(
-        self, rng: Generator, level: Floats, mean: Floats, shape: tuple[int, ...], period: int, age: Floats | int = 0
+        self,
+        rng: Generator,
+        level: Floats,
+        mean: Floats,
+        *,
+        shape: tuple[int, ...],
+        period: int,
+        age: Floats | int = 0,
     ) -> Floats:
-        """One period's values of users with these levels, in arms with these means. Periods and ages count from 0."""
-        world, (between, within) = self.world, self.sigmas
-        if world.weekday or world.novelty:
-            faded = (mean - self.means[0]) * (1 - 0.5 ** (age / world.novelty)) if world.novelty else 0
-            shift = world.weekday * np.cos(2 * np.pi * period / 7) - faded
-            level = level + shift if world.outcome == "gaussian" else level * (1 + shift / mean)
-        if world.outcome == "gaussian":
+        """One period's values of users with these levels, in arms with these means.
+
+        Periods and ages count from 0.
+        """
+        between, within = self.sigmas
+        if self.world.weekday or self.world.novelty:
+            level = self._drifted(level, mean, period, age)
+        if self.world.outcome == "gaussian":
             values = rng.standard_normal(shape)
             values *= within
             values += level
             return values
-        if world.outcome == "bernoulli":
+        if self.world.outcome == "bernoulli":
             return (rng.random(shape) < level).astype(float)
         # Two thirds of the noise, on a log scale, is whether the user buys; the rest is how much.
         dispersion = 1 + within**2 / (mean**2 + between**2)
-        buys = dispersion ** (-2 / 3)
-        spent: Floats = level * (rng.random(shape) < buys) / buys * _lognormal(rng, np.log(dispersion) / 3, shape)
+        chance = dispersion ** (-2 / 3)
+        buys = rng.random(shape) < chance
+        spent: Floats = level * buys / chance * _lognormal(rng, np.log(dispersion) / 3, shape)
         return spent
+
+    def _drifted(self, level: Floats, mean: Floats, period: int, age: Floats | int) -> Floats:
+        """Levels after the weekday's swing, and the fading of the effect."""
+        world = self.world
+        shift = world.weekday * np.cos(2 * np.pi * period / 7)
+        if world.novelty:
+            shift = shift - (mean - self.means[0]) * (1 - 0.5 ** (age / world.novelty))
+        drifted: Floats = (
+            level + shift if world.outcome == "gaussian" else level * (1 + shift / mean)
+        )
+        return drifted
 
 
 def _lognormal(rng: Generator, log_variance: Floats, shape: tuple[int, ...]) -> Floats:

@@ -1,71 +1,164 @@
-"""`Measured` as JSON and an .npz archive: format 1. Nothing is pickled, so an imported file runs no code."""
+"""An experiment as the columns of its row: format 1.
+
+Sums are an .npz archive, and the rest is JSON. Nothing is pickled, so an imported file runs no
+code. Messages are kept as sentences, as the format has it, and beside those as data.
+"""
 
 import io
 import json
-from dataclasses import asdict
+import re
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from abcore.analysis.measured import Measured
-from abcore.ingest.account import Account, LeftOut
-from abcore.looks.moments import Moments
-from abcore.looks.sums import Looks
-from abcore.notes import Note
-from abcore.options import Options
-from abcore.timeline import Timeline
+from abcore.base.arrays import Floats
+from abcore.base.timeline import Timeline
+from abcore.messages import Message, Note
+from abcore.messages.notes import Level
+from abcore.metrics.kinds import kind_of
+from abcore.plans.metric import Metric
+from abcore.plans.plan import OPTIONS, Plan
+from abcore.rows.account import Account
+from abcore.store.record import Record
+from abcore.sums.looks import Looks
+from abcore.sums.moments import ARRAYS, VALUE, Moments
 
-_ARRAYS = ("entered", "returning", "within", "limits", "extremes")
-_MOMENTS = ("moments", "by_age")
-_SUMS = ("users", "nonzero", "mean", "squares", "cross", "carried")
+_PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes")
 
 
-def encode(measured: Measured) -> tuple[str, bytes]:
+@dataclass(frozen=True, kw_only=True)
+class _NoteText:
+    code: str
+    message: str
+    level: Level
+
+
+@dataclass(frozen=True, kw_only=True)
+class _About:
+    """The column `measured`."""
+
+    options: dict[str, Any]
+    arms: tuple[str, ...]
+    timeline: Timeline
+    looks: list[dict[str, Any]]
+    segments: list[str]
+    caps: tuple[float | None, ...]
+    account: Account
+    notes: list[_NoteText]
+    messages: list[Message] = field(default_factory=list)
+    """The notes as data."""
+    stale: Message | None = None
+
+
+def encode(record: Record, measured: Measured) -> dict[str, Any]:
+    """The history has a table of its own."""
     every = [*measured.looks, *measured.segments.values()]
+    metrics = _metrics_of(measured.plan, len(measured.segments))
+    about = _About(
+        options=measured.plan.to_dict(),
+        arms=measured.arms,
+        timeline=measured.timeline,
+        looks=[{"metric": each.kind, "has_covariate": bool(each.covariate)} for each in metrics],
+        segments=list(measured.segments),
+        caps=measured.caps,
+        account=measured.account,
+        notes=[_NoteText(code=n.code, message=n.message, level=n.level) for n in measured.notes],
+        messages=[note.said for note in measured.notes],
+        stale=record.stale,
+    )
+    return {
+        "name": record.name,
+        "hypothesis": record.hypothesis,
+        "archived": record.archived,
+        "created_at": record.created_at.isoformat(),
+        "updated_at": record.updated_at.isoformat(),
+        "checked_at": record.checked_at.isoformat(),
+        "follow": record.follow and _json(record.follow),
+        "stale": record.stale and record.stale.worded().encode(errors="replace").decode(),
+        "files": _json(record.files),
+        "measured": _json(about),
+        "sums": _packed(every),
+    }
+
+
+def decode(row: sqlite3.Row, history: Sequence[sqlite3.Row]) -> tuple[Record, Measured]:
+    about = msgspec.convert(json.loads(row["measured"]), _About)
+    columns = dict(row) | {
+        "archived": bool(row["archived"]),
+        "follow": row["follow"] and json.loads(row["follow"]),
+        "stale": row["stale"] and (about.stale or _from_sentence(row["stale"], "bad_input")),
+        "files": json.loads(row["files"]),
+        "history": [dict(each) | {"detail": json.loads(each["detail"])} for each in history],
+    }
+    plan = Plan.parse(about.options)
+    every = _unpacked(row["sums"], _metrics_of(plan, len(about.segments)))
+    messages = about.messages or [_from_sentence(each.message, each.code) for each in about.notes]
+    notes = [Note.of(said, text.level) for said, text in zip(messages, about.notes, strict=True)]
+    measured = Measured(
+        plan=plan,
+        arms=about.arms,
+        timeline=about.timeline,
+        looks=tuple(every[: len(plan.metrics)]),
+        caps=about.caps,
+        segments=dict(zip(about.segments, every[len(plan.metrics) :], strict=True)),
+        account=about.account,
+        guessed={},
+        notes=tuple(notes),
+    )
+    return msgspec.convert(columns, Record), measured
+
+
+def _json(value: object) -> str:
+    """The standard library writes it, since a file's name may be no valid Unicode."""
+    return json.dumps(msgspec.to_builtins(value))
+
+
+def _from_sentence(text: str, code: str) -> Message:
+    """A store that version 1.0 wrote has only sentences, with options written as flags."""
+
+    def as_field(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return f"{{@{name}}}" if name in (*OPTIONS, "assignments") else flag[0]
+
+    escaped = text.replace("{", "{{").replace("}", "}}")
+    return Message(code=code, sentence=re.sub(r"(?<![\w'])--([a-z-]+)", as_field, escaped))
+
+
+def _metrics_of(plan: Plan, segments: int) -> list[Metric]:
+    """In the order of the archive: the plan's, and then the primary one for each segment."""
+    return [*plan.metrics, *[plan.primary] * segments]
+
+
+def _packed(every: Sequence[Looks]) -> bytes:
     arrays: dict[str, Any] = {}
     for index, looks in enumerate(every):
-        arrays |= {f"{index}.{name}": array for name in _ARRAYS if (array := getattr(looks, name)) is not None}
-        for part in _MOMENTS:
-            if moments := getattr(looks, part):
-                arrays |= {f"{index}.{part}.{name}": getattr(moments, name) for name in _SUMS}
+        own = {name: getattr(looks, name) for name in _PLAIN_ARRAYS}
+        for part, moments in (("moments", looks.moments), ("by_age", looks.by_age)):
+            if moments:
+                own |= {f"{part}.{name}": array for name, array in moments.arrays().items()}
+        arrays |= {f"{index}.{name}": array for name, array in own.items() if array is not None}
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
-    about = {
-        "options": measured.options.to_dict(),
-        "arms": measured.arms,
-        "timeline": asdict(measured.timeline),
-        "looks": [{"metric": looks.metric, "has_covariate": looks.has_covariate} for looks in every],
-        "segments": list(measured.segments),
-        "caps": measured.caps,
-        "account": asdict(measured.account),
-        "notes": [asdict(note) for note in measured.notes],
-    }
-    return json.dumps(about), packed.getvalue()
+    return packed.getvalue()
 
 
-def decode(text: str, packed: bytes) -> Measured:
-    about = json.loads(text)
+def _unpacked(packed: bytes, metrics: Sequence[Metric]) -> list[Looks]:
     with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
         arrays = dict(archive)
     every = []
-    for index, plain in enumerate(about["looks"]):
-        parts: dict[str, Any] = {name: arrays.get(f"{index}.{name}") for name in _ARRAYS}
-        for part in _MOMENTS:
-            if f"{index}.{part}.users" in arrays:
-                parts[part] = Moments(*(arrays[f"{index}.{part}.{name}"] for name in _SUMS))
-        every.append(Looks(**plain, **parts))
-    metrics, account = len(about["caps"]), about["account"]
-    left_out = (
-        LeftOut(e["code"], e["reason"], e["rows"], tuple(map(tuple, e["first_lines"]))) for e in account["left_out"]
-    )
-    return Measured(
-        Options.parse(about["options"]),
-        tuple(about["arms"]),
-        Timeline(**about["timeline"]),
-        tuple(every[:metrics]),
-        tuple(about["caps"]),
-        dict(zip(about["segments"], every[metrics:], strict=True)),
-        Account(tuple(account["files"]), account["used"], tuple(left_out)),
-        {},
-        tuple(Note(**note) for note in about["notes"]),
-    )
+    for index, metric in enumerate(metrics):
+        own: dict[str, Any] = {name: arrays.get(f"{index}.{name}") for name in _PLAIN_ARRAYS}
+        own["moments"] = _moments(arrays, f"{index}.moments", kind_of(metric).stored_names(metric))
+        if f"{index}.by_age.users" in arrays:
+            own["by_age"] = _moments(arrays, f"{index}.by_age", (VALUE,))
+        every.append(Looks(**own))
+    return every
+
+
+def _moments(arrays: Mapping[str, Floats], prefix: str, names: tuple[str, ...]) -> Moments:
+    return Moments(names=names, **{name: arrays[f"{prefix}.{name}"] for name in ARRAYS})

@@ -1,69 +1,86 @@
 """A slider and a play button that go through an experiment look by look."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from abcore.timeline import Timeline
-from abcore.ui import parts
+from abcore.base.timeline import Timeline
+from abcore.ui import parts, session
 
+Draw = Callable[[int, Callable[[], None]], None]
+"""Given the look to show, and a function that puts the controls where they are wanted."""
 _SECONDS_A_FRAME = 0.5
 _MOST_FRAMES = 40
 
 
 @dataclass
-class _State:
+class _Player:
     look: int | None = None
     """None stays at the latest look as new ones arrive."""
     is_playing: bool = False
     is_due_to_switch: bool = False
+    """The timer belongs to the fragment, so starting or stopping it takes a run of the page."""
+
+    def shown(self, count: int) -> int:
+        return min(self.look or count, count)
+
+    def toggle(self) -> None:
+        self.is_playing = not self.is_playing
+        self.is_due_to_switch = True
+        self.look = self.look or 0
+
+    def advance(self, count: int) -> None:
+        self.look = (self.look or 0) + math.ceil(count / _MOST_FRAMES)
+        if self.look >= count:
+            self.look = None
+            self.is_playing = False
+            self.is_due_to_switch = True
 
 
-def replay(
-    timeline: Timeline, key: str, draw: Callable[[int, Callable[[], None]], None], *, autoplay: bool = False
-) -> None:
-    """`draw` gets the look to show, and a function that puts the controls where it wants them."""
+def replay(timeline: Timeline, key: str, draw: Draw, *, autoplay: bool = False) -> None:
     count = timeline.count
-    state: _State = st.session_state.setdefault(
-        f"replay:{key}", _State(0, True) if autoplay and count > 1 else _State()
-    )
-    state.is_due_to_switch = False
-    slider = f"look:{key}"
+    first = _Player(look=0, is_playing=True) if autoplay and count > 1 else _Player()
+    player = session.kept(f"replay:{key}", first)
+    player.is_due_to_switch = False
 
-    def toggled() -> None:
-        state.is_playing, state.is_due_to_switch = not state.is_playing, True
-        state.look = state.look or 0
-
-    def dragged() -> None:
-        state.look = None if st.session_state[slider] >= count else st.session_state[slider]
-
-    def controls() -> None:
-        if count < 2:
-            return
-        look = st.session_state[slider] = min(state.look or count, count)
-        with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-            label, icon = ("Pause", "pause") if state.is_playing else ("Play", "play_arrow")
-            st.button(label, key=f"play:{key}", icon=f":material/{icon}:", on_click=toggled, width=100)
-            shown = "Look %d" if timeline.step == 1 else " "
-            # While it plays, the browser reports positions that are a frame old, and those must not count as drags.
-            live: dict[str, Any] = (
-                {"value": look, "disabled": True} if state.is_playing else {"key": slider, "on_change": dragged}
-            )
-            st.slider("Replay", 1, count, format=shown, label_visibility="collapsed", **live)
-            with st.container(width=170):
-                parts.soft(timeline.spoken(look).capitalize() if not timeline.is_dated else timeline.spoken(look))
-
-    # The timer belongs to the fragment, so starting or stopping it takes a run of the whole page.
-    @st.fragment(run_every=_SECONDS_A_FRAME if state.is_playing else None)
+    @st.fragment(run_every=_SECONDS_A_FRAME if player.is_playing else None)
     def frame() -> None:
-        if state.is_playing and not state.is_due_to_switch:
-            state.look = (state.look or 0) + -(-count // _MOST_FRAMES)
-            if state.look >= count:
-                state.look, state.is_playing, state.is_due_to_switch = None, False, True
-        if state.is_due_to_switch:
+        if player.is_playing and not player.is_due_to_switch:
+            player.advance(count)
+        if player.is_due_to_switch:
             st.rerun()
-        draw(min(state.look or count, count), controls)
+        draw(player.shown(count), partial(_controls, player, timeline, key))
 
     frame()
+
+
+def _controls(player: _Player, timeline: Timeline, key: str) -> None:
+    if timeline.count < 2:
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        label, icon = ("Pause", "pause") if player.is_playing else ("Play", "play_arrow")
+        st.button(
+            label, key=f"play:{key}", icon=f":material/{icon}:", on_click=player.toggle, width=100
+        )
+        _slider(player, timeline, f"look:{key}")
+        with st.container(width=170):
+            period = timeline.spoken(player.shown(timeline.count))
+            parts.soft(period if timeline.is_dated else period.capitalize())
+
+
+def _slider(player: _Player, timeline: Timeline, key: str) -> None:
+    count = timeline.count
+
+    def dragged() -> None:
+        player.look = None if session.widget(key) >= count else session.widget(key)
+
+    session.set_widget(key, player.shown(count))
+    behaviour: dict[str, Any] = {"key": key, "on_change": dragged}
+    if player.is_playing:  # The browser reports positions a frame old, which are no drags.
+        behaviour = {"value": player.shown(count), "disabled": True}
+    shown = "Look %d" if timeline.step == 1 else " "
+    st.slider("Replay", 1, count, format=shown, label_visibility="collapsed", **behaviour)

@@ -11,7 +11,7 @@ from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 from streamlit import net_util
 
-from abcore import sharing
+from abcore.base import sharing
 from abcore.ui import access
 
 
@@ -22,7 +22,8 @@ class _WatchAddress:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan" and not sharing.is_loopback((scope.get("server") or [None])[0]):
+        address, *_ = scope.get("server") or [None]
+        if scope["type"] != "lifespan" and not sharing.is_loopback(address):
             access.reached_from_outside.set()
         await self._app(scope, receive, send)
 
@@ -31,7 +32,7 @@ MIDDLEWARE = [Middleware(_WatchAddress)]
 
 
 def send_nothing_out() -> None:
-    """Streamlit asks a public service for this machine's address when it meets a foreign origin or binds 0.0.0.0."""
+    """Streamlit would ask a public service for this machine's address, on a foreign origin."""
     for lookup in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, lookup, lambda: None)
 

@@ -1,118 +1,73 @@
-"""The experiment that a visitor has open. Unsaved ones live in that visitor's session, and nowhere else."""
+"""The experiment that a visitor has open. An unsaved one lives in that visitor's session alone."""
 
 import uuid
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 import streamlit as st
 
-from abcore.analysis.judged import Analysis
-from abcore.analysis.study import Study
-from abcore.errors import InputError
-from abcore.ingest.reading import Reading
-from abcore.notes import Note
-from abcore.options import Options
+from abcore.experiments import saved
+from abcore.experiments.experiment import Experiment
+from abcore.messages import refusal
+from abcore.plans.plan import Plan
 from abcore.simulation.examples import EXAMPLES
-from abcore.store import actions
-from abcore.store.experiment import Experiment, Follow
 from abcore.store.repository import Store
-from abcore.store.sources import Data
-from abcore.ui import access, parts
+from abcore.ui import access, parts, session
 
 
-@dataclass
-class Draft:
-    """An analysis that is not saved. `changes` are edits not yet applied; applied ones also go into `answers`, which
-    New analysis shows."""
-
-    title: str
-    study: Study
-    data: Data | None = None
-    follow: Follow | None = None
-    example: str | None = None
-    changes: dict[str, Any] = field(default_factory=dict)
-    answers: dict[str, Any] = field(default_factory=dict)
-    first_options: Options | None = None
-    """The plan under which a result was first seen."""
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    taken_at: datetime = field(default_factory=actions.now)
-
-    def __post_init__(self) -> None:
-        self.first_options = self.first_options or self.study.analysis.options
-
-
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Subject:
-    source: Draft | Experiment
+    """An experiment, with what this visitor is doing to it."""
+
+    experiment: Experiment
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """Keeps its widgets apart from another experiment's."""
+    link: dict[str, str] = field(default_factory=dict)
+    """The query that opens it again, if one does."""
+    first_plan: Plan | None = None
+    """The plan under which a draft's result was first seen."""
+    answers: dict[str, Any] = field(default_factory=dict)
+    """What New analysis shows of its plan."""
 
     @property
-    def title(self) -> str:
-        return self.source.title if isinstance(self.source, Draft) else self.source.name
-
-    @property
-    def analysis(self) -> Analysis:
-        return self.source.study.analysis if isinstance(self.source, Draft) else self.source.analysis
-
-    @property
-    def notes(self) -> list[Note]:
-        return [] if isinstance(self.source, Draft) else self.source.notes
-
-    @property
-    def token(self) -> str:
-        """Keeps one experiment's widgets apart from another's."""
-        return self.source.token if isinstance(self.source, Draft) else f"saved{self.source.id}"
-
-    @property
-    def version(self) -> object:
-        """Changes when the data, or how they are read, do."""
-        files = () if isinstance(self.source, Draft) else self.source.files
-        return self.token, files, self.analysis.options.part("columns", "reading")
-
-    @property
-    def is_simulated(self) -> bool:
-        return any(note.code == "simulated" for note in self.analysis.measured.notes)
-
-    @property
-    def link(self) -> dict[str, str]:
-        if isinstance(self.source, Experiment):
-            return {"experiment": self.source.name}
-        return {"example": self.source.example} if self.source.example else {}
-
-    def reading(self) -> Reading:
-        """The users' own rows. A saved experiment's are read from its copy, once."""
-        if isinstance(self.source, Draft):
-            return self.source.study.reading
-        if st.session_state.get("reread", [None])[0] != self.version:
-            with parts.progress() as progress:
-                data = actions.stored_data(Store(), self.source)
-                st.session_state["reread"] = (self.version, actions.reread(data, self.analysis.options, progress), data)
-        reading: Reading = st.session_state["reread"][1]
-        return reading
-
-
-def open_draft(draft: Draft) -> None:
-    st.session_state["open"] = draft
+    def edits(self) -> dict[str, Any]:
+        """Changes to the plan that are not applied yet."""
+        return session.kept(f"edits:{self.token}", {})
 
 
 def opened() -> Subject | None:
-    """The one named in the address, or else the one last opened. Raises InputError if a saved one cannot be had."""
-    held, query = st.session_state.get("open"), st.query_params
+    """The one that the address names, or else the one last opened."""
+    visitor, query = session.current(), st.query_params
+    held, visitor.subject = visitor.subject, None
+    link = held.link if held else {}
     if name := query.get("experiment"):
-        held = name
-    elif (key := query.get("example")) and getattr(held, "example", None) != key:
-        if key not in EXAMPLES:
-            raise InputError(f"There is no such example. Choose from {', '.join(EXAMPLES)}.")
-        with st.spinner("Simulating the example"):
-            held = Draft(EXAMPLES[key].title, EXAMPLES[key].study(), example=key)
-    st.session_state["open"] = None
-    if held is None:
-        return None
-    subject = Subject(Store().load(held) if isinstance(held, str) else held)
-    st.session_state["open"] = held
-    if subject.link and subject.link != query.to_dict():
-        query.from_dict(subject.link)
-    return subject
+        held = _saved(name, held)
+    elif (key := query.get("example")) and key != link.get("example"):
+        held = _example(key)
+    elif name := link.get("experiment"):
+        held = _saved(name, held)
+    visitor.subject = held
+    if held and held.link and held.link != query.to_dict():
+        query.from_dict(held.link)
+    return held
+
+
+def _saved(name: str, held: Subject | None) -> Subject:
+    """It is loaded afresh, since anyone may have changed it. Rows already read are kept."""
+    was_saved = held and held.experiment.is_saved
+    cache = held.experiment.pipeline.cache if held and was_saved else None
+    experiment = saved.load(Store(), name, cache)
+    token, link = f"saved{experiment.record.id}", {"experiment": experiment.name}
+    return Subject(experiment=experiment, token=token, link=link)
+
+
+def _example(key: str) -> Subject:
+    if key not in EXAMPLES:
+        raise refusal("no_such_example", known=EXAMPLES)
+    with st.spinner("Simulating the example"):
+        log = EXAMPLES[key].log()
+        draft = Experiment.draft(EXAMPLES[key].title, log.inputs(), log.plan)
+        return Subject(experiment=draft, link={"example": key}, first_plan=draft.analysis.plan)
 
 
 def offer_examples(page: str = parts.MONITOR) -> None:
@@ -134,9 +89,17 @@ def require_subject(heading: str, purpose: str, page: str) -> Subject:
     parts.title(heading, purpose)
     with parts.explained():
         names = Store().names(archived=False)
-        if names and (name := st.selectbox("Open a saved experiment", names, index=None, width=420)):
+        if names and (
+            name := st.selectbox("Open a saved experiment", names, index=None, width=420)
+        ):
             st.switch_page(page, query_params={"experiment": name})
     if access.may_edit():
         st.page_link(parts.NEW_ANALYSIS, label="Upload an event log", icon=":material/upload:")
     offer_examples(page)
     return st.stop()
+
+
+def title_for(experiment: Experiment, heading: str, purpose: str) -> None:
+    """Of a page that does one thing with an experiment."""
+    simulated = "Simulated data. " if experiment.is_simulated else ""
+    parts.title(f"{heading}: {experiment.name}", simulated + purpose)

@@ -4,35 +4,31 @@ from collections.abc import Sequence
 
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from abcore.errors import InputError
-from abcore.ingest.files import File, Scratch
-from abcore.store import following, sources
-from abcore.store.experiment import Follow
-from abcore.store.sources import Data
+from abcore.experiments import following
+from abcore.messages import refusal
+from abcore.sources.files.listing import File
+from abcore.sources.inputs import Inputs
+from abcore.store.record import Follow
 from abcore.ui import access
 
 
-def uploaded(events: Sequence[UploadedFile], assignments: UploadedFile | None = None) -> Data:
-    scratch = Scratch()
-
-    def on_disk(upload: UploadedFile) -> File:
-        file = File(upload.name, scratch.path())
-        try:
-            file.path.write_bytes(upload.getvalue())
-        except OSError as error:
-            raise InputError(
-                f"The upload cannot be kept: {error.strerror}. Free some disk for temporary files."
-            ) from None
-        return file
-
-    return Data([on_disk(each) for each in events], [on_disk(assignments)] if assignments else [], keeps=scratch)
+def kept(upload: UploadedFile) -> File:
+    """As a temporary file."""
+    try:
+        file = File.temporary(upload.name)
+        file.path.write_bytes(upload.getvalue())
+    except OSError as error:
+        raise refusal("cannot_keep_upload", reason=error.strerror) from None
+    return file
 
 
-def from_path(path: str, assignments: str | None, *, follow: bool) -> tuple[Data, Follow | None]:
+def inputs_of(events: Sequence[UploadedFile], assignments: UploadedFile | None = None) -> Inputs:
+    return Inputs.of([kept(each) for each in events], kept(assignments) if assignments else None)
+
+
+def from_path(path: str, assignments: str, *, follow: bool) -> tuple[Inputs, Follow | None]:
+    """Paths may be pasted with their quotes, as Windows copies them."""
     if access.is_shared():
-        raise InputError("A shared dashboard reads no paths on its server. Upload the file instead.")
-    return (
-        following.start([path], assignments)
-        if follow
-        else (sources.snapshot([path], assignments, is_followed=False), None)
-    )
+        raise refusal("no_paths")
+    path, assignments = (each.strip().strip('"') for each in (path, assignments))
+    return following.take([path], assignments or None, follow=follow)

@@ -1,169 +1,98 @@
-"""The check on one's own data, in words, rows and charts."""
+"""The check on one's own data, in words and rows."""
 
 from typing import Any
 
-import numpy as np
-import scipy
-
-from abcore.figures import counted, level, percent
-from abcore.simulation.outcomes import UNDECIDED, Endings
+from abcore.base.figures import counted, level, percent
+from abcore.simulation.outcomes import Endings
 from abcore.simulation.resplit import Checked
-from abcore.views import markup, style, text
+from abcore.views import text
 from abcore.views.payload import SCHEMA
-from abcore.views.tables import Row
-
-_BEYOND_CHANCE = 0.025
+from abcore.views.rows import Row
 
 
-def _tests(checked: Checked) -> dict[str, Endings]:
+def named_tests(checked: Checked) -> dict[str, Endings]:
     return {
-        "This plan": checked.plan,
-        "A z-test at every look": checked.z_tests,
-        "The same, with rows as users": checked.rows_as_users,
+        "This plan": checked.trials.plan,
+        "A z-test at every look": checked.trials.z_tests,
+        "The same, with rows as users": checked.trials.rows_as_users,
     }
-
-
-def _median_look(checked: Checked) -> int | None:
-    """The look by which half of all the lifted runs had decided."""
-    shares = checked.lifted.decided_by(np.arange(1, checked.timeline.count + 1))
-    return int((shares >= 0.5).argmax()) + 1 if shares[-1] >= 0.5 else None
-
-
-def is_within_alpha(checked: Checked) -> bool:
-    """Unless there are more false winners than an error of alpha would give by chance."""
-    winners = int((checked.plan.winner != UNDECIDED).sum())
-    return bool(scipy.special.bdtrc(winners - 1, checked.request.runs, checked.options.alpha) > _BEYOND_CHANCE)
 
 
 def check_words(checked: Checked) -> tuple[str, str, str]:
     """Headline, reason and tone."""
-    rate, alpha, timeline = checked.plan.winner_rate, checked.options.alpha, checked.timeline
+    rate, allowed = checked.trials.plan.winner_rate, f"the {level(checked.alpha)} allowed"
+    users = counted(checked.users, "user")
+    if checked.users < checked.all_users:
+        users += f", sampled from {checked.all_users:,},"
     split = "/".join(f"{100 * share:.0f}" for share in checked.shares)
-    sample = f", sampled from {checked.all_users:,}," if checked.users < checked.all_users else ""
-    said = (
-        f"{counted(checked.users, 'user')}{sample} were split {split} at random {checked.request.runs:,} times, and "
-        f"{counted(timeline.count, 'look')} replayed each time. A z-test at every look named a false winner in "
-        f"{percent(checked.z_tests.winner_rate)} of them."
+    reason = (
+        f"{users} were split {split} at random {checked.request.runs:,} times, and "
+        f"{counted(checked.timeline.count, 'look')} replayed each time. A z-test at every look "
+        f"named a false winner in {percent(checked.trials.z_tests.winner_rate)} of them."
     )
-    if not is_within_alpha(checked):
-        return (
-            f"False winners: {percent(rate)}, above the {level(alpha)} allowed",
-            f"{said} Try the default method, or a cap.",
-            "bad",
-        )
-    standing = "within" if rate <= alpha else "within chance of"
-    return (
-        f"False winners: {percent(rate)}, {standing} the {level(alpha)} allowed",
-        said,
-        "good" if rate <= alpha else "neutral",
-    )
+    found = f"False winners: {percent(rate)}"
+    if not checked.is_within_alpha:
+        return f"{found}, above {allowed}", f"{reason} Try the default method, or a cap.", "bad"
+    if rate > checked.alpha:
+        return f"{found}, within chance of {allowed}", reason, "neutral"
+    return f"{found}, within {allowed}", reason, "good"
 
 
 def power_words(checked: Checked) -> tuple[str, str]:
-    median, noun = _median_look(checked), checked.timeline.noun
-    when = (
-        f"Half of the splits had decided by {noun} {median}."
-        if median
-        else f"Most splits were still undecided after {counted(checked.timeline.count, noun)}."
-    )
-    sample = (
-        " The whole log, being larger than this sample, has more power." if checked.users < checked.all_users else ""
-    )
-    return (
-        f"A {checked.request.lift} improvement is found {percent(checked.lifted.winner_rate)} of the time",
-        when + sample,
-    )
-
-
-def _error(rate: float, runs: int) -> float:
-    return float((rate * (1 - rate) / runs) ** 0.5)
+    """Headline and reason."""
+    noun, found = checked.timeline.noun, percent(checked.trials.lifted.winner_rate)
+    if checked.median_look:
+        reason = f"Half of the splits had decided by {noun} {checked.median_look}."
+    else:
+        reason = f"Most splits were still undecided after {counted(checked.timeline.count, noun)}."
+    if checked.users < checked.all_users:
+        reason += " The whole log, being larger than this sample, has more power."
+    return f"A {checked.request.lift} improvement is found {found} of the time", reason
 
 
 def check_rows(checked: Checked) -> list[Row]:
-    rates = {name: endings.winner_rate for name, endings in _tests(checked).items()}
     return [
-        {"Test": name, "False winners": percent(rate), "Standard error": percent(_error(rate, checked.request.runs))}
-        for name, rate in rates.items()
+        {
+            "Test": name,
+            "False winners": percent(endings.winner_rate),
+            "Standard error": percent(endings.winner_rate_error),
+        }
+        for name, endings in named_tests(checked).items()
     ]
 
 
 def check_text(checked: Checked) -> str:
     headline, reason, _ = check_words(checked)
     return text.blocks(
-        [
-            f"{headline}\n{text.paragraph(reason)}",
-            text.table(check_rows(checked)),
-            text.paragraph(". ".join(power_words(checked))),
-        ]
-    )
-
-
-def check_html(checked: Checked) -> str:
-    return markup.banner(*check_words(checked), ". ".join(power_words(checked)), small=True) + markup.table(
-        check_rows(checked)
+        f"{headline}\n{text.paragraph(reason)}",
+        text.table(check_rows(checked)),
+        text.paragraph(". ".join(power_words(checked))),
     )
 
 
 def check_payload(checked: Checked) -> dict[str, Any]:
-    looks, runs = np.arange(1, checked.timeline.count + 1), checked.request.runs
+    def figures(endings: Endings) -> dict[str, Any]:
+        by_look = checked.by_look(endings).tolist()
+        return {"rate": endings.winner_rate, "se": endings.winner_rate_error, "by_look": by_look}
 
-    def record(endings: Endings) -> dict[str, Any]:
-        return {
-            "rate": endings.winner_rate,
-            "se": _error(endings.winner_rate, runs),
-            "by_look": endings.decided_by(looks).tolist(),
-        }
-
-    about = {
+    request, trials = checked.request, checked.trials
+    return {
         "schema": SCHEMA,
-        "runs": runs,
-        "seed": checked.request.seed,
-        "alpha": checked.options.alpha,
+        "runs": request.runs,
+        "seed": request.seed,
+        "alpha": checked.alpha,
         "split": checked.shares.tolist(),
-    }
-    return about | {
         "users": checked.users,
         "all_users": checked.all_users,
-        "within_alpha": is_within_alpha(checked),
-        "false_winners": dict(
-            zip(("plan", "z_test", "rows_as_users"), map(record, _tests(checked).values()), strict=True)
-        ),
-        "power": {"lift": checked.request.lift.size, "median_look": _median_look(checked), **record(checked.lifted)},
+        "within_alpha": checked.is_within_alpha,
+        "false_winners": {
+            "plan": figures(trials.plan),
+            "z_test": figures(trials.z_tests),
+            "rows_as_users": figures(trials.rows_as_users),
+        },
+        "power": {
+            "lift": request.lift.size,
+            "median_look": checked.median_look,
+            **figures(trials.lifted),
+        },
     }
-
-
-def _curves(checked: Checked, curves: dict[str, Endings], title: str, mark: float, label: str) -> Any:
-    chart, looks = style.figure("", title, 340), np.arange(1, checked.timeline.count + 1)
-    for index, (name, endings) in enumerate(curves.items()):
-        line = {"color": style.colour(index), "width": 2 if index else 3.5}
-        chart.add_scatter(
-            x=looks,
-            y=endings.decided_by(looks),
-            name=name,
-            line=line,
-            mode="lines" if len(looks) > 1 else "markers",
-            hoverinfo="y+name",
-        )
-    chart.add_hline(
-        y=mark,
-        line={"color": style.GREY, "dash": "dot"},
-        annotation_text=label,
-        annotation_position="top right" if len(curves) > 1 else "top left",
-    )
-    style.look_axis(chart, checked.timeline, len(looks))
-    return chart.update_yaxes(tickformat=".0%", rangemode="tozero").update_layout(showlegend=True)
-
-
-def false_winners_chart(checked: Checked) -> Any:
-    return _curves(checked, _tests(checked), "Splits with a false winner", checked.options.alpha, "alpha")
-
-
-def found_chart(checked: Checked) -> Any:
-    chart = _curves(
-        checked,
-        {f"This plan, with a {checked.request.lift} improvement": checked.lifted},
-        "Splits that found it",
-        0.8,
-        "80%",
-    )
-    return chart.update_yaxes(range=[0, 1.03])

@@ -1,65 +1,124 @@
 """What a metric is called, and how its values are written."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from abcore.figures import ABSENT, number, percent
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.base.figures import ABSENT, number, percent
 from abcore.inference.bands import Band
-from abcore.options import Amount, Measurement
-from abcore.timeline import Timeline
+from abcore.inference.method import Method
+from abcore.inference.width import MIN_NONZERO, MIN_USERS, Closed
+from abcore.metrics.kind import MetricKind
+from abcore.plans.metric import Metric
+from abcore.plans.values import Amount
+
+_CLOSED_REASONS = {
+    Closed.EMPTY_ARM: "an arm has no users",
+    Closed.ZERO_DENOMINATOR: "an arm's denominator sums to zero",
+    Closed.FEW_USERS: f"an arm has fewer than {MIN_USERS} users",
+    Closed.FEW_NONZERO: f"fewer than {MIN_NONZERO} users have a non-zero value",
+    Closed.NO_VARIATION: "the values do not vary within either arm",
+    Closed.NOT_HORIZON: "this method gives a band only at the planned horizon",
+    Closed.NO_NOISE: "no variation within users can be measured yet",
+}
 
 
-def metric_name(measurement: Measurement, timeline: Timeline) -> str:
-    values, event = measurement.value, measurement.event
-    what = (
-        (values[0] if len(values) == 1 else f"{values[0]} to {values[-1]}") if values else event[1] if event else "rows"
-    )
-    summary = dict(getattr(measurement, "summary", ()))
-    if "successes" in summary:
-        return f"{summary['successes']} per {summary['users']}"
-    if summary:
+class Effect(NamedTuple):
+    """An estimate and its band, written out."""
+
+    estimate: str
+    band: str | None
+    """Such as "+1.2% to +4.0%"."""
+
+    def __str__(self) -> str:
+        return f"{self.estimate} ({self.band})" if self.band else self.estimate
+
+
+def closed_reason(band: Band, look: int) -> str | None:
+    return _CLOSED_REASONS.get(Closed(band.closed[look - 1]))
+
+
+def method_name(method: Method) -> str:
+    return f"{method.title} ({method.source})"
+
+
+def metric_name(analysis: Analysis, scored: Scored | None = None) -> str:
+    """From what it measures. By default, the primary one."""
+    scored, noun = scored or analysis.primary, analysis.timeline.noun
+    if summary := dict(analysis.plan.data.summary):
+        if "successes" in summary:
+            return f"{summary['successes']} per {summary['users']}"
         return "the mean"
-    names = {
-        "total": f"{what} per user",
-        "per-period": f"{what} per user per {timeline.noun}",
-        "conversion": f"conversion ({what})",
-        "mean": f"mean {what}",
-        "ratio": f"{what} per {(measurement.denominator or '').split('=')[-1]}",
-    }
-    window = f" in the first {measurement.window} {timeline.noun}s" if measurement.window else ""
-    return names[measurement.metric or "mean"] + window
+    name = scored.kind.label(scored.metric, _measured_thing(scored.metric), noun)
+    if scored.metric.window:
+        name += f" in the first {scored.metric.window} {noun}s"
+    return name
 
 
-def levels_of(control: float, arm: float, metric: str | None) -> list[str]:
+def _measured_thing(metric: Metric) -> str:
+    if len(metric.value) > 1:
+        return f"{metric.value[0]} to {metric.value[-1]}"
+    if metric.value:
+        return metric.value[0]
+    return metric.event.label if metric.event else "rows"
+
+
+def title_of(analysis: Analysis, scored: Scored) -> str:
+    return scored.metric.name or metric_name(analysis, scored)
+
+
+def standing_title(analysis: Analysis) -> str:
+    """What the scorecard shows."""
+    timeline, look = analysis.timeline, analysis.current
+    when = "Result" if timeline.is_single_look else f"As of {timeline.spoken(look)} (look {look})"
+    return f"{when}: {metric_name(analysis)}, against {analysis.arms[analysis.control]}"
+
+
+def levels_of(control: float, arm: float, kind: MetricKind) -> tuple[str, str]:
     """Two means, with enough digits to tell them apart."""
-    if metric == "conversion":
-        return [f"{100 * value:.2f}%" if value >= 0.001 else percent(value) for value in (control, arm)]
-    extra = np.log10(max(abs(control), abs(arm)) / abs(arm - control)) if abs(arm - control) > 0 else 0
-    digits = int(np.clip(2 + np.ceil(extra), 3, 4 if extra < 4 else 13))
-    return [number(value, digits=digits) for value in (control, arm)]
+    if kind.is_rate:
+        return _rate(control), _rate(arm)
+    shared_digits = 0.0
+    if abs(arm - control) > 0:
+        shared_digits = np.log10(max(abs(control), abs(arm)) / abs(arm - control))
+    most = 4 if shared_digits < 4 else 13
+    digits = int(np.clip(2 + np.ceil(shared_digits), 3, most))
+    return number(control, digits=digits), number(arm, digits=digits)
 
 
-def difference_of(value: float, metric: str | None) -> str:
-    if metric == "conversion" and np.isfinite(value):
-        return f"{number(100 * value, signed=True, digits=2 if abs(value) < 0.01 else 3)} pt"
-    return number(value, signed=True)
+def _rate(value: float) -> str:
+    return f"{100 * value:.2f}%" if value >= 0.001 else percent(value)
 
 
-def margin_of(margin: Amount, metric: str | None) -> str:
-    return str(margin) if margin.is_percent or metric != "conversion" else f"{100 * margin.value:g} pt"
+def difference_of(value: float, kind: MetricKind) -> str:
+    if not (kind.is_rate and np.isfinite(value)):
+        return number(value, signed=True)
+    digits = 2 if abs(value) < 0.01 else 3
+    return f"{number(100 * value, signed=True, digits=digits)} pt"
+
+
+def margin_of(margin: Amount, kind: MetricKind) -> str:
+    if kind.is_rate and not margin.is_percent:
+        return f"{100 * margin.value:g} pt"
+    return str(margin)
 
 
 def has_lift(band: Band, look: int) -> bool:
-    """Whether a lift is the clearer way to speak of this look: it has a band, and is not vanishingly small."""
+    """Whether a lift is the clearer way to speak of this look."""
     low, high = (end[look - 1] for end in band.lift_band)
-    is_impossible = low < -1 and band.pair.mean[:, look - 1].min() > 0  # A fall of over 100% in a positive amount.
-    return bool(1e-4 < high - low < 10 and not is_impossible)
+    are_positive = band.contrast.mean[:, look - 1].min() > 0
+    falls_by_over_all = low < -1 and are_positive
+    return bool(1e-4 < high - low < 10 and not falls_by_over_all)
 
 
-def effect_of(band: Band, look: int, metric: str | None, *, as_lift: bool | None = None) -> tuple[str, str]:
-    """The estimate, and its band as "low to high"."""
-    at = look - 1
-    if has_lift(band, look) if as_lift is None else as_lift:
-        estimate, low, high = (percent(each[at], signed=True) for each in (band.lift, *band.lift_band))
+def effect_of(band: Band, look: int, kind: MetricKind, *, as_lift: bool | None = None) -> Effect:
+    if as_lift is None:
+        as_lift = has_lift(band, look)
+    figures = [series[look - 1] for series in band.figures(as_lift=as_lift)]
+    if as_lift:
+        estimate, low, high = (percent(figure, signed=True) for figure in figures)
     else:
-        estimate, low, high = (difference_of(each[at], metric) for each in (band.estimate, band.low, band.high))
-    return estimate, ABSENT if low == ABSENT else f"{low} to {high}"
+        estimate, low, high = (difference_of(figure, kind) for figure in figures)
+    return Effect(estimate, None if low == ABSENT else f"{low} to {high}")

@@ -5,79 +5,95 @@ from dataclasses import asdict
 from typing import Any
 
 from abcore.analysis.breakdowns import by_age, segments
-from abcore.analysis.judged import Analysis, Scored
-from abcore.analysis.study import pinned
-from abcore.inference.adjustment import variance_saved
-from abcore.notes import Note
-from abcore.views.tables import band_row, look_rows, status_of
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.health.covariates import variance_saved
+from abcore.messages import Note
+from abcore.rows.account import Account
+from abcore.views.comparisons import status_of
+from abcore.views.rows import band_row, look_rows
 from abcore.views.verdict import verdict_of
 
 SCHEMA = 1
 
 
-def _comparisons(analysis: Analysis, scored: Scored) -> list[dict[str, Any]]:
-    return [
-        {
-            "arm": analysis.arms[arm],
-            "control": analysis.arms[analysis.control],
-            "status": status_of(band, scored.options, scored.role, analysis.current)[0].lower().replace(" ", "_"),
-            "looks": look_rows(analysis, band),
-        }
-        for arm, band in scored.bands.items()
-    ]
-
-
-def _metric(analysis: Analysis, index: int) -> dict[str, Any]:
-    scored = analysis.metrics[index]
-    return {
-        "metric": scored.options.metric,
-        "cap": analysis.measured.caps[index],
-        "variance_saved": variance_saved(scored.looks, analysis.control, scored.bands),
-        "comparisons": _comparisons(analysis, scored),
-    }
-
-
 def payload(analysis: Analysis, more_notes: Sequence[Note] = ()) -> dict[str, Any]:
-    account, arms, outlook = analysis.measured.account, analysis.arms, analysis.outlook
-    left_out = [
-        {
-            "code": e.code,
-            "reason": e.reason,
-            "rows": e.rows,
-            "first_lines": [{"file": f, "line": n} for f, n in e.first_lines],
-        }
-        for e in account.left_out
-    ]
+    measured = analysis.measured
+    primary, *further = zip(analysis.metrics, measured.caps, strict=True)
     return {
         "schema": SCHEMA,
         "method": analysis.method.name,
-        "alpha": analysis.options.alpha,
+        "alpha": analysis.plan.decision.alpha,
         "error": analysis.error,
         "horizon": analysis.settings.horizon,
         "guarantee": analysis.guarantee,
         "verdict": asdict(verdict_of(analysis)),
-        "outlook": outlook and asdict(outlook),
-        **_metric(analysis, 0),
+        "outlook": analysis.outlook and asdict(analysis.outlook),
+        **_metric(analysis, *primary),
         "metrics": [
-            {"name": m.name, "role": m.role, **_metric(analysis, i)} for i, m in enumerate(analysis.metrics) if i
-        ],
-        "segments": [
             {
-                "segment": each.name,
-                "arm": arms[arm],
-                "sample_ratio_failed": each.split_failed,
-                **band_row(band, analysis.current),
+                "name": scored.metric.name,
+                "role": scored.metric.role,
+                **_metric(analysis, scored, cap),
             }
-            for each in segments(analysis)
-            for arm, band in each.bands.items()
+            for scored, cap in further
         ],
-        "by_age": [
-            {"arm": arms[arm], "age": age, **band_row(band, age)}
-            for arm, band in (by_age(analysis) or {}).items()
-            for age in range(1, len(band.estimate) + 1)
+        "segments": _segments(analysis),
+        "by_age": _ages(analysis),
+        "notes": [
+            {"code": note.code, "message": note.message, "level": note.level}
+            for note in (*more_notes, *analysis.notes)
         ],
-        "notes": [asdict(note) for note in (*more_notes, *analysis.notes)],
-        "plan": pinned(analysis.options).to_dict(),
-        "guessed": analysis.guessed,
-        "rows": {"total": account.rows, "used": account.used, "left_out": left_out},
+        "plan": analysis.plan.pinned().to_dict(),
+        "guessed": measured.guessed,
+        "rows": _rows(measured.account),
     }
+
+
+def _metric(analysis: Analysis, scored: Scored, cap: float | None) -> dict[str, Any]:
+    comparisons = []
+    for arm, band in scored.bands.items():
+        status = status_of(band, scored.metric, analysis.current)
+        comparisons.append(
+            {
+                "arm": analysis.arms[arm],
+                "control": analysis.arms[analysis.control],
+                "status": status.words.lower().replace(" ", "_"),
+                "looks": look_rows(analysis, band),
+            }
+        )
+    return {
+        "metric": scored.kind.name,
+        "cap": cap,
+        "variance_saved": variance_saved(scored, analysis.control),
+        "comparisons": comparisons,
+    }
+
+
+def _segments(analysis: Analysis) -> list[dict[str, Any]]:
+    return [
+        {
+            "segment": segment.name,
+            "arm": analysis.arms[arm],
+            "sample_ratio_failed": segment.split_failed,
+            **band_row(band, analysis.current),
+        }
+        for segment in segments(analysis)
+        for arm, band in segment.bands.items()
+    ]
+
+
+def _ages(analysis: Analysis) -> list[dict[str, Any]]:
+    return [
+        {"arm": analysis.arms[arm], "age": age, **band_row(band, age)}
+        for arm, band in by_age(analysis).items()
+        for age in range(1, len(band.estimate) + 1)
+    ]
+
+
+def _rows(account: Account) -> dict[str, Any]:
+    left_out = [
+        asdict(each) | {"first_lines": [{"file": f, "line": n} for f, n in each.first_lines]}
+        for each in account.left_out
+    ]
+    return {"total": account.rows, "used": account.used, "left_out": left_out}

@@ -1,90 +1,77 @@
 """One HTML file that holds the whole result, opens offline and prints well."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
+from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from abcore.analysis.breakdowns import has_ages
 from abcore.analysis.judged import Analysis
-from abcore.notes import Note
-from abcore.views import detail_charts, markup, tables
-from abcore.views.band_chart import band_chart
-from abcore.views.verdict import guarantee_of, tone_of, verdict_of
+from abcore.messages import Note
+from abcore.simulation.resplit import Checked
+from abcore.store.record import Record
+from abcore.views import markup, tables
+from abcore.views.charts import details
+from abcore.views.charts.band import band_chart
+from abcore.views.check import check_rows, check_words, power_words
+from abcore.views.naming import title_of
+from abcore.views.options import plan_rows
+from abcore.views.record import history_rows
+from abcore.views.verdict import guarantee_of
 
-_PAGE_CSS = """
-body{font:15px/1.45 system-ui,sans-serif;color:#1b2333;background:#fff;max-width:720px;margin:2rem auto;padding:0 1rem;
-  print-color-adjust:exact;-webkit-print-color-adjust:exact}
-.ab-table{font-size:.85rem} td[data-name^=When],td[data-name=Count]{white-space:nowrap}
-h2{font-size:1.1rem;margin:1.4rem 0 .3rem} section{break-inside:avoid;margin:1rem 0}
-@media print{body{margin:0;font-size:12px} .ab-scroll{overflow:visible}}"""
-# The file may be opened anywhere, and must never call out.
-_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 _MOST_CHARTS = 12
 
 
-def _chart(figure: Any) -> str:
-    figure.update_layout(template="plotly_white", font={"family": "system-ui, sans-serif"})
-    return str(figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False}))
-
-
 def report_html(
-    analysis: Analysis,
-    name: str,
-    *,
-    about: str = "",
-    notes: Sequence[Note] = (),
-    history: Sequence[tables.Row] = (),
-    checked: str = "",
+    analysis: Analysis, record: Record, notes: Sequence[Note], checked: Checked | None = None
 ) -> str:
-    """The keywords add what the analysis does not know: a saved experiment's record, and the HTML of a check."""
-    verdict, remarks, arm = verdict_of(analysis), (*notes, *analysis.notes), analysis.leading_arm
-    charts = [
-        (scored, each) for scored in analysis.metrics for each in sorted(scored.bands, key=lambda other: other != arm)
-    ]
-    sections = [
-        ("", markup.banner(verdict.headline, verdict.reason, tone_of(verdict))),
-        ("", markup.notes(note for note in remarks if note.level != "info" or note.code == "simulated")),
-        ("", markup.scorecard(analysis) + "<br>" + markup.progress(analysis)),
-        *(
-            (
-                f"{analysis.arms[each]}: {tables.title_of(analysis, scored)}",
-                _chart(band_chart(analysis, each, scored=scored).figure()),
-            )
-            for scored, each in charts[:_MOST_CHARTS]
-        ),
-    ]
-    if analysis.measured.segments:
-        forest = _chart(detail_charts.segments_chart(analysis, arm))
-        sections.append(
-            (f"By {analysis.options.by} (exploratory)", forest + markup.table(tables.segment_rows(analysis)))
-        )
-    if (ages := detail_charts.age_chart(analysis, arm)) is not None:
-        sections.append(("By time since entry (exploratory)", _chart(ages)))
-    sections += [
-        (
-            "Method",
-            f"<p>{escape(guarantee_of(analysis))}</p>" + markup.notes(note for note in remarks if note.level == "info"),
-        ),
-        ("Plan", markup.table(tables.plan_rows(analysis))),
-        ("Check on these data", checked),
-        ("History", markup.table(history)),
-        (
-            "Rows",
-            markup.soft(", ".join(analysis.measured.account.files[:20]))
-            + markup.table(tables.account_rows(analysis.measured.account)),
-        ),
-    ]
-    body = "".join(
-        f"<section>{f'<h2>{escape(title)}</h2>' if title else ''}{content}</section>"
-        for title, content in sections
-        if content
+    """`notes` are all the experiment's, and `checked` a check of this plan on these data."""
+    arm, segments = analysis.leading_arm, tables.segment_rows(analysis)
+    html = markup.render(
+        "report.html",
+        plotly=Markup(get_plotlyjs()),
+        name=record.name,
+        hypothesis=record.hypothesis,
+        decision=record.last("decision"),
+        made_at=analysis.now,
+        banner=markup.verdict_banner(analysis),
+        warnings=[note for note in notes if note.is_warning or note.code == "simulated"],
+        scorecard=markup.scorecard(analysis),
+        progress=markup.progress(analysis),
+        band_charts=_band_charts(analysis),
+        by=analysis.plan.design.by,
+        segments=segments,
+        segments_chart=segments and _chart(details.segments_chart(analysis, arm)),
+        age_chart=has_ages(analysis) and _chart(details.age_chart(analysis, arm)),
+        guarantee=guarantee_of(analysis),
+        remarks=[note for note in notes if not note.is_warning],
+        plan=plan_rows(analysis),
+        checked=checked and _check(checked),
+        history=history_rows(record.history),
+        files=analysis.measured.account.files,
+        account=tables.account_rows(analysis.measured.account),
     )
-    made = markup.soft(f"{about} Report made by abcore on {analysis.now:%Y-%m-%d at %H:%M} UTC.".strip())
-    return (
-        '<!doctype html><html lang="en"><head><meta charset="utf-8"><meta name="viewport" '
-        'content="width=device-width">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><title>{escape(name)}</title>'
-        f"<style>{markup.CSS}{_PAGE_CSS}</style><script>{get_plotlyjs()}</script></head>"
-        f'<body><h1 class="ab-title">{escape(name)}</h1>{made}{body}</body></html>'
-    )
+    return str(html)
+
+
+def _band_charts(analysis: Analysis) -> list[tuple[str, Markup]]:
+    """Metric by metric, with the leading arm first."""
+    arms = sorted(analysis.primary.bands, key=lambda arm: arm != analysis.leading_arm)
+    wanted = [(scored, arm) for scored in analysis.metrics for arm in arms]
+    charts = []
+    for scored, arm in wanted[:_MOST_CHARTS]:
+        figure = band_chart(analysis, arm, scored=scored).figure()
+        charts.append((f"{analysis.arms[arm]}: {title_of(analysis, scored)}", _chart(figure)))
+    return charts
+
+
+def _chart(figure: Any) -> Markup:
+    figure.update_layout(template="plotly_white", font={"family": "system-ui, sans-serif"})
+    config = {"displayModeBar": False}
+    return Markup(figure.to_html(full_html=False, include_plotlyjs=False, config=config))
+
+
+def _check(checked: Checked) -> Markup:
+    banner = markup.banner(*check_words(checked), ". ".join(power_words(checked)), small=True)
+    return banner + markup.table(check_rows(checked))

@@ -6,13 +6,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from abcore.analysis.judged import Analysis
-from abcore.ingest.reading import Reading, left_out_rows
-from abcore.views.tables import flat_rows
+from abcore.reading.result import Reading
+from abcore.views.rows import flat_rows
+
+_STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # The last four are the full-width forms.
 
 
 def _inert(cell: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    is_formula = isinstance(cell, str) and (cell.lstrip()[:1] in tuple("=+-@＝＋－＠") or cell[:1] in ("\t", "\r"))  # noqa: RUF001
+    if not isinstance(cell, str):
+        return cell
+    is_formula = cell.lstrip().startswith(_STARTS_A_FORMULA) or cell.startswith(("\t", "\r"))
     return f"'{cell}" if is_formula else cell
 
 
@@ -30,4 +34,4 @@ def looks_csv(analysis: Analysis) -> bytes:
 
 
 def left_out_csv(reading: Reading) -> bytes:
-    return safe_csv(["file", "line", "reason", "row"], left_out_rows(reading))
+    return safe_csv(["file", "line", "reason", "row"], reading.left_out_rows())

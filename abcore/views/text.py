@@ -1,18 +1,21 @@
-"""Plain text, for a terminal or a chat."""
+"""Plain text, for a terminal, a chat or a webhook."""
 
 import shlex
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
 from abcore.analysis.judged import Analysis
-from abcore.figures import ABSENT
-from abcore.notes import Note
-from abcore.options.declare import flag_of
-from abcore.views.naming import metric_name
-from abcore.views.tables import Row, account_rows, comparison_rows, comparisons, segment_rows
+from abcore.messages import Note
+from abcore.messages.message import as_flag
+from abcore.views.comparisons import comparisons
+from abcore.views.naming import standing_title
+from abcore.views.options import as_title
+from abcore.views.rows import Row
+from abcore.views.tables import account_rows, comparison_rows, segment_rows
 from abcore.views.verdict import guarantee_of, verdict_of
 
 _WIDTH = 100
+_INERT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'", "@": "@\u200b"})
 
 
 def printable(text: str) -> str:
@@ -21,65 +24,62 @@ def printable(text: str) -> str:
 
 
 def paragraph(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, _WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
-
-
-def table(rows: Sequence[Row]) -> str:
-    lines = [list(rows[0]), *([cell.replace("\n", " ") for cell in row.values()] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in lines
+    return textwrap.fill(
+        text, _WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
     )
 
 
-def blocks(parts: Iterable[str]) -> str:
+def table(rows: Sequence[Row]) -> str:
+    lines = [list(rows[0])]
+    lines += [[cell.replace("\n", " ") for cell in row.values()] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def blocks(*parts: str) -> str:
     return printable("\n\n".join(part for part in parts if part))
 
 
 def note_lines(notes: Iterable[Note]) -> str:
-    return printable(
-        "\n".join(paragraph(f"{'Note' if n.level == 'info' else 'Warning'}: {n.message}", "  ") for n in notes)
-    )
-
-
-def standing_title(analysis: Analysis) -> str:
-    timeline = analysis.timeline
-    when = (
-        "Result" if timeline.unit == "once" else f"As of {timeline.spoken(analysis.current)} (look {analysis.current})"
-    )
-    return f"{when}: {metric_name(analysis.options, timeline)}, against {analysis.arms[analysis.control]}"
+    lines = [f"{'Warning' if note.is_warning else 'Note'}: {note.message}" for note in notes]
+    return printable("\n".join(paragraph(line, "  ") for line in lines))
 
 
 def guesses(guessed: Mapping[str, str]) -> str:
-    flags = " ".join(f"{flag_of(name)} {shlex.quote(value)}" for name, value in guessed.items())
-    return flags and f"Guessed: {flags}"
+    flags = " ".join(as_flag(name, shlex.quote(value)) for name, value in guessed.items())
+    return flags and printable(f"Guessed: {flags}")
 
 
-def analysis_text(analysis: Analysis, *, with_notes: bool = True) -> str:
-    verdict, by = verdict_of(analysis), analysis.options.by
+def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
+    verdict, by_segment = verdict_of(analysis), ""
+    if by := analysis.plan.design.by:
+        by_segment = f"By {by} (exploratory; corrected for the number of segments)\n"
+        by_segment += table(segment_rows(analysis))
     return blocks(
-        [
-            f"{verdict.headline}\n{paragraph(verdict.reason)}",
-            note_lines(analysis.notes) if with_notes else "",
-            f"{standing_title(analysis)}\n{table(comparison_rows(analysis))}",
-            f"By {by} (exploratory; corrected for the number of segments)\n{table(segment_rows(analysis))}"
-            if by
-            else "",
-            table(account_rows(analysis.measured.account)),
-            paragraph(guarantee_of(analysis)),
-            paragraph(guesses(analysis.guessed), "  "),
-        ]
+        f"{verdict.headline}\n{paragraph(verdict.reason)}",
+        note_lines(notes),
+        f"{standing_title(analysis)}\n{table(comparison_rows(analysis))}",
+        by_segment,
+        table(account_rows(analysis.measured.account)),
+        paragraph(guarantee_of(analysis)),
+        paragraph(guesses(analysis.measured.guessed), "  "),
     )
 
 
-def chat_summary(analysis: Analysis, name: str, extra: Sequence[Note] = ()) -> str:
+def chat_summary(analysis: Analysis, name: str, notes: Sequence[Note]) -> str:
     verdict = verdict_of(analysis)
     lines = [f"{name}: {verdict.headline}", verdict.reason, standing_title(analysis)]
     for each in comparisons(analysis):
-        estimate, band = each.difference if each.lift[1] == ABSENT else each.lift
-        metric = f", {each.metric}" if len(analysis.metrics) > 1 else ""
-        ends = "" if band == ABSENT else f" ({band})"
-        lines.append(f"• {each.arm}{metric}: {each.levels[1]} vs {each.levels[0]}, {estimate}{ends}. {each.status}.")
-    lines += [f"Warning: {n.message}" for n in (*extra, *analysis.notes) if n.level != "info"]
-    lines += [n.message for n in analysis.notes if n.code == "simulated"]
+        who = f"{each.arm}, {each.metric}" if len(analysis.metrics) > 1 else each.arm
+        levels = f"{each.arm_level} vs {each.control_level}"
+        lines.append(f"• {who}: {levels}, {each.effect}. {each.status.words}.")
+    lines += [f"Warning: {note.said.worded(as_title)}" for note in notes if note.is_warning]
+    lines += [note.message for note in notes if note.code == "simulated"]
     return printable("\n".join([*lines, guarantee_of(analysis)]))
+
+
+def webhook_body(name: str, text: str) -> dict[str, object]:
+    """Slack reads <...> as links and mentions. Its imitators read Markdown and @names too, but
+    not inside code."""
+    inert = f"{name}: {text}".translate(_INERT).encode(errors="replace").decode()
+    return {"text": f"```\n{inert}\n```", "unfurl_links": False, "unfurl_media": False}

@@ -1,11 +1,13 @@
 """The decision in words."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from abcore.analysis.judged import Analysis, Scored
-from abcore.figures import counted, level, percent
-from abcore.inference.widths import CLOSED_REASONS, Closed
-from abcore.views.naming import effect_of, has_lift, margin_of, metric_name
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.base.figures import ABSENT, counted, level, percent
+from abcore.planning.outlook import Outlook
+from abcore.views.naming import closed_reason, effect_of, margin_of, method_name, metric_name
 
 LABELS = {
     "ship": "Ship",
@@ -16,11 +18,28 @@ LABELS = {
     "continue": "Continue",
 }
 _TONES = {"ship": "good", "keep_control": "bad", "check_data": "alert", "continue": "open"}
+_NO_LONGER = "The current bands no longer support that decision."
+_ARMS_NAMED = 3
+Words = tuple[str, list[str]]
+"""A headline, and the sentences of the reason."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
-    """Whether to stop, and why. `look` is where the decision fell; it stands whatever later looks show."""
+    """Whether to stop, and why.
+
+    Attributes:
+        action: "stop" or "continue".
+        outcome: "ship", "keep_control", "no_difference", "inconclusive", "check_data" or
+            "continue".
+        arm: The arm to ship.
+        look: Where the decision fell. It stands whatever later looks show.
+        period: That look's date, hour or number.
+        still_supported: Whether today's bands would give the same decision.
+        provisional: Whether it fell in a period that the data do not cover whole.
+        headline: The verdict in a few words.
+        reason: The verdict in a few sentences.
+    """
 
     action: str
     outcome: str
@@ -40,197 +59,213 @@ def tone_of(verdict: Verdict) -> str:
     return "alert" if verdict.still_supported is False else _TONES.get(verdict.outcome, "neutral")
 
 
+def label_of(verdict: Verdict) -> str:
+    return "No longer clear" if verdict.still_supported is False else LABELS[verdict.outcome]
+
+
 def verdict_of(analysis: Analysis) -> Verdict:
     decision, timeline = analysis.decision, analysis.timeline
-    headline, sentences = _WORDING[decision.outcome](analysis)
+    headline, sentences = _WORDING[decision.outcome](_Story(analysis))
     if decision.withdrawn and decision.outcome != "check_data":
-        sentences.append(f"An earlier verdict of no difference, {timeline.when(decision.withdrawn)}, is withdrawn.")
+        when = timeline.when(decision.withdrawn)
+        sentences.append(f"An earlier verdict of no difference, {when}, is withdrawn.")
     if analysis.is_provisional:
         headline += " (provisional)"
     return Verdict(
-        "continue" if decision.outcome == "continue" else "stop",
-        decision.outcome,
-        None if decision.arm is None else analysis.arms[decision.arm],
-        decision.look,
-        timeline.label(decision.look) if decision.look else None,
-        decision.still_supported,
-        analysis.is_provisional,
-        headline,
-        " ".join(sentences),
+        action="continue" if decision.outcome == "continue" else "stop",
+        outcome=decision.outcome,
+        arm=None if decision.arm is None else analysis.arms[decision.arm],
+        look=decision.look,
+        period=timeline.label(decision.look) if decision.look else None,
+        still_supported=decision.still_supported,
+        provisional=analysis.is_provisional,
+        headline=headline,
+        reason=" ".join(sentences),
     )
 
 
 def guarantee_of(analysis: Analysis) -> str:
-    method, error = analysis.method, percent(analysis.error) if analysis.settings.delta else level(analysis.error)
-    looks = "at the planned horizon" if method.name == "static-fixed" else "however often you look"
-    looks = "at this one look" if analysis.settings.is_single_look else looks
-    if analysis.guarantee == "finite-sample":
+    error = percent(analysis.error) if analysis.settings.delta else level(analysis.error)
+    if analysis.settings.is_single_look:
+        when = "at this one look"
+    elif analysis.method.only_at_horizon:
+        when = "at the planned horizon"
+    else:
+        when = "however often you look"
+    if analysis.is_finite_sample:
         kind = "Finite-sample guarantee, if the given spreads hold"
     else:
         kind = "Approximate guarantee, for large samples"
-    return f"{method.title} ({method.source}): at most a {error} chance of a false verdict, {looks}. {kind}."
+    method = method_name(analysis.method)
+    return f"{method}: at most a {error} chance of a false verdict, {when}. {kind}."
 
 
-def _measure(analysis: Analysis) -> str:
-    among = ", among users who appear in this log" if any(note.code == "buyers_only" for note in analysis.notes) else ""
-    return metric_name(analysis.options, analysis.timeline) + among
+class _Story:
+    """The phrases that every outcome is told with."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.decision = analysis.decision
+        self.primary = analysis.primary
+        self.look = analysis.decision.look or 1
+        self.arm = analysis.leading_arm
+        self.name = analysis.arms[self.arm]
+        self.control = analysis.arms[analysis.control]
+        self.has_several_arms = len(analysis.arms) > 2
+        self.when = (
+            "" if analysis.settings.is_single_look else f" {analysis.timeline.when(self.look)}"
+        )
+        self.measure = metric_name(analysis)
+        if analysis.has_note("buyers_only"):
+            self.measure += ", among users who appear in this log"
+
+    @property
+    def margin(self) -> str:
+        assert self.primary.metric.margin
+        return margin_of(self.primary.metric.margin, self.primary.kind)
+
+    def by_how_much(self, arm: int) -> str:
+        effect = effect_of(self.primary.bands[arm], self.look, self.primary.kind)
+        return f"by {effect.estimate} (band {effect.band or ABSENT}) in {self.measure}"
+
+    def broken(self, arm: int, look: int) -> str:
+        """The names of the guardrails that the arm breaks; empty if there are none."""
+        at = (self.primary.place(arm), look - 1)
+        return _names([each for each in self.analysis.guardrails if each.standing.broken[at]])
+
+    def unsafe(self, arm: int, look: int) -> str:
+        at = (self.primary.place(arm), look - 1)
+        return _names([each for each in self.analysis.guardrails if not each.standing.safe[at]])
+
+    def obstacle(self, look: int) -> str | None:
+        """What keeps a look from deciding, unless it is only the width of the band."""
+        if reason := closed_reason(self.primary.bands[self.arm], look):
+            return f"There is no band: {reason}."
+        if not self.primary.standing.better[self.primary.place(self.arm), look - 1]:
+            return None
+        if broken := self.broken(self.arm, look):
+            return f"{self.name} is ahead, but breaks the guardrail {broken}."
+        if unsafe := self.unsafe(self.arm, look):
+            return f"{self.name} is ahead, but the guardrail {unsafe} is not shown safe."
+        return None
+
+    def span(self, look: int) -> str:
+        band = effect_of(self.primary.bands[self.arm], look, self.primary.kind).band
+        who = f"the leading arm, {self.name}," if self.has_several_arms else self.name
+        return f"The effect of {who} could be anywhere from {band} in {self.measure}."
 
 
-def _when(analysis: Analysis) -> str:
-    return "" if analysis.settings.is_single_look else " " + analysis.timeline.when(analysis.decision.look or 1)
+def _names(metrics: Sequence[Scored]) -> str:
+    return ", ".join(str(each.metric.name) for each in metrics)
 
 
-def _effect(analysis: Analysis, arm: int, look: int) -> str:
-    estimate, band = effect_of(analysis.primary.bands[arm], look, analysis.options.metric)
-    return f"{estimate} (band {band})"
-
-
-def _guardrails(analysis: Analysis, arm: int, look: int, state: str) -> list[Scored]:
-    place = list(analysis.primary.bands).index(arm)
-    broken = [each for each in analysis.guardrails if each.standing.broken[place, look - 1]]
-    return (
-        broken
-        if state == "broken"
-        else [each for each in analysis.guardrails if not each.standing.safe[place, look - 1]]
-    )
-
-
-def _names(metrics: list[Scored]) -> str:
-    return ", ".join(str(each.name) for each in metrics)
-
-
-def _ship(analysis: Analysis) -> tuple[str, list[str]]:
-    arm, look = analysis.leading_arm, analysis.decision.look or 1
-    name, control = analysis.arms[arm], analysis.arms[analysis.control]
-    said = [f"{name} beat {control}{_when(analysis)}, by {_effect(analysis, arm, look)} in {_measure(analysis)}."]
-    margin = analysis.options.margin
-    if margin and analysis.primary.standing.inside[list(analysis.primary.bands).index(arm), look - 1]:
-        said.append(f"The gain is real, but inside the margin of {margin_of(margin, analysis.options.metric)}.")
-    if len(analysis.arms) > 2:
+def _ship(story: _Story) -> Words:
+    name, when, now = story.name, story.when, story.analysis.current
+    said = [f"{name} beat {story.control}{when}, {story.by_how_much(story.arm)}."]
+    if story.primary.standing.inside[story.primary.place(story.arm), story.look - 1]:
+        said.append(f"The gain is real, but inside the margin of {story.margin}.")
+    if story.has_several_arms:
         said.append("It is shown to beat the control, not the other arms.")
-    if analysis.guardrails:
+    if story.analysis.guardrails:
         said.append("Every guardrail was shown safe then.")
-    if analysis.decision.still_supported:
+    if story.decision.still_supported:
         return f"Stop: ship {name}", said
-    if unsafe := _guardrails(analysis, arm, analysis.current, "unsafe"):
-        state = "broken" if _guardrails(analysis, arm, analysis.current, "broken") else "no longer shown safe"
-        return f"{name} could ship{_when(analysis)}; a guardrail is now {state}", [
-            *said,
-            f"That no longer holds for {_names(unsafe)}.",
-        ]
-    return f"{name} was ahead{_when(analysis)}; no longer clear", [
-        *said,
-        "The current bands no longer support that decision.",
-    ]
+    if unsafe := story.unsafe(story.arm, now):
+        state = "broken" if story.broken(story.arm, now) else "no longer shown safe"
+        said.append(f"That no longer holds for {unsafe}.")
+        return f"{name} could ship{when}; a guardrail is now {state}", said
+    return f"{name} was ahead{when}; no longer clear", [*said, _NO_LONGER]
 
 
-def _keep_control(analysis: Analysis) -> tuple[str, list[str]]:
-    look, control, said = analysis.decision.look or 1, analysis.arms[analysis.control], []
-    for arm in list(analysis.primary.bands)[:3]:
-        if broken := _guardrails(analysis, arm, look, "broken"):
-            said.append(f"{analysis.arms[arm]} broke the guardrail {_names(broken)}{_when(analysis)}.")
+def _keep_control(story: _Story) -> Words:
+    arms, when, said = list(story.primary.bands), story.when, []
+    for arm in arms[:_ARMS_NAMED]:
+        name = story.analysis.arms[arm]
+        if broken := story.broken(arm, story.look):
+            said.append(f"{name} broke the guardrail {broken}{when}.")
         else:
-            effect = _effect(analysis, arm, look)
-            said.append(
-                f"{analysis.arms[arm]} did worse than {control}{_when(analysis)}, by {effect} in {_measure(analysis)}."
-            )
-    if len(analysis.arms) > 4:
+            said.append(f"{name} did worse than {story.control}{when}, {story.by_how_much(arm)}.")
+    if len(arms) > _ARMS_NAMED:
         said.append("Every other arm is ruled out too.")
-    if analysis.decision.still_supported:
-        return f"Stop: keep {control}", said
-    by_guardrail = any(_guardrails(analysis, arm, look, "broken") for arm in analysis.primary.bands)
-    what = "A guardrail was broken" if by_guardrail else f"{control} was ahead"
-    return f"{what}{_when(analysis)}; no longer clear", [*said, "The current bands no longer support that decision."]
+    if story.decision.still_supported:
+        return f"Stop: keep {story.control}", said
+    by_guardrail = any(story.broken(arm, story.look) for arm in arms)
+    what = "A guardrail was broken" if by_guardrail else f"{story.control} was ahead"
+    return f"{what}{when}; no longer clear", [*said, _NO_LONGER]
 
 
-def _no_difference(analysis: Analysis) -> tuple[str, list[str]]:
-    assert analysis.options.margin
-    margin = margin_of(analysis.options.margin, analysis.options.metric)
-    who = "every arm not ruled out" if len(analysis.arms) > 2 else analysis.arms[analysis.leading_arm]
-    said = [
-        f"The band for {who} lay within ±{margin} of {analysis.arms[analysis.control]}{_when(analysis)}, "
-        f"in {_measure(analysis)}."
-    ]
-    if analysis.decision.still_supported:
+def _no_difference(story: _Story) -> Words:
+    who = "every arm not ruled out" if story.has_several_arms else story.name
+    where = f"within ±{story.margin} of {story.control}"
+    said = [f"The band for {who} lay {where}{story.when}, in {story.measure}."]
+    if story.decision.still_supported:
         return "Stop: no difference that matters", said
-    return f"No difference was found{_when(analysis)}; no longer clear", said
+    return f"No difference was found{story.when}; no longer clear", said
 
 
-def _standing(analysis: Analysis, look: int) -> str:
-    """Why this look decides nothing."""
-    arm = analysis.leading_arm
-    band, name = analysis.primary.bands[arm], analysis.arms[arm]
-    if closed := band.closed[look - 1]:
-        return f"There is no band: {CLOSED_REASONS[Closed(closed)]}."
-    is_ahead = analysis.primary.standing.better[list(analysis.primary.bands).index(arm), look - 1]
-    if is_ahead and (broken := _guardrails(analysis, arm, look, "broken")):
-        return f"{name} is ahead, but breaks the guardrail {_names(broken)}."
-    if is_ahead and (unsafe := _guardrails(analysis, arm, look, "unsafe")):
-        return f"{name} is ahead, but the guardrail {_names(unsafe)} is not shown safe."
-    ends = effect_of(band, look, analysis.options.metric, as_lift=has_lift(band, look))[1]
-    who = f"the leading arm, {name}," if len(analysis.arms) > 2 else name
-    return f"The effect of {who} could be anywhere from {ends} in {_measure(analysis)}."
+def _inconclusive(story: _Story) -> Words:
+    look = story.analysis.current
+    if story.primary.bands[story.arm].closed[look - 1]:
+        look = story.look
+    if story.analysis.settings.is_single_look:
+        said = ["The only look shows no winner."]
+    else:
+        said = [f"The plan ended{story.when} with no winner."]
+    if obstacle := story.obstacle(look):
+        said.append(obstacle)
+    else:
+        said += [story.span(look), "Anything beyond that is ruled out."]
+    return "Stop: inconclusive", said
 
 
-def _inconclusive(analysis: Analysis) -> tuple[str, list[str]]:
-    band = analysis.primary.bands[analysis.leading_arm]
-    look = analysis.decision.look or 1 if band.closed[analysis.current - 1] else analysis.current
-    opening = (
-        "The only look shows no winner."
-        if analysis.settings.is_single_look
-        else f"The plan ended{_when(analysis)} with no winner."
-    )
-    standing = _standing(analysis, look)
-    return "Stop: inconclusive", [
-        opening,
-        standing,
-        *(["Anything beyond that is ruled out."] if "could be" in standing else []),
-    ]
-
-
-def _check_data(analysis: Analysis) -> tuple[str, list[str]]:
-    decision, when = analysis.decision, _when(analysis)
-    if decision.cause == "sample_ratio":
-        return "Stop: check the data", [
-            f"The split of users broke from the plan{when}, so no comparison can be trusted."
-        ]
-    first = analysis.timeline.when(decision.withdrawn or 1)
-    said = (
-        f"The band lay on one side of zero {first} and on the other{when}. The effect has "
-        "changed, or the data are faulty."
-    )
+def _check_data(story: _Story) -> Words:
+    if story.decision.cause == "sample_ratio":
+        said = (
+            f"The split of users broke from the plan{story.when}, so no comparison can be trusted."
+        )
+    else:
+        first = story.analysis.timeline.when(story.decision.withdrawn or 1)
+        said = (
+            f"The band lay on one side of zero {first} and on the other{story.when}. The effect "
+            "has changed, or the data are faulty."
+        )
     return "Stop: check the data", [said]
 
 
-def _continue(analysis: Analysis) -> tuple[str, list[str]]:
-    noun, least = analysis.timeline.noun, analysis.options.min_looks
+def _continue(story: _Story) -> Words:
+    analysis = story.analysis
+    noun, now, earliest = analysis.timeline.noun, analysis.current, analysis.plan.decision.min_looks
     if not analysis.ended:
         return "Continue: too early to say", [f"The first {noun} has not ended."]
-    said = [_standing(analysis, analysis.current)]
-    if analysis.ended < least:
-        return "Continue: too early to say", [*said, f"The plan holds back any verdict until {noun} {least}."]
-    longer = how_much_longer(analysis)
-    is_hopeless = longer and analysis.outlook and analysis.outlook.status == "never"
-    return f"Continue: {'more users are needed' if is_hopeless else 'no winner yet'}", [*said, *filter(None, [longer])]
-
-
-def how_much_longer(analysis: Analysis) -> str | None:
-    outlook, noun = analysis.outlook, analysis.timeline.noun
-    if not outlook or outlook.status == "unknown" or analysis.primary.standing.better[:, analysis.current - 1].any():
-        return None
-    target = (
-        "an effect the size of the margin"
-        if outlook.basis == "margin"
-        else "an effect the size of the current estimate"
-    )
+    said = [story.obstacle(now) or story.span(now)]
+    if analysis.ended < earliest:
+        said.append(f"The plan holds back any verdict until {noun} {earliest}.")
+        return "Continue: too early to say", said
+    outlook = analysis.outlook
+    is_ahead = story.primary.standing.better[:, now - 1].any()
+    if not outlook or outlook.status == "unknown" or is_ahead:
+        return "Continue: no winner yet", said
+    said.append(_how_much_longer(outlook, noun))
     if outlook.status == "never":
-        return f"This fixed cohort is too small to show {target} reliably, however long it runs: it needs more users."
+        return "Continue: more users are needed", said
+    return "Continue: no winner yet", said
+
+
+def _how_much_longer(outlook: Outlook, noun: str) -> str:
+    size = {"margin": "the margin", "estimate": "the current estimate"}[outlook.basis]
+    target = f"an effect the size of {size}"
+    if outlook.status == "never":
+        return (
+            f"This fixed cohort is too small to show {target} reliably, however long it runs: it "
+            "needs more users."
+        )
+    more = counted(outlook.looks or 0, f"more {noun}")
     if outlook.status == "later":
-        return f"Even {counted(outlook.looks or 0, f'more {noun}')} would not give an 80% chance of showing {target}."
-    return f"About {counted(outlook.looks or 0, f'more {noun}')} would give an 80% chance of showing {target}."
+        return f"Even {more} would not give an 80% chance of showing {target}."
+    return f"About {more} would give an 80% chance of showing {target}."
 
 
-_WORDING = {
+_WORDING: dict[str, Callable[[_Story], Words]] = {
     "ship": _ship,
     "keep_control": _keep_control,
     "no_difference": _no_difference,

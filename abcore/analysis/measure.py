@@ -1,0 +1,117 @@
+"""From what was read to each metric's sums."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from abcore.analysis.measured import Measured
+from abcore.base.progress import Progress, no_progress
+from abcore.base.timeline import Timeline
+from abcore.messages import Note, note, refusal
+from abcore.metrics.kind import Measurement
+from abcore.metrics.kinds import KINDS, inputs_of, kind_of
+from abcore.plans.metric import Metric
+from abcore.plans.plan import Plan
+from abcore.reading.result import Reading
+from abcore.sums.looks import Looks
+from abcore.sums.moments import VALUE, Moments
+from abcore.users.events import EventLog, Summaries
+
+
+def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
+    data, asked = reading.data, reading.plan
+    if isinstance(data, EventLog):
+        plan = with_kinds(asked, data)
+        found = [_measure_one(data, metric, plan, progress) for metric in plan.metrics]
+        segments = dict(zip(data.segments, found[0].segments, strict=True))
+        notes = list(_notes(reading, data, plan, found))
+    else:
+        plan = _plan_for_summaries(asked, data)
+        found = [Measurement(looks=_looks_of_summaries(data))]
+        segments, notes = {}, list(reading.notes)
+    guessed = dict(reading.guessed)
+    if plan.primary.kind != asked.primary.kind:
+        guessed["metric"] = str(plan.primary.kind)
+    return Measured(
+        plan=plan,
+        arms=data.arms,
+        timeline=data.timeline.tail(found[0].looks.count),
+        looks=tuple(each.looks for each in found),
+        caps=tuple(each.cap for each in found),
+        segments={name: looks for name, looks in segments.items() if looks.entered.any()},
+        account=reading.account,
+        guessed=guessed,
+        notes=tuple(notes),
+    )
+
+
+def with_kinds(plan: Plan, log: EventLog) -> Plan:
+    """The plan with each metric's kind made explicit, if the log allows its settings."""
+    _check_cohort(plan.design.cohort, log.timeline)
+    metrics = []
+    for metric in plan.metrics:
+        kind = kind_of(metric, is_binary=_is_binary(metric, log))
+        kind.check(metric)
+        if metric.window and log.timeline.is_single_look:
+            raise refusal("needs_time", option="window")
+        if metric.complete_windows and not metric.window:
+            raise refusal("complete_without_window")
+        metrics.append(replace(metric, kind=kind.name))
+    return replace(plan, metrics=tuple(metrics))
+
+
+def _check_cohort(cohort: int | None, timeline: Timeline) -> None:
+    if cohort and timeline.is_single_look:
+        raise refusal("needs_time", option="cohort")
+    if cohort and cohort > timeline.count:
+        raise refusal("cohort_too_long", cohort=cohort, periods=timeline.count)
+
+
+def _is_binary(metric: Metric, log: EventLog) -> bool:
+    return inputs_of(metric)[VALUE] in log.binary
+
+
+def _measure_one(log: EventLog, metric: Metric, plan: Plan, progress: Progress) -> Measurement:
+    return kind_of(metric).measure(
+        log, metric, cohort=plan.design.cohort, by_segment=metric.is_primary, progress=progress
+    )
+
+
+def _notes(
+    reading: Reading, log: EventLog, plan: Plan, found: Sequence[Measurement]
+) -> Iterator[Note]:
+    kind = kind_of(plan.primary)
+    yield from (each for each in reading.notes if kind.blank_is_zero or each.code != "blank_values")
+    yield from kind.notes(plan.primary, is_binary=_is_binary(plan.primary, log))
+    for metric, measurement in zip(plan.metrics, found, strict=True):
+        if metric.cap and measurement.cap is not None:
+            key = "capped.percentile" if metric.cap.is_percent else "capped"
+            what = ", ".join(metric.value) or "count"
+            yield note(key, level="info", what=what, cap=measurement.cap, share=metric.cap)
+    if plan.design.cohort:
+        yield note("frozen_cohort", level="info", period=log.timeline.spoken(plan.design.cohort))
+
+
+def _plan_for_summaries(plan: Plan, summaries: Summaries) -> Plan:
+    for option in ("cap", "window", "cohort"):
+        if option in plan.to_dict():
+            raise refusal("needs_users", option=option)
+    usual = KINDS["conversion" if summaries.is_binary else "mean"]
+    kind = KINDS.get(plan.primary.kind or "", usual)
+    if summaries.took_denominator and not kind.is_plain_mean:
+        kind = usual  # A ratio of successes to trials is their rate.
+    if not kind.takes_summaries(is_binary=summaries.is_binary):
+        raise refusal("kind_of_summaries", usual=usual.name)
+    return plan.with_primary(kind=kind.name)
+
+
+def _looks_of_summaries(summaries: Summaries) -> Looks:
+    users, mean = summaries.users, summaries.mean
+    squares = summaries.variance * np.maximum(users - 1, 0)
+    # A summary does not count non-zero users, but values of 0 and 1 give themselves away: their
+    # squares sum to their total.
+    is_binary = np.isclose(squares + users * mean**2, users * mean, rtol=0.06, atol=0)
+    nonzero = np.where(is_binary, np.round(users * mean), users)
+    moments = Moments.of_one_value(users=users, nonzero=nonzero, mean=mean, squares=squares)
+    return Looks(moments=moments, entered=users)

@@ -1,0 +1,133 @@
+"""`abcore.analyze`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from abcore.api.keywords import Moment, Names, Pairs, keywords
+from abcore.api.results import Result
+from abcore.experiments.experiment import Experiment
+from abcore.plans.documents import Document, merged_settings
+from abcore.plans.plan import Plan
+from abcore.sources.inputs import Inputs
+
+
+def analyze(
+    data: object,
+    *,
+    assignments: object = None,
+    plan: Document | None = None,
+    user: Names | None = None,
+    arm: str | None = None,
+    time: str | None = None,
+    exposure_time: str | None = None,
+    summary: Pairs | None = None,
+    counts: str | None = None,
+    every: str | None = None,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    exclude_arm: Names | None = None,
+    where: Pairs | None = None,
+    skip_bad_rows: bool | None = None,
+    drop_duplicates: bool | None = None,
+    value: Names | None = None,
+    event: Pairs | None = None,
+    denominator: str | None = None,
+    covariate: str | None = None,
+    metric: str | None = None,
+    cap: float | str | None = None,
+    window: int | None = None,
+    complete_windows: bool | None = None,
+    margin: float | str | None = None,
+    lower_is_better: bool | None = None,
+    by: str | None = None,
+    cohort: int | None = None,
+    control: str | int | None = None,
+    split: Pairs | None = None,
+    method: str | None = None,
+    alpha: float | None = None,
+    horizon: int | None = None,
+    min_looks: int | None = None,
+    sigma_user: float | None = None,
+    sigma_noise: float | None = None,
+    range: tuple[float, float] | str | None = None,
+    delta: float | None = None,
+    metrics: Sequence[Mapping[str, Any]] | None = None,
+    **unknown: Any,
+) -> Result:
+    """Bands at every look, and a verdict: stop or continue.
+
+    Whatever is left out is guessed, and the result says what was.
+
+    Args:
+        data: A file, a folder, a list of files, or a pandas or Spark DataFrame.
+        assignments: Who is in which arm, where that is a second table, in the same forms.
+        plan: A plan file's path, or its contents as a mapping. Keywords override it.
+        user: The user's id; 'none' when each row is a user.
+        arm: The arm's label.
+        time: A date, a time or a period number; 'none' for a single look.
+        exposure_time: In the assignments, when a user entered; or 'none'.
+        summary: For summaries by look, the columns of users, mean and variance (or sd), or of users
+            and successes. Written "ROLE=COL,...", or as a mapping.
+        counts: Whether a summary row covers all time so far, or one period. One of "cumulative",
+            "by-period".
+        every: The time between looks (default: day). One of "hour", "day", "week".
+        timezone: Where periods start and end. Default: UTC.
+        date_order: How to read a date such as 03/04/2026. One of "dmy", "mdy".
+        decimal: How to read a number such as 1,234. One of ".", ",".
+        sheet: The sheet of a workbook.
+        encoding: The encoding of text files. UTF-8, UTF-16 and cp1252 are found unasked.
+        start: Leave out rows before this date, time or period.
+        end: Leave out rows after this date, time or period.
+        exclude_arm: Leave out the rows of an arm.
+        where: Keep only matching rows. Written "COL=LABEL", or as a mapping.
+        skip_bad_rows: Go on even when over 1% of rows cannot be read.
+        drop_duplicates: Keep one of each identical row.
+        value: The outcome. Several columns are a wide panel, one a period.
+        event: Count only matching rows as outcomes. Written "COL=LABEL", or as a mapping.
+        denominator: Compare a ratio of totals: a column, or COL=LABEL to count rows.
+        covariate: Reduce variance with a column known at entry, or with 'pre-exposure' rows.
+        metric: What each user's rows become. One of "total", "per-period", "conversion", "mean",
+            "ratio".
+        cap: Cap a user's value in a period at a number, or at a percentile of the non-zero values.
+        window: Count only the first N periods after a user's entry.
+        complete_windows: Count a user only once the window has ended.
+        margin: The smallest difference that matters: a lift (2%) or an absolute amount (0.5).
+        lower_is_better: A fall in the metric is good.
+        by: Break the result down by a user attribute, as it stood at entry.
+        cohort: Keep the users who entered in the first K periods, timed by their own age.
+        control: The arm that the others are compared with.
+        split: The planned shares of users; a mismatch blocks the verdict. Written "A=9,B=1", or as
+            a mapping.
+        method: How the band is built. One of "spending", "mixture", "iid", "growing", "static",
+            "static-fixed". Default: spending.
+        alpha: The chance of a false verdict, over all looks and arms. Default: 0.05.
+        horizon: How many looks were planned (default: 28 days).
+        min_looks: Hold back a verdict until this look. Default: 1.
+        sigma_user: For the paper's methods: the spread of users' own means.
+        sigma_noise: For the paper's methods: a user's spread between periods.
+        range: For the paper's methods: limits of a user's value in a period.
+        delta: Run one of the paper's methods with this constant.
+        metrics: Guardrails and informational metrics. Each is a mapping with a name, a role
+            ("guardrail" or "info"), and any of the keywords from `value` to `lower_is_better`.
+        **unknown: Any other keyword is refused, with the nearest known one.
+
+    Raises:
+        InputError: The data or a setting cannot be used. Its message says how to mend that.
+
+    Example:
+        >>> import abcore
+        >>> result = abcore.analyze("tests/data/shop.csv", value="revenue", horizon=28)
+        >>> result.verdict.headline
+        'Stop: ship variant'
+    """
+    settings = merged_settings(plan, keywords(locals(), but=["data", "assignments", "plan"]))
+    asked = Plan.parse(settings)
+    experiment = Experiment.draft("Experiment", Inputs.of(data, assignments), asked)
+    analysis = experiment.analysis
+    experiment.pipeline.release()
+    return Result(analysis)

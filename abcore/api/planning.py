@@ -1,0 +1,77 @@
+"""`abcore.plan` and `abcore.simulate`: what can be known before there are data."""
+
+from typing import Any
+
+from abcore.api.keywords import keywords
+from abcore.api.results import PlanResult, SimulationResult
+from abcore.planning.planner import make_plan
+from abcore.plans.documents import Document
+from abcore.plans.planning import PlanRequest
+from abcore.plans.spec import Spec
+from abcore.simulation.runner import run
+
+
+def plan(
+    *,
+    users: float | None = None,
+    effect: float | str | None = None,
+    baseline: float | str | None = None,
+    population: str | None = None,
+    sigma_user: float | None = None,
+    sigma_noise: float | None = None,
+    horizon: int | None = None,
+    power: float | None = None,
+    alpha: float | None = None,
+    arms: int | None = None,
+    control_share: float | None = None,
+    **unknown: Any,
+) -> PlanResult:
+    """Users, days and the smallest detectable effect, for each method.
+
+    `users` and `effect` are required.
+
+    Args:
+        users: New users a day in all arms, or the size of a fixed cohort.
+        effect: A lift (2%) or an absolute amount (0.5).
+        baseline: The control's mean; without sigmas, a conversion rate such as 0.1 or 10%.
+        population: Users observed once, users who arrive and stay, or a fixed cohort. One of "iid",
+            "growing", "static". Default: iid.
+        sigma_user: The spread of users' own means.
+        sigma_noise: A user's spread from day to day.
+        horizon: How long the test is planned to run. Default: 28.
+        power: The wanted chance of finding the effect. Default: 0.8.
+        alpha: The chance of a false verdict. Default: 0.05.
+        arms: How many arms, the control included. Default: 2.
+        control_share: The control's part of the users (default: even).
+        **unknown: Any other keyword is refused, with the nearest known one.
+
+    Raises:
+        InputError: A setting is missing, or cannot be used.
+
+    Example:
+        >>> import abcore
+        >>> result = abcore.plan(baseline=0.1, effect="20%", users=1000, horizon=14)
+        >>> result.to_dict()["methods"][0]["days"]
+        9
+    """
+    return PlanResult(make_plan(PlanRequest.parse(keywords(locals()))))
+
+
+def simulate(spec: Document) -> SimulationResult:
+    """Run each of a spec's strategies many times, in a world where the truth is known.
+
+    Args:
+        spec: A TOML or JSON file's path, or its contents as a mapping. docs/simulation.md lists
+            the keys.
+
+    Raises:
+        InputError: The spec cannot run, or would take too long.
+
+    Example:
+        >>> import abcore
+        >>> world = {"population": "iid", "means": {"A": 0, "B": 1}, "users": 100, "periods": 7}
+        >>> result = abcore.simulate({"runs": 100, "world": world})
+        >>> result.to_dict()["strategies"][0]["winner_rate"]
+        1.0
+    """
+    return SimulationResult(run(Spec.read(spec)))

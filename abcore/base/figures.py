@@ -1,0 +1,65 @@
+"""How numbers and users' text are written in sentences and tables."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+ABSENT = "–"
+
+
+def number(value: float | None, *, signed: bool = False, digits: int = 3) -> str:
+    """At least `digits` significant digits, with thousands marks and a true minus sign."""
+    if value is None or not math.isfinite(value):
+        return ABSENT
+    if value == 0:
+        return "0"
+    sign = "+" if signed else ""
+    if not 1e-6 <= abs(value) < 1e15:
+        return f"{value:{sign}.{digits - 1}e}".replace("-", "−")
+    places = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    return f"{value:{sign},.{places}f}".replace("-", "−")
+
+
+def percent(share: float | None, *, signed: bool = False) -> str:
+    """One decimal, or as many as it takes not to show a small share as zero."""
+    if share is None or not math.isfinite(share):
+        return ABSENT
+    if 0 < abs(share) < 0.001:
+        return number(100 * share, signed=signed, digits=1) + "%"
+    sign = "+" if signed else ""
+    return f"{100 * share:{sign},.1f}%".replace("-", "−")
+
+
+def level(share: float) -> str:
+    """A chosen rate, such as alpha, without padding: 5%."""
+    return f"{100 * share:.6g}%"
+
+
+def counted(count: float, noun: str) -> str:
+    """A count with its noun: "1 row", "1,200 rows"."""
+    plural = "" if round(count) == 1 else "s"
+    return f"{count:,.0f} {noun}{plural}"
+
+
+def finite(value: Any) -> float | None:
+    """A number for JSON, which has no NaN or infinity."""
+    if value is None or not math.isfinite(value):
+        return None
+    return float(value)
+
+
+def quoted(text: object, most: int = 60) -> str:
+    """Users' text for a message: in quotes, on one line, and short."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in str(text)[: most + 1])
+    if len(shown) > most:
+        return f"'{shown[:most]}…'"
+    return f"'{shown}'"
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """The first few names, each quoted, and how many more there are."""
+    names = list(names)
+    shown = ", ".join(quoted(name) for name in names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown

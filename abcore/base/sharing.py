@@ -1,0 +1,41 @@
+"""When the dashboard counts as shared, and what the environment says its visitors may do."""
+
+import ipaddress
+import os
+
+SHARED = "ABCORE_SHARED"
+EDITING = "ABCORE_ALLOW_EDITING"
+
+
+def _switch(name: str) -> str:
+    return os.environ.get(name, "").strip().lower()
+
+
+def is_loopback(address: str | None) -> bool:
+    if address == "localhost":
+        return True
+    try:
+        return ipaddress.ip_address((address or "").removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return False
+
+
+# Both switches fail safe: an unclear value turns sharing's guards on, and leaves editing off.
+def is_shared(address: str | None) -> bool:
+    return _switch(SHARED) not in ("", "0", "false", "no") or not is_loopback(address)
+
+
+def allows_editing() -> bool:
+    return _switch(EDITING) in ("1", "true", "yes")
+
+
+def password() -> str:
+    return os.environ.get("ABCORE_PASSWORD", "")
+
+
+def allows_email(email: str) -> bool:
+    """ABCORE_ALLOWED_EMAILS lists addresses and @domains. Without it, anyone whom the provider
+    admits may enter."""
+    allowed = _switch("ABCORE_ALLOWED_EMAILS").replace(",", " ").split()
+    _, at, domain = email.lower().rpartition("@")
+    return not allowed or email.lower() in allowed or bool(at and at + domain in allowed)

@@ -1,0 +1,147 @@
+"""Looks and the calendar.
+
+Times are "ticks": whole microseconds on the wall clock of the analysis's time zone. A numbered
+period counts as one second.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+from zoneinfo import ZoneInfo
+
+from abcore.base.arrays import Ints
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+FROM_THE_START = -(2**62)
+"""The time of an assignment that has none."""
+NEVER = 2**62
+
+_EPOCH = datetime(1970, 1, 1)
+_LENGTH = {"hour": 3600 * SECOND, "day": DAY, "week": 7 * DAY}
+_HEAD_START = {"week": 3 * DAY}
+"""1970 began on a Thursday, and weeks start on Monday."""
+_DEFAULT_HORIZON = {"hour": 672, "week": 4, "once": 1}
+_PREPOSITION = {"hour": "on", "day": "on", "week": "in"}
+_WELL_BEFORE_THE_END = 0.75
+Ticks = TypeVar("Ticks", int, Ints)
+
+
+def now() -> datetime:
+    """The clock. Everything reads it here."""
+    return datetime.now(UTC)
+
+
+def period_of(ticks: Ticks, unit: str) -> Ticks:
+    """The period that holds a time, numbered from 1970."""
+    if unit in _HEAD_START:
+        ticks = ticks + _HEAD_START[unit]
+    return ticks // _LENGTH.get(unit, SECOND)
+
+
+def ticks_of(moment: datetime, timezone: str) -> int:
+    """A moment without a zone is taken to be in `timezone` already."""
+    if moment.tzinfo:
+        moment = moment.astimezone(ZoneInfo(timezone)).replace(tzinfo=None)
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """`count` looks, the first of which ends period `first`.
+
+    `unit` is hour, day or week; "period" for numbered time; "once" for a file without time; and
+    "upload" for successive versions of such a file. `data_end` is the time of the last row.
+    """
+
+    unit: str
+    first: int
+    count: int
+    timezone: str = "UTC"
+    data_end: int | None = None
+    step: int = 1
+    """Numbered periods from one look to the next, for a simulated run too long to draw whole."""
+
+    @property
+    def is_dated(self) -> bool:
+        return self.unit in _LENGTH
+
+    @property
+    def is_single_look(self) -> bool:
+        return self.unit == "once"
+
+    @property
+    def counts_uploads(self) -> bool:
+        return self.unit == "upload"
+
+    @property
+    def noun(self) -> str:
+        return "look" if self.is_single_look else self.unit
+
+    @property
+    def default_horizon(self) -> int:
+        return _DEFAULT_HORIZON.get(self.unit, 28)
+
+    @property
+    def looks_in_a_week(self) -> int:
+        """Periods without dates count as days."""
+        return 7 * DAY // _LENGTH.get(self.unit, DAY)
+
+    def index_of(self, ticks: Ints) -> Ints:
+        """The look, counted from 0, whose period holds each time."""
+        return period_of(ticks, self.unit) - self.first
+
+    def _start_ticks(self, look: int) -> int:
+        return (self.first + look - 1) * _LENGTH[self.unit] - _HEAD_START.get(self.unit, 0)
+
+    def start(self, look: int) -> datetime:
+        return _EPOCH + timedelta(microseconds=int(self._start_ticks(look)))
+
+    def label(self, look: int) -> str | None:
+        """The period for programs: an ISO date or hour, or its number."""
+        if self.is_single_look:
+            return None
+        if not self.is_dated:
+            return str(self.first + (look - 1) * self.step)
+        if self.unit == "hour":
+            return self.start(look).isoformat(timespec="minutes")
+        return self.start(look).date().isoformat()
+
+    def spoken(self, look: int) -> str:
+        """The period for people: "3 March 2026", "period 4"."""
+        if self.is_single_look:
+            return "the only look"
+        if not self.is_dated:
+            return f"{self.unit} {self.label(look)}"
+        start = self.start(look)
+        day = f"{start.day} {start:%B %Y}"
+        return {"hour": f"{day}, {start:%H}:00", "week": f"the week of {day}"}.get(self.unit, day)
+
+    def when(self, look: int) -> str:
+        """`spoken` with its preposition."""
+        return f"{_PREPOSITION.get(self.unit, 'at')} {self.spoken(look)}"
+
+    def ended(self, moment: datetime) -> int:
+        """How many looks' periods had ended by then."""
+        if not self.is_dated:
+            return self.count
+        current = period_of(ticks_of(moment, self.timezone), self.unit)
+        return min(max(current - self.first, 0), self.count)
+
+    @property
+    def ends_early(self) -> bool:
+        """Whether the rows stop well before the last period ends, as an export at noon does."""
+        if not self.is_dated or self.data_end is None:
+            return False
+        covered = self.data_end - self._start_ticks(self.count)
+        return covered < _WELL_BEFORE_THE_END * _LENGTH[self.unit]
+
+    def head(self, count: int) -> "Timeline":
+        """The first `count` looks."""
+        if count >= self.count:
+            return self
+        return replace(self, count=count, data_end=None)
+
+    def tail(self, count: int) -> "Timeline":
+        """The last `count` looks."""
+        return replace(self, first=self.first + self.count - count, count=count)

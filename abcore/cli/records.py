@@ -1,0 +1,64 @@
+"""`abcore decide`, `archive`, `delete`, `export` and `import`."""
+
+import os
+import shutil
+import sys
+from argparse import Namespace
+from datetime import date
+from pathlib import Path
+
+from abcore.base.figures import quoted
+from abcore.cli.output import tell
+from abcore.experiments import actions, saved, transfer
+from abcore.messages import refusal
+from abcore.sources.files.listing import files_at
+from abcore.store.repository import Store
+
+
+def decide(arguments: Namespace) -> None:
+    try:
+        day = arguments.on and date.fromisoformat(arguments.on)
+    except ValueError:
+        raise refusal("bad_day", given=arguments.on) from None
+    store = Store()
+    actions.record_decision(store, saved.load(store, arguments.name), arguments.text, day)
+    tell("Recorded.")
+
+
+def archive(arguments: Namespace) -> None:
+    store = Store()
+    actions.set_archived(store, saved.load(store, arguments.name), archived=not arguments.undo)
+    tell("Restored." if arguments.undo else "Archived.")
+
+
+def delete(arguments: Namespace) -> None:
+    if arguments.yes or _is_confirmed(arguments.name):
+        Store().delete(arguments.name)
+        tell("Deleted.")
+    else:
+        tell("Kept.")
+
+
+def _is_confirmed(name: str) -> bool:
+    if not sys.stdin.isatty():
+        raise refusal("unconfirmed")
+    tell(f"Delete {quoted(name)}, its history and its copy of the data? [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def export(arguments: Namespace) -> None:
+    store, target = Store(), Path(arguments.out).expanduser()
+    if os.path.lexists(target):
+        raise refusal("already_exists", path=arguments.out)
+    file = transfer.exported(store, saved.load(store, arguments.name))
+    try:
+        shutil.move(file.path, target)
+    except OSError as error:
+        target.unlink(missing_ok=True)
+        raise refusal("cannot_write", path=arguments.out, reason=error.strerror) from None
+    tell(f"Wrote {arguments.out}")
+
+
+def import_file(arguments: Namespace) -> None:
+    record = transfer.import_experiment(Store(), files_at(arguments.file)[0], arguments.name)
+    tell(f"Imported {quoted(record.name)}.")

@@ -1,0 +1,1 @@
+"""An experiment, saved or not, and what a team does with it."""

@@ -1,0 +1,118 @@
+"""What a team does with an experiment. Each action writes all of its change, or none."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from abcore.analysis.measured import Measured
+from abcore.base import timeline
+from abcore.base.figures import counted
+from abcore.base.progress import Progress, no_progress
+from abcore.experiments import succession
+from abcore.experiments.experiment import Experiment
+from abcore.experiments.saved import commit
+from abcore.messages import Message, refusal
+from abcore.plans.declare import Stage
+from abcore.plans.plan import Plan
+from abcore.plans.values import Amount
+from abcore.store.chunks import described
+from abcore.store.record import Entry
+from abcore.store.repository import Store, checked_name
+from abcore.views.options import plan_difference
+
+MAX_TEXT = 2000
+
+
+def save(
+    store: Store,
+    draft: Experiment,
+    name: str,
+    *,
+    hypothesis: str = "",
+    first_plan: Plan | None = None,
+) -> Experiment:
+    """`first_plan` is the one under which a result was first seen."""
+    now, files = timeline.now(), draft.pipeline.inputs.files()
+    measured = with_fixed_caps(draft.analysis.measured)
+    if measured.timeline.is_single_look:
+        measured = succession.as_upload(measured, 1)
+    experiment = draft.with_sums(measured).with_record(
+        name=checked_name(name),
+        hypothesis=_checked_text(hypothesis, "hypothesis"),
+        files=described(files),
+        created_at=now,
+        updated_at=now,
+    )
+    entries = [data_entry("Saved", measured)]
+    if first_plan and (difference := plan_difference(first_plan, draft.analysis.plan)):
+        entries.append(Entry(at=now, kind="plan", detail={"text": difference}))
+    return commit(store, experiment, entries, [file for file, _ in files])
+
+
+def with_fixed_caps(measured: Measured) -> Measured:
+    """Each percentile cap becomes the number that it came to, so that new data cannot move it."""
+    metrics = tuple(
+        replace(metric, cap=Amount(cap)) if cap else metric
+        for metric, cap in zip(measured.plan.metrics, measured.caps, strict=True)
+    )
+    return replace(measured, plan=replace(measured.plan, metrics=metrics))
+
+
+def data_entry(action: str, measured: Measured, late: Message | None = None) -> Entry:
+    rows, looks = counted(measured.account.used, "row"), counted(measured.timeline.count, "look")
+    text = f"{action}: {rows} used, {looks}."
+    if late:
+        text += f" Note that {late}"
+    return Entry(at=timeline.now(), kind="data", detail={"text": text, "late": late and str(late)})
+
+
+def change_plan(
+    store: Store,
+    experiment: Experiment,
+    changes: Mapping[str, Any],
+    progress: Progress = no_progress,
+) -> Experiment:
+    before = experiment.analysis.measured
+    changed = experiment.changed(**changes)
+    measured = changed.pipeline.measured(changed.plan, progress)
+    asked_cap = measured.plan.primary.cap
+    if measured.timeline.is_single_look:
+        uploads = before.timeline.count if before.timeline.counts_uploads else 1
+        measured = succession.as_upload(measured, uploads)
+    changed = changed.with_sums(with_fixed_caps(measured))
+    difference = plan_difference(before.plan, changed.analysis.plan.with_primary(cap=asked_cap))
+    if not difference:
+        return experiment
+    had_uploads = before.timeline.counts_uploads and before.timeline.count > 1
+    if had_uploads and measured.plan.differs(before.plan, Stage.MEASURE):
+        difference += (
+            ", which empties the looks of earlier uploads, since only the latest file is kept"
+        )
+    entry = Entry(at=timeline.now(), kind="plan", detail={"text": difference})
+    return commit(store, changed, [entry])
+
+
+def record_decision(
+    store: Store, experiment: Experiment, text: str, day: date | None = None
+) -> Experiment:
+    now, text = timeline.now(), _checked_text(text, "decision")
+    if not text:
+        raise refusal("empty_decision")
+    day = day or now.date()
+    detail = {
+        "text": f"{text} (decided {day.day} {day:%B %Y})",
+        "day": day.isoformat(),
+        "headline": experiment.verdict.headline,
+    }
+    return commit(store, experiment, [Entry(at=now, kind="decision", detail=detail)])
+
+
+def set_archived(store: Store, experiment: Experiment, *, archived: bool) -> Experiment:
+    return commit(store, experiment.with_record(archived=archived))
+
+
+def _checked_text(text: str, what: str) -> str:
+    if len(text) > MAX_TEXT:
+        raise refusal("long_text", what=what, limit=MAX_TEXT)
+    return text.strip().encode(errors="replace").decode()

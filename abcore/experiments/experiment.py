@@ -1,0 +1,162 @@
+"""An experiment: its plan, its way to the data, and its record."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from abcore.analysis.judged import Analysis
+from abcore.analysis.measured import Measured
+from abcore.base import timeline
+from abcore.base.progress import Progress, no_progress
+from abcore.experiments.remarks import record_notes
+from abcore.messages import Note
+from abcore.pipeline import Pipeline
+from abcore.plans.declare import Stage
+from abcore.plans.plan import Plan
+from abcore.reading.result import Reading
+from abcore.sources.inputs import Inputs
+from abcore.sources.table import Table
+from abcore.store.record import Entry, Follow, Record
+from abcore.views.verdict import Verdict, verdict_of
+
+if TYPE_CHECKING:
+    from abcore.simulation.resplit import Checked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """A draft and a saved experiment are the same thing. A draft's record is not stored yet."""
+
+    record: Record
+    plan: Plan
+    """As it was asked for. The analysis has it with every guess made."""
+    pipeline: Pipeline
+
+    @staticmethod
+    def draft(
+        name: str,
+        inputs: Inputs,
+        plan: Plan,
+        *,
+        follow: Follow | None = None,
+        taken_at: datetime | None = None,
+    ) -> "Experiment":
+        """`taken_at` is a moment before the data were read or copied."""
+        now = taken_at or timeline.now()
+        record = Record(name=name, created_at=now, updated_at=now, checked_at=now, follow=follow)
+        return Experiment(record=record, plan=plan, pipeline=Pipeline(inputs))
+
+    @staticmethod
+    def of_sums(name: str, analysis: Analysis) -> "Experiment":
+        """A draft without rows."""
+        draft = Experiment.draft(name, Inputs({}), analysis.plan, taken_at=analysis.now)
+        return draft.with_sums(analysis.measured)
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def is_saved(self) -> bool:
+        return bool(self.record.id)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return self.pipeline.analysis(self.plan, self.record.checked_at)
+
+    def prepared(self, progress: Progress) -> "Experiment":
+        """Itself, with the slow stages done under a progress report, and any refusal raised."""
+        self.pipeline.measured(self.plan, progress)
+        self.analysis  # noqa: B018
+        return self
+
+    def tables(self, progress: Progress = no_progress) -> tuple[Table, ...]:
+        return self.pipeline.tables(self.plan, progress)
+
+    def reading(self, progress: Progress = no_progress) -> Reading:
+        """The users' own rows."""
+        return self.pipeline.reading(self.plan, progress)
+
+    def changed(self, **changes: Any) -> "Experiment":
+        """Under a changed plan, in which all that was guessed so far stands.
+
+        For the stages that the change does not touch, the plan stays as it was asked for, so that
+        they are not done again.
+        """
+        explicit = self.analysis.plan
+        plan = explicit.changed(**changes)
+        for stage in (Stage.MEASURE, Stage.READ):
+            if not plan.differs(explicit, stage):
+                return replace(self, plan=plan.taking(self.plan, stage))
+        return replace(self, plan=plan.pinned())
+
+    def needing_no_arms(self) -> "Experiment":
+        """For the check, which can do without."""
+        return replace(self, pipeline=replace(self.pipeline, needs_arms=False))
+
+    def named_after_data(self) -> "Experiment":
+        """Unless it has a name."""
+        measured = self.analysis.measured
+        return self.with_sums(measured).with_record(name=self.name or measured.account.files[0])
+
+    def with_record(self, **fields: Any) -> "Experiment":
+        return replace(self, record=replace(self.record, **fields))
+
+    def with_sums(self, measured: Measured) -> "Experiment":
+        """These sums, and their plan, in place of what the data would give."""
+        pipeline = replace(self.pipeline, known=measured)
+        return replace(self, plan=measured.plan.pinned(), pipeline=pipeline)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.analysis)
+
+    @cached_property
+    def record_notes(self) -> list[Note]:
+        """What the record adds to the analysis's own notes."""
+        return list(record_notes(self.record, self.analysis, self.verdict))
+
+    @property
+    def notes(self) -> list[Note]:
+        return [*self.record_notes, *self.analysis.notes]
+
+    @property
+    def warnings(self) -> list[Note]:
+        return [note for note in self.notes if note.is_warning]
+
+    def report(self, checked: "Checked | None" = None) -> str:
+        """As HTML. `checked` is a check of this plan on these data."""
+        from abcore.views.report import report_html  # Plotly is slow to load.
+
+        return report_html(self.analysis, self.record, self.notes, checked)
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.analysis.has_note("simulated")
+
+    @property
+    def decision(self) -> Entry | None:
+        """The team's."""
+        return self.record.last("decision")
+
+    @property
+    def has_fault(self) -> bool:
+        has_alert = any(note.level == "alert" for note in self.notes)
+        return has_alert or self.verdict.outcome == "check_data"
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the team has decided under the verdict that stands now."""
+        decision = self.decision
+        return decision is not None and decision.detail["headline"] == self.verdict.headline
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.has_fault or (self.verdict.action == "stop" and not self.is_answered)
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """Faults sort first, then verdicts that await the team, then running and decided ones."""
+        is_settled = self.is_answered and not self.has_fault
+        return self.record.archived, not self.has_fault, not self.needs_attention, is_settled

@@ -1,0 +1,91 @@
+"""Loading saved experiments, and writing one back with its state on the record."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from abcore.analysis.measured import Measured
+from abcore.base import timeline
+from abcore.base.memo import Memo
+from abcore.experiments.experiment import Experiment
+from abcore.messages import InputError, Message
+from abcore.pipeline import Pipeline
+from abcore.sources.files.listing import File
+from abcore.sources.inputs import Inputs
+from abcore.store.record import Entry, Record
+from abcore.store.repository import Store, doubting
+from abcore.store.source import stored_sources
+from abcore.views.options import as_title
+from abcore.views.record import history_rows
+
+_NOT_HEALTH = (
+    "provisional",
+    "partial_period",
+    "early_verdict",
+    "late_rows",
+    "plan_changed",
+    "verdict_withdrawn",
+)
+"""These come and go with the clock, or merely repeat a change that has its own entry."""
+
+
+def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
+    """With the `cache` of an earlier load, rows that were read then are not read again."""
+    record, measured = store.read(name)
+    experiment = _stored(store, record, measured, cache or Memo())
+    with doubting(name):  # What cannot be shown is refused here, and not half-way down a page.
+        history_rows(record.history)
+        experiment.rank  # noqa: B018
+    return experiment
+
+
+def load_all(store: Store, *, archived: bool | None) -> tuple[list[Experiment], dict[str, Message]]:
+    """The experiments, those needing action first; and by name, why any could not be loaded."""
+    found, faults = [], {}
+    for name in store.names(archived=archived):
+        try:
+            found.append(load(store, name))
+        except InputError as error:
+            faults[name] = error.said
+    return sorted(found, key=lambda each: each.rank), faults
+
+
+def _stored(store: Store, record: Record, measured: Measured, cache: Memo) -> Experiment:
+    simulated = tuple(note for note in measured.notes if note.code == "simulated")
+    inputs = Inputs(stored_sources(store, record), notes=simulated)
+    pipeline = Pipeline(inputs, known=measured, cache=cache)
+    return Experiment(record=record, plan=measured.plan.pinned(), pipeline=pipeline)
+
+
+def commit(
+    store: Store, experiment: Experiment, entries: Sequence[Entry] = (), files: Iterable[File] = ()
+) -> Experiment:
+    """Write it, adding its verdict and health to the history if they are not as last recorded."""
+    last = experiment.record.last("state")
+    if state := _new_state(experiment, last):
+        entries = [*entries, state]
+    measured = replace(experiment.analysis.measured, guessed={})
+    record = store.write(
+        experiment.record, measured, entries=entries, files=files, announce=last is not None
+    )
+    return _stored(store, record, measured, experiment.pipeline.cache)
+
+
+def _new_state(experiment: Experiment, last: Entry | None) -> Entry | None:
+    verdict = experiment.verdict
+    warnings = {note.code: note for note in experiment.warnings if note.code not in _NOT_HEALTH}
+    state = {
+        "outcome": verdict.outcome,
+        "arm": verdict.arm,
+        "still_supported": verdict.still_supported,
+        "health": sorted(warnings),
+    }
+    if last and all(last.detail[name] == value for name, value in state.items()):
+        return None
+    known = last.detail["health"] if last else []
+    new = [note for code, note in warnings.items() if code not in known]
+    cleared = [code.replace("_", " ") for code in known if code not in warnings]
+    said = [str(verdict)]
+    said += [f"Warning: {note.said.worded(as_title)}" for note in new]
+    said += [f"Cleared: the warning '{name}'." for name in cleared]
+    detail = state | {"headline": verdict.headline, "text": " ".join(said)}
+    return Entry(at=timeline.now(), kind="state", detail=detail)

@@ -1,0 +1,68 @@
+"""Still copies of files that may be growing, so that what is analysed is what is stored."""
+
+import codecs
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from abcore.messages import Note, note, refusal
+from abcore.sources.files.formats import Format, format_of
+from abcore.sources.files.listing import File
+from abcore.sources.files.source import FileSource
+from abcore.sources.inputs import Inputs
+from abcore.sources.limits import MAX_LINE_BYTES
+from abcore.sources.source import Source
+from abcore.sources.table import Role
+
+_LINE_ENDS = {codecs.BOM_UTF16_LE: (b"\n\0",), codecs.BOM_UTF16_BE: (b"\0\n",)}
+
+
+def inputs_at(paths: Sequence[str], assignments: str | None) -> Inputs:
+    """Assignments that lie in a folder of events are not events too."""
+    inputs = Inputs.of(paths, assignments)
+    assigned = {file.path for file in inputs.files_of(Role.ASSIGNMENTS)}
+    events = list(inputs.sources[Role.EVENTS])
+    for place, path in enumerate(paths):
+        if Path(path).expanduser().is_dir():
+            files = (file for file in events[place].files() if file.path not in assigned)
+            events[place] = FileSource(tuple(files))
+    return replace(inputs, sources={**inputs.sources, Role.EVENTS: events})
+
+
+def finished_lines(inputs: Inputs) -> Inputs:
+    """A snapshot of files that are being written: a last line waits until it has its line end."""
+    if not inputs.files():
+        raise refusal("cannot_follow")
+    notes: list[Note] = []
+    sources: dict[Role, list[Source]] = {}
+    for role in inputs.sources:
+        copies = [file.copy() for file in inputs.files_of(role)]
+        for copy in copies:
+            if _size(copy) and _drop_unfinished_line(copy):
+                notes.append(note("unfinished_line", level="info", file=copy.name))
+        if len(copies) > 1:
+            copies = [copy for copy in copies if _size(copy)]
+        sources[role] = [FileSource(tuple(copies))]
+    return Inputs(sources, tuple(notes))
+
+
+def _size(file: File) -> int:
+    return file.path.stat().st_size
+
+
+def _drop_unfinished_line(file: File) -> bool:
+    """Returns whether there was one."""
+    if format_of(file) is not Format.TEXT:
+        return False
+    with file.path.open("r+b") as stream:
+        head = stream.read(64)
+        is_json_document = head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"[", b"{\n", b"{\r"))
+        if is_json_document:
+            return False
+        start = stream.seek(max(stream.seek(0, os.SEEK_END) - MAX_LINE_BYTES, 0))
+        tail = stream.read()
+        marks = _LINE_ENDS.get(head[:2], (b"\n", b"\r"))
+        end = max((tail.rfind(mark) + len(mark) for mark in marks if mark in tail), default=0)
+        stream.truncate(start + end)
+        return bool(tail[end:].strip())

@@ -1,0 +1,99 @@
+"""What a covariate did, and whether it was fit for the job."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.base.arrays import divide
+from abcore.inference.bands import bands_of
+from abcore.inference.settings import Settings
+from abcore.messages import Note, Sentence, note
+from abcore.methods.table import METHODS
+from abcore.sums import covariates
+from abcore.sums.contrast import contrast_of
+from abcore.sums.looks import Looks
+from abcore.sums.moments import Moments
+
+_IMBALANCE_ERROR = 0.01
+_ALL_MISSING = Sentence(
+    "covariate_missing",
+    "No user has a covariate for {metric} on a row up to entry, so nothing is adjusted. Later rows "
+    "cannot serve: the arm may affect them.",
+)
+_SOME_MISSING = Sentence(
+    "covariate_missing",
+    "{users:#user} had no covariate for {metric}. They are kept, and adjusted as a group of their "
+    "own.",
+)
+_CONSTANT = Sentence(
+    "covariate_constant",
+    "The covariate of {metric} is the same for every user, so it explains nothing and the result "
+    "is unadjusted.",
+)
+_IMBALANCE = Sentence(
+    "covariate_imbalance",
+    "The covariate of {metric} differs between arms by more than chance. If it was measured after "
+    "entry, the adjustment removes part of the effect: leave out {@covariate}. Otherwise check the "
+    "assignment.",
+)
+_REDUCTION = Sentence(
+    "variance_reduction",
+    "The covariate removes {saved:percent} of the variance of {metric}, which narrows the band by "
+    "{narrower:percent}.",
+)
+
+
+def check(analysis: Analysis) -> Iterator[Note]:
+    for scored in analysis.metrics:
+        if scored.looks.has_covariate:
+            yield from _notes(scored, analysis.control)
+
+
+def _notes(scored: Scored, control: int) -> Iterator[Note]:
+    metric = scored.metric.called
+    everyone = scored.looks.moments.pooled(0)
+    users = everyone.users[-1]
+    missing = round(everyone.mean_of(covariates.NO_COVARIATE)[-1] * users)
+    if missing == users:
+        yield note(_ALL_MISSING, metric=metric)
+        return
+    if not any(covariates.varies(everyone, name)[-1] for name in covariates.NAMES):
+        yield note(_CONSTANT, metric=metric)
+        return
+    if missing:
+        yield note(_SOME_MISSING, level="info", users=missing, metric=metric)
+    if any(_is_out_of_balance(scored, name, control) for name in covariates.NAMES):
+        yield note(_IMBALANCE, metric=metric)
+    if (saved := variance_saved(scored, control)) is not None:
+        saved = max(saved, 0)
+        narrower = 1 - (1 - saved) ** 0.5
+        yield note(_REDUCTION, level="info", saved=saved, metric=metric, narrower=narrower)
+
+
+def _is_out_of_balance(scored: Scored, name: str, control: int) -> bool:
+    """A covariate is fixed at entry, so the normal mixture tests it validly at every look."""
+    moments = scored.looks.moments
+    alone = Moments.of_one_value(
+        users=moments.users,
+        nonzero=moments.users,
+        mean=moments.mean_of(name),
+        squares=moments.squares_of(name),
+    )
+    looks = Looks(moments=alone, entered=moments.users)
+    contrasts = {arm: contrast_of(looks, control, arm) for arm in scored.bands}
+    settings = Settings(error=_IMBALANCE_ERROR, horizon=looks.count)
+    bands = bands_of(contrasts, METHODS["mixture"], settings)
+    return any(band.ends_clear_of_zero for band in bands.values())
+
+
+def variance_saved(scored: Scored, control: int) -> float | None:
+    """The share of the variance that the covariate removes at the last look, averaged over arms."""
+    if not scored.looks.has_covariate:
+        return None
+    left = []
+    for arm, band in scored.bands.items():
+        plain = scored.kind.contrast(scored.looks, control, arm, adjust=False)
+        left.append(divide(band.contrast.variance[-1], plain.variance[-1]))
+    return float(1 - np.mean(left)) if np.isfinite(left).all() else None

@@ -1,0 +1,69 @@
+"""A few users carry the variance, or the verdict."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from abcore.analysis.judged import Analysis
+from abcore.base.arrays import Floats
+from abcore.inference.bands import Band
+from abcore.messages import Note, Sentence, note
+from abcore.sums.moments import VALUE, Moments
+from abcore.sums.shard import EXTREME_USERS
+
+_FEWEST_USERS = 100
+_MOST_OF_THE_VARIANCE = 0.25
+_MOST_OF_THE_DIFFERENCE = 1 / 3
+_DOMINANT = Sentence(
+    "dominant_user",
+    "One user in {arm:quoted} holds {share:percent} of the variance. Check for a bot or a test "
+    "account, or limit extreme values with {@cap}.",
+)
+_FEW = Sentence(
+    "few_users",
+    "The verdict rests on a few users: {count} of them make {share:percent} of the difference for "
+    "{arm:quoted}. See whether it holds with {@cap}.",
+)
+
+
+def check(analysis: Analysis) -> Iterator[Note]:
+    """At most one note, for the first arm that has either fault."""
+    looks = analysis.primary.looks
+    if looks.extremes is None or analysis.primary.kind.is_rate:
+        return
+    for arm, band in analysis.primary.bands.items():
+        both = [analysis.control, arm]
+        last = looks.moments[both, -1]
+        if last.users.min() < _FEWEST_USERS or band.closed[-1]:
+            continue
+        distance = np.nan_to_num(looks.extremes[both] - last.mean_of(VALUE)[:, None])
+        of_variance = _shares_of_variance(last, distance)
+        if of_variance.max() > _MOST_OF_THE_VARIANCE:
+            holder = analysis.arms[both[int(of_variance.argmax())]]
+            yield note(_DOMINANT, arm=holder, share=of_variance.max())
+            return
+        if _is_decisive(analysis, band):
+            share = _share_of_difference(last, distance, np.sign(band.estimate[-1]))
+            if share > _MOST_OF_THE_DIFFERENCE:
+                yield note(_FEW, count=EXTREME_USERS, share=share, arm=analysis.arms[arm])
+                return
+
+
+def _is_decisive(analysis: Analysis, band: Band) -> bool:
+    has_winner = analysis.decision.outcome in ("ship", "keep_control")
+    return has_winner and band.ends_clear_of_zero and analysis.primary.kind.is_plain_mean
+
+
+def _shares_of_variance(last: Moments, distance: Floats) -> Floats:
+    """What the furthest user of each arm adds to the variance of the difference."""
+    whole = (last.squares_of(VALUE) / last.users**2).sum()
+    shares: Floats = (distance**2).max(1) / last.users**2 / whole
+    return shares
+
+
+def _share_of_difference(last: Moments, distance: Floats, direction: float) -> float:
+    """How much goes with the few users who pull hardest in its direction."""
+    control, arm = direction * distance / last.users[:, None]
+    hardest = np.sort(np.concatenate([-control, arm]))[-EXTREME_USERS:]
+    difference = np.ptp(last.mean_of(VALUE))
+    return float(hardest.sum() / difference) if difference else 0.0

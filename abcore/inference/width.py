@@ -1,0 +1,54 @@
+"""A band's half-width, and the reasons why a look may have none."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from abcore.base.arrays import Floats, Ints
+from abcore.sums.contrast import Contrast
+
+MIN_USERS = 20
+MIN_NONZERO = 10
+
+
+class Closed(IntEnum):
+    OPEN = 0
+    EMPTY_ARM = 1
+    ZERO_DENOMINATOR = 2
+    FEW_USERS = 3
+    FEW_NONZERO = 4
+    NO_VARIATION = 5
+    NOT_HORIZON = 6
+    NO_NOISE = 7
+
+
+@dataclass(frozen=True, kw_only=True)
+class Width:
+    half: Floats
+    arm_halves: Floats
+    """Each arm's own half-width, shaped (2, ..., looks)."""
+    closed: Ints
+    is_finite_sample: bool = False
+
+
+def closed_looks(contrast: Contrast, *, estimated: bool = True) -> Ints:
+    """The first `Closed` reason that holds at each look. A known spread needs fewer data."""
+    fewest_users = contrast.users.min(0)
+    reasons = {
+        Closed.EMPTY_ARM: fewest_users == 0,
+        Closed.ZERO_DENOMINATOR: np.isnan(contrast.estimate),
+        Closed.FEW_USERS: estimated & (fewest_users < MIN_USERS),
+        Closed.FEW_NONZERO: estimated & (contrast.nonzero.sum(0) < MIN_NONZERO),
+        Closed.NO_VARIATION: estimated & ~(contrast.variance > 0),
+    }
+    return np.select(list(reasons.values()), [int(reason) for reason in reasons], 0)
+
+
+def in_standard_errors(contrast: Contrast, multiplier: Floats | float) -> Width:
+    """So many estimated standard errors at each look."""
+    return Width(
+        half=multiplier * np.sqrt(contrast.variance),
+        arm_halves=multiplier * np.sqrt(contrast.mean_variance),
+        closed=closed_looks(contrast),
+    )

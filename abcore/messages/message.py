@@ -1,0 +1,136 @@
+"""A message, and how its sentence is filled in.
+
+A sentence holds these kinds of field:
+
+    {file}            a fact, as it is; a fact may be another message
+    {file:quoted}     a fact in one of the `_FORMS`
+    {rows:#row}       a count with its noun
+    {@start}          an option, in the surface's own words; `{@}` is the message's own option
+    {@metric:mean}    an option with a value
+"""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from numbers import Integral, Real
+from pathlib import Path
+from string import Formatter
+from typing import Any
+
+from abcore.base import figures
+
+OptionWording = Callable[[str, str], str]
+"""Given an option's name and a value, which may be empty, says them as one surface does."""
+
+_FORMS: dict[str, Callable[[Any], str]] = {
+    "": str,
+    ",": "{:,.0f}".format,
+    "g": "{:g}".format,
+    "number": figures.number,
+    "percent": figures.percent,
+    "level": figures.level,
+    "quoted": figures.quoted,
+    "excerpt": partial(figures.quoted, most=100),
+    "long": partial(figures.quoted, most=300),
+    "listing": figures.listing,
+    "choices": partial(figures.listing, most=25),
+}
+
+
+def as_flag(option: str, value: str = "") -> str:
+    """An option as the command line has it. Python's keywords have the same names."""
+    return f"--{option.replace('_', '-')} {value}".strip()
+
+
+def as_key(option: str, value: str = "") -> str:
+    """An option as a TOML file has it."""
+    return f'{option} = "{value}"' if value else option
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """The words for a code. A file that stands alone, such as a health check, keeps its own."""
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    code: str
+    sentence: str
+    facts: "dict[str, str | int | float | tuple[str, ...] | Message]" = field(default_factory=dict)
+    option: str | None = None
+    """The option that mends it."""
+
+    def worded(self, word_option: OptionWording = as_flag) -> str:
+        return _Filler(self, word_option).vformat(self.sentence, (), self.facts).strip()
+
+    def __str__(self) -> str:
+        return self.worded()
+
+
+@dataclass(frozen=True)
+class _Option:
+    name: str
+
+
+class _Filler(Formatter):
+    """Facts are found by name alone, so that an imported sentence can reach nothing else."""
+
+    def __init__(self, message: Message, word_option: OptionWording) -> None:
+        self._message = message
+        self._word_option = word_option
+
+    def get_field(self, name: str, args: Sequence[Any], facts: Mapping[str, Any]) -> Any:
+        if name.startswith("@"):
+            return _Option(name[1:] or str(self._message.option)), name
+        return facts[name], name
+
+    def format_field(self, value: Any, form: str) -> str:
+        if isinstance(value, _Option):
+            return self._word_option(value.name, form)
+        if isinstance(value, Message):
+            return value.worded(self._word_option)
+        if form.startswith("#"):
+            return figures.counted(value, form[1:])
+        return _FORMS[form](value)
+
+
+@cache
+def catalogue() -> dict[str, str]:
+    """Every sentence by its key: a code, or "code.variant" where a code has several."""
+    sentences: dict[str, str] = {}
+    for path in sorted(Path(__file__).with_name("sentences").glob("*.toml")):
+        sentences |= tomllib.loads(path.read_text(encoding="utf-8"))
+    return sentences
+
+
+def say(key: str | Sentence, /, *, option: str | None = None, **facts: object) -> Message:
+    """A message. Unless `option` is given, the first option in the sentence is what mends it."""
+    if isinstance(key, str):
+        key = Sentence(key.partition(".")[0], catalogue()[key])
+    if option is None and (first := re.search(r"\{@(\w+)", key.text)):
+        option = first[1]
+    plain = {name: _plain(fact) for name, fact in facts.items()}
+    return Message(code=key.code, sentence=key.text, facts=plain, option=option)
+
+
+def verbatim(text: str, code: str) -> Message:
+    """Text that comes already worded, such as a note stored as a sentence."""
+    return Message(code=code, sentence="{text}", facts={"text": text})
+
+
+def _plain(fact: object) -> str | int | float | tuple[str, ...] | Message:
+    """Facts are kept in forms that JSON can hold."""
+    if isinstance(fact, str | Message):
+        return fact
+    if isinstance(fact, Integral):
+        return int(fact)
+    if isinstance(fact, Real):
+        return float(fact)
+    if isinstance(fact, Iterable):
+        return tuple(map(str, fact))
+    return str(fact)

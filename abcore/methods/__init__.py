@@ -1,0 +1,1 @@
+"""The ways to build a band. There is one file for each."""

@@ -1,0 +1,102 @@
+"""What every kind of metric says about itself."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from abcore.base.progress import Progress
+from abcore.messages import Note, refusal
+from abcore.plans.metric import PRE_EXPOSURE, Metric
+from abcore.plans.quantity import Quantity, Timing
+from abcore.sums import covariates
+from abcore.sums.contrast import Contrast
+from abcore.sums.covariates import COVARIATE
+from abcore.sums.looks import Looks
+from abcore.sums.moments import VALUE
+from abcore.users.events import EventLog
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    """What a log came to for one metric."""
+
+    looks: Looks
+    segments: tuple[Looks, ...] = ()
+    cap: float | None = None
+    """The number that the metric's cap came to."""
+
+
+@dataclass(frozen=True)
+class MetricKind(ABC):
+    """Other code asks a kind what it is like, and never what it is called."""
+
+    name: str
+    title: ClassVar[str]
+    """What a form calls it."""
+    value_names: ClassVar[tuple[str, ...]] = (VALUE,)
+    """The numbers that it keeps for each user."""
+    is_rate: ClassVar[bool] = False
+    """A user's value is 0 or 1. Levels are shown as percentages, and differences in points."""
+    is_plain_mean: ClassVar[bool] = True
+    """The estimate is the mean of one value a user."""
+    accrues: ClassVar[bool] = False
+    """Users' values build up with time, so "no difference" must wait for the planned end."""
+    blank_is_zero: ClassVar[bool] = True
+    """A user with nothing recorded counts as 0, rather than being left out."""
+    averages_periods: ClassVar[bool] = False
+    """A user's value is the paper's: the total, divided by the periods since entry."""
+
+    def inputs(self, metric: Metric) -> dict[str, Quantity]:
+        """What to take from the rows, by names of the kind's own. VALUE comes first."""
+        inputs = {VALUE: Quantity(metric.value, metric.event)}
+        if metric.covariate == PRE_EXPOSURE:
+            inputs[COVARIATE] = Quantity(metric.value, metric.event, Timing.BEFORE_ENTRY)
+        elif metric.covariate:
+            inputs[COVARIATE] = Quantity((metric.covariate,), timing=Timing.AT_ENTRY)
+        return inputs
+
+    def stored_names(self, metric: Metric) -> tuple[str, ...]:
+        """Those of the values in its moments, in order. The store keeps only the arrays."""
+        return (*self.value_names, *covariates.NAMES) if metric.covariate else self.value_names
+
+    def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
+        """Whether to take this kind when the plan names none."""
+        return False
+
+    def takes_summaries(self, *, is_binary: bool) -> bool:
+        """Whether a file of counts, means and variances can be this kind."""
+        return False
+
+    def check(self, metric: Metric) -> None:
+        """Refuse settings that make no sense for this kind."""
+        if metric.denominator:
+            raise refusal("half_a_ratio")
+
+    def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:
+        """Remarks on how the kind treats these data."""
+        return []
+
+    @abstractmethod
+    def label(self, metric: Metric, what: str, period: str) -> str:
+        """The metric in a sentence. `what` is the thing measured, and `period` such as "day"."""
+
+    @abstractmethod
+    def measure(
+        self,
+        log: EventLog,
+        metric: Metric,
+        *,
+        cohort: int | None,
+        by_segment: bool,
+        progress: Progress,
+    ) -> Measurement:
+        """Go through the log's shards, and keep what `contrast` needs."""
+
+    @abstractmethod
+    def contrast(self, looks: Looks, control: int, arm: int, *, adjust: bool = True) -> Contrast:
+        """The estimate and its variance at each look. `adjust` applies any covariate."""
+
+    def contrasts(self, looks: Looks, control: int) -> dict[int, Contrast]:
+        """By arm, for every arm but the control."""
+        arms = (arm for arm in range(looks.arms) if arm != control)
+        return {arm: self.contrast(looks, control, arm) for arm in arms}

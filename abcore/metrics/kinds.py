@@ -1,0 +1,31 @@
+"""The kinds that `plans.choices.METRIC_KINDS` lists, loaded."""
+
+from pkgutil import resolve_name
+
+from abcore.metrics.kind import MetricKind
+from abcore.plans.choices import METRIC_KINDS
+from abcore.plans.metric import Metric
+from abcore.plans.plan import Plan
+from abcore.plans.quantity import Quantity
+
+KINDS: dict[str, MetricKind] = {
+    name: resolve_name(where)(name) for name, where in METRIC_KINDS.items()
+}
+
+
+def kind_of(metric: Metric, *, is_binary: bool = False) -> MetricKind:
+    """The kind that the plan names, or else the last in the table that is usual for the data."""
+    if metric.kind:
+        return KINDS[metric.kind]
+    usual = [kind for kind in KINDS.values() if kind.is_usual(metric, is_binary=is_binary)]
+    return usual[-1]
+
+
+def inputs_of(metric: Metric) -> dict[str, Quantity]:
+    return kind_of(metric).inputs(metric)
+
+
+def quantities_of(plan: Plan) -> list[Quantity]:
+    """All that must be taken from the rows. The first is the primary metric's value."""
+    wanted = (quantity for metric in plan.metrics for quantity in inputs_of(metric).values())
+    return list(dict.fromkeys(wanted))

@@ -1,0 +1,46 @@
+"""An arm's total of one quantity over its total of another, with users as the units."""
+
+from abcore.base.arrays import divide
+from abcore.messages import refusal
+from abcore.metrics.additive import AdditiveKind
+from abcore.metrics.periods import Periods
+from abcore.plans.metric import Metric
+from abcore.plans.quantity import Quantity
+from abcore.sums.contrast import Estimate
+from abcore.sums.moments import VALUE, Moments
+from abcore.sums.steps import Steps
+
+DENOMINATOR = "denominator"
+
+
+class Ratio(AdditiveKind):
+    title = "Ratio of totals"
+    value_names = (VALUE, DENOMINATOR)
+    is_plain_mean = False
+    has_ages = False
+
+    def inputs(self, metric: Metric) -> dict[str, Quantity]:
+        inputs = super().inputs(metric)
+        if metric.denominator:
+            inputs[DENOMINATOR] = Quantity((metric.denominator,), metric.event)
+        return inputs
+
+    def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
+        return bool(metric.denominator)
+
+    def check(self, metric: Metric) -> None:
+        if not metric.denominator:
+            raise refusal("half_a_ratio")
+
+    def label(self, metric: Metric, what: str, period: str) -> str:
+        counted = (metric.denominator or "").rpartition("=")[2]
+        return f"{what} per {counted}"
+
+    def user_values(self, periods: Periods) -> Steps:
+        by_period = {VALUE: self.level(periods), DENOMINATOR: periods.total(DENOMINATOR)}
+        return periods.running_totals(by_period)
+
+    def estimate(self, moments: Moments) -> Estimate:
+        top, bottom = moments.mean_of(VALUE), moments.mean_of(DENOMINATOR)
+        gradient = {VALUE: divide(1, bottom, 0), DENOMINATOR: divide(-top, bottom**2, 0)}
+        return divide(top, bottom), gradient

@@ -1,0 +1,39 @@
+"""Names and labels as people write them: when two are the same, and their order."""
+
+import re
+import unicodedata
+
+from abcore.parsing import missing
+from abcore.parsing.cells import Cell, literals
+
+
+def fold(text: str) -> str:
+    """Names that differ only by case or outer spaces are one."""
+    return text.strip().lower()
+
+
+def fold_label(label: str) -> str:
+    """As `fold`. Also a spreadsheet's 1.0 is 1, wide letters are letters, and a closing full stop
+    is nothing."""
+    plain = fold(unicodedata.normalize("NFKC", label))
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", plain).removesuffix(".")
+
+
+def natural_order(label: str) -> list[tuple[int, str]]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"(\d+)", fold(label))
+    return [(len(part) if part.isdigit() else 2**20, part) for part in parts]
+
+
+def has_label(cell: Cell, label: str) -> str:
+    """SQL for whether the cell holds this label, in any of its spellings."""
+    wanted = fold_label(label)
+    spellings = [wanted, fold(label)]
+    if wanted.isdigit():
+        spellings += [f"{wanted}.0", f"{wanted},0"]
+    return f"coalesce(lower(trim({cell.text})) IN ({literals(spellings)}), false)"
+
+
+def is_blank(cell: Cell) -> str:
+    """SQL for whether a filter finds nothing in the cell."""
+    return f"coalesce(trim({cell.text}) IN ({literals(missing.FILTERS)}), true)"

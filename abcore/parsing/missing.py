@@ -1,0 +1,57 @@
+"""The one table of words for "missing". A word means it only in some places: NA may be an arm."""
+
+from enum import Flag, auto
+
+
+class Place(Flag):
+    VALUE = auto()
+    """No number or time was recorded."""
+    LABEL = auto()
+    """No arm or segment."""
+    PERHAPS_LABEL = auto()
+    """No arm, if most of its users have a real one too."""
+    ID = auto()
+    """No user."""
+    FILTER = auto()
+    """A cell that a filter has nothing to say about."""
+
+
+_ANYWHERE = Place.VALUE | Place.LABEL | Place.ID | Place.FILTER
+
+# Values and labels are matched in any case; ids and filters only as spelt here.
+_WORDS = {
+    "": _ANYWHERE,
+    "null": _ANYWHERE,
+    "NULL": _ANYWHERE,
+    "\\N": _ANYWHERE,
+    "Null": Place.VALUE | Place.LABEL | Place.ID,
+    "nan": Place.VALUE | Place.LABEL | Place.ID,
+    "NaN": Place.VALUE | Place.LABEL | Place.ID,
+    "undefined": Place.VALUE | Place.LABEL | Place.ID,
+    "(not set)": Place.VALUE | Place.LABEL | Place.ID,
+    "<NA>": Place.VALUE | Place.LABEL,
+    "None": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
+    "NA": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
+    "N/A": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
+    "n/a": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
+    "#N/A": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
+    "-": Place.VALUE | Place.PERHAPS_LABEL,
+    "nil": Place.VALUE,
+    "–": Place.VALUE,
+    "—": Place.VALUE,
+}
+
+
+def _as_spelt(place: Place) -> tuple[str, ...]:
+    return tuple(word for word, places in _WORDS.items() if place in places)
+
+
+def _in_lower_case(place: Place) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(word.lower() for word in _as_spelt(place)))
+
+
+VALUES = _in_lower_case(Place.VALUE)
+LABELS = _in_lower_case(Place.LABEL)
+PERHAPS_LABELS = _in_lower_case(Place.PERHAPS_LABEL)
+IDS = _as_spelt(Place.ID)
+FILTERS = _as_spelt(Place.FILTER)

@@ -1,0 +1,95 @@
+"""The part of a plan that says how to read the data."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from abcore.plans import values as v
+from abcore.plans.declare import Declared, Stage, option
+from abcore.plans.values import Match
+
+_opening = partial(option, stage=Stage.OPEN)
+_reading = partial(option, stage=Stage.READ)
+_column = partial(_reading, metavar="COL")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataPlan(Declared):
+    """Which column is what, how cells are spelt, and which rows count."""
+
+    user: tuple[str, ...] = _column(
+        v.texts,
+        "User",
+        "The user's id; 'none' when each row is a user.",
+        default=(),
+        metavar="COL[,COL]",
+    )
+    arm: str | None = _column(v.text, "Arm", "The arm's label.")
+    time: str | None = _column(
+        v.text, "Time", "A date, a time or a period number; 'none' for a single look."
+    )
+    exposure_time: str | None = _column(
+        v.text, "Exposure time", "In the assignments, when a user entered; or 'none'."
+    )
+    summary: tuple[tuple[str, str], ...] = _reading(
+        v.named_values,
+        "Summary columns",
+        "For summaries by look, the columns of users, mean and variance (or sd), or of users and "
+        "successes.",
+        default=(),
+        metavar="ROLE=COL,...",
+    )
+    counts: str | None = _reading(
+        ("cumulative", "by-period"),
+        "Summary counts",
+        "Whether a summary row covers all time so far, or one period.",
+    )
+    every: str | None = _reading(
+        ("hour", "day", "week"), "Period", "The time between looks (default: day)."
+    )
+    timezone: str = _reading(
+        v.zone, "Time zone", "Where periods start and end.", default="UTC", metavar="TZ"
+    )
+    date_order: str | None = _reading(
+        ("dmy", "mdy"), "Date order", "How to read a date such as 03/04/2026."
+    )
+    decimal: str | None = _reading(
+        (".", ","), "Decimal mark", "How to read a number such as 1,234."
+    )
+    sheet: str | None = _opening(v.text, "Sheet", "The sheet of a workbook.", metavar="NAME")
+    encoding: str | None = _opening(
+        v.encoding,
+        "Encoding",
+        "The encoding of text files. UTF-8, UTF-16 and cp1252 are found unasked.",
+        metavar="NAME",
+    )
+    start: str | None = _reading(
+        v.moment, "Start", "Leave out rows before this date, time or period.", metavar="T"
+    )
+    end: str | None = _reading(
+        v.moment, "End", "Leave out rows after this date, time or period.", metavar="T"
+    )
+    exclude_arm: tuple[str, ...] = _reading(
+        v.texts,
+        "Arms to leave out",
+        "Leave out the rows of an arm.",
+        default=(),
+        metavar="LABEL",
+        repeats=True,
+    )
+    where: tuple[Match, ...] = _reading(
+        v.matches,
+        "Filters",
+        "Keep only matching rows.",
+        default=(),
+        metavar="COL=LABEL",
+        repeats=True,
+    )
+    skip_bad_rows: bool = _reading(
+        v.flag,
+        "Skip unreadable rows",
+        "Go on even when over 1% of rows cannot be read.",
+        default=False,
+    )
+    drop_duplicates: bool = _reading(
+        v.flag, "Drop duplicate rows", "Keep one of each identical row.", default=False
+    )

@@ -1,0 +1,63 @@
+"""The part of a plan that says how a verdict is reached."""
+
+from dataclasses import dataclass
+
+from abcore.plans import values as v
+from abcore.plans.choices import DEFAULT_METHOD, METHODS
+from abcore.plans.declare import Declared, option
+from abcore.plans.limits import MAX_LOOKS
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionPlan(Declared):
+    """The method and its error. The sigmas, range and delta describe the primary metric."""
+
+    method: str = option(tuple(METHODS), "Method", "How the band is built.", default=DEFAULT_METHOD)
+    alpha: float = option(
+        v.number(1e-9, 1, strict=True, example="0.05"),
+        "Alpha",
+        "The chance of a false verdict, over all looks and arms.",
+        default=0.05,
+        metavar="A",
+    )
+    horizon: int | None = option(
+        v.Whole(1, MAX_LOOKS),
+        "Planned length",
+        "How many looks were planned (default: 28 days).",
+        metavar="LOOKS",
+    )
+    min_looks: int = option(
+        v.Whole(1, MAX_LOOKS),
+        "Earliest verdict",
+        "Hold back a verdict until this look.",
+        default=1,
+        metavar="N",
+    )
+    sigma_user: float | None = option(
+        v.number(0),
+        "Sigma between users",
+        "For the paper's methods: the spread of users' own means.",
+        metavar="X",
+    )
+    sigma_noise: float | None = option(
+        v.number(0),
+        "Sigma within users",
+        "For the paper's methods: a user's spread between periods.",
+        metavar="X",
+    )
+    range: tuple[float, float] | None = option(
+        v.interval,
+        "Value range",
+        "For the paper's methods: limits of a user's value in a period.",
+        metavar="LOW,HIGH",
+    )
+    delta: float | None = option(
+        v.number(1e-100, 1, example="0.05"),
+        "Delta",
+        "Run one of the paper's methods with this constant.",
+        metavar="D",
+    )
+
+    @property
+    def has_one_sigma(self) -> bool:
+        return (self.sigma_user is None) != (self.sigma_noise is None)

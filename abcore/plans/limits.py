@@ -1,0 +1,6 @@
+"""How large an experiment may be. docs/inputs.md states these."""
+
+MAX_LOOKS = 2000
+MAX_ARMS = 50
+MAX_METRICS = 20
+MAX_SEGMENTS = 30

@@ -1,0 +1,157 @@
+"""A whole plan, and the one place where flat flags, keywords and file keys map onto its parts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from abcore.base.figures import quoted
+from abcore.messages import refusal
+from abcore.plans.data import DataPlan
+from abcore.plans.decision import DecisionPlan
+from abcore.plans.declare import Declared, Option, Stage, known_settings, option, parsed
+from abcore.plans.design import DesignPlan
+from abcore.plans.limits import MAX_METRICS
+from abcore.plans.metric import Metric
+from abcore.plans.values import NO_COLUMN
+
+Part = TypeVar("Part", bound=Declared)
+
+
+def _further_metrics(given: Any) -> tuple[Metric, ...]:
+    if not isinstance(given, list | tuple) or not all(isinstance(each, Mapping) for each in given):
+        raise ValueError("a list of tables, one a metric")
+    if len(given) > MAX_METRICS:
+        raise refusal("too_many_metrics", limit=MAX_METRICS)
+    metrics = tuple(_further_metric(each, place) for place, each in enumerate(given, 1))
+    names = [metric.name for metric in metrics]
+    for name in names:
+        if names.count(name) > 1:
+            raise refusal("metric_named_twice", name=name)
+    return metrics
+
+
+def _further_metric(given: Mapping[str, Any], place: int) -> Metric:
+    title = quoted(given.get("name") or place)
+    metric = Metric.parse(given, lambda setting: f"{setting} of metric {title}")
+    if not metric.name:
+        raise refusal("unnamed_metric", place=place)
+    if metric.is_guardrail and metric.margin is None:
+        raise refusal("no_margin", name=metric.name)
+    if not metric.value and not metric.event:
+        raise refusal("measures_nothing", name=metric.name)
+    return metric
+
+
+PARTS: dict[str, dict[str, Option]] = {
+    "data": DataPlan.options(),
+    "metric": {k: each for k, each in Metric.options().items() if k not in ("name", "role")},
+    "design": DesignPlan.options(),
+    "decision": DecisionPlan.options(),
+}
+"""Each part's options by flat name. Those of "metric" are the primary metric's."""
+
+OPTIONS = {name: each for part in PARTS.values() for name, each in part.items()}
+"""Everything that a flat plan may hold."""
+OPTIONS["metrics"] = option(
+    _further_metrics,
+    "Other metrics",
+    "Guardrails and informational metrics.",
+    default=(),
+    stage=Stage.READ,
+).metadata["option"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that the user asked for. Whatever is left out is guessed from the data."""
+
+    data: DataPlan = field(default_factory=DataPlan)
+    metrics: tuple[Metric, ...] = (Metric(role="primary"),)
+    """The primary metric, then the others."""
+    design: DesignPlan = field(default_factory=DesignPlan)
+    decision: DecisionPlan = field(default_factory=DecisionPlan)
+
+    @staticmethod
+    def parse(given: Mapping[str, Any]) -> "Plan":
+        """From flat settings, as flags, keywords, forms and files give them."""
+        settings = known_settings(given, OPTIONS)
+
+        def part(name: str) -> dict[str, Any]:
+            return {key: value for key, value in settings.items() if key in PARTS[name]}
+
+        primary = replace(Metric.parse(part("metric")), role="primary")
+        further = parsed("metrics", OPTIONS["metrics"], settings.get("metrics", ()))
+        return Plan(
+            data=DataPlan.parse(part("data")),
+            metrics=(primary, *further),
+            design=DesignPlan.parse(part("design")),
+            decision=DecisionPlan.parse(part("decision")),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The flat settings that differ from their defaults, as `parse` reads them."""
+        flat: dict[str, Any] = {}
+        for part in (self.primary, self.data, self.design, self.decision):
+            flat |= {name: value for name, value in part.to_dict().items() if name in OPTIONS}
+        if self.further:
+            flat["metrics"] = [metric.to_dict() for metric in self.further]
+        return flat
+
+    @property
+    def primary(self) -> Metric:
+        return self.metrics[0]
+
+    @property
+    def further(self) -> tuple[Metric, ...]:
+        return self.metrics[1:]
+
+    def changed(self, **changes: Any) -> "Plan":
+        """With some flat settings changed. None clears one."""
+        if "denominator" in changes and bool(changes["denominator"]) != bool(
+            self.primary.denominator
+        ):
+            changes.setdefault("metric", None)  # The kind of metric comes and goes with it.
+        return Plan.parse(self.to_dict() | changes)
+
+    def with_primary(self, **fields: Any) -> "Plan":
+        return replace(self, metrics=(replace(self.primary, **fields), *self.further))
+
+    def with_data(self, **fields: Any) -> "Plan":
+        return replace(self, data=replace(self.data, **fields))
+
+    def with_design(self, **fields: Any) -> "Plan":
+        return replace(self, design=replace(self.design, **fields))
+
+    def with_decision(self, **fields: Any) -> "Plan":
+        return replace(self, decision=replace(self.decision, **fields))
+
+    def pinned(self) -> "Plan":
+        """Of a plan whose guesses are made: the same, such that a later file is read the same way.
+
+        A plan that counts rows names no value, and that must be said rather than guessed again.
+        """
+        if self.primary.value or self.primary.event or self.data.summary:
+            return self
+        return self.with_primary(value=(NO_COLUMN,))
+
+    def up_to(self, stage: Stage) -> list[dict[str, Any]]:
+        """All that the stages up to this one depend on, to tell whether a change touches them."""
+        parts = (self.data, self.design, self.decision, *self.metrics)
+        return [part.fields_up_to(stage) for part in parts]
+
+    def differs(self, other: "Plan", stage: Stage) -> bool:
+        """Whether going from one to the other means doing this stage again."""
+        return self.up_to(stage) != other.up_to(stage)
+
+    def taking(self, other: "Plan", stage: Stage) -> "Plan":
+        """This plan, with the other's settings up to a stage. Both have as many metrics."""
+
+        def merged(own: Part, theirs: Part) -> Part:
+            return replace(own, **theirs.fields_up_to(stage))
+
+        return Plan(
+            data=merged(self.data, other.data),
+            metrics=tuple(merged(*both) for both in zip(self.metrics, other.metrics, strict=True)),
+            design=merged(self.design, other.design),
+            decision=merged(self.decision, other.decision),
+        )

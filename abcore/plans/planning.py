@@ -1,0 +1,85 @@
+"""What the planner is told."""
+
+from dataclasses import MISSING, dataclass
+
+from abcore.plans import values as v
+from abcore.plans.declare import Declared, option
+from abcore.plans.limits import MAX_ARMS
+from abcore.plans.values import Amount
+
+POPULATIONS = ("iid", "growing", "static")
+MAX_DAYS = 365
+
+
+def _baseline(given: object) -> float:
+    typed = str(given).strip()
+    value = v.number(example="0.1 or 10%")(typed.removesuffix("%"))
+    return Amount(value, is_percent=typed.endswith("%")).size
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanRequest(Declared):
+    """The traffic, the metric's level and spread, and the effect to find."""
+
+    users: float = option(
+        v.number(0, 1e10, strict=True),
+        "Users",
+        "New users a day in all arms, or the size of a fixed cohort.",
+        default=MISSING,
+        metavar="N",
+    )
+    effect: Amount = option(
+        v.amount(1e6, "0.5 or 2%"),
+        "Effect to detect",
+        "A lift (2%) or an absolute amount (0.5).",
+        default=MISSING,
+        metavar="2%|0.5",
+    )
+    baseline: float | None = option(
+        _baseline,
+        "Baseline",
+        "The control's mean; without sigmas, a conversion rate such as 0.1 or 10%.",
+        metavar="X",
+    )
+    population: str = option(
+        POPULATIONS,
+        "Population",
+        "Users observed once, users who arrive and stay, or a fixed cohort.",
+        default="iid",
+    )
+    sigma_user: float | None = option(
+        v.number(0), "Sigma between users", "The spread of users' own means.", metavar="X"
+    )
+    sigma_noise: float | None = option(
+        v.number(0), "Sigma within users", "A user's spread from day to day.", metavar="X"
+    )
+    horizon: int = option(
+        v.Whole(1, MAX_DAYS),
+        "Planned days",
+        "How long the test is planned to run.",
+        default=28,
+        metavar="DAYS",
+    )
+    power: float = option(
+        v.number(0.5, 0.99, example="0.8"),
+        "Power",
+        "The wanted chance of finding the effect.",
+        default=0.8,
+        metavar="P",
+    )
+    alpha: float = option(
+        v.number(1e-9, 0.5, strict=True, example="0.05"),
+        "Alpha",
+        "The chance of a false verdict.",
+        default=0.05,
+        metavar="A",
+    )
+    arms: int = option(
+        v.Whole(2, MAX_ARMS), "Arms", "How many arms, the control included.", default=2, metavar="K"
+    )
+    control_share: float | None = option(
+        v.number(0, 1, strict=True, example="0.9"),
+        "Control's share",
+        "The control's part of the users (default: even).",
+        metavar="S",
+    )

@@ -1,0 +1,25 @@
+"""What a metric asks of the data."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from abcore.plans.values import Match
+
+
+class Timing(Enum):
+    OUTCOME = "a number for each row from entry on"
+    AT_ENTRY = "a number for each user: the latest one known at entry"
+    BEFORE_ENTRY = "a number for each user: the sum over the rows before entry"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number to take from rows. Metrics declare these, and events are keyed by them, so two
+    metrics that want the same number share it."""
+
+    columns: tuple[str, ...] = ()
+    """With none, each row counts 1. Several are a wide panel, one column a period. A name that is
+    no column but reads COL=LABEL counts the matching rows."""
+    rows: Match | None = None
+    """Only these rows have a number."""
+    timing: Timing = Timing.OUTCOME

@@ -1,0 +1,130 @@
+"""Read an event log, a panel or one row a user, with or without assignments."""
+
+from functools import partial
+
+import numpy as np
+
+from abcore.base.progress import Progress
+from abcore.base.timeline import DAY, Timeline
+from abcore.metrics.kinds import quantities_of
+from abcore.reading import findings
+from abcore.reading.checks import check_bad_rows
+from abcore.reading.periods import dated_unit, timeline_of, undated_unit
+from abcore.reading.result import Reading
+from abcore.rows import local
+from abcore.rows.extraction import Extraction, prepare
+from abcore.rows.scan import Scanner
+from abcore.rows.shards import Rows, Shards
+from abcore.schema.layout import Layout
+from abcore.users.events import EventLog, Events
+from abcore.users.groups import Groups, arms_of, segments_of
+from abcore.users.resolve import EntryRules, resolve
+from abcore.users.tally import Tally
+
+_SCAN_SHARE = 0.7
+"""Of the time that reading takes."""
+
+
+def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
+    plan = layout.plan
+    extraction = prepare(layout, quantities_of(plan))
+    shards, scanner = _scan(extraction, lambda share, doing: progress(_SCAN_SHARE * share, doing))
+    notes = check_bad_rows(scanner.ledger, extraction.tables, plan)
+
+    arms = arms_of(shards, scanner)
+    findings.check_labels(arms, layout, needs_arms)
+    rules = _entry_rules(extraction, shards, scanner, arms)
+    events, tally = _resolve(shards, rules, scanner, progress)
+    findings.check_users(arms, tally, plan, needs_arms)
+    findings.check_outcomes(layout, tally)
+
+    timeline = _timeline(layout, rules, tally)
+    guessed = dict(layout.guessed)
+    if timeline.is_dated and not plan.data.every:
+        guessed["every"] = timeline.unit
+    notes += findings.unknown_arms(plan, scanner)
+    notes += findings.time_formats(extraction)
+    notes += arms.notes
+    notes += findings.user_notes(layout, tally)
+    notes += findings.doubts(layout, tally, arms, timeline)
+    log = EventLog(
+        shards=events,
+        arms=arms.names,
+        timeline=timeline,
+        segments=rules.segments.names if rules.segments else (),
+        binary=frozenset(extraction.slots.keys() - tally.not_binary),
+    )
+    return Reading(
+        data=log,
+        plan=plan.with_data(every=timeline.unit if timeline.is_dated else None),
+        guessed=guessed,
+        account=tally.ledger.account(extraction.tables, tally.used),
+        notes=tuple(notes),
+        ledger=tally.ledger,
+        tables=extraction.tables,
+        duplicates=tally.duplicates,
+    )
+
+
+def _scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
+    if extraction.layout.events.table.is_in_spark:
+        from abcore.rows import spark
+
+        return spark.scan(extraction, progress)
+    return local.scan(extraction, progress)
+
+
+def _entry_rules(
+    extraction: Extraction, shards: Shards[Rows], scanner: Scanner, arms: Groups
+) -> EntryRules:
+    plan, time = extraction.layout.plan, extraction.time
+    segments = segments_of(scanner.segments, plan.design.by) if plan.design.by else None
+    is_date_only = False
+    if time and not time.is_numbered:
+        is_date_only = scanner.is_date_only
+        is_weekly = is_date_only and len(scanner.weekdays) == 1 and _has_three_days(shards)
+        unit = dated_unit(plan.data, is_date_only=is_date_only, is_weekly=is_weekly)
+    else:
+        unit = undated_unit(plan.data, is_numbered=bool(time) or len(plan.primary.value) > 1)
+    return EntryRules(
+        arms=arms,
+        segments=segments,
+        slots=extraction.slots,
+        unit=unit,
+        start=extraction.span.start,
+        drop_duplicates=plan.data.drop_duplicates,
+        exposure_by_day=is_date_only,
+    )
+
+
+def _has_three_days(shards: Shards[Rows]) -> bool:
+    def first_days(rows: Rows) -> list[int]:
+        days: list[int] = np.unique(rows["time"][rows["time"] > 0] // DAY)[:3].tolist()
+        return days
+
+    return len({day for days in shards.map(first_days) for day in days}) >= 3
+
+
+def _resolve(
+    shards: Shards[Rows], rules: EntryRules, scanner: Scanner, progress: Progress
+) -> tuple[Shards[Events], Tally]:
+    events, tallies = shards.consume(partial(resolve, rules))
+    total = Tally.empty(len(rules.arms.names))
+    total.ledger.merge(scanner.ledger)
+    for done, tally in enumerate(tallies, 1):
+        total.merge(tally)
+        progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * done / len(shards), "Matching rows to users")
+    return events, total
+
+
+def _timeline(layout: Layout, rules: EntryRules, tally: Tally) -> Timeline:
+    panel_periods = len(layout.plan.primary.value)
+    if panel_periods > 1:
+        return Timeline("period", 1, panel_periods)
+    return timeline_of(
+        tally.rows_by_period,
+        rules.unit,
+        layout.plan.data.timezone,
+        last=tally.last,
+        is_date_only=rules.exposure_by_day,
+    )

@@ -1,0 +1,51 @@
+"""Read tables as whichever shape they have."""
+
+from collections.abc import Sequence
+
+from abcore.base.progress import Progress, no_progress
+from abcore.messages import refusal
+from abcore.plans.plan import Plan
+from abcore.reading.log import read_log
+from abcore.reading.result import Reading
+from abcore.reading.summaries import read_summaries
+from abcore.schema import vocabulary as words
+from abcore.schema.layout import lay_out
+from abcore.schema.summary_columns import summary_columns
+from abcore.sources.spark import sample_every_label
+from abcore.sources.table import Table, with_care
+
+
+def read(
+    tables: Sequence[Table],
+    plan: Plan,
+    progress: Progress = no_progress,
+    *,
+    needs_arms: bool = True,
+) -> Reading:
+    """The events come first among the tables."""
+    is_in_spark = any(table.is_in_spark for table in tables)
+    if is_in_spark:
+        _prepare_spark(tables)
+
+    def work() -> Reading:
+        columns = summary_columns(tables[0], plan) if len(tables) == 1 else None
+        if not columns:
+            return read_log(lay_out(tables, plan, needs_arms=needs_arms), progress, needs_arms)
+        if is_in_spark:
+            raise refusal("spark_summaries")
+        return read_summaries(tables[0], columns, plan)
+
+    try:
+        return with_care(tables, work)
+    except OSError as error:
+        raise refusal("reading_failed", reason=error.strerror or error) from None
+
+
+def _prepare_spark(tables: Sequence[Table]) -> None:
+    """Guesses are made from a sample, which must not miss a second experiment or a rare event."""
+    for table in tables:
+        if len(table.parts) > 1 or not table.is_in_spark:
+            raise refusal("spark_mixed")
+        for names in (words.EXPERIMENT, words.EVENT):
+            for column in words.ranked(table.columns, names)[:1]:
+                sample_every_label(table.parts[0], column)

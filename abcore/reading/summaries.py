@@ -1,0 +1,216 @@
+"""Read summaries by look: count, mean and variance, or trials and successes."""
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from abcore.base.timeline import DAY, Timeline, period_of
+from abcore.messages import Message, note, question, refusal, say
+from abcore.parsing.labels import natural_order
+from abcore.plans.data import DataPlan
+from abcore.plans.plan import Plan
+from abcore.plans.values import NO_COLUMN, Match
+from abcore.reading.checks import check_arms, check_bad_rows
+from abcore.reading.periods import dated_unit, timeline_of, undated_unit
+from abcore.reading.result import Reading
+from abcore.reading.summary_rows import Series, Summary, read_series
+from abcore.rows.account import Ledger, part_and_line
+from abcore.rows.filters import passes
+from abcore.rows.projection import require_columns
+from abcore.schema import guess
+from abcore.schema.names import find_optional
+from abcore.schema.summary_columns import IN_ROWS, SummaryColumns
+from abcore.schema.time_spelling import TimeSpelling, time_spelling
+from abcore.sources.reasons import Reason
+from abcore.sources.table import Table
+from abcore.users.events import Summaries
+
+_MAX_ROWS = 1_000_000
+_NEED_USERS = ("user", "event", "covariate", "by", "metrics", "drop_duplicates")
+_MOST_SERIES = 500
+_STEPS_THAT_SETTLE = 5
+_GROWTH_THAT_SETTLES = 3
+
+
+def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Reading:
+    for option in _NEED_USERS:
+        if option in asked.to_dict():
+            raise refusal("needs_users", option=option)
+    if table.rows > _MAX_ROWS:
+        raise refusal("too_many_summaries", limit=_MAX_ROWS)
+    arm, time, where = _columns(table, columns, asked.data)
+    plan = asked.with_primary(value=(), denominator=None)
+    plan = plan.with_data(arm=arm, time=time or NO_COLUMN, where=where, summary=columns.stated)
+
+    require_columns(table, [*sorted(columns.all), *filter(None, [time, arm])])
+    spelling = time_spelling(table, time, plan.data) if time else None
+    series, ledger = read_series(table, columns, plan.data, spelling)
+    notes = check_bad_rows(ledger, [table], plan)
+    if not series:
+        key = "no_summaries.filtered" if where else "no_summaries"
+        raise refusal(key, filters=where, columns=sorted(columns.all))
+    arms = tuple(sorted(series, key=natural_order))
+    check_arms(arms, plan)
+    _require_one_series(table, series, where, taken=[*columns.all, arm, time])
+
+    counts = plan.data.counts or _guess_counts(series, columns)
+    is_cumulative = counts == "cumulative"
+    if is_cumulative and plan.data.start:
+        raise refusal("start_of_cumulative")
+    timeline = _timeline(series, plan.data, spelling)
+    so_far = {name: _so_far(table, series[name], is_cumulative, columns.is_binary) for name in arms}
+    users, mean, variance = np.stack([_by_look(each, timeline) for each in so_far.values()], axis=1)
+    if is_cumulative:
+        _enter_superseded(ledger, series, timeline)
+    else:
+        notes.append(note("returning_users"))
+    plan = plan.with_data(counts=counts, every=timeline.unit if timeline.is_dated else None)
+    summaries = Summaries(
+        users=users,
+        mean=mean,
+        variance=variance,
+        arms=arms,
+        timeline=timeline,
+        is_binary=columns.is_binary,
+        took_denominator=bool(asked.primary.denominator),
+    )
+    return Reading(
+        data=summaries,
+        plan=plan,
+        guessed=_guesses(asked.data, plan.data),
+        account=ledger.account([table], table.rows - sum(ledger.counts.values())),
+        notes=tuple(notes),
+        ledger=ledger,
+        tables=[table],
+    )
+
+
+def _columns(
+    table: Table, columns: SummaryColumns, data: DataPlan
+) -> tuple[str | None, str | None, tuple[Match, ...]]:
+    """The arm, the time and the filters."""
+    where = tuple(Match(table.find(column, "where"), label) for column, label in data.where)
+    taken = [*columns.all, *(column for column, _ in where)]
+    arm = None
+    if IN_ROWS in columns.by_arm:
+        arm = table.find(data.arm, "arm") if data.arm else guess.arm_column(table, taken)
+        taken.append(arm)
+    if data.time:
+        time = find_optional(table, data.time, "time")
+    else:
+        time = guess.time_column(table, (), taken, is_summary=True)
+    guess.require_one_experiment(table, [*taken, time or ""])
+    return arm, time, where
+
+
+def _guesses(asked: DataPlan, found: DataPlan) -> dict[str, str]:
+    values = {
+        "summary": ",".join(f"{role}={name}" for role, name in found.summary),
+        "arm": found.arm,
+        "time": found.time,
+        "counts": found.counts,
+        "every": found.every,
+    }
+    return {name: value for name, value in values.items() if value and not getattr(asked, name)}
+
+
+def _line(table: Table, summary: Summary) -> Message:
+    number, line = part_and_line(summary.place)
+    return say("line_of_file", line=line, file=table.parts[number].name)
+
+
+def _require_one_series(
+    table: Table, series: Series, where: tuple[Match, ...], taken: list[str | None]
+) -> None:
+    """Two summaries for one arm and time usually mean that another column tells series apart."""
+    steps = (step for summaries in series.values() for step in pairwise(summaries))
+    second = next((after for before, after in steps if before.ticks == after.ticks), None)
+    if second is None:
+        return
+    for column in (column for column in table.columns if column not in taken):
+        labels: set[str] = set()
+        for part in table.parts:
+            query = f"""SELECT DISTINCT trim({part.cell(column).text}) {part.sound_rows}
+                AND {passes(part, where)} LIMIT {_MOST_SERIES + 1}"""
+            labels |= {label for (label,) in part.query(query) if label}
+        if 1 < len(labels) <= _MOST_SERIES:
+            choices = [str(Match(column, label)) for label in sorted(labels, key=natural_order)]
+            raise question("which_series", option="where", choices=choices, column=column)
+    raise refusal("second_summary", line=_line(table, second))
+
+
+def _guess_counts(series: Series, columns: SummaryColumns) -> str:
+    steps = [b.users - a.users for summaries in series.values() for a, b in pairwise(summaries)]
+    if not steps or any("cum" in name.lower() for name in columns.all):
+        return "cumulative"
+    if sum(step < 0 for step in steps) >= max(len(steps) / 4, 1):
+        return "by-period"
+    # Daily traffic can rise too, but seldom to several times what it was without a dip.
+    growth = [each[-1].users >= _GROWTH_THAT_SETTLES * each[0].users for each in series.values()]
+    rises = sum(step > 0 for step in steps)
+    if all(growth) and rises >= max(0.8 * len(steps), _STEPS_THAT_SETTLE * len(series)):
+        return "cumulative"
+    raise question("which_counts", option="counts", choices=["cumulative", "by-period"])
+
+
+def _timeline(series: Series, data: DataPlan, time: TimeSpelling | None) -> Timeline:
+    ticks = sorted({each.ticks for summaries in series.values() for each in summaries})
+    is_numbered = bool(time and time.is_numbered)
+    is_date_only = not is_numbered and not any(tick % DAY for tick in ticks)
+    if time and not is_numbered:
+        step = math.gcd(*(after - before for before, after in pairwise(ticks)))
+        is_weekly = is_date_only and len(ticks) > 2 and step % (7 * DAY) == 0
+        unit = dated_unit(data, is_date_only=is_date_only, is_weekly=is_weekly)
+    else:
+        unit = undated_unit(data, is_numbered=is_numbered)
+    periods = {period_of(tick, unit): 1 for tick in ticks}
+    return timeline_of(periods, unit, data.timezone, last=ticks[-1], is_date_only=is_date_only)
+
+
+def _so_far(
+    table: Table, summaries: list[Summary], is_cumulative: bool, is_binary: bool
+) -> list[Summary]:
+    """One arm's series, each summary covering all users up to its time."""
+    for summary in summaries:
+        if summary.fault:
+            raise refusal("impossible_summary", line=_line(table, summary), fault=summary.fault)
+    if not is_cumulative:
+        return _accumulated(summaries)
+    for before, after in pairwise(summaries):
+        lost_successes = is_binary and after.users * after.mean < before.users * before.mean - 0.5
+        if after.users < before.users or lost_successes:
+            raise refusal("falling_count", line=_line(table, after))
+    return summaries
+
+
+def _accumulated(summaries: list[Summary]) -> list[Summary]:
+    totals = []
+    users = mean = squares = 0.0
+    for each in summaries:
+        weight = each.users / max(users + each.users, 1)
+        squares += each.variance * max(each.users - 1, 0) + (each.mean - mean) ** 2 * users * weight
+        mean += (each.mean - mean) * weight
+        users += each.users
+        totals.append(replace(each, users=users, mean=mean, variance=squares / max(users - 1, 1)))
+    return totals
+
+
+def _last_in_each_period(summaries: list[Summary], timeline: Timeline) -> dict[int, Summary]:
+    return {period_of(each.ticks, timeline.unit): each for each in summaries}
+
+
+def _by_look(summaries: list[Summary], timeline: Timeline) -> np.ndarray:
+    """Users, mean and variance at each look. A gap carries the last summary forward."""
+    figures = np.zeros((3, timeline.count))
+    for period, each in _last_in_each_period(summaries, timeline).items():
+        figures[:, period - timeline.first :] = [[each.users], [each.mean], [each.variance]]
+    return figures
+
+
+def _enter_superseded(ledger: Ledger, series: Series, timeline: Timeline) -> None:
+    places = {each.place for summaries in series.values() for each in summaries}
+    for summaries in series.values():
+        places -= {each.place for each in _last_in_each_period(summaries, timeline).values()}
+    ledger.enter(np.full(len(places), Reason.SUPERSEDED), np.array(sorted(places), np.int64))

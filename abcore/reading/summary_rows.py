@@ -1,0 +1,129 @@
+"""The rows of a file of summaries, as each arm's series."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from abcore.messages import Message, say
+from abcore.parsing import numbers, times
+from abcore.parsing.labels import fold_label
+from abcore.plans.data import DataPlan
+from abcore.rows.account import Ledger, places_of
+from abcore.rows.codes import BLANK, LabelCodes
+from abcore.rows.filters import Span, passes, span_of
+from abcore.schema.number_spelling import number_sql
+from abcore.schema.summary_columns import SummaryColumns
+from abcore.schema.time_spelling import TimeSpelling
+from abcore.schema.vocabulary import TOTALS
+from abcore.sources.reasons import Reason
+from abcore.sources.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """One arm at one time."""
+
+    place: int
+    ticks: int
+    users: float
+    mean: float
+    variance: float
+    fault: Message | None
+    """What about it cannot be. It is refused only if it is in the chosen series."""
+
+
+Series = dict[str, list[Summary]]
+"""Each arm's summaries, in order of time."""
+
+
+def read_series(
+    table: Table, columns: SummaryColumns, data: DataPlan, time: TimeSpelling | None
+) -> tuple[Series, Ledger]:
+    span = span_of(data, time)
+    excluded = set(map(fold_label, data.exclude_arm))
+    labels = LabelCodes(data.arm, "arm")
+    by_code = defaultdict(list)
+    reasons, places = [], []
+    for place, row, cells in _parsed_rows(table, columns, data, time):
+        reason = _reason(row, cells, data, span)
+        for arm, roles in columns.by_arm.items() if reason is Reason.USED else ():
+            code = labels.code(arm or row["arm"], 1)
+            if code == BLANK:
+                reason = Reason.BLANK_CELL
+            elif fold_label(arm) not in excluded:
+                own = {role: cells[column] for role, column in roles.items()}
+                by_code[code].append(_summary(place, row["ticks"], own))
+        reasons.append(reason)
+        places.append(place)
+    ledger = Ledger()
+    ledger.enter(np.array(reasons, np.int64), np.array(places, np.int64))
+    for summaries in by_code.values():
+        summaries.sort(key=lambda each: each.ticks)
+    return {labels.names[code]: summaries for code, summaries in by_code.items()}, ledger
+
+
+def _parsed_rows(
+    table: Table, columns: SummaryColumns, data: DataPlan, time: TimeSpelling | None
+) -> Iterator[tuple[int, dict[str, Any], dict[str, float]]]:
+    """Each row's place, what is known of it, and its numbers by column."""
+    names = sorted(columns.all)
+    sql = [number_sql(table, name, data.decimal, is_count=name in columns.counts) for name in names]
+    for number, part in enumerate(table.parts):
+        has_blank = " OR ".join(numbers.is_missing(part.cell(name)) for name in names)
+        select = [
+            f"{time.sql[part] if time else 0} AS ticks",
+            f"{part.problem} AS problem_code",
+            f"{passes(part, data.where)} AS passes",
+            f"coalesce({part.cell(data.arm or '').text}, '') AS arm",
+            f"({has_blank}) AS has_blank",
+            *(f"{each[part]} AS v{place}" for place, each in enumerate(sql)),
+        ]
+        for batch, lines in part.batches(", ".join(select)):
+            for row, place in zip(
+                batch.to_pylist(), places_of(number, lines).tolist(), strict=True
+            ):
+                yield place, row, {name: row[f"v{i}"] for i, name in enumerate(names)}
+
+
+def _reason(row: dict[str, Any], cells: dict[str, float], data: DataPlan, span: Span) -> Reason:
+    arm, ticks = fold_label(row["arm"]), row["ticks"]
+    if row["problem_code"]:
+        return Reason(row["problem_code"])
+    if arm in TOTALS:
+        return Reason.FOOTER
+    if not row["passes"]:
+        return Reason.FILTERED
+    if arm in map(fold_label, data.exclude_arm):
+        return Reason.EXCLUDED_ARM
+    if row["has_blank"] or (data.arm and not row["arm"].strip()):
+        return Reason.BLANK_CELL
+    if ticks is None or not times.EARLIEST < ticks < times.LATEST:
+        return Reason.BAD_TIME
+    if not all(cell is not None and abs(cell) < numbers.LARGEST for cell in cells.values()):
+        return Reason.BAD_VALUE
+    if ticks < span.start:
+        return Reason.BEFORE_START
+    return Reason.AFTER_END if ticks >= span.end else Reason.USED
+
+
+def _summary(place: int, ticks: int, cells: dict[str, float]) -> Summary:
+    """`cells` are by role."""
+    users = cells["users"]
+    fault = None
+    if "successes" in cells:
+        successes = cells["successes"]
+        mean = successes / users if users else 0
+        variance = mean * (1 - mean) * users / (users - 1) if users > 1 else 0
+        if not 0 <= successes <= users or successes % 1:
+            fault = say("impossible_summary.successes", successes=successes, users=users)
+    else:
+        mean = cells["mean"]
+        variance = cells["variance"] if "variance" in cells else cells["sd"] * abs(cells["sd"])
+        if variance < 0:
+            fault = say("impossible_summary.variance")
+    if users < 0 or users % 1:
+        fault = say("impossible_summary.users", users=users)
+    return Summary(place=place, ticks=ticks, users=users, mean=mean, variance=variance, fault=fault)

@@ -1,0 +1,126 @@
+"""The account of every row: used, or left out for a named reason."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from abcore.base.arrays import Ints
+from abcore.messages import say
+from abcore.sources.part import Part
+from abcore.sources.reasons import Reason
+from abcore.sources.table import Table
+
+_LINE_BITS = 40
+_EXAMPLES = 8
+_MOST_LISTED_ROWS = 1_000_000
+
+
+def places_of(part_number: int, lines: Ints) -> Ints:
+    """A row's place is its part and its line in one number. It is negative if it has no line."""
+    return lines + (part_number << _LINE_BITS)
+
+
+def part_and_line(place: int) -> tuple[int, int]:
+    return divmod(int(place), 1 << _LINE_BITS)
+
+
+def parts_of(tables: Sequence[Table]) -> list[Part]:
+    """In the order that numbers them."""
+    return [part for table in tables for part in table.parts]
+
+
+def reason_in_words(reason: Reason) -> str:
+    return say(f"left_out.{reason.code}").worded()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeftOut:
+    code: str
+    reason: str
+    rows: int
+    first_lines: tuple[tuple[str, int], ...]
+    """(file, line) of the first few."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Account:
+    files: tuple[str, ...]
+    used: int
+    left_out: tuple[LeftOut, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return self.used + sum(each.rows for each in self.left_out)
+
+
+@dataclass
+class Ledger:
+    """The account while it is being drawn up. It remembers where the left-out rows are."""
+
+    counts: dict[Reason, int] = field(default_factory=dict)
+    places: dict[Reason, Ints] = field(default_factory=dict)
+
+    def enter(self, reasons: Ints, places: Ints) -> None:
+        """Record the rows that are left out, and pass over the rest."""
+        rows = np.flatnonzero(reasons)
+        reasons, places = reasons[rows], places[rows]
+        for code in np.flatnonzero(np.bincount(reasons)):
+            chosen = places[reasons == code]
+            self._add(Reason(int(code)), len(chosen), chosen)
+
+    def merge(self, other: "Ledger") -> None:
+        for reason, count in other.counts.items():
+            self._add(reason, count, other.places[reason])
+
+    def _add(self, reason: Reason, count: int, places: Ints) -> None:
+        self.counts[reason] = self.counts.get(reason, 0) + count
+        both = np.concatenate([self.places.get(reason, places[:0]), places[places >= 0]])
+        self.places[reason] = np.sort(both, kind="stable")[:_MOST_LISTED_ROWS]
+
+    def total(self, *reasons: Reason) -> int:
+        return sum(self.counts.get(reason, 0) for reason in reasons)
+
+    def account(self, tables: Sequence[Table], used: int) -> Account:
+        files = tuple(part.name for part in parts_of(tables))
+        left_out = []
+        for reason, count in sorted(self.counts.items()):
+            first = map(part_and_line, self.places[reason][:_EXAMPLES])
+            lines = tuple((files[number], line) for number, line in first)
+            words = reason_in_words(reason)
+            left_out.append(LeftOut(code=reason.code, reason=words, rows=count, first_lines=lines))
+        return Account(files=files, used=used, left_out=tuple(left_out))
+
+
+class ListedRow(NamedTuple):
+    file: str
+    line: int
+    reason: str
+    text: str
+
+
+def listed_rows(tables: Sequence[Table], places: Mapping[Reason, Ints]) -> Iterator[ListedRow]:
+    """Some left-out rows, read again from their files."""
+    by_part: dict[int, dict[int, str]] = {}
+    for reason, found in places.items():
+        words = reason_in_words(reason)
+        for number, line in map(part_and_line, found):
+            by_part.setdefault(number, {})[line] = words
+    for number, part in enumerate(parts_of(tables)):
+        reasons = by_part.get(number, {})
+        for line, text in _texts(part, sorted(reasons)):
+            yield ListedRow(part.name, line, reasons[line], text)
+
+
+def _texts(part: Part, wanted: list[int]) -> Iterator[tuple[int, str]]:
+    if not wanted:
+        return
+    own = [cell for cell in part.columns.values() if cell.sql in part.stored]
+    cells = ", ".join(f"coalesce({cell.text}, '')" for cell in own)
+    padding = f"IF({part.problem} = 0, '', ',')"  # A cleaned copy has such a row in its first cell.
+    for batch, lines in part.batches(f"rtrim(concat_ws(',', {cells}), {padding}) AS text"):
+        chosen = np.flatnonzero(np.isin(lines, wanted))
+        yield from zip(lines[chosen].tolist(), batch["text"].take(chosen).to_pylist(), strict=True)
+        if len(lines) and lines[-1] >= wanted[-1]:
+            return

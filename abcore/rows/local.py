@@ -1,0 +1,108 @@
+"""The scan on this machine: one pass over the parts, dealing rows out to shards."""
+
+import errno
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from abcore.base.arrays import Ints
+from abcore.base.progress import Progress
+from abcore.base.scratch import Scratch
+from abcore.rows.account import places_of
+from abcore.rows.extraction import Extraction
+from abcore.rows.scan import Scanner
+from abcore.rows.shards import LocalShards, Rows, Shards
+
+ROWS_IN_A_SHARD = 300_000
+"""Few enough that a shard's users stay in the processor's cache."""
+ROWS_IN_MEMORY = 12_000_000
+_MOST_SHARDS = 256
+_LARGE_BLOCK_BYTES = 31 * 2**20
+
+
+def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
+    scanner = extraction.scanner()
+    total = sum(table.rows for table in extraction.tables)
+    dealer = _Dealer(total)
+    done = 0
+    for number, projection in enumerate(extraction.projections):
+        holds_outcomes = projection.layout.holds_outcomes
+        for batch, lines in projection.part.batches(projection.select, projection.relation):
+            rows = scanner.rows(batch, places_of(number, lines), holds_outcomes=holds_outcomes)
+            dealer.add(rows, rows["key" if scanner.has_ids else "print"])
+            done += len(lines)
+            progress(min(done / max(total, 1), 1), f"Reading rows: {done:,}")
+    return dealer.shards(), scanner
+
+
+class _Dealer:
+    """Deals rows out to shards by a hash, keeping their order within each."""
+
+    def __init__(self, expected_rows: int) -> None:
+        # Freeing one large block teaches glibc to keep freed memory. Otherwise it returns every
+        # batch's arrays to the system, and faulting them back in takes longer than the arithmetic.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
+        full_shards = max(expected_rows - 1, 0) // ROWS_IN_A_SHARD
+        self._count = min(2 ** full_shards.bit_length(), _MOST_SHARDS)
+        self._spill = _SpillFile() if expected_rows > ROWS_IN_MEMORY else None
+        self._pieces: list[list[Rows]] = [[] for _ in range(self._count)]
+
+    def add(self, rows: Rows, hashes: NDArray[np.uint64]) -> None:
+        shard = (hashes >> np.uint64(56)).astype(np.uint8) & np.uint8(self._count - 1)
+        order = np.argsort(shard, kind="stable")
+        ordered = {name: column.take(order) for name, column in rows.items()}
+        edges = np.searchsorted(shard.take(order), np.arange(self._count + 1))
+        if self._spill:
+            self._spill.write(ordered, edges)
+            return
+        for pieces, (start, end) in zip(self._pieces, pairwise(edges), strict=True):
+            pieces.append({name: column[start:end] for name, column in ordered.items()})
+
+    def shards(self) -> LocalShards[Rows]:
+        if self._spill:  # Its own folder goes, with the file, once the shards have been consumed.
+            readers = [partial(self._spill.read, index) for index in range(self._count)]
+            return LocalShards([*readers], Scratch())
+        pieces, self._pieces = self._pieces, []
+        return LocalShards([partial(joined, each) for each in pieces])
+
+
+def joined(pieces: list[Rows]) -> Rows:
+    if len(pieces) == 1:
+        return pieces[0]
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+class _SpillFile:
+    """Batches of rows in one file, each sorted by shard. A shard is one read from each batch."""
+
+    def __init__(self) -> None:
+        self._scratch = Scratch()
+        self._path = self._scratch.path()
+        self._record = np.dtype([])
+        self._written = 0
+        self._edges: list[Ints] = []
+
+    def write(self, rows: Rows, edges: Ints) -> None:
+        self._record = np.dtype([(name, column.dtype) for name, column in rows.items()])
+        records = np.empty(edges[-1], self._record)
+        for name, column in rows.items():
+            records[name] = column
+        self._edges.append(edges + self._written)
+        self._written += len(records)
+        with self._path.open("ab") as stream:
+            stream.write(records.view(np.uint8).data)
+
+    def read(self, shard: int) -> Rows:
+        spans = [(int(edges[shard]), int(edges[shard + 1] - edges[shard])) for edges in self._edges]
+        records = np.empty(sum(count for _, count in spans), self._record)
+        filled = 0
+        with self._path.open("rb", buffering=0) as stream:
+            for start, count in spans:
+                target = records[filled : filled + count].view(np.uint8)
+                stream.seek(start * self._record.itemsize)
+                if stream.readinto(target.data) != len(target):
+                    raise OSError(errno.EIO, "a temporary file was cut short")
+                filled += count
+        return {name: records[name].copy() for name in self._record.names or ()}

@@ -1,0 +1,186 @@
+"""The SQL that turns a part's cells into typed rows, each with any reason to leave it out.
+
+A projection's columns are:
+
+    key       a hash of the user's id
+    print     a hash of the row, but for its user and arm
+    arm       text; so is `segment`, if the plan has segments
+    time      ticks
+    reason    a `Reason`, or 0
+    m0, m1    the numbers, by `Measure`; NaN where none is recorded
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from abcore.base.timeline import FROM_THE_START
+from abcore.messages import refusal
+from abcore.parsing import ids, numbers, times
+from abcore.parsing.cells import NO_CELL, Cell
+from abcore.parsing.labels import has_label
+from abcore.plans.plan import Plan
+from abcore.plans.values import Match
+from abcore.rows.filters import passes
+from abcore.schema.layout import TableLayout
+from abcore.schema.number_spelling import number_sql
+from abcore.schema.time_spelling import TimeSpelling, time_spelling
+from abcore.sources.part import Part
+from abcore.sources.reasons import Reason
+from abcore.sources.table import Table
+
+_NOT_RECORDED = "CAST('nan' AS DOUBLE)"
+_HAS_TIME = f"ticks BETWEEN {times.EARLIEST} AND {times.LATEST}"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A number taken from each row: a column's value or else 1, on the rows that match."""
+
+    column: str | None
+    rows: Match | None = None
+    is_trait: bool = False
+    """A trait is taken from any table that has it; an outcome only from the events."""
+
+
+def require_columns(table: Table, columns: Sequence[str]) -> None:
+    for part in table.parts:
+        for column in columns:
+            if not part.has(column):
+                raise refusal("part_lacks_column", file=part.name, column=column)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Projection:
+    """One part's query. An inner SELECT parses each cell once, and the outer one judges the row."""
+
+    part: Part
+    layout: TableLayout
+    plan: Plan
+    time: TimeSpelling | None
+    measures: Sequence[Measure]
+    parsed: dict[int, str]
+    """SQL for the number of each measure that this table has, by the measure's place."""
+
+    @property
+    def relation(self) -> str:
+        untimed = 0 if self.layout.holds_outcomes else FROM_THE_START
+        ticks = self.time.sql[self.part] if self.time else untimed
+        columns = [f"CAST({ticks} AS BIGINT) AS ticks"]
+        for name, column in zip(self._ids, self.layout.user, strict=True):
+            columns.append(f"{ids.trimmed(self.part.cell(column))} AS {name}")
+        columns += [f"{sql} AS v{place}" for place, sql in self.parsed.items()]
+        return f"(SELECT *, {', '.join(columns)} FROM {self.part.relation})"
+
+    @property
+    def select(self) -> str:
+        columns = [f"{self._number(place)} AS m{place}" for place in range(len(self.measures))]
+        columns += [
+            f"{ids.hashed(self._ids)} AS key",
+            f"{self._fingerprint()} AS print",
+            f"coalesce({self._arm.text}, '') AS arm",
+            "coalesce(ticks, 0) AS time",
+            f"CAST({self._reason()} AS UTINYINT) AS reason",
+        ]
+        if self.plan.design.by:
+            columns.append(f"coalesce({self.part.cell(self.plan.design.by).text}, '') AS segment")
+        return ", ".join(columns)
+
+    @cached_property
+    def _ids(self) -> list[str]:
+        return [f"u{place}" for place in range(len(self.layout.user))]
+
+    @cached_property
+    def _arm(self) -> Cell:
+        if self.layout.arm:
+            return self.part.cell(self.layout.arm)
+        return Cell("'everyone'") if self.layout.assigns else NO_CELL
+
+    @cached_property
+    def _is_wanted(self) -> str:
+        where = [each for each in self.plan.data.where if self.layout.table.named(each.column)]
+        return passes(self.part, where, self._arm)
+
+    def _counts(self, place: int) -> str:
+        rows = self.measures[place].rows
+        return has_label(self.part.cell(rows.column), rows.label) if rows else "true"
+
+    def _number(self, place: int) -> str:
+        if place not in self.parsed:
+            return _NOT_RECORDED
+        is_recorded = f"{self._counts(place)} AND {numbers.is_usable(f'v{place}')}"
+        return f"CASE WHEN {is_recorded} THEN CAST(v{place} AS DOUBLE) ELSE {_NOT_RECORDED} END"
+
+    def _fingerprint(self) -> str:
+        """Two rows are the same when all that was read from them is, and the rest's text too."""
+        layout = self.layout
+        read = [*layout.user, layout.time, layout.arm]
+        read += [self.measures[place].column for place in self.parsed]
+        read_cells = {self.part.cell(name).sql for name in read if name}
+        rest = [sql for sql in self.part.stored if sql not in read_cells]
+        values = [f"v{place}" for place in self.parsed]
+        return f"hash({', '.join(['ticks', *values, *rest])})"
+
+    def _reason(self) -> str:
+        no_user = " OR ".join(map(ids.is_missing, self._ids)) or "false"
+        bad_time = f"NOT coalesce({_HAS_TIME} OR ticks = {FROM_THE_START}, false)"
+        return f"""CASE
+            WHEN {self._is_plainly_sound()} THEN 0
+            WHEN {self.part.problem} <> 0 THEN {self.part.problem}
+            WHEN NOT ({self._is_wanted}) THEN {Reason.FILTERED}
+            WHEN {no_user} THEN {Reason.NO_USER}
+            WHEN {bad_time} THEN {Reason.BAD_TIME}
+            WHEN {self._has_bad_value()} THEN {Reason.BAD_VALUE}
+            ELSE 0 END"""
+
+    def _is_plainly_sound(self) -> str:
+        """One cheap test spares most rows the search for a reason. A repeated header fails it,
+        having no readable time."""
+        if not self.time:
+            return "false"
+        tests = [_HAS_TIME, self._is_wanted]
+        if self.part.first_line is None:
+            tests.append("problem = 0")
+        tests += [f"abs(v{place}) < {numbers.LARGEST}" for place in self.parsed]
+        tests += map(ids.is_surely_present, self._ids)
+        return " AND ".join(tests)
+
+    def _has_bad_value(self) -> str:
+        tests = []
+        for place in self.parsed:
+            if column := self.measures[place].column:
+                is_usable = numbers.is_usable(f"v{place}")
+                is_filled = (
+                    f"{self._counts(place)} AND NOT {numbers.is_missing(self.part.cell(column))}"
+                )
+                tests.append(f"CASE WHEN {is_usable} THEN false ELSE {is_filled} END")
+        return " OR ".join(tests) or "false"
+
+
+def project(layout: TableLayout, plan: Plan, measures: Sequence[Measure]) -> list[Projection]:
+    """The query of each of a table's parts."""
+    table = layout.table
+    own = {place: each for place, each in enumerate(measures) if _is_in(layout, each)}
+    needed = [*layout.user, layout.time, layout.arm]
+    if table.parts[0].delimiter:  # A file of records may lack a field, but not a file of columns.
+        needed += [measure.column for measure in own.values()][:1]
+    require_columns(table, [name for name in needed if name])
+    time = time_spelling(table, layout.time, plan.data) if layout.time else None
+    columns = dict.fromkeys(measure.column for measure in own.values() if measure.column)
+    sql = {column: number_sql(table, column, plan.data.decimal) for column in columns}
+
+    def projection(part: Part) -> Projection:
+        parsed = {
+            place: sql[each.column][part] if each.column else "1.0" for place, each in own.items()
+        }
+        return Projection(
+            part=part, layout=layout, plan=plan, time=time, measures=measures, parsed=parsed
+        )
+
+    return [projection(part) for part in table.parts]
+
+
+def _is_in(layout: TableLayout, measure: Measure) -> bool:
+    if measure.is_trait:
+        return bool(layout.table.named(measure.column or ""))
+    return layout.holds_outcomes

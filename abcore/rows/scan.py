@@ -1,0 +1,101 @@
+"""A projection's batches to rows, keeping what must be known of the whole log."""
+
+from typing import Any
+
+import numpy as np
+
+from abcore.base.arrays import Ints
+from abcore.base.timeline import DAY, NEVER
+from abcore.parsing.labels import fold_label
+from abcore.plans.plan import Plan
+from abcore.rows.account import Ledger
+from abcore.rows.codes import LabelCodes
+from abcore.rows.shards import Rows
+from abcore.schema.vocabulary import TOTALS
+from abcore.sources.reasons import Reason
+from abcore.sources.workspace import numbers_of
+
+ENOUGH_USERS = 20
+"""An arm with this many is no typing slip."""
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Scanner:
+    def __init__(self, plan: Plan, *, has_ids: bool, end: int) -> None:
+        self._excluded_arms = plan.data.exclude_arm
+        self._end = end
+        self.has_ids = has_ids
+        self.arms = LabelCodes(plan.data.arm, "arm")
+        self.segments = LabelCodes(plan.design.by, "by")
+        self.ledger = Ledger()
+        self.some_users: dict[int, set[int]] = {}
+        """By the code of an arm's label: all of its users, or at least `ENOUGH_USERS`."""
+        self.is_date_only = True
+        """Whether every outcome so far is at midnight."""
+        self.weekdays: set[int] = set()
+
+    def rows(self, batch: Any, places: Ints, *, holds_outcomes: bool) -> Rows:
+        """The rows that are kept, with labels as codes. The others go in the ledger."""
+        labelled = {"arm": self.arms, "segment": self.segments}
+        numeric = [name for name in batch.schema.names if name not in (*labelled, "line")]
+        rows = {name: numbers_of(batch[name]) for name in numeric}
+        reason = rows.pop("reason").copy()
+        has_labels = (reason == 0) | ((reason >= Reason.NO_USER) & (reason != Reason.FILTERED))
+        for name, codes in labelled.items():
+            if name in batch.schema.names:
+                rows[name] = codes.encode(batch[name], has_labels)
+        self._add_reasons(reason, rows)
+        rows["place"] = places
+        # A user may be assigned twice without that being a duplicate.
+        distinct = rows["arm"] if holds_outcomes else places
+        rows["print"] = (rows["print"] + distinct.astype(np.uint64)) * _GOLDEN + rows["key"]
+        if not self.has_ids:
+            rows["key"] = places.astype(np.uint64)
+        if reason.any():
+            self.ledger.enter(reason, places)
+            kept = np.flatnonzero(reason == 0)
+            rows = {name: column.take(kept) for name, column in rows.items()}
+        self._note_users(rows)
+        if holds_outcomes:
+            self._note_times(rows["time"])
+        return rows
+
+    def merge(self, other: "Scanner") -> None:
+        """Take in what was seen of other users, elsewhere."""
+        self.arms.merge(other.arms)
+        self.segments.merge(other.segments)
+        for label, code in other.arms.codes.items():
+            users = self.some_users.setdefault(self.arms.codes[label], set())
+            users.update(list(other.some_users[code])[:ENOUGH_USERS])
+        self.ledger.merge(other.ledger)
+        self.is_date_only &= other.is_date_only
+        self.weekdays |= other.weekdays
+
+    @property
+    def has_small_arm(self) -> bool:
+        return any(0 < len(users) < ENOUGH_USERS for users in self.some_users.values())
+
+    def _add_reasons(self, reason: Ints, rows: Rows) -> None:
+        """Those that depend on the arm's label or on the end of the span."""
+        for labels, why in ((TOTALS, Reason.FOOTER), (self._excluded_arms, Reason.EXCLUDED_ARM)):
+            for label in self.arms.codes.keys() & map(fold_label, labels):
+                reason[rows["arm"] == self.arms.codes[label]] = why
+        if self._end < NEVER:
+            reason[(reason == 0) & (rows["time"] >= self._end)] = Reason.AFTER_END
+
+    def _note_users(self, rows: Rows) -> None:
+        for code in range(len(self.arms.codes)):
+            users = self.some_users.setdefault(code, set())
+            if len(users) >= ENOUGH_USERS:
+                continue
+            keys = rows["key"][rows["arm"] == code]
+            users.update(keys[:1000].tolist())
+            if len(users) < ENOUGH_USERS:
+                users.update(np.unique(keys)[:ENOUGH_USERS].tolist())
+
+    def _note_times(self, time: Ints) -> None:
+        if not self.is_date_only:
+            return
+        self.is_date_only = not (time[:100] % DAY).any() and not (time % DAY).any()
+        if self.is_date_only and len(self.weekdays) < 2:
+            self.weekdays.update(np.flatnonzero(np.bincount(time // DAY % 7)).tolist())

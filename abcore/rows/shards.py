@@ -1,0 +1,80 @@
+"""Data in parts that hold whole users, wherever they are kept."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from numpy.typing import NDArray
+
+from abcore.base.scratch import Scratch
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+U = TypeVar("U")
+V = TypeVar("V")
+Rows = dict[str, NDArray[Any]]
+"""A projection's columns and `place`, with labels as codes."""
+
+
+class Shards(Protocol[T_co]):
+    def __len__(self) -> int: ...
+
+    def map(self, function: Callable[[T_co], U]) -> Iterator[U]:
+        """A small result from each shard, in a fixed order."""
+
+    def consume(self, function: Callable[[T_co], tuple[U, V]]) -> "tuple[Shards[U], Iterator[V]]":
+        """Turn each shard into another and a small result. The new shards exist once all the
+        results have been taken, and the old ones may be gone."""
+
+    def release(self) -> None:
+        """Free what is held outside this process."""
+
+
+@dataclass
+class LocalShards(Shards[T]):
+    """In memory, or in the temporary files of `spill`."""
+
+    loaders: list[Callable[[], T]]
+    spill: Scratch | None = None
+
+    def __len__(self) -> int:
+        return len(self.loaders)
+
+    def map(self, function: Callable[[T], U]) -> Iterator[U]:
+        return _in_threads(lambda index: function(self.loaders[index]()), len(self))
+
+    def consume(self, function: Callable[[T], tuple[U, V]]) -> "tuple[Shards[U], Iterator[V]]":
+        made: LocalShards[U] = LocalShards([_gone] * len(self), self.spill)
+
+        def work(index: int) -> V:
+            shard, result = function(self.loaders[index]())
+            self.loaders[index] = _gone
+            made.loaders[index] = made._kept(shard)
+            return result
+
+        return made, _in_threads(work, len(self))
+
+    def release(self) -> None:
+        """Memory and temporary files go with the object."""
+
+    def _kept(self, shard: T) -> Callable[[], T]:
+        if not self.spill:
+            return lambda: shard
+        path = self.spill.path()
+        path.write_bytes(pickle.dumps(shard, pickle.HIGHEST_PROTOCOL))
+        return lambda: pickle.loads(path.read_bytes())  # Our own file, in a private folder.
+
+
+def _in_threads(function: Callable[[int], U], count: int) -> Iterator[U]:
+    if count == 1:
+        yield function(0)
+        return
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        yield from pool.map(function, range(count))
+
+
+def _gone() -> Any:
+    raise RuntimeError("This shard has been consumed, or is not made yet.")

@@ -1,0 +1,177 @@
+"""The scan under Spark. It partitions by user, and each partition runs the local engine's code.
+
+Only counts and per-look sums come back to the driver. Spark has no unsigned types, so unsigned
+columns travel as signed ones of the same bits.
+"""
+
+import copy
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute
+
+from abcore.base.progress import Progress
+from abcore.messages import InputError, refusal
+from abcore.rows.extraction import Extraction
+from abcore.rows.local import joined
+from abcore.rows.projection import Projection
+from abcore.rows.scan import Scanner
+from abcore.rows.shards import Rows, Shards
+from abcore.sources.spark import spark_explained
+from abcore.sources.workspace import Workspace, numbers_of
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+_ROWS_IN_A_PARTITION = 2_000_000
+_FEWEST_PARTITIONS = 4
+_TYPES = {
+    "key": "long",
+    "print": "long",
+    "arm": "string",
+    "time": "long",
+    "reason": "byte",
+    "place": "long",
+    "holds_outcomes": "boolean",
+}
+_UNSIGNED = {"key": pa.uint64(), "print": pa.uint64(), "reason": pa.uint8()}
+_SIGNED = {"key": pa.int64(), "print": pa.int64(), "reason": pa.int8()}
+
+
+def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
+    from pyspark import StorageLevel
+
+    progress(0, "Partitioning by user in Spark")
+    with spark_explained():
+        _refuse_what_cannot_work(extraction)
+        for projection in extraction.projections:
+            projection.part.rows = projection.part.spark_frame.count()
+        rows = sum(table.rows for table in extraction.tables)
+        count = max(-(-rows // _ROWS_IN_A_PARTITION), _FEWEST_PARTITIONS)
+        whole = reduce(lambda left, right: left.union(right), map(_typed, extraction.projections))
+        by = "key" if extraction.layout.events.user else "print"
+        partitioned = whole.repartition(count, by).persist(StorageLevel.DISK_ONLY)
+
+    scanner = extraction.scanner()
+    first_pass = SparkShards(partitioned, count, partial(_scanned, extraction.scanner()))
+    for seen in first_pass.map(lambda scanned: scanned[1]):
+        scanner.merge(seen)
+    # From here on every partition knows every label, so that all give it the same code.
+    labelled = extraction.scanner()
+    labelled.arms, labelled.segments = scanner.arms, scanner.segments
+    return SparkShards(partitioned, count, lambda table: _scanned(labelled, table)[0]), scanner
+
+
+def _refuse_what_cannot_work(extraction: Extraction) -> None:
+    """These need all of a column in one place."""
+    plan = extraction.layout.plan
+    if any(metric.cap and metric.cap.is_percent for metric in plan.metrics):
+        raise refusal("spark_percentile")
+    if any(each.time and each.time.start for each in extraction.projections):
+        raise refusal("spark_yearless")
+    if plan.data.decimal:
+        return
+    for projection in extraction.projections:
+        frame = projection.part.spark_frame
+        for column in {measure.column for measure in extraction.measures if measure.column}:
+            name = projection.part.cell(column).sql
+            is_text = dict(frame.dtypes).get(name) == "string"
+            if is_text and frame.filter(frame[name].contains(",")).take(1):
+                raise refusal("spark_commas", column=column)
+
+
+def _typed(projection: Projection) -> Any:
+    """The Spark frame of a projection's rows."""
+    from pyspark.sql import functions
+
+    types = {f"m{place}": "double" for place in range(len(projection.measures))} | _TYPES
+    if projection.plan.design.by:
+        types["segment"] = "string"
+    # A negative place tells rows apart, and says that they have no line to report.
+    place = -1 - functions.monotonically_increasing_id()
+    query = f"SELECT {projection.select} FROM {projection.relation}"
+    work = partial(_projected, query, projection.layout.holds_outcomes, list(types))
+    schema = ", ".join(f"{name} {kind}" for name, kind in types.items())
+    return projection.part.spark_frame.withColumn("place", place).mapInArrow(work, schema)
+
+
+def _viewed(table: Any, types: dict[str, Any]) -> dict[str, Any]:
+    """A table's columns, some of them with their bits read as another type."""
+    columns = {name: table[name].combine_chunks() for name in table.column_names}
+    return columns | {name: columns[name].view(kind) for name, kind in types.items()}
+
+
+def _projected(
+    query: str, holds_outcomes: bool, names: Sequence[str], batches: Iterator[Any]
+) -> Iterator[Any]:
+    """On an executor: the query's result for each batch of cells."""
+    workspace = Workspace()
+    for batch in batches:
+        cells = pa.Table.from_batches([batch.drop_columns("place")])
+        result: Any = workspace.cursor(cells).sql(query)
+        columns = _viewed(result.to_arrow_table(), _SIGNED)
+        columns["place"] = batch["place"]
+        columns["holds_outcomes"] = pa.repeat(holds_outcomes, len(batch))
+        yield pa.record_batch({name: columns[name] for name in names})
+
+
+def _scanned(model: Scanner, table: Any) -> tuple[Rows, Scanner]:
+    """On an executor: a partition's rows, by a scanner that starts as `model` is."""
+    scanner = copy.deepcopy(model)
+    table = table.sort_by([("place", "descending")])
+    pieces = []
+    for holds_outcomes in (True, False):
+        own = table.filter(pa.compute.equal(table["holds_outcomes"], holds_outcomes))
+        columns = _viewed(own.drop_columns("holds_outcomes"), _UNSIGNED)
+        places = numbers_of(columns.pop("place"))
+        pieces.append(scanner.rows(pa.record_batch(columns), places, holds_outcomes=holds_outcomes))
+    return joined(pieces), scanner
+
+
+def _on_partition(work: Callable[[Any], object], batches: Iterator[Any]) -> Iterator[Any]:
+    """On an executor: one row, with the partition's number and its result or refusal."""
+    from pyspark import TaskContext
+
+    held = list(batches)
+    if not held:
+        return
+    try:
+        outcome = work(pa.Table.from_batches(held))
+    except InputError as error:
+        outcome = error
+    context = TaskContext.get()
+    number = pa.array([context and context.partitionId()], pa.int64())
+    yield pa.record_batch({"number": number, "result": [pickle.dumps(outcome)]})
+
+
+@dataclass(frozen=True)
+class SparkShards(Shards[T]):
+    frame: Any
+    partitions: int
+    load: Callable[[Any], T]
+
+    def __len__(self) -> int:
+        return self.partitions
+
+    def map(self, function: Callable[[T], U]) -> Iterator[U]:
+        load = self.load  # The frame itself cannot be sent to an executor.
+        work = partial(_on_partition, lambda table: function(load(table)))
+        with spark_explained():
+            results = sorted(self.frame.mapInArrow(work, "number long, result binary").collect())
+        for _, result in results:
+            outcome = pickle.loads(result)  # From this job's own executors.
+            if isinstance(outcome, InputError):
+                raise outcome
+            yield outcome
+
+    def consume(self, function: Callable[[T], tuple[U, V]]) -> "tuple[Shards[U], Iterator[V]]":
+        load = self.load
+        made = SparkShards(self.frame, self.partitions, lambda table: function(load(table))[0])
+        return made, self.map(lambda shard: function(shard)[1])
+
+    def release(self) -> None:
+        self.frame.unpersist()

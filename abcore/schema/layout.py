@@ -1,0 +1,193 @@
+"""The part that each column plays: as the plan says, or else as guessed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from abcore.messages import InputError, question, refusal
+from abcore.parsing import ids
+from abcore.parsing.labels import fold
+from abcore.plans.plan import Plan
+from abcore.plans.values import NO_COLUMN, Match
+from abcore.schema import guess
+from abcore.schema import vocabulary as words
+from abcore.schema.names import find_all, find_optional, is_none, with_names_found
+from abcore.schema.outcome import outcome_of
+from abcore.schema.time_spelling import time_kind
+from abcore.sources.table import Role, Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableLayout:
+    """One table's columns, as it spells them."""
+
+    table: Table
+    user: tuple[str, ...]
+    """Empty when each row is a user."""
+    time: str | None
+    arm: str | None
+    assigns: bool
+    """Whether its rows put users in the experiment. Without an `arm`, all are in the same one."""
+
+    @property
+    def holds_outcomes(self) -> bool:
+        return self.table.role is Role.EVENTS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    plan: Plan
+    """With every guess about columns made explicit."""
+    guessed: dict[str, str]
+    tables: tuple[TableLayout, ...]
+    """The events first."""
+
+    @property
+    def events(self) -> TableLayout:
+        return self.tables[0]
+
+
+def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) -> Layout:
+    """Each guess is made among the columns that have no part yet."""
+    events, data = tables[0], asked.data
+    assignments = next((table for table in tables if table.role is Role.ASSIGNMENTS), None)
+    plan = with_names_found(asked, tables)
+    if data.exposure_time and not assignments and not is_none(events, data.exposure_time):
+        raise refusal("exposure_without_assignments")
+    user = find_all(events, data.user, "user")
+    time = find_optional(events, data.time, "time") if data.time else None
+    taken = [*_named_columns(plan), *user, *filter(None, [time])]
+
+    arm = _arm(assignments or events, data.arm, taken, needs_arms)
+    taken.append(arm)
+    if not data.user:
+        user = _guess_user(events, assignments, arm, taken)
+        taken += user
+    if not data.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
+        time = guess.time_column(events, user, taken)
+        taken += filter(None, [time])
+    if time and not user and not data.user:
+        choices = [column for column in events.columns if column not in taken]
+        raise question("which_user.or_rows", option="user", choices=[*choices, NO_COLUMN])
+    guess.require_one_experiment(assignments or events, taken)
+    if not asked.primary.value and not asked.primary.event:
+        plan = _with_guessed_outcome(plan, events, taken)
+    _check_parts(plan, events, [*user, arm, *filter(None, [time]), *plan.primary.value], time)
+    _check_ids(events, user)
+
+    own_arm = None if assignments else events.named(arm)
+    laid = [TableLayout(table=events, user=user, time=time, arm=own_arm, assigns=not assignments)]
+    exposure_time = None
+    if assignments:
+        laid.append(_assignments(assignments, laid[0], arm, data.exposure_time))
+        exposure_time = laid[-1].time or NO_COLUMN
+    plan = plan.with_data(
+        user=user or (NO_COLUMN,), arm=arm, time=time or NO_COLUMN, exposure_time=exposure_time
+    )
+    return Layout(plan=plan, guessed=_guesses(asked, plan), tables=tuple(laid))
+
+
+def _named_columns(plan: Plan) -> list[str]:
+    named = [plan.design.by, *(column for column, _ in plan.data.where)]
+    for metric in plan.metrics:
+        named += [*metric.value, metric.denominator, metric.covariate]
+        if metric.event:
+            named.append(metric.event.column)
+    return [name for name in named if name]
+
+
+def _arm(table: Table, given: str | None, taken: list[str], needs_arms: bool) -> str:
+    if given and not needs_arms and is_none(table, given):
+        return NO_COLUMN
+    if given:
+        return table.find(given, "arm")
+    try:
+        return guess.arm_column(table, taken)
+    except InputError:
+        if needs_arms:
+            raise
+        return NO_COLUMN
+
+
+def _guess_user(
+    events: Table, assignments: Table | None, arm: str, taken: list[str]
+) -> tuple[str, ...]:
+    """An id that both tables have is preferred."""
+    if not assignments:
+        return guess.user_columns(events, events.named(arm), taken)
+    shared = [column for column in events.columns if assignments.named(column)]
+    if words.ranked(shared, words.USER):
+        taken = taken + [column for column in events.columns if column not in shared]
+    return guess.user_columns(events, None, taken)
+
+
+def _with_guessed_outcome(plan: Plan, events: Table, taken: list[str]) -> Plan:
+    """A column that another metric measures may be the primary outcome too."""
+    measured = [name for metric in plan.further for name in metric.value]
+    outcome = outcome_of(events, [name for name in taken if name not in measured])
+    if isinstance(outcome, Match):
+        return plan.with_primary(event=outcome)
+    return plan.with_primary(value=(outcome,) if outcome else ())
+
+
+def _check_parts(plan: Plan, events: Table, playing: list[str], time: str | None) -> None:
+    for column in playing:
+        if playing.count(column) > 1:
+            raise refusal("two_parts", column=column)
+        twins = [
+            each for each in events.columns if fold(each).startswith(f"{fold(column)} (column ")
+        ]
+        if any(events.sample(twin) != events.sample(column) for twin in twins):
+            raise refusal("two_columns", column=column)
+    widths = {len(metric.value) for metric in plan.metrics}
+    if max(widths) > 1 and (time or len(widths) > 1):
+        raise refusal("bad_panel")
+
+
+def _check_ids(events: Table, user: Sequence[str]) -> None:
+    for column in user:
+        if rounded := next(filter(ids.is_rounded, events.sample(column)), None):
+            raise refusal("rounded_ids", example=rounded, column=column)
+
+
+def _assignments(table: Table, events: TableLayout, arm: str, time: str | None) -> TableLayout:
+    if not events.user:
+        raise refusal("assignments_without_user")
+    user = tuple(filter(None, map(table.named, events.user)))
+    if len(user) != len(events.user):
+        user = guess.user_columns(table, arm, [arm])
+    if len(user) != len(events.user):
+        raise refusal("assignments_lack_user", column=events.user[0])
+    if time:
+        time = find_optional(table, time, "exposure_time")
+    else:
+        time = _guess_exposure_time(table, events.time, arm)
+    if not events.time:
+        time = None
+    return TableLayout(table=table, user=user, time=time, arm=table.named(arm), assigns=True)
+
+
+def _guess_exposure_time(table: Table, events_time: str | None, arm: str) -> str | None:
+    named = words.ranked(table.columns, [words.key(events_time or ""), *words.EXPOSURE_TIME])
+    others = [column for column in table.columns if column != arm]
+    named += [each for each in others if re.search("expos|assign|enrol|enter", words.key(each))]
+    return next((column for column in named if time_kind(table, table.sample(column))), None)
+
+
+def _guesses(asked: Plan, found: Plan) -> dict[str, str]:
+    """What was left to a guess and what it came to, as flags would say it."""
+    guessed = {}
+    if not asked.data.arm:
+        guessed["arm"] = str(found.data.arm)
+    if not asked.data.user:
+        guessed["user"] = ",".join(found.data.user)
+    if not asked.data.time:
+        guessed["time"] = str(found.data.time)
+    if not asked.primary.value and not asked.primary.event:
+        if found.primary.event:
+            guessed["event"] = str(found.primary.event)
+        else:
+            guessed["value"] = ",".join(found.primary.value) or NO_COLUMN
+    if not asked.data.exposure_time and found.data.exposure_time:
+        guessed["exposure_time"] = found.data.exposure_time
+    return guessed

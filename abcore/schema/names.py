@@ -1,0 +1,74 @@
+"""The columns that a plan names, found in the tables and spelt as the tables spell them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from abcore.messages import refusal
+from abcore.parsing.labels import fold
+from abcore.plans.metric import PRE_EXPOSURE, Metric
+from abcore.plans.plan import Plan
+from abcore.plans.values import NO_COLUMN, Match
+from abcore.sources.table import Table
+
+
+def is_none(table: Table, name: str) -> bool:
+    """Whether a name says that there is no such column."""
+    return fold(name) == NO_COLUMN and not table.named(name)
+
+
+def find_optional(table: Table, name: str, option: str) -> str | None:
+    return None if is_none(table, name) else table.find(name, option)
+
+
+def find_all(table: Table, names: Sequence[str], option: str) -> tuple[str, ...]:
+    """A name that is no column may be several, with commas between them."""
+    if len(names) == 1 and is_none(table, names[0]):
+        return ()
+    found = []
+    for name in names:
+        for each in [name] if table.named(name) else name.split(","):
+            found.append(table.find(each, option))
+    return tuple(found)
+
+
+def column_or_match(table: Table, written: str, option: str) -> str | Match:
+    """A column, or the rows to count if it is no column but reads COL=LABEL."""
+    if table.named(written) or "=" not in written:
+        return table.find(written, option)
+    column, label = written.split("=", 1)
+    return Match(table.find(column, option), label)
+
+
+def with_names_found(plan: Plan, tables: Sequence[Table]) -> Plan:
+    """The plan with its metrics', filters' and segments' columns found. The events come first."""
+    metrics = tuple(_metric_found(metric, tables) for metric in plan.metrics)
+    where = [Match(_in_any(tables, column, "where"), label) for column, label in plan.data.where]
+    by = plan.design.by and _in_any(tables, plan.design.by, "by")
+    return replace(plan, metrics=metrics).with_data(where=tuple(where)).with_design(by=by)
+
+
+def _in_any(tables: Sequence[Table], name: str, option: str) -> str:
+    events, *others = tables
+    for table in others:
+        if found := table.named(name):
+            return found
+    return events.find(name, option)
+
+
+def _metric_found(metric: Metric, tables: Sequence[Table]) -> Metric:
+    events = tables[0]
+    value = find_all(events, metric.value, "value")
+    event, covariate = metric.event, metric.covariate
+    if event:
+        event = Match(events.find(event.column, "event"), event.label)
+    if covariate and fold(covariate) == PRE_EXPOSURE:
+        covariate = PRE_EXPOSURE
+    elif covariate:
+        covariate = _in_any(tables, covariate, "covariate")
+        if covariate in value:
+            raise refusal("covariate_is_outcome", column=covariate)
+    if metric.denominator:
+        column_or_match(events, metric.denominator, "denominator")
+        if len(value) > 1:
+            raise refusal("ratio_of_panel")
+    return replace(metric, value=value, event=event, covariate=covariate)

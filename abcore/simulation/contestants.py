@@ -1,0 +1,52 @@
+"""A spec's strategies, ready to run. One that cannot, or would take too long, is refused first."""
+
+from collections.abc import Sequence
+
+from abcore.messages import InputError, refusal
+from abcore.messages.message import as_key
+from abcore.plans.spec import Spec
+from abcore.simulation.bandits import Bandit
+from abcore.simulation.splits import Split
+from abcore.simulation.worlds import Sampler
+
+Contestant = Split | Bandit
+_MAX_VALUES = 6e9
+_VALUES_PER_BAND = 150
+"""Judging one look of one run takes as long as drawing this many values."""
+_BOUND_TO_MEAN = 4
+"""The theorems' times are at least this many times the mean."""
+
+
+def contestants(spec: Spec) -> list[Contestant]:
+    sampler = Sampler(spec.world)
+    found = []
+    for place, strategy in enumerate(spec.strategy, 1):
+        kind = Split if strategy.policy == "split" else Bandit
+        found.append(kind(sampler, strategy, spec.alpha))
+        try:
+            found[-1].check()
+        except InputError as error:
+            raise refusal("in_strategy", place=place, fault=error.said.worded(as_key)) from None
+    values = spec.runs * work_per_run(found)
+    if values > _MAX_VALUES:
+        fitting = int(spec.runs * _MAX_VALUES / values)
+        raise refusal(
+            "too_much_work", values=f"{values:.1e}", limit=f"{_MAX_VALUES:.0e}", runs=fitting
+        )
+    return found
+
+
+def work_per_run(found: Sequence[Contestant]) -> float:
+    """In values drawn. Fixed splits share their data."""
+    sampler = found[0].sampler
+    work = sum(_bandit_values(each) for each in found if isinstance(each, Bandit))
+    if splits := sum(isinstance(each, Split) for each in found):
+        work += sampler.values_in_a_run + splits * sampler.users_by_look.size * _VALUES_PER_BAND
+    return work
+
+
+def _bandit_values(bandit: Bandit) -> float:
+    time = float(bandit.sampler.world.periods)
+    if bound := bandit.bound():
+        time = min(time, bound.time / _BOUND_TO_MEAN)
+    return time * (time + 1) / 2 if bandit.users_stay else 2 * time

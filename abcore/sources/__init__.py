@@ -1,0 +1,1 @@
+"""Files, DataFrames and Spark, each to tables of cells. It knows nothing of what columns mean."""

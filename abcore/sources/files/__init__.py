@@ -1,0 +1,1 @@
+"""Files and folders, in every format that abcore reads."""

@@ -1,0 +1,121 @@
+"""Rows written as a regular UTF-8 copy, each with its line number and what is wrong with it."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from abcore.parsing.cells import Cell
+from abcore.parsing.labels import fold
+from abcore.sources import limits
+from abcore.sources.files.header import Fields, filled
+from abcore.sources.part import Part, unique_names
+from abcore.sources.reasons import Reason
+from abcore.sources.workspace import Workspace, path_literal
+
+Line = tuple[int, Reason, Fields]
+"""A record's line number, the reason if any to leave it out, and its fields."""
+_TOTAL = re.compile(
+    r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale?|average)( ?:| \(.*\)| rows| général)?",
+    re.IGNORECASE,
+)
+_PROSE = re.compile(r"[^\W\d] +\S|\S +[^\W\d]|^#")
+_MOST_FOOTER_ROWS = 6
+
+
+def _is_total(row: Fields) -> bool:
+    first = next((cell.strip() for cell in row if cell.strip()), "")
+    return bool(_TOTAL.fullmatch(first))
+
+
+def is_footer(row: Fields) -> bool:
+    """Whether a row at the end of a table is a total, or a line of prose."""
+    return _is_total(row) or (filled(row) == 1 and bool(_PROSE.search("".join(row))))
+
+
+def checked_lines(lines: Iterable[Line], header: Fields, header_line: int) -> Iterator[Line]:
+    """Give a reason to each row that is not one of the table's."""
+    names = [fold(name).strip("\ufeff") for name in header]
+    width = max(place + 1 for place, name in enumerate(names) if name)
+    last: deque[Line] = deque()
+    for number, reason, row in lines:
+        if number == header_line:
+            continue
+        if not any(map(str.strip, row)):
+            reason = Reason.BLANK
+        elif number < header_line:
+            reason = Reason.TITLE
+        elif fold(row[0]).strip('\ufeff"') == names[0] and _has_names(row, names[:width]):
+            reason = Reason.REPEATED_HEADER
+        elif ("" in row or len(row) < width) and _is_total(row):
+            reason = Reason.FOOTER
+        elif not reason and (len(row) < width or any(map(str.strip, row[len(names) :]))):
+            reason = Reason.WRONG_FIELDS
+        last.append((number, reason, row))
+        if len(last) > _MOST_FOOTER_ROWS:
+            yield last.popleft()
+    yield from _with_footer(list(last), header_line)
+
+
+def _has_names(row: Fields, names: list[str]) -> bool:
+    """Whether the cells after the first are the header's."""
+    return [fold(cell) for cell in row[1 : len(names)]] == names[1:]
+
+
+def _with_footer(last: list[Line], header_line: int) -> list[Line]:
+    """The last lines, with totals and prose at the end marked, and blanks after them dropped."""
+    while last and last[-1][1] == Reason.BLANK:
+        last.pop()
+    for place in reversed(range(len(last))):
+        number, reason, row = last[place]
+        if reason == Reason.BLANK:
+            continue
+        if number < header_line or not is_footer(row):
+            break
+        last[place] = (number, Reason.FOOTER, row)
+    return last
+
+
+def cleaned_copy(
+    name: str, lines: Iterable[Line], header: Fields, workspace: Workspace, delimiter: str = ""
+) -> Part:
+    """A row with a problem keeps its whole text in its first cell, for the list of such rows."""
+    names = unique_names(header, name)
+    path, width = workspace.scratch.path(), len(names)
+    count = 0
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as out:
+        writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+        for number, reason, row in lines:
+            cells = [(delimiter or ",").join(row)] if reason else row[:width]
+            writer.writerow([number, int(reason), *cells, *[""] * (width - len(cells))])
+            count += 1
+    types = {"line": "BIGINT", "problem": "UTINYINT", **text_types(names)}
+    settings = f"header=false, delim=',', max_line_size={8 * limits.MAX_LINE_BYTES}"
+    return Part(
+        name=name,
+        workspace=workspace,
+        relation=csv_relation(path, types, settings),
+        columns=text_cells(names),
+        rows=count,
+        first_line=None,
+        problem="problem",
+        delimiter=delimiter,
+    )
+
+
+def text_types(names: Sequence[str]) -> dict[str, str]:
+    return {f"c{place}": "VARCHAR" for place in range(len(names))}
+
+
+def text_cells(names: Sequence[str]) -> dict[str, Cell]:
+    return {name: Cell(f"c{place}") for place, name in enumerate(names)}
+
+
+def csv_relation(path: Path, types: dict[str, str], settings: str) -> str:
+    """Nothing is left for DuckDB to sniff: its guesses lose rows, round numbers and read folder
+    names as columns."""
+    return (
+        f"read_csv({path_literal(path)}, columns={types}, {settings}, quote='\"', escape='\"', "
+        "auto_detect=false, strict_mode=true, compression='none', hive_partitioning=false)"
+    )

@@ -1,0 +1,84 @@
+"""A text table's separator and quote mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from abcore.messages import refusal
+from abcore.sources import limits
+from abcore.sources.files.header import is_numeric
+
+_DELIMITERS = "\t;|,\x01 "
+csv.field_size_limit(limits.MAX_LINE_BYTES)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A space as the delimiter means any run of spaces."""
+
+    delimiter: str
+    quote: str = '"'
+
+    def split(self, line: str, escape: str | None = None) -> list[str]:
+        """One record's fields. Raises csv.Error when its quotes do not balance."""
+        if self.quote not in line:
+            return line.split(None if self.delimiter == " " else self.delimiter)
+        if self.delimiter == " ":
+            line = line.strip()
+        else:  # The csv module allows spaces before an opening quote, but not after a closing one.
+            line = re.sub(f"{self.quote} +(?={re.escape(self.delimiter)}|$)", self.quote, line)
+        reader = csv.reader(
+            [line],
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            escapechar=escape,
+            skipinitialspace=True,
+            strict=True,
+        )
+        return next(reader)
+
+    def rows(self, lines: Sequence[str]) -> list[list[str]]:
+        """Each line's fields. A line whose quotes do not balance is one field."""
+        rows = []
+        for line in lines:
+            try:
+                rows.append(self.split(line))
+            except csv.Error:
+                rows.append([line])
+        return rows
+
+
+class _Fit(NamedTuple):
+    lines: float
+    """How many lines have the usual number of fields; half as many if none could be a header."""
+    fields: int
+
+
+def dialect_of(lines: Sequence[str], file: str) -> Dialect:
+    """The separator that gives the most lines the same number of fields, then the most fields."""
+    if stated := re.fullmatch(r'"?sep=([^"\w])"?\W*', lines[0], re.IGNORECASE):
+        return Dialect(stated[1])
+    lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    quote = "'" if re.fullmatch(r"'[^']+'(\W+'[^']+')+\s*", lines[0]) else '"'
+    fits: dict[str, _Fit] = {}
+    best = 0.0
+    for delimiter in _DELIMITERS:
+        rows = [row for row in Dialect(delimiter, quote).rows(lines) if len(row) > 1]
+        is_last_resort = delimiter == " "
+        if rows and not (is_last_resort and best >= len(rows) / 4):
+            fits[delimiter] = _fit(rows)
+            best = max(best, fits[delimiter].lines)
+    if not fits:
+        raise refusal("one_column", file=file)
+    close = [delimiter for delimiter, fit in fits.items() if fit.lines >= 0.8 * best]
+    return Dialect(max(close, key=lambda delimiter: fits[delimiter].fields), quote)
+
+
+def _fit(rows: Sequence[Sequence[str]]) -> _Fit:
+    ((fields, lines),) = Counter(map(len, rows)).most_common(1)
+    full = [row for row in rows[:30] if len(row) >= fields - 1]
+    has_header = any(not any(map(is_numeric, row[:2])) for row in full)
+    return _Fit(lines if has_header else lines / 2, fields)

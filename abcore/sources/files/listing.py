@@ -1,0 +1,86 @@
+"""The data files at a path."""
+
+import itertools
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from abcore.base.scratch import Scratch
+from abcore.messages import refusal
+from abcore.sources import limits
+
+_COMPANIONS = (
+    "readme",
+    "license",
+    "licence",
+    "_success",
+    "_committed",
+    "_started",
+    "thumbs.db",
+    "desktop.ini",
+)
+
+
+@dataclass(frozen=True)
+class File:
+    """`name` is what the user calls it; `path` is where its bytes are."""
+
+    name: str
+    path: Path
+    scratch: Scratch | None = field(default=None, compare=False, repr=False)
+    """The folder of a temporary file, which lasts as long as the file is held."""
+
+    @staticmethod
+    def temporary(name: str) -> "File":
+        """A file that is yet to be written."""
+        scratch = Scratch()
+        return File(name, scratch.path(), scratch)
+
+    def version(self) -> tuple[str, int, int]:
+        status = self.path.stat()
+        return str(self.path), status.st_size, status.st_mtime_ns
+
+    def copy(self) -> "File":
+        """A temporary copy."""
+        copy = File.temporary(self.name)
+        try:
+            shutil.copyfile(self.path, copy.path)
+        except OSError as error:
+            raise refusal("cannot_copy", file=self.name, reason=error.strerror) from None
+        return copy
+
+
+def is_companion(path: PurePath) -> bool:
+    """Metadata and notes that travel with data in folders and archives."""
+    if any(part.startswith((".", "__MACOSX", "~$")) and part != ".." for part in path.parts):
+        return True
+    if path.suffix.lower() in (".md", ".tmp", ".part"):
+        return True
+    return path.name.lower().startswith(_COMPANIONS)
+
+
+def files_at(given: str | os.PathLike[str]) -> list[File]:
+    """A file, or the data files under a folder, in order of name."""
+    path = Path(given).expanduser()
+    try:
+        if path.is_file():
+            return [File(path.name, path.absolute())]
+        exists, is_folder = path.exists(), path.is_dir()
+        found = _data_files(path) if is_folder else []
+    except (OSError, ValueError) as error:
+        raise refusal("cannot_open", path=path, reason=error) from None
+    if not is_folder:
+        raise refusal("not_a_file" if exists else "no_such_file", path=path)
+    if not found:
+        raise refusal("empty_folder", path=path)
+    if len(found) > limits.MAX_FILES:
+        raise refusal("large_folder", path=path, limit=limits.MAX_FILES)
+    return [File(each.relative_to(path).as_posix(), each.absolute()) for each in found]
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """At most one more than the limit."""
+    files = (each for each in folder.rglob("*") if each.is_file())
+    data = (each for each in files if not is_companion(each.relative_to(folder)))
+    return sorted(itertools.islice(data, limits.MAX_FILES + 1))

@@ -1,0 +1,66 @@
+"""A file or a folder as a source."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from abcore.messages import refusal
+from abcore.sources.files.archives import unpack
+from abcore.sources.files.delimited import open_delimited
+from abcore.sources.files.formats import Format
+from abcore.sources.files.json_lines import open_json
+from abcore.sources.files.listing import File, files_at
+from abcore.sources.files.text import open_text
+from abcore.sources.part import Part
+from abcore.sources.source import Opening, Source
+from abcore.sources.typed import parquet_part
+
+_STARTS_AS_JSON = re.compile(r'\s*((//|#|```).*\s+){0,5}((\[\s*)?\{\s*["}]|\[\s*\])')
+
+
+@dataclass(frozen=True)
+class FileSource(Source):
+    listed: tuple[File, ...]
+
+    @classmethod
+    def accepting(cls, given: object) -> Source | None:
+        if isinstance(given, File):
+            return cls((given,))
+        if isinstance(given, str | os.PathLike):
+            return cls(tuple(files_at(given)))
+        return None
+
+    def version(self) -> object:
+        return [file.version() for file in self.listed]
+
+    def snapshot(self) -> Source:
+        return FileSource(tuple(file.copy() for file in self.listed))
+
+    def files(self) -> list[File]:
+        return list(self.listed)
+
+    def open(self, opening: Opening) -> list[Part]:
+        parts = []
+        for file in self.listed:
+            try:
+                members = list(unpack(file, opening.workspace.scratch))
+                parts += [_open(member, found, opening) for member, found in members]
+            except OSError as error:
+                reason = error.strerror or error
+                raise refusal("cannot_read", file=file.name, reason=reason) from None
+        return parts
+
+
+def _open(file: File, found: Format, opening: Opening) -> Part:
+    if found is Format.PARQUET:
+        part = parquet_part(file.name, file.path, opening.workspace)
+    elif found is Format.WORKBOOK:
+        from abcore.sources.files.workbook import open_workbook
+
+        part = open_workbook(file, opening.sheet, opening.workspace)
+    else:
+        text = open_text(file, opening.encoding)
+        reader = open_json if _STARTS_AS_JSON.match(text.head[:10_000]) else open_delimited
+        part = reader(text, opening.workspace)
+    part.keeps = file
+    return part

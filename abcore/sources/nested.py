@@ -1,0 +1,63 @@
+"""JSON inside rows, such as Amplitude's event_properties or GA4's event_params, as columns."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from abcore.parsing.cells import Cell, literal
+from abcore.parsing.labels import fold
+from abcore.sources import limits
+from abcore.sources.part import Part
+
+# Numbers stay as they were written: a 19-digit id does not survive a float.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_TYPED = ("string_value", "int_value", "double_value", "float_value")
+_DEEPEST = 4
+
+
+def decode(text: str) -> Any:
+    """The JSON value, or None if the text is not one."""
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def is_key_value_list(value: Any) -> bool:
+    """GA4's form: [{"key": "variant", "value": {"string_value": "B"}}, ...]."""
+    if not isinstance(value, list):
+        return False
+    return all(isinstance(each, dict) and each.keys() == {"key", "value"} for each in value)
+
+
+def nested_columns(part: Part, sample: Mapping[str, list[str]]) -> dict[str, Cell]:
+    """A column for each field in the part's first rows that does not have one yet."""
+    found: dict[str, str] = {}
+    for name, cell in part.columns.items():
+        for text in dict.fromkeys(sample[fold(name)]):
+            if text.startswith(("{", "[")):
+                found |= dict(_fields(decode(text), name, cell.sql))
+    fresh = {fold(name): name for name in found if fold(name) not in sample}
+    return {name: Cell(found[name]) for name in list(fresh.values())[: limits.MAX_NESTED_COLUMNS]}
+
+
+def _fields(value: Any, name: str, sql: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    """The dotted name and the SQL of each field in a value."""
+    if is_key_value_list(value):
+        for entry in value:
+            yield f"{name}.{entry['key']}", _value_by_key(sql, str(entry["key"]))
+    elif isinstance(value, dict) and depth < _DEEPEST:
+        for key, inner in value.items():
+            pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+            inner_sql = f"(TRY_CAST({sql} AS JSON) ->> {literal(pointer)})"
+            yield from _fields(inner, f"{name}.{key}", inner_sql, depth + 1)
+    elif depth:
+        yield name, sql
+
+
+def _value_by_key(sql: str, key: str) -> str:
+    has_key = f"lambda e: (e ->> 'key') = {literal(key)}"
+    entry = f"list_filter(TRY_CAST({sql} AS JSON[]), {has_key})[1]"
+    typed = ", ".join(f"(e ->> '/value/{kind}')" for kind in _TYPED)
+    plain = "CASE WHEN json_type(e, '/value') <> 'OBJECT' THEN e ->> '/value' END"
+    return f"list_transform([{entry}], lambda e: coalesce({typed}, {plain}))[1]"

@@ -1,0 +1,135 @@
+"""One file, frame or query as a DuckDB relation: its columns, a sample, and Arrow batches.
+
+Columns are c0, c1, ... in SQL, whatever the file calls them, so that a user's names never become
+SQL.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from abcore.base.arrays import Ints
+from abcore.messages import refusal
+from abcore.parsing.cells import NO_CELL, Cell
+from abcore.parsing.labels import fold
+from abcore.sources import limits
+from abcore.sources.workspace import Workspace, numbers_of
+
+SAMPLE_ROWS = 5000
+_BATCH_ROWS = 600_000
+_MOST_CELLS_SAMPLED = 500_000
+_FEWEST_ROWS_SAMPLED = 50
+
+
+@dataclass(kw_only=True, eq=False)
+class Part:
+    name: str
+    workspace: Workspace
+    relation: str
+    columns: dict[str, Cell]
+    """The source's own columns by name, then any that were derived from them."""
+    rows: int
+    arrow: Any = None
+    """The Arrow table that the relation reads, if it reads one."""
+    spark_frame: Any = None
+    """Under Spark the relation is only a sample, and this is where the rows are."""
+    first_line: int | None = 1
+    """None for a cleaned copy, which has a column `line`."""
+    problem: str = "0"
+    """SQL for the `Reason`, if any, why a row is not one of the table's."""
+    delimiter: str = ""
+    may_hold_commas: bool = True
+    cleaned: Callable[[], "Part"] | None = None
+    """For text that is read in place: the slower reading, in case it turns out irregular."""
+    keeps: object = None
+    """Whatever must stay alive for the relation to be read."""
+    stored: list[str] = field(init=False)
+    """The SQL of the source's own columns."""
+    _sample: dict[str, list[str]] | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.stored = [cell.sql for cell in self.columns.values()]
+
+    def cell(self, name: str) -> Cell:
+        if name in self.columns:
+            return self.columns[name]
+        alike = (cell for own, cell in self.columns.items() if fold(own) == fold(name))
+        return next(alike, NO_CELL)
+
+    def has(self, name: str) -> bool:
+        return self.cell(name) is not NO_CELL
+
+    def add_columns(self, columns: dict[str, Cell]) -> None:
+        if columns:
+            self.columns |= columns
+            self._sample = None
+
+    @property
+    def sound_rows(self) -> str:
+        """SQL from FROM on, for the rows that are the table's own."""
+        return f"FROM {self.relation} WHERE {self.problem} = 0"
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        try:
+            return self.workspace.cursor(self.arrow).execute(sql).fetchall()
+        except (duckdb.Error, UnicodeError) as error:
+            raise self._failure(error) from None
+
+    def sample(self, rows: int = SAMPLE_ROWS) -> dict[str, list[str]]:
+        """The first rows as trimmed text, by folded column name. It is taken once."""
+        if self._sample is None:
+            count = max(min(rows, _MOST_CELLS_SAMPLED // len(self.columns)), _FEWEST_ROWS_SAMPLED)
+            select = ", ".join(f"coalesce(trim({cell.text}), '')" for cell in self.columns.values())
+            found = self.query(f"SELECT {select} {self.sound_rows} LIMIT {count}")
+            self._sample = {
+                fold(name): [row[place] for row in found] for place, name in enumerate(self.columns)
+            }
+        return self._sample
+
+    def batches(self, select: str, relation: str = "") -> Iterator[tuple[Any, Ints]]:
+        """Every row, in order, as Arrow batches with their line numbers."""
+        if self.first_line is None:
+            select = f"line, {select}"
+        seen = 0
+        try:
+            cursor = self.workspace.cursor(self.arrow)
+            result = cursor.sql(f"SELECT {select} FROM {relation or self.relation}")
+            for batch in result.to_arrow_reader(_BATCH_ROWS):
+                if self.first_line is None:
+                    yield batch, numbers_of(batch["line"])
+                else:
+                    yield batch, np.arange(len(batch)) + (self.first_line + seen)
+                seen += len(batch)
+        except (duckdb.Error, OSError, pa.ArrowException, UnicodeError) as error:
+            raise self._failure(error) from None
+        if seen != self.rows:
+            raise self._failure(f"{seen:,} rows came out of {self.rows:,}")
+
+    def _failure(self, error: object) -> Exception:
+        if self.cleaned:
+            return IrregularError(self)
+        return refusal("unreadable_file", file=self.name, cause=str(error).splitlines()[0])
+
+
+class IrregularError(Exception):
+    """A file read in place broke its dialect, or its rows do not match its lines."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+
+
+def unique_names(names: Sequence[str], file: str) -> list[str]:
+    """A header's names, tidied, with a blank or repeated one told apart by its place."""
+    if len(names) > limits.MAX_COLUMNS:
+        raise refusal("too_many_columns", file=file, limit=limits.MAX_COLUMNS)
+    seen: set[str] = set()
+    unique = []
+    for place, name in enumerate(names, 1):
+        name = " ".join(name.replace("\ufeff", "").split()) or f"column {place}"
+        unique.append(f"{name} (column {place})" if fold(name) in seen else name)
+        seen.add(fold(name))
+    return unique

@@ -1,0 +1,45 @@
+"""Why a row is left out. Sources find the first few; later stages find the rest."""
+
+from enum import IntEnum
+
+
+class Reason(IntEnum):
+    """In the order of the account of rows. The names, in lower case, are public codes."""
+
+    USED = 0
+    TITLE = 1
+    BLANK = 2
+    REPEATED_HEADER = 3
+    FOOTER = 4
+    WRONG_FIELDS = 5
+    BAD_QUOTE = 6
+    BAD_JSON = 7
+    NO_USER = 8
+    BAD_TIME = 9
+    BAD_VALUE = 10
+    FILTERED = 11
+    EXCLUDED_ARM = 12
+    BEFORE_START = 13
+    AFTER_END = 14
+    DUPLICATE = 15
+    TINY_ARM = 16
+    MULTIPLE_ARMS = 17
+    NO_ARM = 18
+    BEFORE_EXPOSURE = 19
+    BLANK_CELL = 20
+    SUPERSEDED = 21
+
+    @property
+    def code(self) -> str:
+        return self.name.lower()
+
+
+NOT_DATA = (Reason.TITLE, Reason.BLANK, Reason.REPEATED_HEADER, Reason.FOOTER)
+UNREADABLE = (
+    Reason.WRONG_FIELDS,
+    Reason.BAD_QUOTE,
+    Reason.BAD_JSON,
+    Reason.NO_USER,
+    Reason.BAD_TIME,
+    Reason.BAD_VALUE,
+)

@@ -1,0 +1,108 @@
+"""Spark DataFrames. Only a sample comes back from here; `rows.spark` reaches the rest."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from abcore.messages import refusal
+from abcore.sources.part import SAMPLE_ROWS, Part
+from abcore.sources.source import Opening, Source
+from abcore.sources.typed import arrow_part
+
+_MOST_LABELS_SAMPLED = 500
+
+
+@contextlib.contextmanager
+def spark_explained() -> Iterator[None]:
+    """Spark's failures become bad input, with the line of the trace that says why."""
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (PySparkException, Py4JError) as error:
+        lines = [line for line in str(error).splitlines() if line.strip()] or [""]
+        cause = next((line for line in reversed(lines) if "Error: " in line), lines[0])
+        raise refusal("spark_failed", cause=cause) from None
+
+
+@dataclass(frozen=True, eq=False)
+class SparkSource(Source):
+    frame: Any
+    name: str = "Spark DataFrame"
+
+    @classmethod
+    def accepting(cls, given: object) -> Source | None:
+        sql = sys.modules.get("pyspark.sql")  # Whoever holds a DataFrame has imported it already.
+        return cls(given) if sql and isinstance(given, sql.DataFrame) else None
+
+    @classmethod
+    def load(cls, names: Sequence[str], master: str) -> "SparkSource":
+        """Parquet paths or tables, stacked."""
+        builder = _session_builder(master)
+        with spark_explained():
+            session = builder.getOrCreate()
+            frames = [_frame(session, name) for name in names]
+            stacked = reduce(lambda left, right: left.unionByName(right), frames)
+        return cls(stacked, Path(names[0]).name)
+
+    def version(self) -> object:
+        return self
+
+    def open(self, opening: Opening) -> list[Part]:
+        if opening.sheet:
+            raise refusal("spark_sheet")
+        numbered = self.frame.toDF(*(f"c{place}" for place in range(len(self.frame.columns))))
+        with spark_explained():
+            first_rows = numbered.limit(SAMPLE_ROWS).toArrow()
+        if not first_rows.num_rows:
+            raise refusal("spark_empty", name=self.name)
+        sample = first_rows.rename_columns(self.frame.columns)
+        return [replace(arrow_part(self.name, sample, opening.workspace), spark_frame=numbered)]
+
+
+def sample_every_label(part: Part, column: str) -> None:
+    """Add to a Spark part's sample one row for each of a column's labels, however late it comes."""
+    if column not in list(part.columns)[: len(part.stored)]:
+        return
+    place = list(part.columns).index(column)
+    with spark_explained():
+        examples = part.spark_frame.dropDuplicates([f"c{place}"]).limit(_MOST_LABELS_SAMPLED)
+        part.arrow = pa.concat_tables([part.arrow, examples.toArrow()])
+    part.rows = part.arrow.num_rows
+
+
+def _session_builder(master: str) -> Any:
+    """A session that is running already is used as it is. A local one is bound to loopback."""
+    try:
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise refusal("spark_not_installed") from None
+    builder = SparkSession.Builder()
+    if SparkSession.getActiveSession():
+        return builder
+    builder = builder.appName("abcore").master(master).config("spark.log.level", "OFF")
+    if not master.startswith("local"):
+        return builder
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.ui.enabled": False,
+        "spark.ui.showConsoleProgress": False,
+    }
+    return builder.config(map=settings)
+
+
+def _frame(session: Any, name: str) -> Any:
+    if "/" in name or name.endswith(".parquet") or Path(name).exists():
+        return session.read.parquet(name)
+    return session.table(name)

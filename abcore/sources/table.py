@@ -1,0 +1,142 @@
+"""Parts stacked by column name."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import TypeVar
+
+from abcore.base.figures import quoted
+from abcore.messages import refusal, suggestion
+from abcore.parsing import missing
+from abcore.parsing.cells import Cell, literal
+from abcore.parsing.labels import fold
+from abcore.sources import limits
+from abcore.sources.nested import nested_columns
+from abcore.sources.part import SAMPLE_ROWS, IrregularError, Part
+
+FILE_COLUMN = "(file name)"
+T = TypeVar("T")
+
+
+class Role(StrEnum):
+    EVENTS = "events"
+    ASSIGNMENTS = "assignments"
+
+
+@dataclass
+class Table:
+    parts: list[Part]
+    role: Role
+
+    @property
+    def name(self) -> str:
+        return quoted(self.parts[0].name) if len(self.parts) == 1 else "the files"
+
+    @property
+    def rows(self) -> int:
+        return sum(part.rows for part in self.parts)
+
+    @property
+    def is_in_spark(self) -> bool:
+        return any(part.spark_frame is not None for part in self.parts)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Each in the spelling of the first part that has it."""
+        names: dict[str, str] = {}
+        for part in self.parts:
+            for name in part.columns:
+                names.setdefault(fold(name), name)
+        return list(names.values())
+
+    def named(self, name: str) -> str | None:
+        """The column of that name, as the table spells it."""
+        return next((column for column in self.columns if fold(column) == fold(name)), None)
+
+    def find(self, name: str, option: str) -> str:
+        """As `named`, for a column that `option` asked for and that must exist."""
+        if found := self.named(name):
+            return found
+        raise refusal(
+            "no_such_column",
+            option=option,
+            choices=self.columns,
+            column=name,
+            table=self.name,
+            suggestion=suggestion(name, self.columns),
+        )
+
+    def sample_of(self, part: Part) -> dict[str, list[str]]:
+        """The part's share of the table's sample."""
+        return part.sample(SAMPLE_ROWS // len(self.parts))
+
+    def sample(self, column: str) -> list[str]:
+        """A column's first cells in each part, as trimmed text."""
+        cells = []
+        for part in self.parts:
+            sample = self.sample_of(part)
+            blanks = [""] * len(next(iter(sample.values())))
+            cells += sample.get(fold(column), blanks)
+        return cells
+
+    def present(self, column: str) -> list[str]:
+        """The sample's cells that are not missing."""
+        return [text for text in self.sample(column) if fold(text) not in missing.VALUES]
+
+    def labels(self, column: str, most: int = 50) -> list[str]:
+        """A column's commonest labels, over all of its rows."""
+        counts: Counter[str] = Counter()
+        for part in self.parts:
+            query = f"""SELECT trim({part.cell(column).text}) AS x, count(*) AS n {part.sound_rows}
+                AND x <> '' GROUP BY x ORDER BY n DESC, x LIMIT {most}"""
+            counts.update(dict(part.query(query)))
+        spellings: dict[str, str] = {}
+        for text, _ in counts.most_common():
+            spellings.setdefault(fold(text), text)
+        return list(spellings.values())[:most]
+
+
+def open_table(parts: list[Part], role: Role) -> Table:
+    """The table of these parts, with a column for each nested field and for the files' names."""
+    if not 0 < len(parts) <= limits.MAX_FILES:
+        raise refusal("file_count", count=len(parts), limit=limits.MAX_FILES)
+    table = Table(parts, role)
+    if not with_care([table], lambda: _completed_sample(table)):
+        raise refusal("no_rows", table=table.name)
+    return table
+
+
+def _completed_sample(table: Table) -> list[str]:
+    for part in table.parts:
+        part.add_columns(nested_columns(part, table.sample_of(part)))
+    if len(table.parts) > 1:
+        _add_file_names(table.parts)
+    return table.sample(next(iter(table.parts[0].columns)))
+
+
+def _add_file_names(parts: Sequence[Part]) -> None:
+    """With one file an arm, the words that tell the files' names apart are the arms."""
+    stems = [re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", part.name) for part in parts]
+    words = [re.split(r"[\W_]+", stem) for stem in stems]
+    shared = set(words[0]).intersection(*words)
+    for part, own in zip(parts, words, strict=True):
+        label = " ".join(word for word in own if word not in shared) or part.name
+        if FILE_COLUMN not in part.columns:
+            part.add_columns({FILE_COLUMN: Cell(literal(label))})
+
+
+def with_care(tables: Sequence[Table], work: Callable[[], T]) -> T:
+    """Do some work, starting again with a cleaned copy of any file that turns out irregular."""
+    while True:
+        try:
+            return work()
+        except IrregularError as irregular:
+            part = irregular.part
+            assert part.cleaned
+            copy = part.cleaned()
+            copy.columns = part.columns
+            for table in tables:
+                table.parts[:] = [copy if each is part else each for each in table.parts]

@@ -1,0 +1,49 @@
+"""The DuckDB that parses an experiment's rows, and its temporary files."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from abcore.base.scratch import Scratch
+from abcore.parsing.cells import literal
+
+ARROW = "frame"
+"""What SQL calls the Arrow table that a cursor is given."""
+
+
+class Workspace:
+    """DuckDB would otherwise fetch extensions from the network and spill into the working
+    folder."""
+
+    def __init__(self) -> None:
+        self.scratch = Scratch()
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "enable_external_file_cache": False,
+                "temp_directory": str(self.scratch.path()),
+            }
+        )
+        self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+
+    def cursor(self, arrow: Any = None) -> duckdb.DuckDBPyConnection:
+        cursor = self._connection.cursor()
+        cursor.execute("SET enable_progress_bar = false")
+        if arrow is not None:
+            cursor.register(ARROW, arrow)
+        return cursor
+
+
+def path_literal(path: Path) -> str:
+    """DuckDB treats every path as a pattern, so its wildcards are escaped."""
+    return literal(re.sub(r"([*?\[])", r"[\1]", path.as_posix()))
+
+
+def numbers_of(column: Any) -> Any:
+    """An Arrow column of numbers without nulls, as NumPy sees it."""
+    return np.from_dlpack(column)

@@ -1,0 +1,168 @@
+"""Per-look sums from the changes to users' values, in time proportional to the changes.
+
+Each look's sums are centred on its own mean before anything is squared. Users without a row at a
+look ("idle" ones) are never visited: their part follows from the sums of the look before, less the
+part of the users who changed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abcore.base.arrays import Bools, Floats, Ints, divide, previous
+from abcore.sums.moments import VALUE, Moments
+from abcore.sums.steps import Steps
+
+_CANCELLATION = 1e-6
+"""A running sum of squares that has fallen to this share of its peak has lost too many digits."""
+
+
+class _Grid:
+    """Where each step falls among the groups and looks, and how many users each of those has."""
+
+    def __init__(self, steps: Steps, group_of_user: Ints, groups: int, looks: int) -> None:
+        self.shape = (groups, looks)
+        self.slot = group_of_user[steps.user].astype(np.intp) * looks + steps.look
+        self.changes = np.flatnonzero(~steps.is_first)
+        self.replaced = self.changes - 1
+        self.change_slot = self.slot[self.changes]
+        changed = self.over_changes()
+        joined = self.over_steps() - changed
+        self.users = joined.cumsum(1)
+        self.stayed = self.users - joined
+        self.idle = self.stayed - changed
+
+    def over_steps(self, weights: Floats | Bools | None = None) -> Floats:
+        return total_by_slot(self.slot, weights, self.shape)
+
+    def over_changes(self, weights: Floats | Bools | None = None) -> Floats:
+        return total_by_slot(self.change_slot, weights, self.shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Centred:
+    """One of the values, about its mean at each look."""
+
+    mean: Floats
+    carried: Floats
+    new: Floats
+    """By step: the value, less that look's mean."""
+    old: Floats
+    """By change: the value that it replaces, less the mean of the look before."""
+    idle_sum: Floats
+    """Of the idle users' values, about the mean of the look before."""
+    drift: Floats
+    """The mean of the look before, less this one's."""
+
+
+def total_by_slot(slot: Ints, weights: Floats | Bools | None, shape: tuple[int, ...]) -> Floats:
+    """The weights, or the count, that fall in each place of an array of this shape."""
+    return np.bincount(slot, weights, int(np.prod(shape))).astype(float).reshape(shape)
+
+
+def sum_steps(steps: Steps, group_of_user: Ints, groups: int, looks: int) -> Moments:
+    """Moments shaped (groups, looks)."""
+    grid = _Grid(steps, group_of_user, groups, looks)
+    centred = [_centred(grid, values) for values in steps.values.values()]
+    size = len(centred)
+    squares, cross = np.zeros((2, groups, looks, size, size))
+    for i, j in np.ndindex(size, size):
+        squares[..., i, j], cross[..., i, j] = _products(grid, centred[i], centred[j])
+    is_nonzero = steps.values[VALUE] != 0
+    became_nonzero = grid.over_steps(is_nonzero) - grid.over_changes(is_nonzero[grid.replaced])
+    moments = Moments(
+        names=tuple(steps.values),
+        users=grid.users,
+        nonzero=became_nonzero.cumsum(1),
+        mean=np.stack([each.mean for each in centred], axis=-1),
+        squares=squares,
+        cross=cross,
+        carried=np.stack([each.carried for each in centred], axis=-1),
+    )
+    _recompute_cancelled(moments, steps, grid)
+    return moments
+
+
+def _centred(grid: _Grid, values: Floats) -> _Centred:
+    origin = _origin(values)
+    if origin:
+        values = values - origin
+    before = values[grid.replaced]
+    lost = grid.over_changes(before)
+    sums = (grid.over_steps(values) - lost).cumsum(1)
+    mean = divide(sums, grid.users, 0)
+    mean_before = previous(mean)
+    carried_sums = previous(sums) - lost + grid.over_changes(values[grid.changes])
+    old = before - mean_before.ravel()[grid.change_slot]
+    return _Centred(
+        mean=mean + np.where(grid.users > 0, origin, 0),
+        carried=divide(carried_sums, grid.stayed, 0) + np.where(grid.stayed > 0, origin, 0),
+        new=values - mean.ravel()[grid.slot],
+        old=old,
+        idle_sum=-grid.over_changes(old),
+        drift=np.where(grid.idle > 0, mean_before - mean, 0),
+    )
+
+
+def _origin(values: Floats) -> float:
+    """A shift that takes a large common offset out of the sums. For ordinary values it is 0."""
+    if not values.size:
+        return 0.0
+    low, high = values.min(), values.max()
+    return float(low) if high - low < abs(low) else 0.0
+
+
+def _products(grid: _Grid, left: _Centred, right: _Centred) -> tuple[Floats, Floats]:
+    """At each look, the centred products of two values; and the same with `left` a look earlier."""
+    gained = grid.over_steps(left.new * right.new)
+    lost = grid.over_changes(left.old * right.old)
+    moved = left.idle_sum * right.drift + left.drift * right.idle_sum
+    moved += grid.idle * left.drift * right.drift
+    squares = (gained - lost + moved).cumsum(1)
+    of_idle = previous(squares) - lost + left.idle_sum * right.drift
+    of_changed = grid.over_changes(left.old * right.new[grid.changes])
+    return squares, of_changed + of_idle
+
+
+def _recompute_cancelled(moments: Moments, steps: Steps, grid: _Grid) -> None:
+    """Redo the looks after a variance collapsed: a huge order was refunded, or all converted."""
+    spread = np.diagonal(moments.squares, axis1=-2, axis2=-1)
+    has_collapsed = spread < _CANCELLATION * np.maximum.accumulate(spread, axis=1)
+    doubtful = np.asarray(has_collapsed.any(axis=-1))
+    if not doubtful.any():
+        return
+    looks = grid.shape[1]
+    group = grid.slot // looks
+    values = np.stack(list(steps.values.values()))
+    until = np.where(steps.is_last, looks, np.roll(steps.look, -1))
+    for look in np.flatnonzero(doubtful.any(axis=0)):
+        current = np.flatnonzero((steps.look <= look) & (look < until))
+        for index in np.flatnonzero(doubtful[:, look]):
+            rows = current[group[current] == index]
+            _recompute(moments[index, look], values, rows, steps.look[rows] == look, steps)
+
+
+def _recompute(at: Moments, values: Floats, rows: Ints, is_new: Bools, steps: Steps) -> None:
+    """Overwrite one group's sums at one look, from the rows that stand then."""
+    now = values[:, rows]
+    at.mean[:] = now[:, 0] + (now - now[:, :1]).mean(axis=1)
+    centred = now - at.mean[:, None]
+    at.squares[:] = centred @ centred.T
+    stayed = ~(is_new & steps.is_first[rows])
+    if stayed.any():
+        before = values[:, (rows - is_new)[stayed]]
+        at.cross[:] = (before - before.mean(axis=1, keepdims=True)) @ centred[:, stayed].T
+        at.carried[:] = now[:, stayed].mean(axis=1)
+
+
+def sum_sparse(value: Floats, slot: Ints, users: Floats) -> Moments:
+    """Moments of values that stand alone at each look. Users who have no row count as 0."""
+    mean = divide(total_by_slot(slot, value, users.shape), users, 0)
+    of_rows = total_by_slot(slot, (value - mean.ravel()[slot]) ** 2, users.shape)
+    without_row = users - total_by_slot(slot, None, users.shape)
+    return Moments.of_one_value(
+        users=users,
+        nonzero=total_by_slot(slot, value != 0, users.shape),
+        mean=mean,
+        squares=of_rows + without_row * mean**2,
+    )

@@ -1,0 +1,134 @@
+"""Centred sums of a short vector of named values, and how they combine."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from abcore.base.arrays import Floats, divide, previous
+
+VALUE = "value"
+"""The one name that every vector has."""
+ARRAYS = ("users", "nonzero", "mean", "squares", "cross", "carried")
+
+
+def outer(left: Floats, right: Floats) -> Floats:
+    return left[..., :, None] * right[..., None, :]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moments:
+    """Sums for each look, the last axis of `users`. Earlier axes are arms, cohorts or runs.
+
+    A user has one number for each of `names`, so means end in one more axis, and sums of products
+    in two. Where there is no user, everything is 0.
+    """
+
+    names: tuple[str, ...] = (VALUE,)
+    users: Floats
+    nonzero: Floats
+    """Users whose VALUE is not 0."""
+    mean: Floats
+    squares: Floats
+    """Centred sums of products."""
+    cross: Floats
+    """The same of the look before (rows) with this one (columns), over the users present then."""
+    carried: Floats
+    """This look's mean over the users present at the look before. Pooling `cross` needs it."""
+
+    @staticmethod
+    def of_one_value(
+        *,
+        users: Floats,
+        nonzero: Floats,
+        mean: Floats,
+        squares: Floats,
+        cross: Floats | None = None,
+    ) -> "Moments":
+        """From arrays shaped like `users`. Without `cross`, the looks' correlation is unknown."""
+        if cross is None:
+            cross = np.full(users.shape, np.nan)
+        return Moments(
+            users=users,
+            nonzero=nonzero,
+            mean=mean[..., None],
+            squares=squares[..., None, None],
+            cross=cross[..., None, None],
+            carried=mean[..., None],
+        )
+
+    def mean_of(self, name: str) -> Floats:
+        return self.mean[..., self.names.index(name)]
+
+    def squares_of(self, name: str) -> Floats:
+        place = self.names.index(name)
+        return self.squares[..., place, place]
+
+    def vector(self, by_name: Mapping[str, Floats | float], otherwise: float) -> Floats:
+        """An array shaped like `mean`."""
+        vector = np.full(self.mean.shape, float(otherwise))
+        for name, values in by_name.items():
+            vector[..., self.names.index(name)] = values
+        return vector
+
+    def arrays(self) -> dict[str, Floats]:
+        return {name: getattr(self, name) for name in ARRAYS}
+
+    def mapped(self, function: Callable[[Floats], Floats]) -> "Moments":
+        arrays = {name: function(array) for name, array in self.arrays().items()}
+        return Moments(names=self.names, **arrays)
+
+    def __getitem__(self, index: Any) -> "Moments":
+        """Index the leading axes."""
+        return self.mapped(lambda array: array[index])
+
+    def grouped(self, *shape: int) -> "Moments":
+        """Split the first axis into several."""
+        return self.mapped(lambda array: array.reshape(*shape, *array.shape[1:]))
+
+    @staticmethod
+    def stack(parts: Sequence["Moments"], axis: int = 0) -> "Moments":
+        arrays = {name: np.stack([getattr(part, name) for part in parts], axis) for name in ARRAYS}
+        return Moments(names=parts[0].names, **arrays)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments.stack([self, other]).pooled(0)
+
+    def pooled(self, axis: int) -> "Moments":
+        """The sums over all the users along one leading axis."""
+        if self.users.shape[axis] == 1:
+            return self.mapped(lambda array: array.squeeze(axis))
+        users = self.users[..., None]
+        users_before = previous(self.users)[..., None]
+        mean, offset = _pooled_mean(self.mean, users, axis)
+        carried, carried_offset = _pooled_mean(self.carried, users_before, axis)
+        between = outer(users * offset, offset)
+        between_looks = outer(users_before * previous(offset, axis=-2), carried_offset)
+        return Moments(
+            names=self.names,
+            users=self.users.sum(axis),
+            nonzero=self.nonzero.sum(axis),
+            mean=mean,
+            squares=(self.squares + between).sum(axis),
+            cross=(self.cross + between_looks).sum(axis),
+            carried=carried,
+        )
+
+    def scaled(self, name: str, by: Floats) -> "Moments":
+        """The same users, with one of their values multiplied by a factor for each look."""
+        factor = self.vector({name: by}, otherwise=1)
+        return replace(
+            self,
+            mean=self.mean * factor,
+            squares=self.squares * outer(factor, factor),
+            cross=self.cross * outer(previous(factor, axis=-2), factor),
+            carried=self.carried * factor,
+        )
+
+
+def _pooled_mean(means: Floats, weights: Floats, axis: int) -> tuple[Floats, Floats]:
+    """The weighted mean, and each group's distance from it."""
+    shares = divide(weights, weights.sum(axis, keepdims=True), 0)
+    mean = (shares * means).sum(axis, keepdims=True)
+    return mean.squeeze(axis), np.where(weights > 0, means - mean, 0)

@@ -1,0 +1,1 @@
+"""The parts of Monitor, some of which other pages show too."""

@@ -1,0 +1,55 @@
+"""All that one visitor's session holds. No other module touches Streamlit's session state."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import streamlit as st
+
+from abcore.base.memo import Memo
+
+if TYPE_CHECKING:
+    from abcore.ui.intake import Intake
+    from abcore.ui.subject import Subject
+
+T = TypeVar("T")
+
+
+@dataclass
+class Session:
+    is_admitted: bool = False
+    """Whether the visitor has given the password."""
+    intake: "Intake | None" = None
+    """What New analysis is working on."""
+    subject: "Subject | None" = None
+    """What the pages about one experiment show."""
+    memo: Memo = field(default_factory=Memo)
+    """Pages' slow results."""
+    kept: dict[str, Any] = field(default_factory=dict)
+
+
+def current() -> Session:
+    session: Session = st.session_state.setdefault("session", Session())
+    return session
+
+
+def kept(name: str, first: T) -> T:
+    """A page's own state, such as a form's answers. It starts as `first`, and outlasts the page."""
+    value: T = current().kept.setdefault(name, first)
+    return value
+
+
+def remembered(name: str, inputs: object, work: Callable[[], T]) -> T:
+    """The result of some work, which is done again only when its inputs change."""
+    return current().memo.get(name, inputs, work)
+
+
+def widget(key: str) -> Any:
+    """What a widget holds now, for its callback."""
+    return st.session_state[key]
+
+
+def set_widget(key: str, value: object) -> None:
+    """What a widget that is about to be drawn will show."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value

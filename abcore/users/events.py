@@ -1,0 +1,86 @@
+"""Clean events: what reading gives, and what metrics are worked out from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from abcore.base.arrays import Bools, Floats, Ints
+from abcore.base.timeline import Timeline
+from abcore.plans.quantity import Quantity
+from abcore.rows.shards import Shards
+
+
+@dataclass(frozen=True, kw_only=True)
+class Events:
+    """All the rows of some users, who are numbered from 0. Times are exact, in ticks."""
+
+    arm: Ints
+    """By user: an index into the arms."""
+    entry: Ints
+    """By user. A time before the timeline means in from look 1."""
+    traits: Mapping[Quantity, Floats] = field(default_factory=dict)
+    """By user: what was known at entry."""
+    segment: Ints | None = None
+    """By user: an index into the segments."""
+    user: Ints
+    """By row."""
+    time: Ints
+    """By row."""
+    values: Mapping[Quantity, Floats]
+    """By row. NaN is a value that was not recorded."""
+
+    def of_users(self, chosen: Bools) -> "Events":
+        """Without segments."""
+        rows = chosen[self.user]
+        return Events(
+            arm=self.arm[chosen],
+            entry=self.entry[chosen],
+            traits={quantity: each[chosen] for quantity, each in self.traits.items()},
+            user=(chosen.cumsum() - 1)[self.user[rows]],
+            time=self.time[rows],
+            values={quantity: each[rows] for quantity, each in self.values.items()},
+        )
+
+    @staticmethod
+    def joined(shards: Sequence["Events"]) -> "Events":
+        """Without segments."""
+        firsts = np.cumsum([0, *(len(each.arm) for each in shards[:-1])])
+        users = [each.user + first for each, first in zip(shards, firsts, strict=True)]
+        return Events(
+            arm=np.concatenate([each.arm for each in shards]),
+            entry=np.concatenate([each.entry for each in shards]),
+            traits=_concatenated([each.traits for each in shards]),
+            user=np.concatenate(users),
+            time=np.concatenate([each.time for each in shards]),
+            values=_concatenated([each.values for each in shards]),
+        )
+
+
+def _concatenated(parts: Sequence[Mapping[Quantity, Floats]]) -> dict[Quantity, Floats]:
+    return {quantity: np.concatenate([part[quantity] for part in parts]) for quantity in parts[0]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventLog:
+    shards: Shards[Events]
+    arms: tuple[str, ...]
+    timeline: Timeline
+    segments: tuple[str, ...] = ()
+    binary: frozenset[Quantity] = frozenset()
+    """The quantities whose every value is 0 or 1."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summaries:
+    """Counts, means and variances (n - 1) of all users so far, by arm and look."""
+
+    users: Floats
+    mean: Floats
+    variance: Floats
+    arms: tuple[str, ...]
+    timeline: Timeline
+    is_binary: bool
+    """Whether the file counted successes."""
+    took_denominator: bool = False
+    """Whether the plan's denominator named the column of trials."""

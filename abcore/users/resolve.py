@@ -1,0 +1,234 @@
+"""From one shard's rows to its users and their outcomes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from abcore.base.arrays import Bools, Floats, Ints
+from abcore.base.timeline import DAY, FROM_THE_START, NEVER, SECOND, period_of
+from abcore.plans.quantity import Quantity, Timing
+from abcore.rows.codes import BLANK
+from abcore.rows.shards import Rows
+from abcore.sources.reasons import Reason
+from abcore.users.events import Events
+from abcore.users.groups import TINY, Groups, numbered_users
+from abcore.users.tally import Tally
+
+Chosen = Ints | slice
+"""Some rows. All of them are a slice, which copies nothing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntryRules:
+    """What every shard must know to treat its users as the others do."""
+
+    arms: Groups
+    segments: Groups | None
+    slots: Mapping[Quantity, tuple[str, ...]]
+    """The columns that hold each quantity. The first is the primary outcome."""
+    unit: str
+    start: int
+    drop_duplicates: bool
+    exposure_by_day: bool
+    """Outcomes have dates but no times, so an exposure counts from the start of its day."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Membership:
+    """Each user's arms and entry, and where each row stands against them."""
+
+    lowest_arm: Ints
+    highest_arm: Ints
+    """Negative for a user who has none."""
+    entry: Ints
+    user: Ints
+    """From here on, by row."""
+    counts_from: Ints
+    is_early: Bools
+    """Before the start of the experiment."""
+    is_before: Bools
+    """Before that, or before the user's entry."""
+
+    @property
+    def is_member(self) -> Bools:
+        in_one_arm: Bools = self.lowest_arm == self.highest_arm
+        return in_one_arm
+
+
+def resolve(rules: EntryRules, rows: Rows) -> tuple[Events, Tally]:
+    tally = Tally.empty(len(rules.arms.names))
+    rows, arm = _without_slips(rules, rows, tally)
+    found = _membership(rules, rows, arm)
+    outcomes = _outcome_rows(found, rows, tally)
+    is_member = found.is_member
+    events = Events(
+        arm=found.lowest_arm[is_member],
+        entry=found.entry[is_member],
+        traits={q: each[is_member] for q, each in _traits(rules, found, rows).items()},
+        segment=_segments(rules.segments, found, rows)[is_member] if rules.segments else None,
+        user=(is_member.cumsum() - 1).astype(np.int32)[found.user[outcomes]],
+        time=rows["time"][outcomes],
+        values={
+            quantity: np.concatenate([rows[slot][outcomes] for slot in slots])
+            for quantity, slots in rules.slots.items()
+            if quantity.timing is Timing.OUTCOME
+        },
+    )
+    tally.users = np.bincount(events.arm, minlength=len(tally.users))
+    tally.in_several_arms = int((found.lowest_arm < found.highest_arm).sum())
+    is_first_row = events.time == found.counts_from[outcomes]
+    panel_periods = len(next(iter(rules.slots.values())))
+    if panel_periods > 1:
+        events = _lengthened(events, panel_periods)
+    else:
+        _tally_times(tally, events.time, rules.unit)
+    _tally_values(tally, events, is_first_row)
+    return events, tally
+
+
+def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, Ints]:
+    """The rows, and their arms, less those of tiny arms and any duplicates to be dropped."""
+    repeats = _repeats(rows)
+    tally.duplicates = len(repeats)
+    arm = rules.arms.of_label.take(rows["arm"])
+    reason = np.where(arm == TINY, np.uint8(Reason.TINY_ARM), np.uint8(0))
+    if rules.drop_duplicates:
+        reason[repeats] = Reason.DUPLICATE
+    if not reason.any():
+        return rows, arm
+    tally.ledger.enter(reason, rows["place"])
+    kept = reason == 0
+    return {name: column[kept] for name, column in rows.items()}, arm[kept]
+
+
+def _repeats(rows: Rows) -> Ints:
+    """The rows that are the same as an earlier one, in every column of the file."""
+    prints = np.sort(rows["print"])
+    repeated = prints[1:][prints[1:] == prints[:-1]]
+    if not len(repeated):
+        return np.zeros(0, np.intp)
+    suspects = np.flatnonzero(np.isin(rows["print"], repeated))
+    # Hashes can collide, so the times and the numbers are compared too, bit for bit.
+    compared = [name for name in rows if name in ("print", "time") or name.startswith("m")]
+    columns = [rows[name][suspects].view(np.uint64) for name in compared]
+    order = np.lexsort(columns)
+    earlier, later = order[:-1], order[1:]
+    is_same = np.all([column[later] == column[earlier] for column in columns], axis=0)
+    return suspects[later[is_same]]
+
+
+def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
+    """A user enters at the first row that has an arm."""
+    user, count = numbered_users(rows["key"])
+    time = rows["time"]
+    is_early = (time < rules.start) & (time != FROM_THE_START)
+    exposures = _chosen((arm != BLANK) & ~is_early)
+    lowest, highest = np.full(count, 2**14, arm.dtype), np.full(count, -1, arm.dtype)
+    entry = np.full(count, NEVER)
+    np.minimum.at(lowest, user[exposures], arm[exposures])
+    np.maximum.at(highest, user[exposures], arm[exposures])
+    np.minimum.at(entry, user[exposures], time[exposures])
+    counts_from = entry
+    if rules.exposure_by_day:
+        counts_from = np.maximum(entry // DAY * DAY, FROM_THE_START)
+    counts_from = counts_from.take(user)
+    return _Membership(
+        lowest_arm=lowest,
+        highest_arm=highest,
+        entry=entry,
+        user=user,
+        counts_from=counts_from,
+        is_early=is_early,
+        is_before=(time < counts_from) | is_early,
+    )
+
+
+def _chosen(flags: Bools) -> Chosen:
+    return slice(None) if flags.all() else np.flatnonzero(flags)
+
+
+def _outcome_rows(found: _Membership, rows: Rows, tally: Tally) -> Chosen:
+    """Members' rows from their entry on. An assignment without a time is used, but no outcome."""
+    has_time = rows["time"] != FROM_THE_START
+    if found.is_member.all() and not found.is_before.any():
+        tally.used = len(has_time)
+        return _chosen(has_time)
+    stranger = np.where(found.highest_arm < 0, int(Reason.NO_ARM), int(Reason.MULTIPLE_ARMS))
+    by_user = np.where(found.is_member, 0, stranger)[found.user]
+    reason = np.select(
+        [found.is_early, by_user > 0, found.is_before],
+        [int(Reason.BEFORE_START), by_user, int(Reason.BEFORE_EXPOSURE)],
+    )
+    tally.ledger.enter(reason, rows["place"])
+    tally.used = int((reason == 0).sum())
+    return _chosen((reason == 0) & has_time)
+
+
+def _traits(rules: EntryRules, found: _Membership, rows: Rows) -> dict[Quantity, Floats]:
+    traits: dict[Quantity, Floats] = {}
+    for quantity, (slot, *_) in rules.slots.items():
+        column = rows[slot]
+        if quantity.timing is Timing.AT_ENTRY:
+            traits[quantity] = _at_entry(column, ~np.isnan(column), found, rows["time"])
+        elif quantity.timing is Timing.BEFORE_ENTRY:
+            before = np.nan_to_num(column[found.is_before])
+            totals = np.bincount(found.user[found.is_before], before, len(found.entry))
+            traits[quantity] = totals.astype(float)
+    return traits
+
+
+def _segments(segments: Groups, found: _Membership, rows: Rows) -> Ints:
+    by_row = segments.of_label[rows["segment"]].astype(float)
+    by_user = _at_entry(by_row, rows["segment"] != BLANK, found, rows["time"])
+    return np.nan_to_num(by_user, nan=segments.of_label[BLANK]).astype(np.int16)
+
+
+def _at_entry(column: Floats, is_filled: Bools, found: _Membership, time: Ints) -> Floats:
+    """Each user's latest value up to entry, or NaN. Later ones may follow from the treatment."""
+    user = found.user
+    known = is_filled & (found.is_before | (time <= found.entry[user]))
+    latest = np.full(len(found.entry), FROM_THE_START)
+    np.maximum.at(latest, user[known], time[known])
+    chosen = known & (time == latest[user])
+    values = np.full(len(found.entry), np.nan)
+    np.fmax.at(values, user[chosen], column[chosen])
+    return values
+
+
+def _lengthened(events: Events, periods: int) -> Events:
+    """A wide panel with a row for each period. Its values are end to end already."""
+    return replace(
+        events,
+        entry=np.full(len(events.entry), SECOND),
+        user=np.tile(events.user, periods),
+        time=np.repeat(np.arange(1, periods + 1) * SECOND, len(events.user)),
+    )
+
+
+def _tally_times(tally: Tally, time: Ints, unit: str) -> None:
+    if not len(time):
+        return
+    tally.last = int(time.max())
+    period = period_of(time, unit)
+    first = period.min()
+    if period.max() - first > 10**6:
+        seen, sizes = np.unique(period, return_counts=True)
+    else:
+        sizes = np.bincount(period - first)
+        seen, sizes = np.flatnonzero(sizes) + first, sizes[sizes > 0]
+    tally.rows_by_period.update(dict(zip(seen.tolist(), sizes.tolist(), strict=True)))
+
+
+def _tally_values(tally: Tally, events: Events, is_first_row: Bools) -> None:
+    for quantity, column in events.values.items():
+        is_recorded = ~np.isnan(column)
+        if is_recorded.any():
+            tally.recorded.add(quantity)
+        if (is_recorded & (column != 0) & (column != 1)).any():
+            tally.not_binary.add(quantity)
+    primary = next(iter(events.values.values()))
+    blank_users = events.user[np.isnan(primary)]
+    tally.blanks = np.bincount(events.arm[blank_users], minlength=len(tally.blanks))
+    is_long = len(primary) == len(is_first_row)
+    tally.enter_by_outcome = is_long and not (is_first_row & ~(primary > 0)).any()

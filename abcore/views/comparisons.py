@@ -1,0 +1,91 @@
+"""Each arm on each metric as it stands now, written out."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.inference.bands import Band
+from abcore.inference.rules import standing
+from abcore.plans.metric import Metric
+from abcore.views.naming import Effect, effect_of, levels_of, margin_of, title_of
+
+
+class Status(NamedTuple):
+    words: str
+    tone: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    metric: str
+    role: str
+    arm: str
+    users: str
+    control_level: str
+    arm_level: str
+    difference: Effect
+    lift: Effect
+    status: Status
+
+    @property
+    def effect(self) -> Effect:
+        """The lift, where it has a band."""
+        return self.lift if self.lift.band else self.difference
+
+
+def status_of(band: Band, metric: Metric, look: int) -> Status:
+    """Where a band lies."""
+    if band.closed[look - 1]:
+        return Status("No band", "neutral")
+    found, at = standing([band], metric), (0, look - 1)
+    if metric.is_guardrail:
+        if found.safe[at]:
+            return Status("Safe", "good")
+        return Status("Broken", "bad") if found.broken[at] else Status("Not shown safe", "alert")
+    if found.better[at]:
+        return Status("Better", "good")
+    if found.worse[at]:
+        return Status("Worse", "bad")
+    return Status("Within margin" if found.inside[at] else "Unclear", "neutral")
+
+
+def shown_look(analysis: Analysis, scored: Scored) -> int:
+    """Today's; or for a method that has one band, that band's look once it has passed."""
+    if scored.scorer.method.only_at_horizon:
+        return min(analysis.current, analysis.settings.horizon)
+    return analysis.current
+
+
+def comparison(analysis: Analysis, scored: Scored, arm: int, band: Band, look: int) -> Comparison:
+    metric, kind = scored.metric, scored.kind
+    control_users, arm_users = band.contrast.users[:, look - 1]
+    control_mean, arm_mean = band.contrast.mean[:, look - 1]
+    control_level, arm_level = levels_of(control_mean, arm_mean, kind)
+    role = metric.role
+    if metric.is_guardrail and metric.margin:
+        role += f", margin {margin_of(metric.margin, kind)}"
+    if metric.lower_is_better:
+        role += ", lower is better"
+    found = Comparison(
+        metric=title_of(analysis, scored),
+        role=role,
+        arm=analysis.arms[arm],
+        users=f"{arm_users:,.0f} vs {control_users:,.0f}",
+        control_level=control_level,
+        arm_level=arm_level,
+        difference=effect_of(band, look, kind, as_lift=False),
+        lift=effect_of(band, look, kind, as_lift=True),
+        status=status_of(band, metric, look),
+    )
+    if analysis.decision.cause == "sample_ratio":
+        return replace(found, status=Status("Not trusted", "alert"))
+    return found
+
+
+def comparisons(analysis: Analysis) -> list[Comparison]:
+    return [
+        comparison(analysis, scored, arm, band, shown_look(analysis, scored))
+        for scored in analysis.metrics
+        for arm, band in scored.bands.items()
+    ]

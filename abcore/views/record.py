@@ -1,0 +1,51 @@
+"""A saved experiment's record in words."""
+
+from collections.abc import Sequence
+
+from abcore.base import timeline
+from abcore.store.record import Entry, Record
+from abcore.views.rows import Row
+
+_KINDS = {
+    "plan": "Plan changed",
+    "data": "Data",
+    "state": "Verdict and health",
+    "decision": "Team's decision",
+}
+
+
+def history_rows(history: Sequence[Entry]) -> list[Row]:
+    """The latest first."""
+    return [
+        {
+            "When (UTC)": f"{entry.at:%Y-%m-%d %H:%M}",
+            "What": _KINDS[entry.kind],
+            "Detail": entry.text,
+        }
+        for entry in reversed(history)
+    ]
+
+
+def state_of(record: Record) -> str:
+    if record.archived:
+        return "archived"
+    if record.stale:
+        return "stale"
+    return "followed" if record.follow else ""
+
+
+def freshness(record: Record) -> str:
+    state = state_of(record)
+    words = {"followed": "Following its source", "": "Saved"}.get(state, state.capitalize())
+    minutes = (timeline.now() - record.updated_at).total_seconds() / 60
+    return f"{words} · data from {_ago(minutes)}"
+
+
+def _ago(minutes: float) -> str:
+    if minutes < 1:
+        return "just now"
+    if minutes < 90:
+        return f"{minutes:.0f} min ago"
+    if minutes < 48 * 60:
+        return f"{minutes / 60:.0f} hours ago"
+    return f"{minutes / (24 * 60):.0f} days ago"

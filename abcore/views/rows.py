@@ -1,0 +1,50 @@
+"""An analysis as rows of numbers, for programs."""
+
+from typing import Any
+
+from abcore.analysis.judged import Analysis
+from abcore.base.figures import finite
+from abcore.inference.bands import Band
+from abcore.views.naming import closed_reason, title_of
+
+Row = dict[str, str]
+"""A row that is written out for people: its cells by their headings."""
+FIGURES = ("mean_control", "mean_arm", "estimate", "low", "high", "lift", "lift_low", "lift_high")
+
+
+def band_row(band: Band, look: int) -> dict[str, Any]:
+    at, contrast = look - 1, band.contrast
+    series = [*contrast.mean, *band.figures(as_lift=False), *band.figures(as_lift=True)]
+    return {
+        "n_control": int(contrast.users[0, at]),
+        "n_arm": int(contrast.users[1, at]),
+        **{name: finite(values[at]) for name, values in zip(FIGURES, series, strict=True)},
+        "closed_reason": closed_reason(band, look),
+    }
+
+
+def look_rows(analysis: Analysis, band: Band) -> list[dict[str, Any]]:
+    return [
+        {
+            "look": look,
+            "period": analysis.timeline.label(look),
+            **band_row(band, look),
+            "provisional": look > analysis.ended,
+        }
+        for look in range(1, analysis.timeline.count + 1)
+    ]
+
+
+def flat_rows(analysis: Analysis) -> list[dict[str, Any]]:
+    """A row for each metric, arm and look."""
+    control = analysis.arms[analysis.control]
+    rows = []
+    for scored in analysis.metrics:
+        for arm, band in scored.bands.items():
+            names = {
+                "metric": title_of(analysis, scored),
+                "arm": analysis.arms[arm],
+                "control": control,
+            }
+            rows += [names | row for row in look_rows(analysis, band)]
+    return rows

@@ -1,0 +1,55 @@
+"""Segments, and time since entry."""
+
+import numpy as np
+import pytest
+
+import abcore
+from abcore.analysis.breakdowns import by_age, segments
+from tests.support.logs import shop_log
+from tests.support.results import is_within, looks_of
+from tests.support.simulated import fresh_experiments
+
+
+def test_the_effect_by_time_since_entry_shows_novelty():
+    log = shop_log(users=6000)
+    age = (
+        log.timestamp.dt.normalize()
+        - log.groupby("user_id").timestamp.transform("min").dt.normalize()
+    ).dt.days
+    log["revenue"] += 10 * ((age == 0) & (log.variant == "B"))
+    rows = abcore.analyze(log, value="revenue").to_dict()["by_age"]
+    assert rows[0]["low"] > 0
+    assert all(row["low"] < 0 < row["high"] for row in rows[1:])
+    reached = log[(age == 0) & (log.variant == "B") & (log.timestamp < "2026-03-14")].user_id
+    assert rows[2]["mean_arm"] == pytest.approx(
+        log[(age == 2) & log.user_id.isin(reached)].revenue.sum() / len(reached)
+    )
+
+
+def test_segments_are_fixed_at_entry_corrected_and_checked():
+    log = shop_log(users=3000)
+    log = log[~((log.country == "US") & (log.variant == "B"))]
+    moved = log.assign(country=log.country.mask(log.duplicated("user_id"), "FR"))
+    rows = {
+        row["segment"]: row
+        for row in abcore.analyze(moved, value="revenue", by="country").to_dict()["segments"]
+    }
+    alone = looks_of(abcore.analyze(log[log.country == "DE"], value="revenue", alpha=0.05 / 3))[-1]
+    assert (rows["DE"]["low"], rows["DE"]["n_arm"]) == pytest.approx((alone["low"], alone["n_arm"]))
+    assert rows["US"]["n_arm"] == 0
+    assert rows["US"]["closed_reason"] == "an arm has no users"
+    assert [row["sample_ratio_failed"] for row in rows.values()] == [False, False, True]
+
+
+def test_false_winners_in_any_segment_or_age_stay_within_alpha():
+    def crosses(band):
+        return np.any((band.low > 0) | (band.high < 0))
+
+    runs = [
+        (any(crosses(s.bands[1]) for s in segments(a)), crosses(by_age(a)[1]))
+        for a in fresh_experiments(800, by="country")
+    ]
+    in_segments, in_ages = np.mean(runs, axis=0)
+    assert is_within(in_segments, 800)
+    assert is_within(in_ages, 800)
+    assert in_segments > 0.01

@@ -1,0 +1,45 @@
+"""The public functions' keywords are the declared options, and each is explained."""
+
+import inspect
+
+import pytest
+
+import abcore
+from abcore.plans.check import CheckRequest
+from abcore.plans.plan import OPTIONS
+from abcore.plans.planning import PlanRequest
+from tests.support.logs import SHOP
+
+PUBLIC = [abcore.analyze, abcore.check, abcore.plan, abcore.simulate, abcore.save]
+PUBLIC += [getattr(abcore.bounds, name) for name in abcore.bounds.__all__]
+
+
+def parameters(function):
+    return set(inspect.signature(function).parameters) - {"unknown"}
+
+
+def test_the_keywords_are_the_options():
+    assert parameters(abcore.analyze) == {"data", "assignments", "plan", *OPTIONS}
+    assert parameters(abcore.check) == {*parameters(abcore.analyze), *CheckRequest.options()}
+    assert parameters(abcore.plan) == set(PlanRequest.options())
+
+
+@pytest.mark.parametrize("function", PUBLIC, ids=lambda function: function.__name__)
+def test_the_docstring_has_every_argument_and_an_example(function):
+    text = function.__doc__
+    if function is abcore.check:
+        text += abcore.analyze.__doc__
+    assert [name for name in parameters(function) if f" {name}: " not in text] == []
+    assert ">>> " in function.__doc__
+
+
+def test_a_misspelt_keyword_is_bad_input():
+    with pytest.raises(abcore.InputError, match="Did you mean 'horizon'"):
+        abcore.analyze(SHOP, horizont=14)
+    with pytest.raises(abcore.InputError, match="Did you mean 'baseline'"):
+        abcore.plan(users=10, effect="5%", basline=0.1)
+
+
+def test_data_of_an_unknown_kind_are_bad_input():
+    with pytest.raises(abcore.InputError, match="A dict cannot be analysed"):
+        abcore.analyze({"variant": ["A", "B"]})

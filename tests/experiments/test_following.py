@@ -1,0 +1,74 @@
+"""Following a source."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+import abcore
+from abcore.base import timeline
+from abcore.experiments import following, saved
+from abcore.store.repository import Store
+from tests.support.logs import EARLY, LATER, LOG, SHOP, written
+from tests.support.results import same_looks
+
+
+def test_a_followed_file_is_picked_up_as_it_grows(cli, home, shown):
+    path, rest = written(EARLY, home / "log.csv"), LATER.to_csv(index=False, header=False)
+    cli("save", "Shop", path, "--follow")
+    with path.open("a") as file:
+        file.write(rest[:-3])
+    cli("watch", "--once")
+    assert shown()["rows"]["used"] == len(LOG) - 1
+    assert shown()["rows"]["left_out"] == []
+    assert "unfinished_line" in shown()["codes"]
+    with path.open("a") as file:
+        file.write(rest[-3:])
+    assert same_looks(shown(), abcore.analyze(SHOP))
+
+
+def test_a_followed_folder_takes_new_files(cli, home, shown):
+    (folder := home / "days").mkdir()
+    written(EARLY, folder / "1.csv")
+    cli("save", "Shop", folder, "--follow")
+    written(LATER, folder / "2.csv")
+    written(LATER.head(0), folder / "3.csv")
+    (folder / "4.csv").touch()
+    cli("watch", "--once")
+    assert same_looks(shown(), abcore.analyze(SHOP))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda p: p.unlink(),
+        lambda p: p.write_text(""),
+        lambda p: p.write_text("<html>\n"),
+        lambda p: written(EARLY, p),
+    ],
+)
+def test_a_lost_source_leaves_the_last_good_result_marked_stale(cli, home, shown, damage):
+    path = written(LOG, home / "log.csv")
+    cli("save", "Shop", path, "--follow")
+    damage(path)
+    assert cli("watch", "--once")[0] == 0
+    assert same_looks(shown(), abcore.analyze(SHOP))
+    assert str(home) not in shown()["codes"]["stale"]
+    written(LOG, path)
+    cli("watch", "--once")
+    assert "stale" not in shown()["codes"]
+
+
+def test_a_period_stays_provisional_until_the_source_is_seen_after_its_end(cli, home, monkeypatch):
+    path, store = written(LOG[LOG.timestamp < "2026-03-12"], home / "log.csv"), Store()
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 11, 23, 59, tzinfo=UTC))
+    cli("save", "Followed", path, "--follow", "--horizon", "14")
+    cli("save", "Uploaded", path, "--horizon", "14")
+    assert saved.load(store, "Followed").verdict.outcome == "continue"
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 12, 0, 1, tzinfo=UTC))
+    assert [
+        following.refresh(store, saved.load(store, name)).verdict.outcome
+        for name in ("Followed", "Uploaded")
+    ] == [
+        "ship",
+        "continue",
+    ]

@@ -1,0 +1,44 @@
+"""What a release stored opens whole."""
+
+import json
+import shutil
+
+import pytest
+
+from abcore.experiments import saved
+from abcore.store.repository import Store
+from tests.support.logs import SHOP
+
+
+def test_a_version_1_store_opens_whole(cli, home):
+    """Every later version must pass this. Never write the fixture or its answers again."""
+    shutil.copy(SHOP.with_name("store-v1.sqlite"), home / "abcore.sqlite")
+    expected = json.loads(SHOP.with_name("store-v1.json").read_text())
+    assert Store().names() == sorted(expected)
+    for name, kept in expected.items():
+        found = json.loads(cli("show", name, "--json")[1])
+        assert kept["plan"].items() <= found["plan"].items()
+        assert kept["experiment"].items() <= found["experiment"].items()
+        assert found["verdict"]["outcome"] == kept["outcome"]
+        assert found["rows"]["used"] == kept["used"]
+        assert len(found["segments"]) == kept["segments"]
+        lows = [
+            row["low"]
+            for each in (found, *found["metrics"])
+            for row in each["comparisons"][0]["looks"]
+        ]
+        assert lows == pytest.approx(kept["lows"])
+        assert cli("update", name, "--cap", "50")[0] == 0, (
+            "its copy of the data must still be readable"
+        )
+
+
+def test_a_version_1_export_opens_whole_and_a_page_words_its_notes(cli, shown):
+    assert cli("import", SHOP.with_name("export-v1.abcore"))[0] == 0
+    assert (
+        "If the export doubled them, use --drop-duplicates." in shown()["codes"]["duplicate_rows"]
+    )
+    assert shown()["experiment"]["history"][-1]["text"] == "Wait (decided 20 March 2026)"
+    assert "use “Drop duplicate rows”." in saved.load(Store(), "Shop").report()
+    assert cli("update", "Shop", "--drop-duplicates")[0] == 0
+    assert shown()["rows"]["used"] == 200

@@ -1,0 +1,118 @@
+"""A real local Spark, bound to loopback, gives what the local engine gives."""
+
+import importlib.util
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+import abcore
+from abcore import InputError
+from abcore.experiments import saved
+from abcore.sources.spark import SparkSource
+from abcore.store.repository import Store
+from tests.support.logs import shop_log
+from tests.support.results import assert_same_looks
+
+CLEAN = shop_log(users=2500, lift=0.3, arms="ABC")
+ODD_ROWS = [
+    CLEAN.head(3),
+    CLEAN.head(2).assign(variant="c"),
+    CLEAN.tail(1).assign(user_id="x", variant="Bb"),
+    CLEAN.tail(4).assign(revenue=float("inf")),
+]
+LOG = pd.concat([CLEAN, *ODD_ROWS], ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    if not (importlib.util.find_spec("pyspark") and shutil.which("java")):
+        pytest.skip("needs Java and the spark extra: make test EXTRAS=dev,spark")
+    LOG.to_parquet(path := tmp_path_factory.mktemp("spark") / "log.parquet")
+    session = SparkSource.load([str(path)], "local[2]").frame.sparkSession
+    assert session.conf.get("spark.driver.bindAddress") == "127.0.0.1"
+    session.conf.set("spark.sql.session.timeZone", "UTC")
+    session.conf.set("spark.sql.shuffle.partitions", 3)
+    yield session
+    session.stop()
+
+
+def distributed(spark, home, log, name="log"):
+    log.to_parquet(home / f"{name}.parquet")
+    return spark.read.parquet(str(home / f"{name}.parquet")).repartition(3)
+
+
+def assert_same(there, here):
+    assert_same_looks(there, here)
+    left, right = there.to_dict(), here.to_dict()
+    assert there.verdict == here.verdict
+    assert left["plan"] == right["plan"]
+    assert [n.code for n in there.notes] == [n.code for n in here.notes]
+    assert left["segments"] + left["by_age"] == [
+        pytest.approx(row) for row in right["segments"] + right["by_age"]
+    ]
+    counts = [
+        (each["rows"]["used"], {e["code"]: e["rows"] for e in each["rows"]["left_out"]})
+        for each in (left, right)
+    ]
+    assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        {
+            "by": "country",
+            "covariate": "history",
+            "cap": 150,
+            "drop_duplicates": True,
+            "metrics": [{"name": "Basket", "value": "revenue", "denominator": "orders"}],
+        },
+        {"metric": "per-period", "method": "growing", "every": "week", "where": "country=DE"},
+        {"user": "none", "time": "none", "metric": "conversion"},
+    ],
+    ids=["refinements", "per-period", "no ids"],
+)
+def test_results_equal_the_local_engines(spark, home, plan):
+    assert_same(abcore.analyze(distributed(spark, home, LOG), **plan), abcore.analyze(LOG, **plan))
+
+
+def test_assignments_and_text_columns(spark, home):
+    events = CLEAN[CLEAN.revenue > 0][["user_id", "timestamp", "revenue"]].astype(str)
+    assigned = CLEAN.groupby(["user_id", "variant"], as_index=False).timestamp.min()
+    there = abcore.analyze(
+        distributed(spark, home, events), assignments=distributed(spark, home, assigned, "assigned")
+    )
+    assert_same(there, abcore.analyze(events, assignments=assigned))
+
+
+def test_a_path_or_a_table_is_saved_updated_and_shown(spark, home, cli):
+    distributed(spark, home, CLEAN[CLEAN.timestamp < "2026-03-09"])
+    distributed(spark, home, CLEAN, "later").createOrReplaceTempView("events")
+    assert cli("save", "Big", home / "log.parquet", "--engine", "spark")[0] == 0
+    assert cli("update", "Big", "events", "--engine", "spark")[0] == 0
+    assert cli("update", "Big", "--alpha", "0.1")[0] == 0
+    assert "holds only its sums" in cli("update", "Big", "--metric", "mean")[2]
+    shown = json.loads(cli("show", "Big", "--json")[1])["comparisons"][1]["looks"]
+    assert shown == [
+        pytest.approx(row)
+        for row in abcore.analyze(CLEAN, alpha=0.1).to_dict()["comparisons"][1]["looks"]
+    ]
+    assert saved.load(Store(), "Big").record.files == ()
+
+
+def test_what_cannot_work_is_refused_by_name(spark, home, cli):
+    frame = distributed(spark, home, LOG)
+    with pytest.raises(InputError, match="--cap as a percentile"):
+        abcore.analyze(frame, cap="99%")
+    with pytest.raises(InputError, match="over 200 different labels"):
+        abcore.analyze(frame, by="history")
+    late = pd.concat([CLEAN.assign(experiment="first"), CLEAN.tail(1).assign(experiment="second")])
+    with pytest.raises(InputError, match="several experiments"):
+        abcore.analyze(distributed(spark, home, late, "two"))
+    assert (
+        "--follow needs"
+        in cli("save", "Big", home / "log.parquet", "--engine", "spark", "--follow")[2]
+    )
+    assert "Spark failed" in cli("analyze", "no_such_table", "--engine", "spark")[2]

@@ -1,0 +1,33 @@
+"""The check on one's own data."""
+
+import abcore
+from tests.support.logs import shop_log
+
+
+def test_the_check_exposes_rows_as_users_and_measures_power():
+    log = shop_log(users=800, fixed=True)
+    small, large = (
+        abcore.check(log, value="revenue", runs=300, horizon=14, lift=lift).to_dict()
+        for lift in ("5%", "60%")
+    )
+    rates = {name: each["rate"] for name, each in small["false_winners"].items()}
+    assert rates["plan"] < rates["z_test"] < rates["rows_as_users"]
+    assert small["within_alpha"]
+    assert small["power"]["rate"] < 0.2
+    assert large["power"]["rate"] > 0.95
+    assert large["power"]["median_look"] < 10
+
+
+def test_the_check_fails_a_plan_with_sigmas_that_are_too_small():
+    plan = {"method": "static", "sigma_user": 1, "sigma_noise": 5}
+    found = abcore.check(shop_log(fixed=True), value="revenue", runs=100, **plan)
+    assert not found.to_dict()["within_alpha"]
+    assert "above the 5% allowed" in str(found)
+
+
+def test_the_check_samples_a_large_log_and_says_so(monkeypatch):
+    monkeypatch.setattr("abcore.simulation.resplit.MAX_ROWS", 1000)
+    found = abcore.check(shop_log(), value="revenue", runs=100, lower_is_better=True, lift="80%")
+    assert 200 < found.to_dict()["users"] < 400
+    assert "sampled from 600" in str(found)
+    assert found.to_dict()["power"]["rate"] > 0.8

@@ -1,0 +1,96 @@
+"""A real dashboard on loopback, and a few ways to work its pages."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+expect.set_options(timeout=60_000)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def dashboard(
+    home, *flags, command=(sys.executable, "-m", "abcore", "app"), port=None, **environment
+):
+    port = port or free_port()
+    environment = (
+        os.environ | {"ABCORE_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"} | environment
+    )
+    with (home / "server.log").open("a") as log:
+        server = subprocess.Popen(
+            [*command, "--port", str(port), *flags],
+            env=environment,
+            cwd=home,
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        for _ in range(300):
+            try:
+                urllib.request.urlopen(f"http://127.0.0.1:{port}/_stcore/health", timeout=2).close()
+                break
+            except OSError:
+                assert server.poll() is None, (home / "server.log").read_text()
+                time.sleep(0.2)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.wait()
+    assert "Traceback" not in (home / "server.log").read_text(), (home / "server.log").read_text()
+
+
+def launch(playwright, executable):
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
+    return playwright.chromium.launch(executable_path=executable, args=quiet)
+
+
+def settle(page):
+    """Wait until the page's script has finished running."""
+    for _ in range(2):
+        page.wait_for_timeout(350)
+        expect(page.get_by_test_id("stApp")).to_have_attribute(
+            "data-test-script-state", "notRunning"
+        )
+
+
+def upload(page, *paths, which=0):
+    page.locator("input[type=file]").nth(which).set_input_files([str(path) for path in paths])
+
+
+def choose(page, label, option):
+    box = page.get_by_role("combobox", name=label).first
+    box.click()
+    box.fill(option)
+    page.get_by_role("option", name=option, exact=True).click()
+    settle(page)
+
+
+def type_in(page, label, text):
+    box = page.locator(f'input[aria-label^="{label}"]').first
+    box.fill(text)
+    box.press("Enter")
+    settle(page)
+
+
+def click(page, name):
+    page.get_by_role("button", name=name).last.click()
+    settle(page)
+
+
+def headline(page):
+    return page.locator(".ab-headline").first

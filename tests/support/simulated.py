@@ -1,0 +1,50 @@
+"""Many simulated experiments."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import abcore
+from abcore.analysis.judged import judge
+from abcore.analysis.measure import measure
+from abcore.base import timeline
+from abcore.base.timeline import DAY
+from abcore.health.checks import CHECKS
+from abcore.metrics.kinds import quantities_of
+from abcore.pipeline import Pipeline
+from abcore.plans.plan import Plan
+from abcore.rows.shards import LocalShards
+from abcore.sources.inputs import Inputs
+from abcore.users.events import Events
+from tests.support.logs import shop_log
+
+
+def fresh_experiments(runs, harm=0.0, **plan):
+    """New users and values for each run, through the kernel and the verdict."""
+    template = Pipeline(Inputs.of(shop_log(days=10).assign(speed=1.5)))
+    reading = template.reading(Plan.parse({"value": "revenue", "horizon": 10, **plan}))
+    effects = [3, -harm] if "metrics" in plan else [0]
+    rng, first = np.random.default_rng(0), reading.data.timeline.first
+    for _ in range(runs):
+        arm, entry = rng.integers(2, size=800), rng.integers(10, size=800)
+        user, day = np.nonzero(np.arange(10) >= entry[:, None])
+        values = {}
+        for quantity, effect in zip(quantities_of(reading.plan), effects, strict=True):
+            level = 10 + rng.normal(size=800) + effect * arm
+            values[quantity] = level[user] + rng.normal(size=len(user))
+        events = Events(
+            arm=arm,
+            entry=(first + entry) * DAY,
+            segment=rng.integers(3, size=800),
+            user=user,
+            time=(first + day) * DAY,
+            values=values,
+        )
+        log = replace(reading.data, shards=LocalShards([lambda events=events: events]))
+        yield judge(measure(replace(reading, data=log)), timeline.now(), CHECKS)
+
+
+def strategies(world, *listed, runs=1000):
+    return abcore.simulate({"runs": runs, "world": world, "strategy": list(listed)}).to_dict()[
+        "strategies"
+    ]

@@ -1,0 +1,20 @@
+"""Simulate and Plan, in Streamlit's AppTest."""
+
+import pytest
+
+from abcore.simulation.examples import PRESETS
+from tests.support.pages import press, run, tabs_of, visit, widget, words
+
+
+@pytest.mark.parametrize("preset", list(PRESETS)[::2])
+def test_every_view_of_a_simulation(preset):
+    app = run(visit("simulate").selectbox(key="preset").set_value(preset))
+    run(widget(app, "number_input", "Runs").set_value(30))
+    assert "30 simulated runs" in words(press(app, "Run this spec"))
+    assert all(shown.get("plotly_chart") for _, shown in tabs_of(app, "simulate-tabs"))
+
+
+def test_the_plan_fills_in_from_the_open_log():
+    app = press(visit("plan", example="null"), "Fill in")
+    assert widget(app, "text_input", "New users a day").value == "3000"
+    assert "Plan for" in words(app)

@@ -1,0 +1,108 @@
+"""New analysis, in Streamlit's AppTest."""
+
+import pytest
+
+from abcore.experiments import saved
+from abcore.store.repository import Store
+from tests.support.logs import SHOP, shop_log
+from tests.support.pages import (
+    monitored,
+    press,
+    problems,
+    run,
+    tabs_of,
+    uploaded,
+    visit,
+    widget,
+    words,
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (SHOP.read_bytes().replace(b",control,", b",variant,"), "only one arm"),
+        (SHOP.read_bytes().replace(b",0.0", b",lots"), "not a number"),
+        (b"\x89PNG....", "is an image"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_uploads_get_a_message(content, message):
+    assert message in words(uploaded(content))
+
+
+def test_ambiguities_become_questions_one_at_a_time():
+    log = shop_log(days=8).replace({"A": "blue", "B": "red"}).rename(columns={"revenue": "takings"})
+    app = uploaded(log.assign(timestamp=log.timestamp.dt.strftime("%d/%m/%Y")))
+    for question, answer in (
+        ("outcome", "takings"),
+        ("day or the month first", "dmy"),
+        ("Which arm is the control", "red"),
+    ):
+        assert question in words(app)
+        run(widget(app, "selectbox", "Answer").set_value(answer))
+    assert "9 March 2026 (look 8): takings per user, against red" in words(
+        visit("monitor", press(app, "See the verdict"))
+    )
+
+
+def test_a_guardrail_and_segments_are_added_by_form_saved_and_shown():
+    app = uploaded(shop_log(users=2000, lift=0.6))
+    run(widget(app, "selectbox", "Segments").set_value("country"))
+    run(widget(app, "text_input", "Metric's name").set_value("Orders"))
+    run(widget(app, "multiselect", "Its value").set_value(["orders"]))
+    assert "has no margin" in words(press(app, "Add this metric"))
+    run(widget(app, "text_input", "Its margin").set_value("30%"))
+    app = visit("monitor", press(press(app, "Add this metric"), "See the verdict"))
+    assert "guardrail, margin 30%" in words(app)
+    assert "Segments" in [tab.label for tab in app.tabs]
+    run(widget(app, "text_input", "Alpha").set_value("0.1"))
+    app = visit("monitor", press(app, "Save experiment"), experiment="log")
+    assert "alpha from 0.05 to 0.1" in words(app)
+    assert saved.load(Store(), "log").plan.further[0].name == "Orders"
+    assert (
+        "DE" in {label: words(shown) for label, shown in tabs_of(app, "details:saved1")}["Segments"]
+    )
+
+
+def test_a_cleared_column_is_unused_or_shows_its_guess():
+    app = uploaded(SHOP.read_bytes())
+    run(widget(app, "multiselect", "Value").set_value([]))
+    run(widget(app, "selectbox", "Arm").set_value(None))
+    assert widget(app, "selectbox", "Arm").value == "variant"
+    assert widget(app, "multiselect", "Value").value == []
+    assert "rows per user" in words(visit("monitor", press(app, "See the verdict")))
+
+
+def test_edits_on_monitor_survive_a_return_to_new_analysis():
+    app = run(widget(monitored(SHOP.read_bytes()), "number_input", "How long").set_value(14))
+    app = visit("monitor", press(visit("new_analysis", app), "See the verdict"))
+    assert "Day 12 of 14 planned" in words(app)
+
+
+def test_a_path_can_be_followed_without_losing_the_answers():
+    app = run(widget(visit("new_analysis"), "text_input", "Path of a file").set_value(str(SHOP)))
+    run(widget(app, "number_input", "How long").set_value(14))
+    run(widget(app, "checkbox", "Follow it").check())
+    press(visit("monitor", press(app, "See the verdict")), "Save experiment")
+    shop = saved.load(Store(), "shop")
+    assert shop.record.follow.paths == (str(SHOP),)
+    assert shop.plan.decision.horizon == 14
+
+
+def test_the_check_runs_on_a_log_without_arms():
+    app = uploaded(shop_log(users=300)[["user_id", "timestamp", "revenue"]])
+    run(widget(app, "selectbox", "Answer").set_value("none"))
+    app = visit("check", press(app, "Check this plan on the log"))
+    run(widget(app, "number_input", "Re-splits").set_value(100))
+    assert "300 users were split 50/50 at random 100 times" in words(press(app, "Run the check"))
+
+
+def test_an_encoding_is_named_in_the_page_and_a_wrong_one_can_be_mended():
+    log = shop_log().replace({"A": "control", "B": "новый"})
+    app = uploaded(log.to_csv(index=False).encode("cp1251"))
+    run(widget(app, "text_input", "Encoding").set_value("utf-8"))
+    assert "Name its encoding with “Encoding”" in problems(app)[0]
+    run(widget(app, "text_input", "Encoding").set_value("cp1251"))
+    assert "новый" in words(visit("monitor", press(app, "See the verdict")))
