@@ -7,8 +7,10 @@ BIN := .venv/bin
 run: .venv/.has-app
 	$(BIN)/abcore app
 
+# The tests start many processes, which should not each compile the package.
 test: .venv/.has-$(EXTRAS)
-	$(BIN)/pytest -n 2 --dist loadfile
+	@$(BIN)/python -m compileall -q abcore
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.has-$(EXTRAS)
 	$(BIN)/ruff check .

@@ -1,11 +1,14 @@
 """What the tests and the docstrings' examples both need."""
 
+import gc
 import os
 
 import pytest
 
-# The tests run in a process for each core, so more threads would only take turns.
+# The tests run in several processes, so more threads would only take turns. Spark's jobs are over
+# before Java's optimising compiler pays for itself.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 _FOR_TESTS = ("ABCORE_NO_SKIPS", "ABCORE_CHROMIUM")
 
 
@@ -17,3 +20,8 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ABCORE_HOME", str(tmp_path))
     return tmp_path
+
+
+def pytest_collection_finish():
+    """The imported libraries are never garbage, and searching them for it takes seconds."""
+    gc.freeze()

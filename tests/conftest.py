@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 import abcore
 from abcore.cli import main
 
+_SLOWEST = ("test_browser", "test_spark", "test_dialects", "test_faults")
 pytest.register_assert_rewrite("tests.support")
 settings.register_profile(
     "seeded",
@@ -49,6 +50,11 @@ def clean():
     from tests.support.logs import WEEK
 
     return abcore.analyze(WEEK)
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: item.path.stem not in _SLOWEST)
 
 
 @pytest.hookimpl(wrapper=True)

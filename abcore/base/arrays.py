@@ -12,17 +12,17 @@ Bools = NDArray[np.bool_]
 
 def divide(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Floats:
     """`top / bottom`, and `otherwise` where `bottom` is zero."""
-    top, bottom = np.broadcast_arrays(top, bottom)
-    result: Floats = np.divide(
-        top, bottom, out=np.full(top.shape, float(otherwise)), where=bottom != 0
-    )
-    return result
+    quotient = np.full(np.broadcast(top, bottom).shape, float(otherwise))
+    np.divide(top, bottom, out=quotient, where=np.not_equal(bottom, 0))
+    return quotient
 
 
 def previous(values: NDArray[Any], first: float = 0, axis: int = -1) -> NDArray[Any]:
     """Each look's value one look earlier, with `first` before look 1."""
-    earlier = np.roll(values, 1, axis)
-    np.moveaxis(earlier, axis, 0)[:1] = first
+    earlier = np.empty_like(values)
+    target = earlier.swapaxes(axis, -1)
+    target[..., :1] = first
+    target[..., 1:] = values.swapaxes(axis, -1)[..., :-1]
     return earlier
 
 

@@ -25,28 +25,35 @@ def _first_miss(before: Floats, now: Floats, r: Floats) -> Floats:
     return 2 * total
 
 
-def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
-    """The c at which a miss now, after none at the look before, has probability `budget`."""
-    r = np.minimum(np.abs(r), 1 - 1e-12)
-    low, high = (
-        -scipy.special.ndtri(np.minimum(budget / 2 + scipy.special.ndtr(-before), 0.4999)),
-        -scipy.special.ndtri(budget / 2),
-    )
-    now: Floats = (low + high) / 2
+def _first_miss_density(before: Floats, now: Floats, r: Floats) -> Floats:
+    """How fast `_first_miss` falls as `now` rises."""
     s = np.sqrt(1 - r**2)
-    for _ in range(60):  # Newton's method, bisecting whenever a step leaves the bracket.
-        excess = _first_miss(before, now, r) - budget
-        low, high = np.where(excess > 0, now, low), np.where(excess > 0, high, now)
-        inside = scipy.special.ndtr((before - r * now) / s) - scipy.special.ndtr(
-            (-before - r * now) / s
-        )
-        step = now + excess / np.maximum(
-            np.sqrt(2 / np.pi) * np.exp(-(now**2) / 2) * inside, 1e-300
-        )
-        step = np.where((low <= step) & (step <= high), step, (low + high) / 2)
-        settled = np.all(np.abs(step - now) < 1e-9)
-        now = step
-        if settled:
+    inside = scipy.special.ndtr((before - r * now) / s) - scipy.special.ndtr(
+        (-before - r * now) / s
+    )
+    return np.maximum(np.sqrt(2 / np.pi) * np.exp(-(now**2) / 2) * inside, 1e-300)
+
+
+def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
+    """The c at which a miss now, after none at the look before, has probability `budget`.
+
+    The logarithm of that probability is nearly straight in c, so Newton's method on it needs only
+    a few steps. A step that leaves the bracket is replaced by bisection.
+    """
+    r = np.minimum(np.abs(r), 1 - 1e-12)
+    low = -scipy.special.ndtri(np.minimum(budget / 2 + scipy.special.ndtr(-before), 0.4999))
+    high = -scipy.special.ndtri(budget / 2)
+    now: Floats = high - (high - low) * r**4  # They are the answers for r = 0 and r = 1.
+    small_step = np.maximum(1e-5 * np.sqrt(1 - r**2), 1e-9)  # The curve bends on this root's scale.
+    for _ in range(60):
+        miss = np.maximum(_first_miss(before, now, r), 1e-300)
+        low = np.where(miss > budget, now, low)
+        high = np.where(miss > budget, high, now)
+        newton = now + np.log(miss / budget) * miss / _first_miss_density(before, now, r)
+        is_inside = (low <= newton) & (newton <= high) & (miss > 1e-300)
+        is_settled = np.where(is_inside, np.abs(newton - now) < small_step, high - low < 1e-9)
+        now = np.where(is_inside, newton, (low + high) / 2)
+        if is_settled.all():
             break
     return now
 

@@ -5,6 +5,7 @@ look ("idle" ones) are never visited: their part follows from the sums of the lo
 part of the users who changed.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,7 +58,7 @@ class _Centred:
 
 def total_by_slot(slot: Ints, weights: Floats | Bools | None, shape: tuple[int, ...]) -> Floats:
     """The weights, or the count, that fall in each place of an array of this shape."""
-    return np.bincount(slot, weights, int(np.prod(shape))).astype(float).reshape(shape)
+    return np.bincount(slot, weights, math.prod(shape)).astype(float, copy=False).reshape(shape)
 
 
 def sum_steps(steps: Steps, group_of_user: Ints, groups: int, looks: int) -> Moments:
