@@ -11,10 +11,11 @@ from abcore.analysis.measured import Measured
 from abcore.base.memo import Memo
 from abcore.base.progress import Progress, no_progress
 from abcore.health.checks import CHECKS
-from abcore.messages import InputError
+from abcore.messages import InputError, question
 from abcore.metrics.kinds import quantities_of
 from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
+from abcore.plans.values import NO_COLUMN
 from abcore.reading.read import read
 from abcore.reading.result import Reading
 from abcore.sources.inputs import Inputs
@@ -37,6 +38,8 @@ class Pipeline:
     inputs: Inputs
     needs_arms: bool = True
     """The check can do without arms."""
+    is_running: bool = False
+    """A saved experiment goes on under a doubt, where a new one would stop to ask."""
     known: Measured | None = None
     """Sums that were stored. They answer any plan that differs only in how it judges."""
     cache: Memo = field(default_factory=Memo)
@@ -59,6 +62,11 @@ class Pipeline:
 
         wanted = (plan.up_to(Stage.READ), quantities_of(plan), self.needs_arms)
         reading = self._stage(Stage.READ, wanted, work)
+        for said in (note.said for note in reading.notes if note.code == "suspected_cluster"):
+            if not self.is_running:
+                column = str(said.facts["column"])
+                choices = [column, NO_COLUMN]
+                raise question("which_cluster", option="cluster", choices=choices, column=column)
         return replace(reading, plan=plan.taking(reading.plan, Stage.READ))
 
     def measured(self, plan: Plan, progress: Progress = no_progress) -> Measured:

@@ -1,5 +1,7 @@
 """One experiment: the verdict, its warnings and its band, then the details."""
 
+from functools import partial
+
 import streamlit as st
 
 from abcore.base.figures import counted
@@ -7,6 +9,7 @@ from abcore.experiments.experiment import Experiment
 from abcore.messages import say
 from abcore.ui import access, live, parts
 from abcore.ui.monitor.details import details
+from abcore.ui.monitor.doubts import offer_answers
 from abcore.ui.monitor.overview import overview
 from abcore.ui.monitor.plan_panel import apply_edits, plan_panel
 from abcore.ui.monitor.record import offer_to_save
@@ -44,7 +47,7 @@ with st.container():
         parts.problem(say("edit_refused", why=refused.said))
 
 plan_panel(subject)
-overview(experiment, subject.token)
+overview(experiment, subject.token, answers=partial(offer_answers, subject))
 details(subject)
 if experiment.is_saved:
     live.keep_live([experiment])

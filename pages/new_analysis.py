@@ -30,8 +30,10 @@ def plan_section(
     names, arms = columns.all_columns(tables), reading.data.arms
     with st.grid(3, min_column_width=250):
         plan_form.essentials(form, arms, reading.data.timeline)
-    with st.expander("Method, alpha and planned split"), st.grid(4, min_column_width=170):
-        plan_form.method_fields(form, arms)
+    with st.expander("Planned split and ramp"), st.grid(4, min_column_width=170):
+        plan_form.assignment_fields(form, arms, reading.data.timeline)
+    with st.expander("Method and alpha"), st.grid(4, min_column_width=170):
+        plan_form.method_fields(form)
     with (
         st.expander("Ratio, covariate, cap, window and segments"),
         st.grid(4, min_column_width=170),

@@ -31,8 +31,10 @@ def next_allocation(analysis: Analysis, exploration: float) -> Allocation:
     """UCB-MM for the per-period metric, and otherwise UCB. Ties go to the control."""
     if len(analysis.arms) != 2:
         raise refusal("policy_arms")
+    if analysis.plan.design.cluster_column:
+        raise refusal("policy_with_clusters")
     ((arm, band),) = analysis.primary.bands.items()
-    contrast, settings = band.contrast, analysis.settings
+    contrast, settings = band.contrast.observed, analysis.settings
     if closed_looks(contrast, estimated=not settings.sigmas)[-1]:
         raise refusal("policy_too_early")
     obstacle = _PROPOSITION_11.obstacle(analysis.primary.population, settings)

@@ -38,6 +38,8 @@ def suits_cohort_tests(analysis: Analysis) -> bool:
     """Whether the tests apply as it is. Data that no change of plan would suit are refused."""
     if not _THEOREM_20.obstacle(analysis.primary.population, analysis.settings):
         return True
+    if analysis.plan.design.cluster_column:
+        raise refusal("paper_with_clusters", method=_THEOREM_20.name)
     if analysis.plan.data.summary or not analysis.primary.kind.is_plain_mean:
         raise refusal("no_period_values")
     return False

@@ -8,19 +8,19 @@ from functools import cached_property
 import numpy as np
 
 from abcore import bounds
+from abcore.analysis.assignment import Assignment
 from abcore.analysis.measured import Measured
-from abcore.analysis.scoring import Scored, Scorer, planned_shares
-from abcore.base.arrays import Floats
+from abcore.analysis.scoring import Scored, Scorer
 from abcore.base.timeline import Timeline
 from abcore.inference.decision import Decision, decide
 from abcore.inference.method import Method
-from abcore.inference.sample_ratio import failing_look
 from abcore.inference.settings import Settings
 from abcore.messages import Note, refusal
-from abcore.methods.table import applicable
+from abcore.methods.table import METHODS, applicable
 from abcore.planning.outlook import Outlook, outlook
 from abcore.plans.plan import Plan
 from abcore.schema.arms import control_arm
+from abcore.shares.arrivals import Arrivals
 
 HealthCheck = Callable[["Analysis"], Iterable[Note]]
 _URGENCY = {"alert": 0, "warning": 1, "info": 2}
@@ -30,12 +30,13 @@ _URGENCY = {"alert": 0, "warning": 1, "info": 2}
 class Analysis:
     measured: Measured
     control: int
-    shares: Floats
-    """The planned split, by arm."""
+    assignment: Assignment
     metrics: tuple[Scored, ...]
     now: datetime
     """Periods that had not ended by then decide nothing."""
     checks: Sequence[HealthCheck]
+    remarks: tuple[Note, ...] = ()
+    """What a saved experiment's record adds."""
 
     @property
     def plan(self) -> Plan:
@@ -77,15 +78,16 @@ class Analysis:
         return self.ended or self.timeline.count
 
     @cached_property
-    def split_failed(self) -> int | None:
-        return failing_look(self.primary.looks.entered, self.shares)
-
-    @cached_property
     def decision(self) -> Decision:
-        if self.plan.design.split and self.split_failed:
-            look = self.split_failed
+        assignment = self.assignment
+        if assignment.is_stated and assignment.mismatch:
+            look = assignment.mismatch.look
             return Decision(
                 outcome="check_data", look=look, still_supported=True, cause="sample_ratio"
+            )
+        if since := assignment.unfair_from:
+            return Decision(
+                outcome="check_data", look=since, still_supported=True, cause="split_changed"
             )
         return decide(
             list(self.primary.bands),
@@ -146,7 +148,15 @@ class Analysis:
     def notes(self) -> tuple[Note, ...]:
         """The most urgent first."""
         health = [note for check in self.checks for note in check(self)]
-        return tuple(sorted([*health, *self.measured.notes], key=lambda note: _URGENCY[note.level]))
+        design = self.plan.design
+        is_answered = {
+            "buyers_only": design.all_users_listed,
+            "hidden_ramp": design.stratify == "none",
+            "suspected_cluster": design.cluster,
+        }
+        of_data = [note for note in self.measured.notes if not is_answered.get(note.code)]
+        notes = [*self.remarks, *health, *of_data]
+        return tuple(sorted(notes, key=lambda note: _URGENCY[note.level]))
 
     def has_note(self, code: str) -> bool:
         return any(note.code == code for note in self.notes)
@@ -158,17 +168,25 @@ class Analysis:
         plan = self.plan.with_decision(method=method.name, delta=None)
         if plan.decision.has_one_sigma and not method.takes_one_sigma:
             plan = plan.with_decision(sigma_user=None, sigma_noise=None)
-        return judge(replace(self.measured, plan=plan), self.now, self.checks)
+        if plan.design.stratify == "entry" and not method.allows_changed_shares:
+            plan = plan.with_design(stratify="auto")
+        return self._judged_again(replace(self.measured, plan=plan))
 
     def under_each_method(self) -> list["Analysis"]:
         """Under each that applies to these data."""
-        return [self.under(each) for each in applicable(self.primary.population, self.settings)]
+        methods = applicable(self.primary.population, self.settings)
+        if self.plan.design.cluster_column:
+            methods = [each for each in methods if not each.statement]
+        return [self.under(each) for each in methods]
 
     def at(self, look: int) -> "Analysis":
         """What a visitor would have seen at an earlier look."""
         if look >= self.timeline.count:
             return self
-        return judge(self.measured.head(look), self.now, self.checks)
+        return self._judged_again(self.measured.head(look))
+
+    def _judged_again(self, measured: Measured) -> "Analysis":
+        return replace(judge(measured, self.now, self.checks), remarks=self.remarks)
 
 
 def judge(measured: Measured, now: datetime, checks: Sequence[HealthCheck]) -> Analysis:
@@ -177,19 +195,42 @@ def judge(measured: Measured, now: datetime, checks: Sequence[HealthCheck]) -> A
     control = arms.index(str(plan.design.control))
     if measured.timeline.is_single_look and plan.decision.min_looks > 1:
         raise refusal("held_back_for_good")
+    assignment = _assignment(measured, control)
     metrics = []
     for metric, looks in zip(plan.metrics, measured.looks, strict=True):
         scorer = Scorer.of(metric, plan.decision, measured.timeline, len(arms))
         scorer.check(looks)
-        metrics.append(scorer.score(looks, control))
+        compared = replace(looks, stratified_from=assignment.stratified_from)
+        metrics.append(scorer.score(compared, control))
     return Analysis(
         measured=measured,
         control=control,
-        shares=planned_shares(plan.design, arms),
+        assignment=assignment,
         metrics=tuple(metrics),
         now=now,
         checks=checks,
     )
+
+
+def _assignment(measured: Measured, control: int) -> Assignment:
+    """A plan whose schedule or strata do not fit the data is refused."""
+    design, looks, timeline = measured.plan.design, measured.looks[0], measured.timeline
+    method = METHODS[measured.plan.decision.method]
+    if design.stratify == "entry" and not method.allows_changed_shares:
+        raise refusal("strata_need_joint", method=method.name)
+    if design.stratify == "entry" and not looks.strata:
+        raise refusal("strata_unknown")
+    assignment = Assignment(
+        design=design,
+        arms=measured.arms,
+        control=control,
+        timeline=timeline,
+        arrivals=measured.arrivals or Arrivals.of_totals(looks.entered, timeline),
+        entered=looks.entered,
+        can_stratify=method.allows_changed_shares and looks.strata is not None,
+    )
+    assignment.schedule  # noqa: B018
+    return assignment
 
 
 def _with_control(measured: Measured) -> Measured:

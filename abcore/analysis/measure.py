@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from abcore.analysis.measured import Measured
+from abcore.analysis.planned import change_spans
+from abcore.analysis.summarised import looks_of_periods, looks_of_totals
 from abcore.base.progress import Progress, no_progress
 from abcore.base.timeline import Timeline
 from abcore.messages import Note, note, refusal
 from abcore.metrics.kind import Measurement
 from abcore.metrics.kinds import KINDS, inputs_of, kind_of
+from abcore.plans.design import DesignPlan
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.reading.result import Reading
-from abcore.sums.looks import Looks
-from abcore.sums.moments import VALUE, Moments
+from abcore.shares.arrivals import Arrivals
+from abcore.shares.changes import CERTAIN, has_changed
+from abcore.shares.strata import EntryStrata, may_need_strata
+from abcore.sums.moments import VALUE
 from abcore.users.events import EventLog, Summaries
 
 
@@ -23,12 +26,18 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
     data, asked = reading.data, reading.plan
     if isinstance(data, EventLog):
         plan = with_kinds(asked, data)
+        arrivals = data.entries.placed(data.timeline, plan.design.cohort)
+        data = replace(data, strata=strata_for(plan.design, arrivals, data.timeline))
         found = [_measure_one(data, metric, plan, progress) for metric in plan.metrics]
         segments = dict(zip(data.segments, found[0].segments, strict=True))
         notes = list(_notes(reading, data, plan, found))
     else:
         plan = _plan_for_summaries(asked, data)
-        found = [Measurement(looks=_looks_of_summaries(data))]
+        is_cumulative = plan.data.counts == "cumulative"
+        arrivals = Arrivals.of_totals(data.users, data.timeline, may_skip=is_cumulative)
+        strata = strata_for(plan.design, arrivals, data.timeline)
+        looks = looks_of_totals(data) if is_cumulative else looks_of_periods(data, strata)
+        found = [Measurement(looks=looks)]
         segments, notes = {}, list(reading.notes)
     guessed = dict(reading.guessed)
     if plan.primary.kind != asked.primary.kind:
@@ -38,12 +47,25 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         arms=data.arms,
         timeline=data.timeline.tail(found[0].looks.count),
         looks=tuple(each.looks for each in found),
+        arrivals=arrivals,
         caps=tuple(each.cap for each in found),
         segments={name: looks for name, looks in segments.items() if looks.entered.any()},
         account=reading.account,
         guessed=guessed,
         notes=tuple(notes),
     )
+
+
+def strata_for(design: DesignPlan, arrivals: Arrivals, timeline: Timeline) -> EntryStrata | None:
+    """Sums by entry period are large, so they are kept only where a comparison may need them."""
+    starts, ends = change_spans(design, timeline)
+    if design.stratify == "entry" and timeline.is_single_look:
+        raise refusal("needs_time", option="stratify")
+    if design.stratify == "none" or not len(arrivals.starts):
+        return None
+    if design.stratify == "entry" or len(starts) or may_need_strata(arrivals, timeline.count):
+        return EntryStrata.of(arrivals, [*starts, *ends])
+    return None
 
 
 def with_kinds(plan: Plan, log: EventLog) -> Plan:
@@ -89,8 +111,14 @@ def _notes(
             key = "capped.percentile" if metric.cap.is_percent else "capped"
             what = ", ".join(metric.value) or "count"
             yield note(key, level="info", what=what, cap=measurement.cap, share=metric.cap)
+    if _hides_a_ramp(log):
+        yield note("hidden_ramp", level="alert")
     if plan.design.cohort:
         yield note("frozen_cohort", level="info", period=log.timeline.spoken(plan.design.cohort))
+
+
+def _hides_a_ramp(log: EventLog) -> bool:
+    return bool(log.appearances and has_changed(log.appearances.placed(log.timeline), CERTAIN))
 
 
 def _plan_for_summaries(plan: Plan, summaries: Summaries) -> Plan:
@@ -104,14 +132,3 @@ def _plan_for_summaries(plan: Plan, summaries: Summaries) -> Plan:
     if not kind.takes_summaries(is_binary=summaries.is_binary):
         raise refusal("kind_of_summaries", usual=usual.name)
     return plan.with_primary(kind=kind.name)
-
-
-def _looks_of_summaries(summaries: Summaries) -> Looks:
-    users, mean = summaries.users, summaries.mean
-    squares = summaries.variance * np.maximum(users - 1, 0)
-    # A summary does not count non-zero users, but values of 0 and 1 give themselves away: their
-    # squares sum to their total.
-    is_binary = np.isclose(squares + users * mean**2, users * mean, rtol=0.06, atol=0)
-    nonzero = np.where(is_binary, np.round(users * mean), users)
-    moments = Moments.of_one_value(users=users, nonzero=nonzero, mean=mean, squares=squares)
-    return Looks(moments=moments, entered=users)

@@ -9,6 +9,7 @@ from abcore.base.timeline import Timeline
 from abcore.messages import Note
 from abcore.plans.plan import Plan
 from abcore.rows.account import Account
+from abcore.shares.arrivals import Arrivals
 from abcore.sums.looks import Looks
 
 
@@ -20,6 +21,8 @@ class Measured:
     timeline: Timeline
     looks: tuple[Looks, ...]
     """One for each of the plan's metrics."""
+    arrivals: Arrivals | None
+    """None where only the users at each look are known."""
     caps: tuple[float | None, ...]
     segments: dict[str, Looks]
     """Of the primary metric."""
@@ -33,5 +36,6 @@ class Measured:
             self,
             timeline=self.timeline.head(count),
             looks=tuple(each.head(count) for each in self.looks),
+            arrivals=self.arrivals and self.arrivals.head(count),
             segments={name: each.head(count) for name, each in self.segments.items()},
         )

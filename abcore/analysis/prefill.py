@@ -13,7 +13,7 @@ def request_like(analysis: Analysis) -> dict[str, Any]:
     Outside the paper's per-period model, users count as observed once, with today's values.
     """
     primary, timeline, at = analysis.primary, analysis.timeline, analysis.current - 1
-    contrast = primary.bands[analysis.leading_arm].contrast
+    contrast = primary.bands[analysis.leading_arm].contrast.observed
     baseline, variance = contrast.mean[0, at], contrast.user_variance[0, at]
     if not variance > 0:
         raise refusal("nothing_to_plan_from")

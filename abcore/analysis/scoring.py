@@ -3,9 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
-from abcore.base.arrays import Floats
 from abcore.base.timeline import Timeline
 from abcore.inference.bands import Band, bands_of, z_test_bands
 from abcore.inference.method import Method, Population
@@ -15,11 +12,9 @@ from abcore.messages import refusal
 from abcore.methods.table import METHODS
 from abcore.metrics.kind import MetricKind
 from abcore.metrics.kinds import kind_of
-from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.decision import DecisionPlan
-from abcore.plans.design import DesignPlan
 from abcore.plans.metric import Metric
-from abcore.schema.arms import find_arm
+from abcore.sums.clusters import are_clusters
 from abcore.sums.looks import Looks
 
 
@@ -61,6 +56,8 @@ class Scorer:
                 raise refusal("outside_range", low=low, high=high)
         if self.decision.range and not self.kind.is_plain_mean:
             raise refusal("range_of_ratio")
+        if are_clusters(looks.moments) and self.method.statement:
+            raise refusal("paper_with_clusters", method=self.method.name)
         self.method.require(self.population(looks), self.settings)
 
     def score(self, looks: Looks, control: int) -> "Scored":
@@ -68,8 +65,9 @@ class Scorer:
         return Scored(scorer=self, looks=looks, bands=bands)
 
     def score_by_z_tests(self, looks: Looks, control: int) -> "Scored":
-        """In place of the method, for comparison."""
-        bands = z_test_bands(self.kind.contrasts(looks, control), self.settings.error)
+        """On the plain difference, in place of the method, for comparison."""
+        plain = replace(looks, stratified_from={}, typical=None)
+        bands = z_test_bands(self.kind.contrasts(plain, control), self.settings.error)
         return Scored(scorer=self, looks=looks, bands=bands)
 
 
@@ -103,18 +101,7 @@ class Scored:
 
 def for_any_metric(decision: DecisionPlan) -> DecisionPlan:
     """Without what describes the primary metric alone."""
-    method = decision.method if METHODS[decision.method].judges_any_metric else DEFAULT_METHOD
+    method = decision.method if METHODS[decision.method].judges_any_metric else "spending"
     return replace(
         decision, method=method, sigma_user=None, sigma_noise=None, range=None, delta=None
     )
-
-
-def planned_shares(design: DesignPlan, arms: tuple[str, ...]) -> Floats:
-    """By arm. With no split stated, they are even."""
-    weights = {find_arm(arms, label, "split"): weight for label, weight in design.split}
-    missing = [arm for arm in arms if arm not in weights]
-    if design.split and missing:
-        raise refusal("arms_without_weight", arms=missing)
-    by_arm = np.array([weights.get(arm, 1.0) for arm in arms])
-    shares: Floats = by_arm / by_arm.sum()
-    return shares

@@ -48,6 +48,11 @@ def analyze(
     cohort: int | None = None,
     control: str | int | None = None,
     split: Pairs | None = None,
+    split_from: Names | Mapping[Any, Pairs] | None = None,
+    stratify: str | None = None,
+    two_arm_users: str | None = None,
+    cluster: str | None = None,
+    all_users_listed: bool | None = None,
     method: str | None = None,
     alpha: float | None = None,
     horizon: int | None = None,
@@ -103,8 +108,17 @@ def analyze(
         control: The arm that the others are compared with.
         split: The planned shares of users; a mismatch blocks the verdict. Written "A=9,B=1", or as
             a mapping.
-        method: How the band is built. One of "spending", "mixture", "iid", "growing", "static",
-            "static-fixed". Default: spending.
+        split_from: For a ramp: the shares of new users from a date, time or period on. Written
+            "2026-03-07:A=3,B=1", as a list of those, or as a mapping of dates to splits.
+        stratify: Compare users only with those who entered in the same period: once the shares
+            change ("auto", the default), from the start ("entry"), or never ("none").
+        two_arm_users: For users seen in several arms, "drop" or "first". Default: first if the
+            shares changed.
+        cluster: The account, shop or school that was randomised, if not the user; or 'none'.
+        all_users_listed: The log holds all assigned users, although each starts with a positive
+            outcome.
+        method: How the band is built. One of "joint", "spending", "mixture", "iid", "growing",
+            "static", "static-fixed". Default: joint.
         alpha: The chance of a false verdict, over all looks and arms. Default: 0.05.
         horizon: How many looks were planned (default: 28 days).
         min_looks: Hold back a verdict until this look. Default: 1.

@@ -63,7 +63,8 @@ class Result:
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each metric, arm and look."""
-        return _frame(flat_rows(self._analysis)).astype(dict.fromkeys(FIGURES, float))
+        figures = [*FIGURES, "observed_control", "observed_arm"]
+        return _frame(flat_rows(self._analysis)).astype(dict.fromkeys(figures, float))
 
     def to_html(self, title: str = "Experiment") -> str:
         """The report, as one page that opens offline.

@@ -30,6 +30,14 @@ def percent(share: float | None, *, signed: bool = False) -> str:
     return f"{100 * share:{sign},.1f}%".replace("-", "−")
 
 
+def split_of(shares: Iterable[float]) -> str:
+    """Shares in whole per cents, such as "47/53", with a decimal where that hides an imbalance."""
+    percents = [100 * float(share) for share in shares]
+    rounded = [round(each) for each in percents]
+    hides = max(rounded) == min(rounded) or any(0 < each < 1 for each in percents)
+    return "/".join(f"{each:.{int(hides)}f}".removesuffix(".0") for each in percents)
+
+
 def level(share: float) -> str:
     """A chosen rate, such as alpha, without padding: 5%."""
     return f"{100 * share:.6g}%"

@@ -12,13 +12,14 @@ from zoneinfo import ZoneInfo
 from abcore.base.arrays import Ints
 
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
 FROM_THE_START = -(2**62)
 """The time of an assignment that has none."""
 NEVER = 2**62
 
 _EPOCH = datetime(1970, 1, 1)
-_LENGTH = {"hour": 3600 * SECOND, "day": DAY, "week": 7 * DAY}
+_LENGTH = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
 _HEAD_START = {"week": 3 * DAY}
 """1970 began on a Thursday, and weeks start on Monday."""
 _DEFAULT_HORIZON = {"hour": 672, "week": 4, "once": 1}
@@ -30,6 +31,10 @@ Ticks = TypeVar("Ticks", int, Ints)
 def now() -> datetime:
     """The clock. Everything reads it here."""
     return datetime.now(UTC)
+
+
+def is_dated(unit: str) -> bool:
+    return unit in _LENGTH
 
 
 def period_of(ticks: Ticks, unit: str) -> Ticks:
@@ -44,6 +49,23 @@ def ticks_of(moment: datetime, timezone: str) -> int:
     if moment.tzinfo:
         moment = moment.astimezone(ZoneInfo(timezone)).replace(tzinfo=None)
     return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def named_span(written: str, timezone: str, *, is_numbered: bool) -> tuple[int, int]:
+    """The ticks from which, and before which, a written period, day or instant lasts."""
+    try:
+        if is_numbered:
+            start = int(float(written) // 1) * SECOND
+            return start, start + SECOND
+        start = ticks_of(datetime.fromisoformat(written), timezone)
+    except OverflowError as error:
+        raise ValueError(written) from error
+    return start, start + (DAY if len(written) <= len("2026-03-01") else 1)
+
+
+def moment_of(ticks: int) -> datetime:
+    """On the wall clock, without a zone."""
+    return _EPOCH + timedelta(microseconds=int(ticks))
 
 
 @dataclass(frozen=True)
@@ -64,7 +86,7 @@ class Timeline:
 
     @property
     def is_dated(self) -> bool:
-        return self.unit in _LENGTH
+        return is_dated(self.unit)
 
     @property
     def is_single_look(self) -> bool:
@@ -91,11 +113,12 @@ class Timeline:
         """The look, counted from 0, whose period holds each time."""
         return period_of(ticks, self.unit) - self.first
 
-    def _start_ticks(self, look: int) -> int:
-        return (self.first + look - 1) * _LENGTH[self.unit] - _HEAD_START.get(self.unit, 0)
+    def start_ticks(self, look: Ticks) -> Ticks:
+        length = _LENGTH.get(self.unit, SECOND)
+        return (self.first + look - 1) * length - _HEAD_START.get(self.unit, 0)
 
     def start(self, look: int) -> datetime:
-        return _EPOCH + timedelta(microseconds=int(self._start_ticks(look)))
+        return moment_of(self.start_ticks(look))
 
     def label(self, look: int) -> str | None:
         """The period for programs: an ISO date or hour, or its number."""
@@ -117,6 +140,14 @@ class Timeline:
         day = f"{start.day} {start:%B %Y}"
         return {"hour": f"{day}, {start:%H}:00", "week": f"the week of {day}"}.get(self.unit, day)
 
+    def spoken_moment(self, ticks: int) -> str:
+        """A time for people: "3 March 2026", "3 March 2026, 12:00", "period 4"."""
+        if not self.is_dated:
+            return f"{self.unit} {ticks // SECOND}"
+        moment = moment_of(ticks)
+        day = f"{moment.day} {moment:%B %Y}"
+        return f"{day}, {moment:%H:%M}" if ticks % DAY else day
+
     def when(self, look: int) -> str:
         """`spoken` with its preposition."""
         return f"{_PREPOSITION.get(self.unit, 'at')} {self.spoken(look)}"
@@ -133,7 +164,7 @@ class Timeline:
         """Whether the rows stop well before the last period ends, as an export at noon does."""
         if not self.is_dated or self.data_end is None:
             return False
-        covered = self.data_end - self._start_ticks(self.count)
+        covered = self.data_end - self.start_ticks(self.count)
         return covered < _WELL_BEFORE_THE_END * _LENGTH[self.unit]
 
     def head(self, count: int) -> "Timeline":

@@ -31,7 +31,8 @@ def _first_miss_density(before: Floats, now: Floats, r: Floats) -> Floats:
     inside = scipy.special.ndtr((before - r * now) / s) - scipy.special.ndtr(
         (-before - r * now) / s
     )
-    return np.maximum(np.sqrt(2 / np.pi) * np.exp(-(now**2) / 2) * inside, 1e-300)
+    density: Floats = np.sqrt(2 / np.pi) * np.exp(-(now**2) / 2) * inside
+    return np.maximum(density, 1e-300)
 
 
 def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
@@ -58,17 +59,24 @@ def next_critical_value(before: Floats, r: Floats, budget: Floats) -> Floats:
     return now
 
 
-def critical_values(spent: Floats, correlation: Floats, is_open: Bools) -> Floats:
+def critical_values(
+    spent: Floats, correlation: Floats, is_open: Bools, first: Floats | None = None
+) -> Floats:
     """Normal critical values that keep the Hunter-Worsley bound on any miss within `spent`.
 
     Looks run along the last axis, and closed ones get NaN. `correlation` is each estimate's with
-    the one before, NaN where unknown.
+    the one before, NaN where unknown. `first` are values that the first looks already have.
     """
     shape = is_open.shape
     is_open, correlation = is_open.reshape(-1, shape[-1]), correlation.reshape(-1, shape[-1])
     values = np.full(is_open.shape, np.nan)
     used = np.zeros(len(is_open))
-    for t in range(shape[-1]):
+    known = 0
+    if first is not None:
+        known = first.shape[-1]
+        values[:, :known] = first.reshape(-1, known)
+        used = np.where(is_open[:, :known], spent[:known], 0).max(1)
+    for t in range(known, shape[-1]):
         now = is_open[:, t]
         budget = spent[t] - used
         values[now, t] = -scipy.special.ndtri(budget[now] / 2)

@@ -82,7 +82,7 @@ def print_result(arguments: Namespace, experiment: Experiment) -> None:
 
 
 def _result_json(experiment: Experiment) -> dict[str, Any]:
-    result = payload(experiment.analysis, experiment.record_notes)
+    result = payload(experiment.analysis)
     if experiment.is_saved:
         history = [
             {"at": entry.at.isoformat(), "kind": entry.kind, "text": entry.text}

@@ -58,6 +58,7 @@ def _with_new_data(
 ) -> Experiment:
     if uses_spark(arguments):
         draft = Experiment.draft(experiment.name, spark_inputs(arguments), experiment.plan)
+        draft = draft.as_running()
         draft.prepared(progress).pipeline.release()
         return updates.replace_sums(store, experiment, draft.analysis)
     if arguments.follow and not arguments.files:

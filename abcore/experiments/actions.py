@@ -11,6 +11,7 @@ from abcore.base.figures import counted
 from abcore.base.progress import Progress, no_progress
 from abcore.experiments import succession
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.plan_changes import plan_entry
 from abcore.experiments.saved import commit
 from abcore.messages import Message, refusal
 from abcore.plans.declare import Stage
@@ -20,6 +21,7 @@ from abcore.store.chunks import described
 from abcore.store.record import Entry
 from abcore.store.repository import Store, checked_name
 from abcore.views.options import plan_difference
+from abcore.views.verdict import bare_headline
 
 MAX_TEXT = 2000
 
@@ -46,7 +48,7 @@ def save(
     )
     entries = [data_entry("Saved", measured)]
     if first_plan and (difference := plan_difference(first_plan, draft.analysis.plan)):
-        entries.append(Entry(at=now, kind="plan", detail={"text": difference}))
+        entries.append(plan_entry(first_plan, draft.analysis.plan, difference))
     return commit(store, experiment, entries, [file for file, _ in files])
 
 
@@ -74,7 +76,7 @@ def change_plan(
     progress: Progress = no_progress,
 ) -> Experiment:
     before = experiment.analysis.measured
-    changed = experiment.changed(**changes)
+    changed = _under_changes(experiment, changes)
     measured = changed.pipeline.measured(changed.plan, progress)
     asked_cap = measured.plan.primary.cap
     if measured.timeline.is_single_look:
@@ -89,8 +91,23 @@ def change_plan(
         difference += (
             ", which empties the looks of earlier uploads, since only the latest file is kept"
         )
-    entry = Entry(at=timeline.now(), kind="plan", detail={"text": difference})
-    return commit(store, changed, [entry])
+    return commit(store, changed, [plan_entry(before.plan, changed.analysis.plan, difference)])
+
+
+def _under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
+    """The stored sums are kept wherever they can answer, and made again where they fall short."""
+    before, changed = experiment.analysis.measured, experiment.changed(**changes)
+    has_all_rows = experiment.record.files and not before.timeline.counts_uploads
+    if has_all_rows:
+        has_new_method = changed.plan.decision.method != before.plan.decision.method
+        if has_new_method and not before.arrivals:  # Format 1 lacks what the joint band needs.
+            return replace(changed, pipeline=replace(changed.pipeline, known=None))
+        return changed
+    design = changed.plan.design
+    stated = before.plan.with_design(split_from=design.split_from, stratify=design.stratify)
+    if not (design.cluster_column or before.plan.design.cluster_column):
+        stated = stated.with_design(cluster=design.cluster)
+    return replace(changed, pipeline=replace(changed.pipeline, known=replace(before, plan=stated)))
 
 
 def record_decision(
@@ -103,7 +120,7 @@ def record_decision(
     detail = {
         "text": f"{text} (decided {day.day} {day:%B %Y})",
         "day": day.isoformat(),
-        "headline": experiment.verdict.headline,
+        "headline": bare_headline(experiment.analysis),
     }
     return commit(store, experiment, [Entry(at=now, kind="decision", detail=detail)])
 

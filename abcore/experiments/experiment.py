@@ -18,7 +18,7 @@ from abcore.reading.result import Reading
 from abcore.sources.inputs import Inputs
 from abcore.sources.table import Table
 from abcore.store.record import Entry, Follow, Record
-from abcore.views.verdict import Verdict, verdict_of
+from abcore.views.verdict import Verdict, bare_headline, verdict_of
 
 if TYPE_CHECKING:
     from abcore.simulation.resplit import Checked
@@ -63,7 +63,9 @@ class Experiment:
 
     @cached_property
     def analysis(self) -> Analysis:
-        return self.pipeline.analysis(self.plan, self.record.checked_at)
+        """With what the record adds to its notes."""
+        bare = self.pipeline.analysis(self.plan, self.record.checked_at)
+        return replace(bare, remarks=tuple(record_notes(self.record, bare)))
 
     def prepared(self, progress: Progress) -> "Experiment":
         """Itself, with the slow stages done under a progress report, and any refusal raised."""
@@ -95,6 +97,10 @@ class Experiment:
         """For the check, which can do without."""
         return replace(self, pipeline=replace(self.pipeline, needs_arms=False))
 
+    def as_running(self) -> "Experiment":
+        """For new data of a saved experiment, which cannot stop to ask."""
+        return replace(self, pipeline=replace(self.pipeline, is_running=True))
+
     def named_after_data(self) -> "Experiment":
         """Unless it has a name."""
         measured = self.analysis.measured
@@ -112,14 +118,9 @@ class Experiment:
     def verdict(self) -> Verdict:
         return verdict_of(self.analysis)
 
-    @cached_property
-    def record_notes(self) -> list[Note]:
-        """What the record adds to the analysis's own notes."""
-        return list(record_notes(self.record, self.analysis, self.verdict))
-
     @property
-    def notes(self) -> list[Note]:
-        return [*self.record_notes, *self.analysis.notes]
+    def notes(self) -> tuple[Note, ...]:
+        return self.analysis.notes
 
     @property
     def warnings(self) -> list[Note]:
@@ -149,7 +150,7 @@ class Experiment:
     def is_answered(self) -> bool:
         """Whether the team has decided under the verdict that stands now."""
         decision = self.decision
-        return decision is not None and decision.detail["headline"] == self.verdict.headline
+        return decision is not None and decision.detail["headline"] == bare_headline(self.analysis)
 
     @property
     def needs_attention(self) -> bool:

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 
 from abcore.analysis.judged import Analysis
+from abcore.experiments.plan_changes import could_sway
 from abcore.inference.decision import DECIDED
-from abcore.messages import Note, note
+from abcore.messages import Message, Note, note, say
 from abcore.store.record import Entry, Record
-from abcore.views.verdict import Verdict
 
 _CHANGES_LISTED = 4
 
 
-def record_notes(record: Record, analysis: Analysis, verdict: Verdict) -> Iterator[Note]:
+def record_notes(record: Record, analysis: Analysis) -> Iterator[Note]:
     if record.stale:
         when = f"{record.updated_at:%Y-%m-%d %H:%M}"
         yield note("stale", level="alert", when=when, why=record.stale)
     if changes := record.entries("plan"):
-        yield _plan_changed(changes)
+        yield _plan_changed(changes, analysis)
     if late := [entry for entry in record.entries("data") if entry.detail.get("late")]:
         is_latest = late[-1] is record.last("data")
         day, what = late[-1].day, late[-1].detail["late"]
         yield note("late_rows", level="warning" if is_latest else "info", day=day, what=what)
-    if withdrawn := [entry for entry in record.entries("state") if _is_withdrawn(entry, verdict)]:
+    if withdrawn := [entry for entry in record.entries("state") if _is_withdrawn(entry, analysis)]:
         last = withdrawn[-1]
         yield note("verdict_withdrawn", day=last.day, headline=last.detail["headline"])
     if analysis.timeline.counts_uploads:
@@ -30,14 +30,17 @@ def record_notes(record: Record, analysis: Analysis, verdict: Verdict) -> Iterat
         yield note("uploads_are_looks", level="info" if was_planned else "warning", horizon=horizon)
 
 
-def _plan_changed(changes: list[Entry]) -> Note:
+def _plan_changed(changes: list[Entry], analysis: Analysis) -> Note:
+    listed: Message | str
     listed = "; ".join(f"{entry.text} ({entry.day})" for entry in changes[-_CHANGES_LISTED:])
-    earlier = len(changes) - _CHANGES_LISTED
-    if earlier > 0:
-        return note("plan_changed.many", changes=listed, earlier=earlier)
-    return note("plan_changed", changes=listed)
+    if (earlier := len(changes) - _CHANGES_LISTED) > 0:
+        listed = say("plan_changed.many", changes=listed, earlier=earlier)
+    if could_sway(changes, analysis):
+        return note("plan_changed", changes=listed)
+    return note("plan_changed.harmless", level="info", changes=listed)
 
 
-def _is_withdrawn(state: Entry, verdict: Verdict) -> bool:
-    outcome, arm = state.detail["outcome"], state.detail["arm"]
-    return outcome in DECIDED and (outcome, arm) != (verdict.outcome, verdict.arm)
+def _is_withdrawn(state: Entry, analysis: Analysis) -> bool:
+    decision, outcome = analysis.decision, state.detail["outcome"]
+    arm = None if decision.arm is None else analysis.arms[decision.arm]
+    return outcome in DECIDED and (outcome, state.detail["arm"]) != (decision.outcome, arm)

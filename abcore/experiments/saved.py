@@ -52,7 +52,7 @@ def load_all(store: Store, *, archived: bool | None) -> tuple[list[Experiment], 
 def _stored(store: Store, record: Record, measured: Measured, cache: Memo) -> Experiment:
     simulated = tuple(note for note in measured.notes if note.code == "simulated")
     inputs = Inputs(stored_sources(store, record), notes=simulated)
-    pipeline = Pipeline(inputs, known=measured, cache=cache)
+    pipeline = Pipeline(inputs, is_running=True, known=measured, cache=cache)
     return Experiment(record=record, plan=measured.plan.pinned(), pipeline=pipeline)
 
 
@@ -78,8 +78,10 @@ def _new_state(experiment: Experiment, last: Entry | None) -> Entry | None:
         "arm": verdict.arm,
         "still_supported": verdict.still_supported,
         "health": sorted(warnings),
+        "doubts": sorted(verdict.doubts),
     }
-    if last and all(last.detail[name] == value for name, value in state.items()):
+    # An entry of format 1 has no doubts, and that alone is no news.
+    if last and all(last.detail.get(name, value) == value for name, value in state.items()):
         return None
     known = last.detail["health"] if last else []
     new = [note for code, note in warnings.items() if code not in known]

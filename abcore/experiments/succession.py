@@ -65,6 +65,7 @@ def as_upload(new: Measured, look: int, earlier: Measured | None = None) -> Meas
     return replace(
         new,
         timeline=Timeline("upload", 1, look),
+        arrivals=None,
         looks=tuple(
             _extended(old_looks.get(index), last, look, places)
             for index, last in enumerate(new.looks)

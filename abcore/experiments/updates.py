@@ -15,11 +15,13 @@ from abcore.experiments.saved import commit
 from abcore.messages import Message, refusal
 from abcore.metrics.conversion import NOT_BINARY
 from abcore.pipeline import Pipeline
+from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.values import NO_COLUMN
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
 from abcore.sources.table import Role
 from abcore.store.chunks import described
+from abcore.store.codec import METHOD_OF_FORMAT_1
 from abcore.store.record import Follow
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
@@ -72,7 +74,8 @@ def append_data(
 
 def pipeline_for(experiment: Experiment, inputs: Inputs) -> Pipeline:
     """Simulated data stay labelled so, whatever joins them."""
-    return Pipeline(replace(inputs, notes=(*experiment.pipeline.inputs.notes, *inputs.notes)))
+    notes = (*experiment.pipeline.inputs.notes, *inputs.notes)
+    return Pipeline(replace(inputs, notes=notes), is_running=True)
 
 
 def take_in(
@@ -110,6 +113,9 @@ def replace_sums(store: Store, experiment: Experiment, analysis: Analysis) -> Ex
     measured = with_fixed_caps(analysis.measured)
     if experiment.record.files:
         raise refusal("keeps_rows", name=experiment.name)
+    methods = (experiment.plan.decision.method, measured.plan.decision.method)
+    if methods == (METHOD_OF_FORMAT_1, DEFAULT_METHOD):  # The program has never named a method.
+        measured = replace(measured, plan=measured.plan.with_decision(method=METHOD_OF_FORMAT_1))
     if difference := plan_difference(experiment.analysis.plan, measured.plan):
         raise refusal("other_plan", difference=difference)
     changed, late = _succeeded(experiment, measured, analysis.now)

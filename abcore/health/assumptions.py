@@ -16,7 +16,7 @@ _UNDERSTATED = 1.5
 _UNPROVED = Sentence(
     "method_unproved",
     "The method '{method}' is proved only for users observed once, which these data do not show. "
-    "With returning users its error can pass {alpha:level} in a long test; 'spending' allows for "
+    "With returning users its error can pass {alpha:level} in a long test; 'joint' allows for "
     "them.",
 )
 _TOO_SMALL = Sentence(

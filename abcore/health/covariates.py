@@ -1,6 +1,7 @@
 """What a covariate did, and whether it was fit for the job."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +12,9 @@ from abcore.inference.bands import bands_of
 from abcore.inference.settings import Settings
 from abcore.messages import Note, Sentence, note
 from abcore.methods.table import METHODS
-from abcore.sums import covariates
-from abcore.sums.contrast import contrast_of
-from abcore.sums.looks import Looks
-from abcore.sums.moments import Moments
+from abcore.sums import clusters, covariates
+from abcore.sums.comparing import contrast_of
+from abcore.sums.linear import Estimator
 
 _IMBALANCE_ERROR = 0.01
 _ALL_MISSING = Sentence(
@@ -53,8 +53,8 @@ def check(analysis: Analysis) -> Iterator[Note]:
 
 def _notes(scored: Scored, control: int) -> Iterator[Note]:
     metric = scored.metric.called
-    everyone = scored.looks.moments.pooled(0)
-    users = everyone.users[-1]
+    units = scored.looks.moments.pooled(0)
+    everyone, users = clusters.per_user(units), clusters.members(units)[-1]
     missing = round(everyone.mean_of(covariates.NO_COVARIATE)[-1] * users)
     if missing == users:
         yield note(_ALL_MISSING, metric=metric)
@@ -74,16 +74,12 @@ def _notes(scored: Scored, control: int) -> Iterator[Note]:
 
 def _is_out_of_balance(scored: Scored, name: str, control: int) -> bool:
     """A covariate is fixed at entry, so the normal mixture tests it validly at every look."""
-    moments = scored.looks.moments
-    alone = Moments.of_one_value(
-        users=moments.users,
-        nonzero=moments.users,
-        mean=moments.mean_of(name),
-        squares=moments.squares_of(name),
-    )
-    looks = Looks(moments=alone, entered=moments.users)
-    contrasts = {arm: contrast_of(looks, control, arm) for arm in scored.bands}
-    settings = Settings(error=_IMBALANCE_ERROR, horizon=looks.count)
+    alone = Estimator(lambda moments: (moments.mean_of(name), {name: 1}), adjust=False)
+    contrasts = {}
+    for arm in scored.bands:
+        contrast = contrast_of(scored.looks, control, arm, alone)
+        contrasts[arm] = replace(contrast, nonzero=contrast.users)
+    settings = Settings(error=_IMBALANCE_ERROR, horizon=scored.looks.count)
     bands = bands_of(contrasts, METHODS["mixture"], settings)
     return any(band.ends_clear_of_zero for band in bands.values())
 

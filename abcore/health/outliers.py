@@ -51,7 +51,8 @@ def check(analysis: Analysis) -> Iterator[Note]:
 
 def _is_decisive(analysis: Analysis, band: Band) -> bool:
     has_winner = analysis.decision.outcome in ("ship", "keep_control")
-    return has_winner and band.ends_clear_of_zero and analysis.primary.kind.is_plain_mean
+    is_plain = analysis.primary.kind.is_plain_mean and not band.contrast.is_stratified[-1]
+    return has_winner and band.ends_clear_of_zero and is_plain
 
 
 def _shares_of_variance(last: Moments, distance: Floats) -> Floats:

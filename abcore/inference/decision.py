@@ -18,7 +18,7 @@ class Decision:
     look: int | None = None
     arm: int | None = None
     still_supported: bool | None = None
-    cause: Literal["sample_ratio", "reversal", ""] = ""
+    cause: Literal["sample_ratio", "split_changed", "reversal", ""] = ""
     """Why the outcome is check_data."""
     withdrawn: int | None = None
     """The look of an earlier decision that later bands overturned."""

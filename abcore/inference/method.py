@@ -54,7 +54,9 @@ class Method(ABC):
     takes_one_sigma: ClassVar[bool] = False
     """It uses a user's whole spread, so either sigma may be given alone."""
     judges_any_metric: ClassVar[bool] = False
-    """It can judge guardrails too. Under other methods they get the default."""
+    """It can judge guardrails too. Under other methods they get `spending`."""
+    allows_changed_shares: ClassVar[bool] = False
+    """It can compare within entry periods. The others need steady shares."""
 
     @abstractmethod
     def width(self, contrast: Contrast, settings: Settings) -> Width:

@@ -21,6 +21,7 @@ class Closed(IntEnum):
     NO_VARIATION = 5
     NOT_HORIZON = 6
     NO_NOISE = 7
+    NO_SHARED_PERIOD = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,8 @@ def closed_looks(contrast: Contrast, *, estimated: bool = True) -> Ints:
     """The first `Closed` reason that holds at each look. A known spread needs fewer data."""
     fewest_users = contrast.users.min(0)
     reasons = {
-        Closed.EMPTY_ARM: fewest_users == 0,
+        Closed.EMPTY_ARM: contrast.observed.users.min(0) == 0,
+        Closed.NO_SHARED_PERIOD: fewest_users == 0,
         Closed.ZERO_DENOMINATOR: np.isnan(contrast.estimate),
         Closed.FEW_USERS: estimated & (fewest_users < MIN_USERS),
         Closed.FEW_NONZERO: estimated & (contrast.nonzero.sum(0) < MIN_NONZERO),

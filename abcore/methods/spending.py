@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from abcore.base.arrays import Floats
+from abcore.base.arrays import Bools, Floats
 from abcore.bounds.spending import critical_values, error_spent
 from abcore.inference.method import Method
 from abcore.inference.settings import Settings
@@ -18,14 +18,18 @@ class Spending(Method):
     judges_any_metric = True
 
     def width(self, contrast: Contrast, settings: Settings) -> Width:
-        tail = scipy.special.ndtr(-_normal_critical_values(contrast, settings))
+        tail = scipy.special.ndtr(-self._normal_critical_values(contrast, settings))
         multiplier = -scipy.special.stdtrit(contrast.degrees_of_freedom, tail)
         return in_standard_errors(contrast, multiplier)
 
+    def first_values(self, contrast: Contrast, spent: Floats, is_open: Bools) -> Floats | None:
+        """Normal critical values for the first looks, from a method that has sharper ones."""
+        return None
 
-def _normal_critical_values(contrast: Contrast, settings: Settings) -> Floats:
-    is_open = closed_looks(contrast) == 0
-    if settings.is_single_look:
-        return np.full(is_open.shape, -scipy.special.ndtri(settings.error / 2))
-    spent = error_spent(contrast.periods, settings.horizon, settings.error)
-    return critical_values(spent, contrast.correlation, is_open)
+    def _normal_critical_values(self, contrast: Contrast, settings: Settings) -> Floats:
+        is_open = closed_looks(contrast) == 0
+        if settings.is_single_look:
+            return np.full(is_open.shape, -scipy.special.ndtri(settings.error / 2))
+        spent = error_spent(contrast.periods, settings.horizon, settings.error)
+        first = self.first_values(contrast, spent, is_open)
+        return critical_values(spent, contrast.correlation, is_open, first)

@@ -9,9 +9,11 @@ from abcore.base.arrays import Floats
 from abcore.base.progress import Progress
 from abcore.metrics.kind import Measurement, MetricKind
 from abcore.metrics.periods import Periods
-from abcore.metrics.summing import Summing
+from abcore.metrics.preparing import prepare
 from abcore.plans.metric import Metric
-from abcore.sums.contrast import Contrast, Estimate, contrast_of, plain_mean
+from abcore.sums.comparing import contrast_of
+from abcore.sums.contrast import Contrast
+from abcore.sums.linear import Estimate, Estimator, plain_mean
 from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.shard import Sums
@@ -20,7 +22,7 @@ from abcore.users.events import EventLog
 
 
 class AdditiveKind(MetricKind):
-    """Windows, caps, covariates, segments, Spark and the check all come with this class.
+    """Windows, caps, covariates, segments, strata, clusters, Spark and the check come with it.
 
     As it stands it is a total. A kind overrides whichever of the first three methods differ.
     """
@@ -57,7 +59,7 @@ class AdditiveKind(MetricKind):
     ) -> Measurement:
         segments = len(log.segments) if by_segment else 0
         groups = len(log.arms) * (1 + segments)
-        summing = Summing.prepare(self, metric, log, cohort=cohort, groups=groups)
+        summing = prepare(self, metric, log, cohort=cohort, groups=groups)
         by_shard = log.shards.map(partial(summing.sum_events, len(log.arms), segments))
         totals: list[Sums] = []
         for done, sums in enumerate(by_shard, 1):
@@ -67,7 +69,7 @@ class AdditiveKind(MetricKind):
         return Measurement(looks=everyone, segments=tuple(by_segments), cap=summing.cap)
 
     def contrast(self, looks: Looks, control: int, arm: int, *, adjust: bool = True) -> Contrast:
-        contrast = contrast_of(looks, control, arm, self.estimate, adjust=adjust)
+        contrast = contrast_of(looks, control, arm, Estimator(self.estimate, adjust))
         if self.averages_periods:  # An idle user's value falls with every look.
             contrast.is_observed_once[..., 1:] = False
         return replace(contrast, sums_periods=self.sums_periods)

@@ -8,7 +8,7 @@ from abcore.base.progress import Progress
 from abcore.messages import Note, refusal
 from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.quantity import Quantity, Timing
-from abcore.sums import covariates
+from abcore.sums import clusters, covariates
 from abcore.sums.contrast import Contrast
 from abcore.sums.covariates import COVARIATE
 from abcore.sums.looks import Looks
@@ -55,9 +55,12 @@ class MetricKind(ABC):
             inputs[COVARIATE] = Quantity((metric.covariate,), timing=Timing.AT_ENTRY)
         return inputs
 
-    def stored_names(self, metric: Metric) -> tuple[str, ...]:
+    def stored_names(self, metric: Metric, *, is_clustered: bool) -> tuple[str, ...]:
         """Those of the values in its moments, in order. The store keeps only the arrays."""
-        return (*self.value_names, *covariates.NAMES) if metric.covariate else self.value_names
+        names = self.value_names
+        if metric.covariate:
+            names += covariates.NAMES
+        return names + clusters.NAMES if is_clustered else names
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
         """Whether to take this kind when the plan names none."""

@@ -6,7 +6,7 @@ from abcore.metrics.additive import AdditiveKind
 from abcore.metrics.periods import Periods
 from abcore.plans.metric import Metric
 from abcore.plans.quantity import Quantity
-from abcore.sums.contrast import Estimate
+from abcore.sums.linear import Estimate
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.steps import Steps
 

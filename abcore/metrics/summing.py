@@ -1,28 +1,27 @@
 """How an additive metric goes from a shard's events to its sums, and from sums to looks."""
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from abcore.base.arrays import Floats, Ints
-from abcore.messages import refusal
 from abcore.metrics.periods import Periods, Scope, periods_of
+from abcore.metrics.units import Units
 from abcore.plans.metric import Metric
 from abcore.plans.quantity import Timing
+from abcore.shares.strata import EntryStrata
 from abcore.sums.covariates import COVARIATE, with_covariate
 from abcore.sums.kernel import sum_sparse, sum_steps, total_by_slot
-from abcore.sums.looks import Looks, has_no_arrivals
+from abcore.sums.looks import Looks, Strata, has_no_arrivals
 from abcore.sums.moments import VALUE, Moments
+from abcore.sums.products import Ages, reach, sum_products
 from abcore.sums.shard import Sums, extremes_of, within_squares
 from abcore.sums.steps import Steps
-from abcore.users.events import EventLog, Events
+from abcore.users.events import Events
 
 if TYPE_CHECKING:
     from abcore.metrics.additive import AdditiveKind
-
-_MAX_COHORT_CELLS = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,23 +32,21 @@ class Summing:
     metric: Metric
     scope: Scope
     cap: float | None = None
+    is_clustered: bool = False
+    strata: EntryStrata | None = None
     cohorts: Ints = field(default_factory=lambda: np.zeros(1, int))
-    """The looks at which users entered, where their sums are kept apart."""
+    """The first look of each set of users whose sums are kept apart: the strata, if there are any,
+    and otherwise the entry periods, if the metric needs them."""
 
-    @staticmethod
-    def prepare(
-        kind: "AdditiveKind", metric: Metric, log: EventLog, *, cohort: int | None, groups: int
-    ) -> "Summing":
-        """Find what depends on the whole log: a percentile cap, and the entry cohorts."""
-        scope = Scope(timeline=log.timeline, window=metric.window, cohort=cohort)
-        summing = Summing(kind=kind, metric=metric, scope=scope)
-        if metric.cap and metric.cap.is_percent:
-            summing = replace(summing, cap=_percentile(log, summing, metric.cap.size))
-        elif metric.cap:
-            summing = replace(summing, cap=metric.cap.value)
-        if kind.averages_periods and not cohort:
-            summing = replace(summing, cohorts=_entry_cohorts(log, scope, groups))
-        return summing
+    @property
+    def size(self) -> int:
+        """How many values a unit has."""
+        return len(self.kind.stored_names(self.metric, is_clustered=self.is_clustered))
+
+    @property
+    def divides_by_age(self) -> bool:
+        """Whether that is left to the end, cohort by cohort, so that idle users need no steps."""
+        return self.kind.averages_periods and not self.is_clustered
 
     def periods(self, events: Events) -> Periods:
         inputs = {
@@ -59,7 +56,21 @@ class Summing:
         }
         return periods_of(events, inputs, self.scope, self.cap)
 
-    def steps(self, events: Events, periods: Periods) -> Steps:
+    def users(self, events: Events, periods: Periods) -> Units:
+        if self.strata:
+            cohort = self.strata.place_of(events.randomised_at)
+        else:
+            cohort = np.searchsorted(self.cohorts, periods.entry, side="right") - 1
+        most = self.metric.window or self.scope.looks
+        return Units(
+            steps=self._steps(events, periods),
+            entry=periods.entry,
+            cohort=cohort,
+            ages=Ages(periods.entry, most) if self.kind.averages_periods else None,
+            user=slice(None),
+        )
+
+    def _steps(self, events: Events, periods: Periods) -> Steps:
         steps = self.kind.user_values(periods)
         if covariate := self.kind.inputs(self.metric).get(COVARIATE):
             steps = with_covariate(steps, events.traits[covariate])
@@ -69,62 +80,105 @@ class Summing:
             steps = steps.only(steps.is_last & (steps.look < self.scope.looks))
         return steps
 
+    def units(self, users: Units, cluster: Ints | None) -> Units:
+        """`cluster` is by user."""
+        return users if cluster is None else users.in_clusters(cluster, self.scope.looks)
+
     def sum_events(self, arms: int, segments: int, events: Events) -> list[Sums]:
         """The sums of all the shard's users, then those of each segment."""
         periods = self.periods(events)
-        steps = self.steps(events, periods)
-        sums = [self.detailed_sums(periods, steps, events.arm, arms)]
+        users = self.users(events, periods)
+        units = self.units(users, events.cluster)
+        whole = self.detailed_sums(periods, units, events.arm, arms)
+        sums = [self.with_products(whole, units, events.arm)]
         if segments and events.segment is not None:
+            if events.cluster is not None:  # A cluster is a unit in each segment that it reaches.
+                units = self.units(users, events.cluster * segments + events.segment)
             group = events.segment.astype(np.intp) * arms + events.arm
-            whole = self.sums(periods, steps, group, segments * arms)
+            whole = self.sums(periods, units, group, segments * arms)
             for first in range(0, segments * arms, arms):
                 own = slice(first, first + arms)
                 entered, returning = whole.entered[own], whole.returning[own]
                 sums.append(Sums(running=whole.running[own], entered=entered, returning=returning))
         return sums
 
-    def running(self, periods: Periods, steps: Steps, group: Ints, groups: int) -> Moments:
-        """Shaped (groups, entry cohorts, looks). `group` is by user."""
+    def running(self, units: Units, group: Ints, groups: int) -> Moments:
+        """Shaped (groups, cohorts, looks). Here and below, groups and arms are by user."""
         cohorts = len(self.cohorts)
+        cell = group[units.user]
         if cohorts > 1:
-            cohort = np.searchsorted(self.cohorts, periods.entry, side="right") - 1
-            group = group.astype(np.intp) * cohorts + cohort
-        return sum_steps(steps, group, groups * cohorts, self.scope.looks).grouped(groups, cohorts)
+            cell = cell.astype(np.intp) * cohorts + units.cohort
+        moments = sum_steps(units.steps, cell, groups * cohorts, self.scope.looks)
+        return moments.grouped(groups, cohorts)
 
-    def sums(self, periods: Periods, steps: Steps, group: Ints, groups: int) -> Sums:
-        """What bands need."""
+    def sums(self, periods: Periods, units: Units, group: Ints, groups: int) -> Sums:
+        """What every band needs."""
         shape = (groups, self.scope.looks)
-        row = group.astype(np.intp) * self.scope.looks
-        entries = (row + periods.entry)[periods.entry < self.scope.looks]
-        is_return = (periods.age > 0) & (periods.recorded > 0)
-        returns = (row[periods.user] + periods.look)[is_return]
+        row = group[units.user].astype(np.intp) * self.scope.looks
+        if self.is_clustered:
+            returns = (row[units.steps.user] + units.steps.look)[~units.steps.is_first]
+        else:
+            is_return = (periods.age > 0) & (periods.recorded > 0)
+            returns = (row[periods.user] + periods.look)[is_return]
         return Sums(
-            running=self.running(periods, steps, group, groups),
-            entered=total_by_slot(entries, None, shape).cumsum(1),
+            running=self.running(units, group, groups),
+            entered=self._entered(units, row, groups),
             returning=total_by_slot(returns, None, shape).cumsum(1),
         )
 
-    def detailed_sums(self, periods: Periods, steps: Steps, arm: Ints, arms: int) -> Sums:
-        """With what the paper's methods, the health checks and the breakdown by age need too."""
-        kind, sums = self.kind, self.sums(periods, steps, arm, arms)
+    def _entered(self, units: Units, row: Ints, rows: int) -> Floats:
+        entries = (row + units.entry)[units.entry < self.scope.looks]
+        return total_by_slot(entries, None, (rows, self.scope.looks)).cumsum(1)
+
+    def with_products(self, sums: Sums, units: Units, arm: Ints) -> Sums:
+        """With what the joint band needs too."""
+        arms, arm = len(sums.entered), arm[units.user]
+        if self.scope.looks == 1:
+            return sums
+        running = self._divided(sums.running)
+        looks = reach(self.scope.looks, arms=arms, values=self.size)
+        products = sum_products(units.steps, arm, running.pooled(1), looks, units.ages)
+        if not self.strata:
+            return replace(sums, products=products)
+        looks = reach(self.scope.looks, arms=arms, values=self.size, by_stratum=True)
+        early = max(int((self.cohorts < looks).sum()), 1)
+        cell = arm.astype(np.intp) * early + units.cohort
+        moments = running[:, :early].mapped(lambda each: each.reshape(-1, *each.shape[2:]))
+        by_stratum = sum_products(units.steps, cell, moments, looks, units.ages)
+        return replace(sums, products=products, products_by_stratum=by_stratum.grouped(arms, early))
+
+    def detailed_sums(self, periods: Periods, units: Units, arm: Ints, arms: int) -> Sums:
+        """With what the paper's methods, the health checks and the breakdown by age need too.
+
+        All of those speak of independent users.
+        """
+        kind, sums = self.kind, self.sums(periods, units, arm, arms)
+        if self.is_clustered:
+            return sums
         level = kind.level(periods)
-        row = arm.astype(np.intp)[periods.user] * self.scope.looks
-        slot = row + periods.look
-        by_period = single = by_age = None
+        slot = arm.astype(np.intp)[periods.user] * self.scope.looks + periods.look
+        by_period = single = None
         if kind.averages_periods or has_no_arrivals(sums.entered):
             by_period = sum_sparse(level, slot, sums.entered)
         if not kind.blank_is_zero:
             single = total_by_slot(slot[periods.recorded == 1], None, sums.entered.shape)
-        if kind.has_ages:
-            by_age = sum_sparse(level, row + periods.age, sums.entered[:, ::-1].copy())
         return replace(
             sums,
             by_period=by_period,
             single=single,
             limits=self._limits(periods, level, sums.entered),
-            extremes=self._extremes(periods, steps, arm, arms),
-            by_age=by_age,
+            extremes=self._extremes(periods, units.steps, arm, arms),
+            by_age=self._by_age(periods, level, units, arm, arms) if kind.has_ages else None,
         )
+
+    def _by_age(
+        self, periods: Periods, level: Floats, users: Units, arm: Ints, arms: int
+    ) -> Moments:
+        strata = len(self.strata) if self.strata else 1
+        cell = arm.astype(np.intp) * strata + (users.cohort if self.strata else 0)
+        row = cell * self.scope.looks
+        of_age = self._entered(users, row, arms * strata)[:, ::-1].copy()
+        return sum_sparse(level, row[periods.user] + periods.age, of_age).grouped(arms, strata)
 
     def _limits(self, periods: Periods, level: Floats, entered: Floats) -> Floats:
         if not self.kind.blank_is_zero:
@@ -145,52 +199,34 @@ class Summing:
         """Of so many periods since entry, those inside the window."""
         return np.minimum(age, float(self.metric.window or self.scope.looks))
 
+    @property
+    def _age(self) -> Floats:
+        """By cohort and look."""
+        return np.maximum(np.arange(1.0, self.scope.looks + 1) - self.cohorts[:, None], 1)
+
+    def _divided(self, running: Moments) -> Moments:
+        if not self.divides_by_age:
+            return running
+        return running.scaled(VALUE, 1 / self._counted(self._age))
+
     def finish(self, sums: Sums) -> Looks:
-        """Dividing by age comes only now, cohort by cohort, so that idle users need no steps."""
-        age = np.maximum(np.arange(1.0, self.scope.looks + 1) - self.cohorts[:, None], 1)
-        running = sums.running
-        if self.kind.averages_periods:
-            running = running.scaled(VALUE, 1 / self._counted(age))
+        running = self._divided(sums.running)
+        by_age = sums.by_age and sums.by_age[:, :, : self.metric.window]
+        strata = Strata(moments=running, products=sums.products_by_stratum, by_age=by_age)
         return Looks(
             moments=running.pooled(1),
             entered=sums.entered,
             returning=sums.returning,
-            within=self._within(sums, age),
+            within=self._within(sums),
             limits=sums.limits,
             extremes=sums.extremes,
-            by_age=sums.by_age and sums.by_age[:, : self.metric.window],
+            by_age=by_age and by_age.pooled(1),
+            products=sums.products,
+            strata=strata if self.strata else None,
         )
 
-    def _within(self, sums: Sums, age: Floats) -> Floats | None:
+    def _within(self, sums: Sums) -> Floats | None:
         if sums.by_period is None or self.metric.window or self.metric.covariate:
             return None
-        totals = self.kind.period_totals(sums, age)
-        return within_squares(totals, sums.by_period, age) if totals else None
-
-
-def _percentile(log: EventLog, summing: Summing, share: float) -> float | None:
-    """The smallest non-zero level with `share` of them at or below it."""
-
-    def nonzero_levels(events: Events) -> Floats:
-        level = summing.kind.level(summing.periods(events))
-        nonzero: Floats = level[level != 0]
-        return nonzero
-
-    count = sum(log.shards.map(lambda events: len(nonzero_levels(events))))
-    if not count:
-        return None
-    wanted = count - max(math.ceil(share * count - 1e-9), 1) + 1
-    top = np.empty(0)  # Only the top of each shard comes back.
-    for levels in log.shards.map(lambda events: np.sort(nonzero_levels(events))[-wanted:]):
-        top = np.sort(np.concatenate([top, levels]))[-wanted:]
-    if top[0] <= 0:
-        raise refusal("negative_percentile")
-    return float(top[0])
-
-
-def _entry_cohorts(log: EventLog, scope: Scope, groups: int) -> Ints:
-    by_shard = log.shards.map(lambda events: np.unique(scope.entry_of(events)))
-    cohorts: Ints = np.unique(np.concatenate(list(by_shard)))
-    if groups * len(cohorts) * scope.looks > _MAX_COHORT_CELLS:
-        raise refusal("too_many_cohorts", limit=_MAX_COHORT_CELLS)
-    return cohorts
+        totals = self.kind.period_totals(sums, self._age)
+        return within_squares(totals, sums.by_period, self._age) if totals else None

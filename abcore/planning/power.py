@@ -16,6 +16,7 @@ from abcore.inference.method import Method, Population
 from abcore.inference.settings import Settings
 from abcore.sums.contrast import Contrast
 from abcore.sums.looks import has_no_arrivals
+from abcore.sums.products import MOST_LOOKS, symmetric
 
 _NORMALS = 600_000
 _FEWEST_PATHS = 2000
@@ -65,14 +66,20 @@ class Forecast:
             mean=np.where(users > 0, 0, np.nan),
             squares=np.diagonal(self.products, axis1=1, axis2=2) * kept,
             cross=with_look_before * np.sqrt(kept * previous(kept)),
+            covariance=self.covariance[:MOST_LOOKS, :MOST_LOOKS],
             within=np.zeros(users.shape) if self.within else None,
             is_observed_once=is_first_look | (not self.within),
         )
 
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of the estimates at every two looks."""
+        sizes = self.users[:, :, None] * self.users[:, None, :]
+        return symmetric(divide(self.products, sizes, 0).sum(0))
+
     def errors(self) -> Floats:
         """Paths of the estimate's error, shaped (looks, paths)."""
-        upper = divide(self.products, self.users[:, :, None] * self.users[:, None, :], 0).sum(0)
-        covariance = upper + np.triu(upper, 1).T
+        covariance = self.covariance
         jitter = 1e-9 * np.maximum(np.diag(covariance), 1e-6 * covariance.max())
         root = np.linalg.cholesky(covariance + np.diag(jitter))
         half = root @ _normals(len(root))

@@ -13,6 +13,7 @@ METRIC_KINDS = {
 }
 
 METHODS = {
+    "joint": "abcore.methods.joint:Joint",
     "spending": "abcore.methods.spending:Spending",
     "mixture": "abcore.methods.mixture:Mixture",
     "iid": "abcore.methods.iid:Independent",
@@ -20,4 +21,4 @@ METHODS = {
     "static": "abcore.methods.static:Static",
     "static-fixed": "abcore.methods.static_fixed:StaticFixed",
 }
-DEFAULT_METHOD = "spending"
+DEFAULT_METHOD = "joint"

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any, Self
 
 from abcore.messages import InputError, refusal, say, suggestion
+from abcore.plans.schedule import Change
 from abcore.plans.values import Amount, Parser, one_of
 
 
@@ -141,6 +142,6 @@ def _plain(value: Any) -> Any:
         return value.to_dict()
     if isinstance(value, tuple):
         return [_plain(each) for each in value]
-    if isinstance(value, Amount):
+    if isinstance(value, Amount | Change):
         return str(value)
     return value

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from abcore.plans import values as v
 from abcore.plans.declare import Declared, Stage, option
 from abcore.plans.limits import MAX_LOOKS
+from abcore.plans.schedule import Change, changes
+
+STRATIFY = ("auto", "entry", "none")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,3 +38,43 @@ class DesignPlan(Declared):
         default=(),
         metavar="A=9,B=1",
     )
+    split_from: tuple[Change, ...] = option(
+        changes,
+        "Planned changes of split",
+        "For a ramp: the shares of new users from a date, time or period on.",
+        default=(),
+        metavar="DATE:A=3,B=1",
+        repeats=True,
+        stage=Stage.MEASURE,
+    )
+    stratify: str = option(
+        STRATIFY,
+        "Compare within entry periods",
+        "Compare users only with those who entered in the same period: once the shares change "
+        "(auto), from the start (entry), or never (none).",
+        default="auto",
+        stage=Stage.MEASURE,
+    )
+    two_arm_users: str | None = option(
+        ("drop", "first"),
+        "Users seen in several arms",
+        "Drop them, or keep each in the first arm (default: first if the shares changed).",
+        stage=Stage.READ,
+    )
+    cluster: str | None = option(
+        v.text,
+        "Randomised by",
+        "The account, shop or school that was randomised, if not the user; or 'none'.",
+        metavar="COL",
+        stage=Stage.READ,
+    )
+    all_users_listed: bool = option(
+        v.flag,
+        "Every user is listed",
+        "The log holds all assigned users, although each starts with a positive outcome.",
+        default=False,
+    )
+
+    @property
+    def cluster_column(self) -> str | None:
+        return None if self.cluster == v.NO_COLUMN else self.cluster

@@ -97,6 +97,10 @@ class Plan:
             flat["metrics"] = [metric.to_dict() for metric in self.further]
         return flat
 
+    def document(self) -> dict[str, Any]:
+        """As a file keeps it: read the same way later, even if the default method changes."""
+        return self.pinned().to_dict() | {"method": self.decision.method}
+
     @property
     def primary(self) -> Metric:
         return self.metrics[0]

@@ -9,9 +9,11 @@ from abcore.messages import refusal
 from abcore.plans import values as v
 from abcore.plans.choices import DEFAULT_METHOD, METHODS
 from abcore.plans.declare import Declared, option
+from abcore.plans.design import STRATIFY
 from abcore.plans.documents import Document, read_document
 from abcore.plans.limits import MAX_LOOKS
 from abcore.plans.planning import POPULATIONS
+from abcore.plans.schedule import Change, changes
 
 MAX_RUNS = 100_000
 MAX_PERIODS = 1_000_000
@@ -79,6 +81,18 @@ class World(Declared):
     split: tuple[tuple[str, float], ...] = option(
         v.split, "Split", "Each arm's weight under a fixed split.", default=()
     )
+    split_from: tuple[Change, ...] = option(
+        changes,
+        "Changes of split",
+        "For a ramp: the shares of new users from a period on, such as 8:A=3,B=1.",
+        default=(),
+    )
+    metric: str = option(
+        ("per-period", "total"),
+        "Metric",
+        "Of users who stay, under a fixed split: the mean per period, or the total.",
+        default="per-period",
+    )
     weekday: float = _spread(
         "Weekday swing", "How far every mean rises and falls over seven periods.", 0.0
     )
@@ -103,6 +117,9 @@ class Strategy(Declared):
     )
     horizon: int | None = option(
         v.Whole(1, MAX_LOOKS), "Horizon", "A fixed split's planned length (default: all periods)."
+    )
+    stratify: str | None = option(
+        STRATIFY, "Within entry periods", "As in a plan: auto (the default), entry or none."
     )
     exploration: float | None = option(
         _exploration, "Exploration", "UCB's factor, from 1 to inf (default: 2)."

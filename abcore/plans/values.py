@@ -153,16 +153,23 @@ def named_values(given: Any) -> tuple[tuple[str, str], ...]:
     return tuple((name, value) for name, value in matches(given))
 
 
+def weights(given: Any) -> tuple[tuple[str, float], ...]:
+    """Of different arms. Some may be 0, but not all."""
+    found = tuple((arm, number(0)(weight)) for arm, weight in named_values(given))
+    is_distinct = len({arm.casefold() for arm, _ in found}) == len(found)
+    if not (is_distinct and any(weight for _, weight in found)):
+        raise ValueError("a weight for each arm")
+    return found
+
+
 def split(given: Any) -> tuple[tuple[str, float], ...]:
-    wanted = "each arm with its positive weight, such as A=9,B=1"
-    positive = number(0, strict=True)
     try:
-        weights = tuple((arm, positive(weight)) for arm, weight in named_values(given))
+        found = weights(given)
     except ValueError:
-        raise ValueError(wanted) from None
-    if not 2 <= len({arm.casefold() for arm, _ in weights}) == len(weights):
-        raise ValueError(wanted)
-    return weights
+        found = ()
+    if len(found) < 2:
+        raise ValueError("each arm with its weight, such as A=9,B=1")
+    return found
 
 
 def interval(given: Any) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from abcore.plans.values import Match
 from abcore.reading.checks import check_arms
 from abcore.rows.extraction import Extraction, measures_of
 from abcore.rows.scan import Scanner
+from abcore.schema.clusters import suspected_cluster
 from abcore.schema.layout import Layout
 from abcore.schema.vocabulary import key
 from abcore.sources.reasons import Reason
@@ -23,6 +24,7 @@ from abcore.users.groups import Groups
 from abcore.users.tally import Tally
 
 _MOST_UNMATCHED = 0.8
+_MOST_DROPPED = 0.05
 _NAMES_AN_EXPOSURE = re.compile("^(first_)?(expos|assign).*(time|date|at|stamp)$")
 
 
@@ -98,10 +100,44 @@ def time_formats(extraction: Extraction) -> Iterator[Note]:
             yield note("time_format", level="info", details=", ".join(time.details))
 
 
+def several_arms(tally: Tally, plan: Plan) -> Iterator[Note]:
+    """Those who come back are the ones who can change arm, so leaving many out is a bias."""
+    everyone = tally.in_several_arms + tally.users.sum()
+    who = (
+        say("multiple_arms.clusters") if plan.design.cluster_column else say("multiple_arms.users")
+    )
+    if kept := tally.kept_in_first_arm:
+        yield note("multiple_arms.kept", users=kept, share=kept / everyone, who=who)
+    if dropped := tally.in_several_arms:
+        share = dropped / everyone
+        is_biased = share > _MOST_DROPPED or (tally.first_arms_changed and not kept)
+        if not is_biased:
+            yield note("multiple_arms", users=dropped, share=share, who=who)
+        elif kept or plan.design.two_arm_users == "first":
+            yield note("multiple_arms.at_once", level="alert", users=dropped, share=share, who=who)
+        else:
+            yield note("multiple_arms.many", level="alert", users=dropped, share=share, who=who)
+
+
+def check_clusters(tally: Tally, plan: Plan) -> None:
+    if plan.design.two_arm_users != "first" and tally.mixed_clusters > tally.shared_clusters / 2:
+        raise refusal(
+            "mixed_clusters",
+            column=plan.design.cluster,
+            mixed=tally.mixed_clusters,
+            shared=tally.shared_clusters,
+        )
+
+
+def cluster_notes(layout: Layout, tally: Tally) -> Iterator[Note]:
+    if tally.without_cluster:
+        yield note("no_cluster", users=tally.without_cluster, column=layout.plan.design.cluster)
+    if column := suspected_cluster(layout):
+        yield note("suspected_cluster", level="alert", column=column)
+
+
 def user_notes(layout: Layout, tally: Tally) -> Iterator[Note]:
     events = layout.events
-    if several := tally.in_several_arms:
-        yield note("multiple_arms", users=several, share=several / (several + tally.users.sum()))
     if tally.duplicates and not layout.plan.data.drop_duplicates:
         is_telling = events.user and events.time
         yield note(

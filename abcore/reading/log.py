@@ -1,7 +1,5 @@
 """Read an event log, a panel or one row a user, with or without assignments."""
 
-from functools import partial
-
 import numpy as np
 
 from abcore.base.progress import Progress
@@ -10,15 +8,17 @@ from abcore.metrics.kinds import quantities_of
 from abcore.reading import findings
 from abcore.reading.checks import check_bad_rows
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
+from abcore.reading.resolving import resolved
 from abcore.reading.result import Reading
 from abcore.rows import local
 from abcore.rows.extraction import Extraction, prepare
 from abcore.rows.scan import Scanner
 from abcore.rows.shards import Rows, Shards
 from abcore.schema.layout import Layout
-from abcore.users.events import EventLog, Events
+from abcore.users.events import EventLog
 from abcore.users.groups import Groups, arms_of, segments_of
-from abcore.users.resolve import EntryRules, resolve
+from abcore.users.membership import with_users_clusters
+from abcore.users.resolve import EntryRules
 from abcore.users.tally import Tally
 
 _SCAN_SHARE = 0.7
@@ -34,7 +34,15 @@ def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
     arms = arms_of(shards, scanner)
     findings.check_labels(arms, layout, needs_arms)
     rules = _entry_rules(extraction, shards, scanner, arms)
-    events, tally = _resolve(shards, rules, scanner, progress)
+    if plan.design.cluster_column:
+        shards = _by_cluster(shards, extraction)
+
+    def report(share: float) -> None:
+        progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * share, "Matching rows to users")
+
+    events, tally = resolved(shards, rules, plan.design.two_arm_users, report)
+    tally.ledger.merge(scanner.ledger)
+    findings.check_clusters(tally, plan)
     findings.check_users(arms, tally, plan, needs_arms)
     findings.check_outcomes(layout, tally)
 
@@ -45,12 +53,17 @@ def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
     notes += findings.unknown_arms(plan, scanner)
     notes += findings.time_formats(extraction)
     notes += arms.notes
+    notes += findings.several_arms(tally, plan)
+    notes += findings.cluster_notes(layout, tally)
     notes += findings.user_notes(layout, tally)
     notes += findings.doubts(layout, tally, arms, timeline)
     log = EventLog(
         shards=events,
         arms=arms.names,
         timeline=timeline,
+        entries=tally.entries,
+        appearances=tally.appearances if len(tally.appearances.starts) else None,
+        is_clustered=bool(plan.design.cluster_column),
         segments=rules.segments.names if rules.segments else (),
         binary=frozenset(extraction.slots.keys() - tally.not_binary),
     )
@@ -105,16 +118,13 @@ def _has_three_days(shards: Shards[Rows]) -> bool:
     return len({day for days in shards.map(first_days) for day in days}) >= 3
 
 
-def _resolve(
-    shards: Shards[Rows], rules: EntryRules, scanner: Scanner, progress: Progress
-) -> tuple[Shards[Events], Tally]:
-    events, tallies = shards.consume(partial(resolve, rules))
-    total = Tally.empty(len(rules.arms.names))
-    total.ledger.merge(scanner.ledger)
-    for done, tally in enumerate(tallies, 1):
-        total.merge(tally)
-        progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * done / len(shards), "Matching rows to users")
-    return events, total
+def _by_cluster(shards: Shards[Rows], extraction: Extraction) -> Shards[Rows]:
+    rows = sum(table.rows for table in extraction.tables)
+    if extraction.layout.events.table.is_in_spark:
+        from abcore.rows import spark
+
+        return spark.regrouped(shards, with_users_clusters, rows)
+    return local.regrouped(shards, with_users_clusters, rows)
 
 
 def _timeline(layout: Layout, rules: EntryRules, tally: Tally) -> Timeline:

@@ -35,6 +35,8 @@ _GROWTH_THAT_SETTLES = 3
 
 
 def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Reading:
+    if asked.design.cluster_column:
+        raise refusal("needs_users", option="cluster")
     for option in _NEED_USERS:
         if option in asked.to_dict():
             raise refusal("needs_users", option=option)

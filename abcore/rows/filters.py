@@ -1,10 +1,9 @@
 """Which rows the plan keeps: by their labels, and by their times."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import NamedTuple
 
-from abcore.base.timeline import DAY, NEVER, SECOND, ticks_of
+from abcore.base.timeline import NEVER, named_span
 from abcore.messages import refusal
 from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import has_label, is_blank
@@ -55,12 +54,7 @@ def _named_span(option: str, written: str, time: TimeSpelling | None, timezone: 
     if not time:
         raise refusal("needs_time", option=option)
     try:
-        if time.is_numbered:
-            start, length = int(float(written) // 1) * SECOND, SECOND
-        else:
-            start = ticks_of(datetime.fromisoformat(written), timezone)
-            length = DAY if len(written) <= len("2026-03-01") else 1
-    except (ValueError, OverflowError):
+        return Span(*named_span(written, timezone, is_numbered=time.is_numbered))
+    except ValueError:
         key = "bad_moment.period" if time.is_numbered else "bad_moment.date"
         raise refusal(key, option=option, given=written) from None
-    return Span(start, start + length)

@@ -1,6 +1,7 @@
 """The scan on this machine: one pass over the parts, dealing rows out to shards."""
 
 import errno
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
@@ -35,6 +36,16 @@ def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scan
             done += len(lines)
             progress(min(done / max(total, 1), 1), f"Reading rows: {done:,}")
     return dealer.shards(), scanner
+
+
+def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) -> Shards[Rows]:
+    """Shards that hold whole clusters. `prepare` gives every row its user's cluster."""
+    assert isinstance(shards, LocalShards)
+    dealer = _Dealer(rows)
+    while shards.loaders:  # One at a time, so that each is freed as it is dealt out again.
+        prepared = prepare(shards.loaders.pop(0)())
+        dealer.add(prepared, prepared["cluster"].view(np.uint64) << np.uint64(8))
+    return dealer.shards()
 
 
 class _Dealer:

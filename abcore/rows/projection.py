@@ -5,6 +5,7 @@ A projection's columns are:
     key       a hash of the user's id
     print     a hash of the row, but for its user and arm
     arm       text; so is `segment`, if the plan has segments
+    cluster   if the plan has clusters, a positive hash of the id; 0 where it is blank
     time      ticks
     reason    a `Reason`, or 0
     m0, m1    the numbers, by `Measure`; NaN where none is recorded
@@ -84,7 +85,14 @@ class Projection:
         ]
         if self.plan.design.by:
             columns.append(f"coalesce({self.part.cell(self.plan.design.by).text}, '') AS segment")
+        if cluster := self.plan.design.cluster_column:
+            columns.append(f"{self._cluster(self.part.cell(cluster))} AS cluster")
         return ", ".join(columns)
+
+    def _cluster(self, cell: Cell) -> str:
+        text = f"trim({cell.text})"
+        positive = f"CAST({ids.hashed([text])} % {2**62} AS BIGINT) + 1"
+        return f"IF({ids.is_missing(text)}, 0, {positive})"
 
     @cached_property
     def _ids(self) -> list[str]:

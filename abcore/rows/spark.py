@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 
@@ -29,6 +30,7 @@ U = TypeVar("U")
 V = TypeVar("V")
 _ROWS_IN_A_PARTITION = 2_000_000
 _FEWEST_PARTITIONS = 4
+_BUCKETS_EACH = 8
 _TYPES = {
     "key": "long",
     "print": "long",
@@ -66,6 +68,42 @@ def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scan
     return SparkShards(partitioned, count, lambda table: _scanned(labelled, table)[0]), scanner
 
 
+def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) -> Shards[Rows]:
+    """Partitions that hold whole clusters. `prepare` gives every row its user's cluster."""
+    from pyspark import StorageLevel
+
+    assert isinstance(shards, SparkShards)
+    load, count = shards.load, shards.partitions
+    work = partial(_in_buckets, lambda table: prepare(load(table)), _BUCKETS_EACH * count)
+    with spark_explained():
+        pieces = shards.frame.mapInArrow(work, "bucket long, source long, rows binary")
+        partitioned = pieces.repartition(count, "bucket").persist(StorageLevel.DISK_ONLY)
+        partitioned.count()
+    shards.release()
+    return SparkShards(partitioned, count, _from_buckets)
+
+
+def _in_buckets(load: Callable[[Any], Rows], buckets: int, batches: Iterator[Any]) -> Iterator[Any]:
+    """On an executor: a partition's rows, packed by cluster."""
+    from pyspark import TaskContext
+
+    held, context = list(batches), TaskContext.get()
+    if not (held and context):
+        return
+    rows = load(pa.Table.from_batches(held))
+    bucket = rows["cluster"] % buckets
+    order = np.argsort(bucket, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(bucket[order])) + 1) if len(order) else ():
+        packed = pickle.dumps({name: column[own] for name, column in rows.items()})
+        piece = {"bucket": int(bucket[own[0]]), "source": context.partitionId(), "rows": packed}
+        yield pa.RecordBatch.from_pylist([piece])
+
+
+def _from_buckets(table: Any) -> Rows:
+    packed = table.sort_by([("source", "ascending"), ("bucket", "ascending")])["rows"]
+    return joined([pickle.loads(each) for each in packed.to_pylist()])  # This job's own.
+
+
 def _refuse_what_cannot_work(extraction: Extraction) -> None:
     """These need all of a column in one place."""
     plan = extraction.layout.plan
@@ -91,6 +129,8 @@ def _typed(projection: Projection) -> Any:
     types = {f"m{place}": "double" for place in range(len(projection.measures))} | _TYPES
     if projection.plan.design.by:
         types["segment"] = "string"
+    if projection.plan.design.cluster_column:
+        types["cluster"] = "long"
     # A negative place tells rows apart, and says that they have no line to report.
     place = -1 - functions.monotonically_increasing_id()
     query = f"SELECT {projection.select} FROM {projection.relation}"

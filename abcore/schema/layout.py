@@ -17,7 +17,7 @@ from abcore.schema.time_spelling import time_kind
 from abcore.sources.table import Role, Table
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TableLayout:
     """One table's columns, as it spells them."""
 
@@ -56,7 +56,7 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
         raise refusal("exposure_without_assignments")
     user = find_all(events, data.user, "user")
     time = find_optional(events, data.time, "time") if data.time else None
-    taken = [*_named_columns(plan), *user, *filter(None, [time])]
+    taken = [*named_columns(plan), *user, *filter(None, [time])]
 
     arm = _arm(assignments or events, data.arm, taken, needs_arms)
     taken.append(arm)
@@ -72,7 +72,8 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
     guess.require_one_experiment(assignments or events, taken)
     if not asked.primary.value and not asked.primary.event:
         plan = _with_guessed_outcome(plan, events, taken)
-    _check_parts(plan, events, [*user, arm, *filter(None, [time]), *plan.primary.value], time)
+    optional = filter(None, [time, plan.design.cluster_column])
+    _check_parts(plan, events, [*user, arm, *optional, *plan.primary.value], time)
     _check_ids(events, user)
 
     own_arm = None if assignments else events.named(arm)
@@ -80,6 +81,8 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
     exposure_time = None
     if assignments:
         laid.append(_assignments(assignments, laid[0], arm, data.exposure_time))
+        if plan.design.cluster_column in laid[-1].user:
+            raise refusal("assignments_of_clusters", column=plan.design.cluster)
         exposure_time = laid[-1].time or NO_COLUMN
     plan = plan.with_data(
         user=user or (NO_COLUMN,), arm=arm, time=time or NO_COLUMN, exposure_time=exposure_time
@@ -87,8 +90,8 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
     return Layout(plan=plan, guessed=_guesses(asked, plan), tables=tuple(laid))
 
 
-def _named_columns(plan: Plan) -> list[str]:
-    named = [plan.design.by, *(column for column, _ in plan.data.where)]
+def named_columns(plan: Plan) -> list[str]:
+    named = [plan.design.by, plan.design.cluster_column, *(column for column, _ in plan.data.where)]
     for metric in plan.metrics:
         named += [*metric.value, metric.denominator, metric.covariate]
         if metric.event:

@@ -40,11 +40,18 @@ def column_or_match(table: Table, written: str, option: str) -> str | Match:
 
 
 def with_names_found(plan: Plan, tables: Sequence[Table]) -> Plan:
-    """The plan with its metrics', filters' and segments' columns found. The events come first."""
+    """The plan with its metrics', filters' and design's columns found. The events come first."""
     metrics = tuple(_metric_found(metric, tables) for metric in plan.metrics)
     where = [Match(_in_any(tables, column, "where"), label) for column, label in plan.data.where]
     by = plan.design.by and _in_any(tables, plan.design.by, "by")
-    return replace(plan, metrics=metrics).with_data(where=tuple(where)).with_design(by=by)
+    plan = replace(plan, metrics=metrics).with_data(where=tuple(where))
+    return plan.with_design(by=by, cluster=_cluster_found(plan.design.cluster, tables))
+
+
+def _cluster_found(name: str | None, tables: Sequence[Table]) -> str | None:
+    if name and fold(name) == NO_COLUMN:
+        return NO_COLUMN
+    return name and _in_any(tables, name, "cluster")
 
 
 def _in_any(tables: Sequence[Table], name: str, option: str) -> str:

@@ -9,6 +9,11 @@ patient patient_id player_id person_id member_id account_id cookie_id unit_id us
 user_hash customer_uuid visitor_uuid uuid id""".split()
 SITE = "center centre site clinic store market".split()
 """Each of these may number its own users from 1."""
+CLUSTER = frozenset(
+    """account org organisation organization company team workspace tenant household family shop
+    store merchant school class classroom clinic hospital practice village cluster""".split()
+)
+"""Words in the names of things that are randomised with all their users."""
 
 ARM = """variant variant_name variation variation_name feature_flag_response experiment_variant
 test_variant arm test_group experiment_group ab_group treatment_group treatment trt treat treated

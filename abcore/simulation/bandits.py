@@ -93,12 +93,14 @@ class Bandit:
 
     def check(self) -> None:
         strategy, world = self.strategy, self.sampler.world
-        foreign = ["method", "horizon", "estimate_sigmas"]
+        foreign = ["method", "horizon", "stratify", "estimate_sigmas"]
         if self.is_etc:
             foreign.append("exploration")
         for key in foreign:
             if getattr(strategy, key):
                 raise refusal("bad_strategy.unused", key=key, policy=strategy.policy)
+        if self.sampler.sums_periods:
+            raise refusal("bad_strategy.totals")
         if self.sampler.is_fixed_cohort:
             raise refusal("bad_strategy.no_arrivals")
         if len(world.means) != 2 or world.users != 1:

@@ -13,6 +13,8 @@ Contestant = Split | Bandit
 _MAX_VALUES = 6e9
 _VALUES_PER_BAND = 150
 """Judging one look of one run takes as long as drawing this many values."""
+_VALUES_PER_STEP = 6
+"""The same for one value, or one sum, where entry periods are kept apart."""
 _BOUND_TO_MEAN = 4
 """The theorems' times are at least this many times the mean."""
 
@@ -42,6 +44,9 @@ def work_per_run(found: Sequence[Contestant]) -> float:
     work = sum(_bandit_values(each) for each in found if isinstance(each, Bandit))
     if splits := sum(isinstance(each, Split) for each in found):
         work += sampler.values_in_a_run + splits * sampler.users_by_look.size * _VALUES_PER_BAND
+    if any(isinstance(each, Split) and each.keeps_periods_apart for each in found):
+        cells = sampler.users_by_look.size * sampler.world.periods
+        work += _VALUES_PER_STEP * (sampler.values_in_a_run + 2 * splits * cells)
     return work
 
 

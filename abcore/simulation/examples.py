@@ -76,11 +76,11 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "Looking every day with no effect": {
         "world": _world("iid", "bernoulli", (0.1, 0.1), users=400),
-        "strategy": _splits("spending", "mixture", "iid"),
+        "strategy": _splits("joint", "spending", "mixture", "iid"),
     },
     "A fixed cohort under four methods": {
         "world": _world("static", "gaussian", (0, 0.2), sigma_user=1, sigma_noise=2, users=2000),
-        "strategy": _splits("spending", "mixture", "static", "static-fixed"),
+        "strategy": _splits("joint", "mixture", "static", "static-fixed"),
     },
     "Users who stay: ETC-MM and UCB-MM": {
         "runs": 300,
@@ -99,6 +99,22 @@ PRESETS: dict[str, dict[str, Any]] = {
             split={"Control": 9, "Variant": 1},
             novelty=7,
         ),
-        "strategy": _splits("spending", "mixture", "growing"),
+        "strategy": _splits("joint", "mixture", "growing"),
+    },
+    "A ramp with no effect: the plain difference fails": {
+        "runs": 500,
+        "world": _world(
+            "growing",
+            "gaussian",
+            (2, 2),
+            sigma_user=1,
+            sigma_noise=3,
+            users=100,
+            periods=21,
+            metric="total",
+            split={"Control": 19, "Variant": 1},
+            split_from=["8:Control=4,Variant=1", "15:Control=1,Variant=1"],
+        ),
+        "strategy": [{"policy": "split"}, {"policy": "split", "stratify": "none"}],
     },
 }

@@ -1,7 +1,7 @@
 """One run of a fixed split as an event log, which is a source like any other."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -40,14 +40,21 @@ class SimulatedLog(Source):
         users, arms, periods, values = _rows(split, seed)
         names = pa.array([f"simulated-{number}" for number in range(1, users.max() + 2)])
         weeks = -(-sampler.world.periods // 7)
+        first_day = _LAST_MONDAY - timedelta(weeks=weeks)
         columns = {
             "user_id": names.take(users),
             "variant": pa.array(sampler.arms).take(arms),
-            "date": np.datetime64(_LAST_MONDAY - timedelta(weeks=weeks)) + periods,
+            "date": np.datetime64(first_day) + periods,
             value: values,
         }
         named = {"user": "user_id", "arm": "variant", "time": "date", "value": value}
-        return SimulatedLog(pa.table(columns), split.plan.changed(**named, every="day"))
+        dated = [
+            str(replace(change, moment=str(first_day + timedelta(int(change.moment) - 1))))
+            for change in sampler.world.split_from
+            if int(change.moment) <= sampler.world.periods
+        ]
+        plan = split.plan.changed(**named, every="day", split_from=dated)
+        return SimulatedLog(pa.table(columns), plan)
 
     def inputs(self) -> Inputs:
         return Inputs({Role.EVENTS: [self]}, notes=(note("simulated", level="info"),))

@@ -9,50 +9,82 @@ from abcore.analysis.scoring import Scored, Scorer
 from abcore.base.arrays import Floats, Ints
 from abcore.messages import refusal
 from abcore.metrics.additive import AdditiveKind
-from abcore.metrics.summing import Summing
+from abcore.metrics.preparing import prepare
+from abcore.metrics.units import Units
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
+from abcore.simulation.redrawing import Redrawing
 from abcore.sums.kernel import sum_steps
-from abcore.sums.looks import Looks
+from abcore.sums.looks import Looks, Strata
 from abcore.sums.moments import VALUE
 from abcore.sums.shard import Sums
 from abcore.sums.steps import Steps
 from abcore.users.events import EventLog, Events
+
+_STRATUM_CELLS = 30_000
+"""Fewer than an analysis keeps, since they are summed again for every split."""
 
 
 class Replayed:
     """A user's values do not depend on the split, so they are worked out once."""
 
     def __init__(
-        self, log: EventLog, events: Events, metric: Metric, plan: Plan, arms: int
+        self, log: EventLog, events: Events, metric: Metric, plan: Plan, design: Redrawing
     ) -> None:
-        self.scorer = Scorer.of(metric, plan.decision, log.timeline, arms)
+        self._arms = len(design.overall)
+        self.scorer = Scorer.of(metric, plan.decision, log.timeline, self._arms)
         kind = self.scorer.kind
         if not isinstance(kind, AdditiveKind):
             raise refusal("check_of_kind", kind=kind.name)
-        self.summing = Summing.prepare(kind, metric, log, cohort=plan.design.cohort, groups=arms)
-        self._arms = arms
+        self.summing = prepare(
+            kind,
+            metric,
+            replace(log, strata=design.strata),
+            cohort=plan.design.cohort,
+            groups=self._arms,
+            stratum_cells=_STRATUM_CELLS,
+        )
+        self._stratified_from = design.stratified_from
+        self._cluster = events.cluster
         self._periods = self.summing.periods(events)
-        self._steps = self.summing.steps(events, self._periods)
+        self._users = self.summing.users(events, self._periods)
+        self._units = self.summing.units(self._users, events.cluster)
+        self._typical: Looks | None = None
 
-    def looks(self, arm: Ints, steps: Steps | None = None) -> Looks:
+    def take_as_typical(self, splits: Sequence[Ints]) -> None:
+        """All the runs then share the covariance of the looks under these few."""
+        runs = []
+        for arm in splits:
+            sums = self.summing.with_products(self._sums(arm, self._units), self._units, arm)
+            runs.append(self.summing.finish(sums))
+        self._typical = Looks.of_runs(runs)
+
+    def looks(self, arm: Ints) -> Looks:
         """`arm` is by user."""
-        arguments = (self._periods, steps or self._steps, arm, self._arms)
+        return self.summing.finish(self._sums(arm, self._units))
+
+    def _sums(self, arm: Ints, units: Units) -> Sums:
         if self.scorer.method.statement:
-            return self.summing.finish(self.summing.detailed_sums(*arguments))
-        running = self.summing.running(*arguments)  # The other methods read nothing else.
+            return self.summing.detailed_sums(self._periods, units, arm, self._arms)
+        running = self.summing.running(units, arm, self._arms)  # Other methods read nothing else.
         users = running.users.sum(1)
-        return self.summing.finish(Sums(running=running, entered=users, returning=users))
+        return Sums(running=running, entered=users, returning=users)
 
     def lifted(self, arm: Ints, plain: Looks, lift: float, chance: Floats) -> Looks:
         """Arm 1 made better by `lift`. `chance` is a uniform draw for each user."""
         if self.scorer.kind.is_rate:
-            return self.looks(arm, self._with_fewer_conversions(arm, lift, chance))
+            users = replace(self._users, steps=self._with_fewer_conversions(arm, lift, chance))
+            return self.summing.finish(self._sums(arm, self.summing.units(users, self._cluster)))
         direction = self.scorer.metric.sign * np.sign(plain.moments.mean_of(VALUE)[:, -1].sum())
         factor = np.ones(plain.entered.shape)
         factor[1] += lift * direction
-        within = None if plain.within is None else plain.within * factor**2
-        return replace(plain, moments=plain.moments.scaled(VALUE, factor), within=within)
+        strata = plain.strata
+        return replace(
+            plain,
+            moments=plain.moments.scaled(VALUE, factor),
+            within=None if plain.within is None else plain.within * factor**2,
+            strata=strata and Strata(moments=strata.moments.scaled(VALUE, factor[:, None])),
+        )
 
     def _with_fewer_conversions(self, arm: Ints, lift: float, chance: Floats) -> Steps:
         """A conversion cannot be scaled, so the arms that must end lower lose some."""
@@ -60,12 +92,15 @@ class Replayed:
             loses = (arm == 1) & (chance < lift)
         else:
             loses = (arm != 1) & (chance < lift / (1 + lift))
-        steps = self._steps
+        steps = self._users.steps
         return steps.with_values({VALUE: np.where(loses[steps.user], 0, steps.values[VALUE])})
 
     def score(self, runs: Sequence[Looks]) -> Scored:
         self.scorer.check(runs[0])
-        return self.scorer.score(Looks.of_runs(runs), 0)
+        looks = replace(
+            Looks.of_runs(runs), stratified_from=self._stratified_from, typical=self._typical
+        )
+        return self.scorer.score(looks, 0)
 
 
 class RowsAsUsers:

@@ -12,18 +12,16 @@ import numpy as np
 import scipy
 
 from abcore.analysis.measure import with_kinds
-from abcore.analysis.scoring import planned_shares
 from abcore.base.arrays import Floats
 from abcore.base.progress import Progress, no_progress
 from abcore.base.timeline import Timeline
 from abcore.messages import refusal
 from abcore.metrics.kinds import KINDS
 from abcore.plans.check import CheckRequest
-from abcore.plans.design import DesignPlan
 from abcore.plans.plan import Plan
 from abcore.reading.result import Reading
-from abcore.schema.arms import control_arm
 from abcore.simulation.outcomes import UNDECIDED, Endings, endings_of
+from abcore.simulation.redrawing import Redrawing, drawn_arms, redrawing
 from abcore.simulation.replayed import Replayed, RowsAsUsers
 from abcore.sums.looks import Looks
 from abcore.users.events import EventLog, Events
@@ -31,6 +29,8 @@ from abcore.users.events import EventLog, Events
 MAX_ROWS = 300_000
 """A larger log is checked on a random sample of its users with about this many rows."""
 _LOOKS_IN_A_BATCH = 50_000
+_STRATUM_LOOKS_IN_A_BATCH = 500_000
+_TYPICAL_SPLITS = 2
 _BEYOND_CHANCE = 0.025
 
 
@@ -50,6 +50,10 @@ class Checked:
     alpha: float
     timeline: Timeline
     shares: Floats
+    by_entry_period: bool
+    """Whether each entry period was split in its own shares."""
+    is_stratified: bool
+    cluster: str | None
     users: int
     all_users: int
     trials: Trials
@@ -76,15 +80,18 @@ def check(reading: Reading, request: CheckRequest, progress: Progress = no_progr
     if not isinstance(log, EventLog):
         raise refusal("check_of_summaries")
     plan = with_kinds(reading.plan, log)
-    shares = _shares(plan.design, log.arms)
+    design = redrawing(log, plan)
+    shares = design.overall
     rows = reading.account.used * max(len(plan.primary.value), 1)
     events, all_users = _sample(log, MAX_ROWS / rows, request.seed)
-    if len(events.arm) < 2 * len(shares):
+    if len(np.unique(events.unit)) < 2 * len(shares):
         raise refusal("too_few_to_split")
 
-    splitter = _Splitter(log, events, plan, shares, request)
+    splitter = _Splitter(log, events, plan, design, request)
     looks = splitter.primary.summing.scope.looks
     size = max(_LOOKS_IN_A_BATCH // (looks * len(shares)), 1)
+    if strata := splitter.primary.summing.strata:
+        size = max(min(size, _STRATUM_LOOKS_IN_A_BATCH // (looks * len(shares) * len(strata))), 1)
     runs = range(request.runs)
     batches = [splitter.trials(runs[first : first + size], progress) for first in runs[::size]]
     return Checked(
@@ -92,27 +99,22 @@ def check(reading: Reading, request: CheckRequest, progress: Progress = no_progr
         alpha=plan.decision.alpha,
         timeline=log.timeline.tail(looks),
         shares=shares,
+        by_entry_period=design.periods is not None,
+        is_stratified=bool(design.stratified_from),
+        cluster=plan.design.cluster_column,
         users=len(events.arm),
         all_users=all_users,
         trials=Trials(*map(Endings.joined, zip(*batches, strict=True))),
     )
 
 
-def _shares(design: DesignPlan, arms: tuple[str, ...]) -> Floats:
-    """The planned split, the control first. In a log without arms, the split names its own."""
-    has_arms = len(arms) > 1
-    if not has_arms:
-        arms = tuple(label for label, _ in design.split) or ("A", "B")
-    control = control_arm(arms, design.control) if has_arms or design.control else arms[0]
-    return planned_shares(design, (control, *(arm for arm in arms if arm != control)))
-
-
 def _sample(log: EventLog, share: float, seed: int) -> tuple[Events, int]:
-    """One shard with all of some users' rows, and how many users there are in all."""
+    """One shard with all of some users' or clusters' rows, and how many users there are in all."""
 
     def some_of(events: Events) -> tuple[Events, int]:
         rng = np.random.default_rng([seed, len(events.user)])
-        return events.of_users(rng.random(len(events.arm)) < share), len(events.arm)
+        is_drawn = rng.random(events.unit.max(initial=-1) + 1) < share
+        return events.of_users(is_drawn[events.unit]), len(events.arm)
 
     parts, counts = zip(*log.shards.map(some_of), strict=True)
     return Events.joined(parts), sum(counts)
@@ -120,28 +122,30 @@ def _sample(log: EventLog, share: float, seed: int) -> tuple[Events, int]:
 
 class _Splitter:
     def __init__(
-        self, log: EventLog, events: Events, plan: Plan, shares: Floats, request: CheckRequest
+        self, log: EventLog, events: Events, plan: Plan, design: Redrawing, request: CheckRequest
     ) -> None:
-        arms = len(shares)
-        self.primary = Replayed(log, events, plan.primary, plan, arms)
+        self.primary = Replayed(log, events, plan.primary, plan, design)
         self._guardrails = [
-            Replayed(log, events, metric, plan, arms)
+            Replayed(log, events, metric, plan, design)
             for metric in plan.further
             if metric.is_guardrail
         ]
-        self._rows = RowsAsUsers(events, self.primary, arms)
-        self._users = len(events.arm)
-        self._shares = shares
+        self._rows = RowsAsUsers(events, self.primary, len(design.overall))
+        self._unit, self._bounds = events.unit, design.bounds(events)
         self._request = request
         self._rng = np.random.default_rng(request.seed)
+        apart = np.random.default_rng([request.seed, 1])
+        typical = [drawn_arms(apart, self._unit, self._bounds) for _ in range(_TYPICAL_SPLITS)]
+        for each in (self.primary, *self._guardrails):
+            each.take_as_typical(typical)
 
     def trials(self, runs: Iterable[int], progress: Progress) -> Trials:
         """Sum each split by itself, and then judge them all at once."""
         plain, lifted, by_row = [], [], []
         of_guardrails: dict[Replayed, list[Looks]] = {each: [] for each in self._guardrails}
         for run in runs:
-            arm = self._rng.choice(len(self._shares), self._users, p=self._shares)
-            chance = self._rng.random(self._users)
+            arm = drawn_arms(self._rng, self._unit, self._bounds)
+            chance = self._rng.random(len(arm))
             plain.append(self.primary.looks(arm))
             lifted.append(self.primary.lifted(arm, plain[-1], self._request.lift.size, chance))
             by_row.append(self._rows.looks(arm))

@@ -18,7 +18,8 @@ from abcore.simulation.bandits import Bandit
 from abcore.simulation.contestants import Contestant, contestants, work_per_run
 from abcore.simulation.outcomes import UNDECIDED, Endings
 from abcore.simulation.races import run_bandit
-from abcore.simulation.splits import Split, simulate_looks
+from abcore.simulation.splits import Split
+from abcore.simulation.summed import simulate_looks, typical_looks
 
 EXPLORATIONS = (1.5, 2.0, 3.0, 4.0, 8.0, 32.0, math.inf)
 _CELLS_IN_A_BATCH = 500_000
@@ -85,7 +86,7 @@ def run(spec: Spec, progress: Progress = no_progress) -> Simulated:
     found = dict(enumerate(contestants(spec), 1))
     splits = {place: each for place, each in found.items() if isinstance(each, Split)}
     bandits = {place: each for place, each in found.items() if isinstance(each, Bandit)}
-    jobs = [_split_job(list(splits.values()))] if splits else []
+    jobs = [_split_job(list(splits.values()), spec.seed)] if splits else []
     jobs += [_bandit_job(bandit, place) for place, bandit in bandits.items()]
 
     def report(done: int, share: float) -> None:
@@ -100,17 +101,23 @@ def run(spec: Spec, progress: Progress = no_progress) -> Simulated:
     return Simulated(spec, tuple(Tried(found[place], by_place[place]) for place in found), z_tests)
 
 
-def _split_job(splits: list[Split]) -> _Job:
+def _split_job(splits: list[Split], seed: int) -> _Job:
     """It gives each split's endings, and then the z-tests'."""
     sampler = splits[0].sampler
     with_within = any(each.strategy.estimate_sigmas for each in splits)
+    by_entry = any(each.stratified_from for each in splits)
+    typical = typical_looks(sampler, np.random.default_rng([seed, 2**33]), by_entry=by_entry)
 
     def batch(rng: Generator, runs: int) -> list[Endings]:
-        looks = simulate_looks(sampler, rng, runs, with_within=with_within)
+        looks = simulate_looks(sampler, rng, runs, with_within=with_within, by_entry=by_entry)
+        looks = replace(looks, typical=typical)
         return [*(each.judge(looks) for each in splits), splits[0].judge_by_z_tests(looks)]
 
     users = sampler.users_by_look
     size = min(_CELLS_IN_A_BATCH // int(users[:, -1].max() + 4 * users.size), 1000)
+    if any(each.keeps_periods_apart for each in splits):
+        cells = sampler.values_in_a_run + 2 * users.size * sampler.world.periods
+        size = min(int(_CELLS_IN_A_BATCH // cells), size)
     return _Job(name="a fixed split", batch=batch, stream=0, batch_size=size, threads=2)
 
 

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-from numpy.random import Generator
-
+from abcore.analysis.assignment import Assignment
 from abcore.analysis.scoring import Scored, Scorer
 from abcore.base.timeline import Timeline
 from abcore.inference.method import Method, Population
@@ -15,15 +13,14 @@ from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.limits import MAX_LOOKS
 from abcore.plans.plan import Plan
 from abcore.plans.spec import Strategy
+from abcore.shares.arrivals import Arrivals
 from abcore.simulation.outcomes import Cost, Endings, endings_of
 from abcore.simulation.worlds import Sampler
-from abcore.sums.kernel import sum_steps
 from abcore.sums.looks import Looks
-from abcore.sums.moments import VALUE, Moments
-from abcore.sums.panel import sum_panel
-from abcore.sums.steps import Steps
 
 _MAX_USERS = 5_000_000
+_MAX_PERIODS_APART = 400
+_MAX_VALUES_APART = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,45 @@ class Split:
     def name(self) -> str:
         if self.method.statement:
             return f"{self.method.title} ({self.method.source})"
-        return self.method.title
+        if self.strategy.stratify == "entry" or (self.stratified_from and self._is_ramped):
+            return f"{self.method.title}, within entry periods"
+        return f"{self.method.title}, plain difference" if self._is_ramped else self.method.title
+
+    @property
+    def _is_ramped(self) -> bool:
+        return bool(self.sampler.world.split_from)
+
+    @property
+    def _stratify(self) -> str | None:
+        """A method that needs steady shares is run all the same, to show what it then does."""
+        if self._is_ramped and not self.method.allows_changed_shares:
+            return self.strategy.stratify if self.strategy.stratify == "entry" else "none"
+        return self.strategy.stratify
+
+    @cached_property
+    def stratified_from(self) -> dict[int, int]:
+        if not (self._is_ramped or self.strategy.stratify == "entry"):
+            return {}
+        entered = self.sampler.users_by_look.astype(float)
+        assignment = Assignment(
+            design=self.plan.design,
+            arms=self.sampler.arms,
+            control=0,
+            timeline=self._timeline,
+            arrivals=Arrivals.of_totals(entered, self._timeline, may_skip=False),
+            entered=entered,
+            can_stratify=self.method.allows_changed_shares,
+        )
+        return assignment.stratified_from
+
+    @property
+    def _timeline(self) -> Timeline:
+        return Timeline("period", 1, self.sampler.world.periods)
+
+    @property
+    def keeps_periods_apart(self) -> bool:
+        """Whether its runs need sums for each entry period, which are slow and large."""
+        return bool(self.stratified_from) or self.sampler.sums_periods
 
     @property
     def delta(self) -> float | None:
@@ -51,14 +86,18 @@ class Split:
         """The plan under which a run's log gives the same verdict."""
         strategy, sampler = self.strategy, self.sampler
         settings = {
-            "metric": "mean" if sampler.is_observed_once else "per-period",
+            "metric": "mean" if sampler.is_observed_once else sampler.world.metric,
             "control": sampler.arms[0],
             "method": self.method.name,
             "alpha": self.alpha,
             "horizon": strategy.horizon or sampler.world.periods,
             "delta": strategy.delta,
             "split": sampler.world.split or None,
+            "split_from": [str(change) for change in sampler.world.split_from],
+            "stratify": self._stratify,
         }
+        if self._is_ramped and not sampler.world.split:
+            settings["split"] = dict.fromkeys(sampler.arms, 1)
         if self.method.statement and not strategy.estimate_sigmas:
             between, within = sampler.assumed_sigmas(strategy.sigma_user, strategy.sigma_noise)
             settings |= {"sigma_user": between, "sigma_noise": within}
@@ -66,8 +105,8 @@ class Split:
 
     @cached_property
     def scorer(self) -> Scorer:
-        timeline = Timeline("period", 1, self.sampler.world.periods)
-        return Scorer.of(self.plan.primary, self.plan.decision, timeline, len(self.sampler.arms))
+        arms = len(self.sampler.arms)
+        return Scorer.of(self.plan.primary, self.plan.decision, self._timeline, arms)
 
     def check(self) -> None:
         sampler, method, periods = self.sampler, self.method, self.sampler.world.periods
@@ -78,6 +117,13 @@ class Split:
         users = sampler.users_by_look[:, -1]
         if not users.all() or users.sum() > _MAX_USERS:
             raise refusal("bad_strategy.users", limit=_MAX_USERS)
+        if self.strategy.stratify == "entry" and not method.allows_changed_shares:
+            raise refusal("strata_need_joint", method=method.name)
+        is_large = periods > _MAX_PERIODS_APART or sampler.values_in_a_run > _MAX_VALUES_APART
+        if is_large and self.keeps_periods_apart:
+            raise refusal(
+                "bad_strategy.large_ramp", periods=_MAX_PERIODS_APART, values=_MAX_VALUES_APART
+            )
         if method.needs_fixed_cohort and not sampler.is_fixed_cohort:
             raise refusal("bad_strategy.needs_cohort", method=method.name)
         if method.needs_period_means and sampler.is_observed_once:
@@ -87,12 +133,13 @@ class Split:
         population = Population(
             is_fixed_cohort=sampler.is_fixed_cohort,
             is_panel=not sampler.is_observed_once,
-            has_period_means=not sampler.is_observed_once,
+            has_period_means=not (sampler.is_observed_once or sampler.sums_periods),
         )
         method.require(population, self.scorer.settings)
 
     def judge(self, looks: Looks) -> Endings:
-        return self._endings(self.scorer.score(looks, 0))
+        compared = replace(looks, stratified_from=self.stratified_from)
+        return self._endings(self.scorer.score(compared, 0))
 
     def judge_by_z_tests(self, looks: Looks) -> Endings:
         return self._endings(self.scorer.score_by_z_tests(looks, 0))
@@ -118,36 +165,3 @@ class Split:
     def asymptote(self) -> Cost | None:
         """A fixed split has no asymptotic form."""
         return None
-
-
-def simulate_looks(sampler: Sampler, rng: Generator, runs: int, *, with_within: bool) -> Looks:
-    arms = range(len(sampler.arms))
-    if sampler.is_observed_once:
-        moments = Moments.stack([_sum_once(sampler, rng, arm, runs) for arm in arms])
-        return Looks(moments=moments, entered=moments.users, returning=np.zeros_like(moments.users))
-    panels = [
-        sum_panel(
-            sampler.periods(rng, arm, runs),
-            sampler.entries(arm),
-            runs=runs,
-            looks=sampler.world.periods,
-            with_within=with_within,
-        )
-        for arm in arms
-    ]
-    moments = Moments.stack([sums for sums, _ in panels])
-    return Looks(
-        moments=moments,
-        entered=moments.users,
-        returning=moments.users.cumsum(-1) - moments.users,
-        within=np.stack([within for _, within in panels]),
-    )
-
-
-def _sum_once(sampler: Sampler, rng: Generator, arm: int, runs: int) -> Moments:
-    """Each run is a group of the kernel's."""
-    entry = sampler.entries(arm).astype(int)
-    values = np.hstack(list(sampler.periods(rng, arm, runs))).ravel()
-    user = np.arange(len(values))
-    steps = Steps(user=user, look=np.tile(entry, runs), values={VALUE: values})
-    return sum_steps(steps, user // max(len(entry), 1), runs, sampler.world.periods)

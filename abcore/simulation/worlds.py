@@ -25,12 +25,24 @@ class Sampler:
         world = self.world
         if world.split and sorted(dict(world.split)) != sorted(self.arms):
             raise refusal("bad_world.split", arms=self.arms)
+        self._check_changes()
         if world.outcome == "bernoulli":
             self._check_rates()
         if world.outcome == "revenue" and np.any(self.means - world.weekday <= 0):
             raise refusal("bad_world.revenue")
         if not any(self.sigmas):
             raise refusal("bad_world.constant")
+
+    def _check_changes(self) -> None:
+        world, earliest = self.world, 2
+        if world.split_from and self.is_fixed_cohort:
+            raise refusal("bad_world.ramp_without_arrivals")
+        for change in world.split_from:
+            if not change.moment.isdigit() or int(change.moment) < earliest:
+                raise refusal("bad_world.ramp_order", given=change.moment, earliest=earliest)
+            if unknown := [arm for arm, _ in change.weights if arm not in self.arms]:
+                raise refusal("bad_world.ramp_arms", unknown=unknown, arms=self.arms)
+            earliest = int(change.moment) + 1
 
     def _check_rates(self) -> None:
         world, means = self.world, self.means
@@ -53,6 +65,10 @@ class Sampler:
     @property
     def is_fixed_cohort(self) -> bool:
         return self.world.population == "static"
+
+    @property
+    def sums_periods(self) -> bool:
+        return self.world.metric == "total" and not self.is_observed_once
 
     @cached_property
     def means(self) -> Floats:
@@ -93,13 +109,23 @@ class Sampler:
     def users_by_look(self) -> Ints:
         """Users so far under a fixed split, by arm and period, as near its shares as can be."""
         world = self.world
-        weights = np.array([dict(world.split).get(arm, 1.0) for arm in self.arms])
-        left = np.full(world.periods, world.users)
-        if not self.is_fixed_cohort:
-            left = left.cumsum()
+        if self.is_fixed_cohort:
+            return self._shared_out(np.full(world.periods, world.users), world.split)
+        starts = [0, *(int(change.moment) - 1 for change in world.split_from)]
+        splits = [world.split, *(change.weights for change in world.split_from)]
+        ended = np.arange(1, world.periods + 1)
+        users = np.zeros((len(self.arms), world.periods), int)
+        for start, end, split in zip(starts, [*starts[1:], world.periods], splits, strict=True):
+            periods = np.clip(ended - start, 0, max(end - start, 0))
+            users += self._shared_out(world.users * periods, split)
+        return users
+
+    def _shared_out(self, left: Ints, split: tuple[tuple[str, float], ...]) -> Ints:
+        weights = np.array([dict(split).get(arm, 0.0 if split else 1.0) for arm in self.arms])
         users = []
-        for arm in range(len(weights)):
-            users.append(np.floor(left * weights[arm] / weights[arm:].sum() + 0.5).astype(int))
+        for arm, weight in enumerate(weights):
+            own = left * weight / weights[arm:].sum() if weight else np.zeros(len(left))
+            users.append(np.floor(own + 0.5).astype(int))
             left = left - users[-1]
         return np.array(users)
 

@@ -28,6 +28,7 @@ class Reason(IntEnum):
     BEFORE_EXPOSURE = 19
     BLANK_CELL = 20
     SUPERSEDED = 21
+    MIXED_CLUSTER = 22
 
     @property
     def code(self) -> str:

@@ -1,22 +1,19 @@
-"""An experiment as the columns of its row: format 1.
+"""An experiment as the columns of its row: format 2.
 
-Sums are an .npz archive, and the rest is JSON. Nothing is pickled, so an imported file runs no
-code. Messages are kept as sentences, as the format has it, and beside those as data.
+Sums are an archive of arrays, and the rest is JSON. Messages are kept as sentences, and beside
+those as data. A row of format 1 is migrated as it is read, and rewritten at its next change.
 """
 
-import io
 import json
 import re
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from abcore.analysis.measured import Measured
-from abcore.base.arrays import Floats
 from abcore.base.timeline import Timeline
 from abcore.messages import Message, Note
 from abcore.messages.notes import Level
@@ -24,11 +21,11 @@ from abcore.metrics.kinds import kind_of
 from abcore.plans.metric import Metric
 from abcore.plans.plan import OPTIONS, Plan
 from abcore.rows.account import Account
+from abcore.store import archive
 from abcore.store.record import Record
-from abcore.sums.looks import Looks
-from abcore.sums.moments import ARRAYS, VALUE, Moments
 
-_PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes")
+METHOD_OF_FORMAT_1 = "spending"
+"""Format 1 left out the method when it was the default, which this then was."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +57,7 @@ def encode(record: Record, measured: Measured) -> dict[str, Any]:
     every = [*measured.looks, *measured.segments.values()]
     metrics = _metrics_of(measured.plan, len(measured.segments))
     about = _About(
-        options=measured.plan.to_dict(),
+        options=measured.plan.to_dict() | {"method": measured.plan.decision.method},
         arms=measured.arms,
         timeline=measured.timeline,
         looks=[{"metric": each.kind, "has_covariate": bool(each.covariate)} for each in metrics],
@@ -82,7 +79,7 @@ def encode(record: Record, measured: Measured) -> dict[str, Any]:
         "stale": record.stale and record.stale.worded().encode(errors="replace").decode(),
         "files": _json(record.files),
         "measured": _json(about),
-        "sums": _packed(every),
+        "sums": archive.packed(every, measured.arrivals),
     }
 
 
@@ -95,8 +92,12 @@ def decode(row: sqlite3.Row, history: Sequence[sqlite3.Row]) -> tuple[Record, Me
         "files": json.loads(row["files"]),
         "history": [dict(each) | {"detail": json.loads(each["detail"])} for each in history],
     }
-    plan = Plan.parse(about.options)
-    every = _unpacked(row["sums"], _metrics_of(plan, len(about.segments)))
+    plan = Plan.parse({"method": METHOD_OF_FORMAT_1} | about.options)
+    names = [
+        kind_of(metric).stored_names(metric, is_clustered=bool(plan.design.cluster_column))
+        for metric in _metrics_of(plan, len(about.segments))
+    ]
+    every, arrivals = archive.unpacked(row["sums"], names)
     messages = about.messages or [_from_sentence(each.message, each.code) for each in about.notes]
     notes = [Note.of(said, text.level) for said, text in zip(messages, about.notes, strict=True)]
     measured = Measured(
@@ -104,6 +105,7 @@ def decode(row: sqlite3.Row, history: Sequence[sqlite3.Row]) -> tuple[Record, Me
         arms=about.arms,
         timeline=about.timeline,
         looks=tuple(every[: len(plan.metrics)]),
+        arrivals=arrivals,
         caps=about.caps,
         segments=dict(zip(about.segments, every[len(plan.metrics) :], strict=True)),
         account=about.account,
@@ -132,33 +134,3 @@ def _from_sentence(text: str, code: str) -> Message:
 def _metrics_of(plan: Plan, segments: int) -> list[Metric]:
     """In the order of the archive: the plan's, and then the primary one for each segment."""
     return [*plan.metrics, *[plan.primary] * segments]
-
-
-def _packed(every: Sequence[Looks]) -> bytes:
-    arrays: dict[str, Any] = {}
-    for index, looks in enumerate(every):
-        own = {name: getattr(looks, name) for name in _PLAIN_ARRAYS}
-        for part, moments in (("moments", looks.moments), ("by_age", looks.by_age)):
-            if moments:
-                own |= {f"{part}.{name}": array for name, array in moments.arrays().items()}
-        arrays |= {f"{index}.{name}": array for name, array in own.items() if array is not None}
-    packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
-    return packed.getvalue()
-
-
-def _unpacked(packed: bytes, metrics: Sequence[Metric]) -> list[Looks]:
-    with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
-        arrays = dict(archive)
-    every = []
-    for index, metric in enumerate(metrics):
-        own: dict[str, Any] = {name: arrays.get(f"{index}.{name}") for name in _PLAIN_ARRAYS}
-        own["moments"] = _moments(arrays, f"{index}.moments", kind_of(metric).stored_names(metric))
-        if f"{index}.by_age.users" in arrays:
-            own["by_age"] = _moments(arrays, f"{index}.by_age", (VALUE,))
-        every.append(Looks(**own))
-    return every
-
-
-def _moments(arrays: Mapping[str, Floats], prefix: str, names: tuple[str, ...]) -> Moments:
-    return Moments(names=names, **{name: arrays[f"{prefix}.{name}"] for name in ARRAYS})

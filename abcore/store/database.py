@@ -11,7 +11,7 @@ from platformdirs import user_data_path
 
 from abcore.messages import InputError, Message, say
 
-VERSION = 1
+VERSION = 2
 _APPLICATION_ID = 0x41424352  # "ABCR"
 _WAIT_SECONDS = 60
 _CHECKED_WHOLE_BELOW_BYTES = 64 * 2**20
@@ -100,9 +100,10 @@ def _begin_writing(
     if _is_new(connection, what):  # Another writer may have made it while this one waited.
         _create_tables(connection, "TABLE")
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {VERSION}")
     else:
         _check_sound(connection, path, what)
+    # The tables are those of format 1, but a release that knows only that must not read new rows.
+    connection.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _create_tables(connection: sqlite3.Connection, kind: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from abcore.store.database import damaged, store_path, transaction
 from abcore.store.record import Entry, Record, StoredFile
 
 MAX_NAME = 100
+_BROKEN_ARCHIVE = (EOFError, zipfile.BadZipFile, zlib.error)
 
 
 class ChangedMeanwhileError(InputError):
@@ -40,7 +42,7 @@ def doubting(name: str) -> Iterator[None]:
     """A failure to make sense of a stored experiment means that it is damaged."""
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError, EOFError, zipfile.BadZipFile):
+    except (ValueError, LookupError, TypeError, AttributeError, *_BROKEN_ARCHIVE):
         raise damaged(say("what.experiment", name=name)) from None
 
 

@@ -1,26 +1,11 @@
-"""One arm against the control, reduced to one number a user. This is all that a method sees.
+"""One arm against the control, reduced to one number a user. This is all that a method sees."""
 
-Ratios (by the delta method) and covariates are linear in a user's short vector of values, so both
-come down to a weight for each of its entries.
-"""
-
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from abcore.base.arrays import Bools, Floats, divide, previous
-from abcore.sums.covariates import ROUNDING, slopes
-from abcore.sums.looks import Looks
-from abcore.sums.moments import VALUE, Moments, outer
-
-Estimate = tuple[Floats, Mapping[str, Floats | float]]
-"""A group's metric at each look, and its gradient in the means of the named values."""
-
-
-def plain_mean(moments: Moments) -> Estimate:
-    return moments.mean_of(VALUE), {VALUE: 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +17,32 @@ class Contrast:
     mean: Floats
     squares: Floats
     cross: Floats
+    covariance: Floats | None = None
+    """Of the estimates at every two of the first looks, NaN where unknown."""
     within: Floats | None = None
     is_observed_once: Bools
     """Whether, up to each look, no user's value has changed since entry. Shaped (..., looks)."""
     sums_periods: bool = False
     """Whether a user's value is the sum of the periods' values, and not their mean."""
+    members: Floats | None = None
+    """Where `users` counts clusters, the users in them."""
+    effective: Floats | None = None
+    """How many clusters of equal size each side is worth."""
+
+    @property
+    def people(self) -> Floats:
+        """Users, whatever the units."""
+        return self.users if self.members is None else self.members
+
+    @property
+    def observed(self) -> "Contrast":
+        """The plain comparison of all users, whatever their entry periods."""
+        return self
+
+    @property
+    def is_stratified(self) -> Bools:
+        """By look: whether users are compared within entry periods."""
+        return np.zeros(self.users.shape[-1], bool)
 
     @cached_property
     def estimate(self) -> Floats:
@@ -70,7 +76,8 @@ class Contrast:
     @property
     def degrees_of_freedom(self) -> Floats:
         shares = divide(self.mean_variance, self.mean_variance.sum(0))
-        return divide(1, divide(shares**2, self.users - 1).sum(0))
+        sizes = self.users if self.effective is None else self.effective
+        return divide(1, divide(shares**2, sizes - 1).sum(0))
 
     @property
     def correlation(self) -> Floats:
@@ -92,44 +99,3 @@ class Contrast:
     def period_scale(self) -> Floats:
         """At each look, the metric as a multiple of the paper's mean per period."""
         return self.periods if self.sums_periods else np.ones(len(self.periods))
-
-
-def contrast_of(
-    looks: Looks,
-    control: int,
-    arm: int,
-    estimator: Callable[[Moments], Estimate] = plain_mean,
-    *,
-    adjust: bool = True,
-) -> Contrast:
-    """`adjust` applies the covariate, if there is one."""
-    both = [control, arm]
-    moments = looks.moments[both]
-    mean, gradient = estimator(moments)
-    weights = moments.vector(gradient, otherwise=0)
-    if looks.has_covariate and adjust:
-        pooled = moments.pooled(0)
-        slope = slopes(pooled, pooled.vector(estimator(pooled)[1], otherwise=0))
-        mean = mean - (slope * (moments.mean - pooled.mean)).sum(-1)
-        weights -= slope
-    is_observed_once = np.zeros(mean.shape[1:], bool)
-    if looks.returning is not None:
-        is_observed_once = looks.returning[both].sum(0) == 0
-    return Contrast(
-        users=moments.users,
-        nonzero=moments.nonzero,
-        mean=np.where(moments.users > 0, mean, np.nan),
-        squares=_weighted_squares(moments, weights, mean),
-        cross=(outer(previous(weights, axis=-2), weights) * moments.cross).sum((-2, -1)),
-        within=None if looks.within is None else looks.within[both],
-        is_observed_once=is_observed_once,
-    )
-
-
-def _weighted_squares(moments: Moments, weights: Floats, mean: Floats) -> Floats:
-    """0 where all that is left is rounding, of the values or of terms that cancel."""
-    terms = outer(weights, weights) * moments.squares
-    squares = terms.sum((-2, -1))
-    of_values = moments.users * (ROUNDING * np.nan_to_num(mean)) ** 2
-    of_terms = ROUNDING * np.abs(terms).sum((-2, -1))
-    return np.where(squares > np.maximum(of_values, of_terms), squares, 0)

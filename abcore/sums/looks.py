@@ -1,18 +1,40 @@
 """One metric's finished sums."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from abcore.base.arrays import Floats
 from abcore.sums.covariates import COVARIATE
 from abcore.sums.moments import Moments
+from abcore.sums.products import Products
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strata:
+    """The same sums for each entry period. Arrays are shaped (arms, strata, ..., looks)."""
+
+    moments: Moments
+    products: Products | None = None
+    """Of the strata that have users at the looks that it covers."""
+    by_age: Moments | None = None
+
+    def __getitem__(self, arms: Any) -> "Strata":
+        return Strata(moments=self.moments[arms], products=self.products and self.products[arms])
+
+    def head(self, count: int) -> "Strata":
+        products = self.products and self.products.head(count)
+        return Strata(moments=self.moments.head(count), products=products)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Looks:
-    """Arrays are shaped (arms, ..., looks). Any middle axes are simulated runs."""
+    """Arrays are shaped (arms, ..., looks). Any middle axes are simulated runs.
+
+    Where clusters were randomised, they are what "users" counts.
+    """
 
     moments: Moments
     entered: Floats
@@ -28,6 +50,13 @@ class Looks:
     """At the last look, each arm's lowest and highest users' values, in order, padded with NaN."""
     by_age: Moments | None = None
     """At the last look, the value in each period since entry, over the users of that age."""
+    products: Products | None = None
+    strata: Strata | None = None
+    """Kept only where a comparison may need them."""
+    stratified_from: Mapping[int, int] = field(default_factory=dict)
+    """By arm, the index of the look from which it is compared within entry periods."""
+    typical: "Looks | None" = None
+    """A few runs with their products, whose covariance all the simulated runs share."""
 
     @property
     def arms(self) -> int:
@@ -49,22 +78,45 @@ class Looks:
         """The sums as they stood at an earlier look."""
         if count >= self.count:
             return self
-        cut = (*[slice(None)] * (self.entered.ndim - 1), slice(count))
-        by_look = {name: array[cut] for name, array in self._by_look().items()}
-        return replace(self, moments=self.moments[cut], extremes=None, by_age=None, **by_look)
+        by_look: dict[str, Any] = {
+            name: array[..., :count] for name, array in self._by_look().items()
+        }
+        return replace(
+            self,
+            moments=self.moments.head(count),
+            products=self.products and self.products.head(count),
+            strata=self.strata and self.strata.head(count),
+            extremes=None,
+            by_age=None,
+            **by_look,
+        )
 
     @staticmethod
     def of_runs(runs: Sequence["Looks"]) -> "Looks":
-        """With an axis of runs after the arms."""
+        """With an axis of runs before the looks."""
         by_run = [run._by_look() for run in runs]
-        by_look = {name: np.stack([run[name] for run in by_run], 1) for name in by_run[0]}
+        by_look: dict[str, Any] = {
+            name: np.stack([run[name] for run in by_run], 1) for name in by_run[0]
+        }
+        strata = None
+        if each := [run.strata for run in runs if run.strata]:
+            moments = Moments.stack([run.moments for run in each], 2)
+            strata = Strata(moments=moments, products=_stacked([run.products for run in each], 2))
         return Looks(
-            moments=Moments.stack([run.moments for run in runs], 1), by_age=None, **by_look
+            moments=Moments.stack([run.moments for run in runs], 1),
+            products=_stacked([run.products for run in runs], 1),
+            strata=strata,
+            **by_look,
         )
 
     def _by_look(self) -> dict[str, Floats]:
         arrays = {"entered": self.entered, "returning": self.returning, "within": self.within}
         return {name: array for name, array in arrays.items() if array is not None}
+
+
+def _stacked(by_run: Sequence[Products | None], axis: int) -> Products | None:
+    known = [each for each in by_run if each]
+    return Products.stack(known, axis) if known else None
 
 
 def has_no_arrivals(entered: Floats) -> bool:

@@ -83,6 +83,10 @@ class Moments:
         """Index the leading axes."""
         return self.mapped(lambda array: array[index])
 
+    def head(self, count: int) -> "Moments":
+        """The first looks."""
+        return self[(*[slice(None)] * (self.users.ndim - 1), slice(count))]
+
     def grouped(self, *shape: int) -> "Moments":
         """Split the first axis into several."""
         return self.mapped(lambda array: array.reshape(*shape, *array.shape[1:]))

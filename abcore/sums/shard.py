@@ -7,9 +7,10 @@ import numpy as np
 
 from abcore.base.arrays import Floats
 from abcore.sums.moments import VALUE, Moments
+from abcore.sums.products import Products
 
 EXTREME_USERS = 5
-Addable = TypeVar("Addable", Floats, Moments)
+Addable = TypeVar("Addable", Floats, Moments, Products)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,9 @@ class Sums:
     limits: Floats | None = None
     extremes: Floats | None = None
     by_age: Moments | None = None
+    """By arm and stratum."""
+    products: Products | None = None
+    products_by_stratum: Products | None = None
 
     def __add__(self, other: "Sums") -> "Sums":
         limits = extremes = None
@@ -45,6 +49,8 @@ class Sums:
             limits=limits,
             extremes=extremes,
             by_age=_added(self.by_age, other.by_age),
+            products=_added(self.products, other.products),
+            products_by_stratum=_added(self.products_by_stratum, other.products_by_stratum),
         )
 
 

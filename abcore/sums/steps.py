@@ -26,7 +26,7 @@ class Steps:
     def is_last(self) -> Bools:
         return np.roll(self.is_first, -1)
 
-    def only(self, chosen: Bools) -> "Steps":
+    def only(self, chosen: Bools | Ints | slice) -> "Steps":
         values = {name: each[chosen] for name, each in self.values.items()}
         return Steps(user=self.user[chosen], look=self.look[chosen], values=values)
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from abcore.base.arrays import Bools, Floats, Ints
-from abcore.base.timeline import Timeline
+from abcore.base.timeline import NEVER, Timeline
 from abcore.plans.quantity import Quantity
 from abcore.rows.shards import Shards
+from abcore.shares.arrivals import Entries
+from abcore.shares.strata import EntryStrata
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +25,28 @@ class Events:
     """By user: what was known at entry."""
     segment: Ints | None = None
     """By user: an index into the segments."""
+    cluster: Ints | None = None
+    """By user, where clusters were randomised: one of the shard's, numbered from 0."""
     user: Ints
     """By row."""
     time: Ints
     """By row."""
     values: Mapping[Quantity, Floats]
     """By row. NaN is a value that was not recorded."""
+
+    @property
+    def randomised_at(self) -> Ints:
+        """By user: the entry of the user, or of the first user of the cluster."""
+        if self.cluster is None:
+            return self.entry
+        first = np.full(self.cluster.max(initial=0) + 1, NEVER)
+        np.minimum.at(first, self.cluster, self.entry)
+        return first[self.cluster]
+
+    @property
+    def unit(self) -> Ints:
+        """By user: what was randomised."""
+        return np.arange(len(self.arm)) if self.cluster is None else self.cluster
 
     def of_users(self, chosen: Bools) -> "Events":
         """Without segments."""
@@ -37,6 +55,7 @@ class Events:
             arm=self.arm[chosen],
             entry=self.entry[chosen],
             traits={quantity: each[chosen] for quantity, each in self.traits.items()},
+            cluster=None if self.cluster is None else self.cluster[chosen],
             user=(chosen.cumsum() - 1)[self.user[rows]],
             time=self.time[rows],
             values={quantity: each[rows] for quantity, each in self.values.items()},
@@ -47,7 +66,12 @@ class Events:
         """Without segments."""
         firsts = np.cumsum([0, *(len(each.arm) for each in shards[:-1])])
         users = [each.user + first for each, first in zip(shards, firsts, strict=True)]
+        cluster = None
+        if shards[0].cluster is not None:
+            apart = [each.unit * len(shards) + place for place, each in enumerate(shards)]
+            cluster = np.unique(np.concatenate(apart), return_inverse=True)[1]
         return Events(
+            cluster=cluster,
             arm=np.concatenate([each.arm for each in shards]),
             entry=np.concatenate([each.entry for each in shards]),
             traits=_concatenated([each.traits for each in shards]),
@@ -66,6 +90,12 @@ class EventLog:
     shards: Shards[Events]
     arms: tuple[str, ...]
     timeline: Timeline
+    entries: Entries
+    appearances: Entries | None = None
+    """Where assignments have no times: when users first had an event."""
+    is_clustered: bool = False
+    strata: EntryStrata | None = None
+    """Those within which sums are to be kept. Measuring chooses them."""
     segments: tuple[str, ...] = ()
     binary: frozenset[Quantity] = frozenset()
     """The quantities whose every value is 0 or 1."""

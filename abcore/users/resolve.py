@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from abcore.base.arrays import Bools, Floats, Ints
 from abcore.base.timeline import DAY, FROM_THE_START, NEVER, SECOND, period_of
 from abcore.plans.quantity import Quantity, Timing
 from abcore.rows.codes import BLANK
 from abcore.rows.shards import Rows
+from abcore.shares.arrivals import Entries
 from abcore.sources.reasons import Reason
 from abcore.users.events import Events
 from abcore.users.groups import TINY, Groups, numbered_users
+from abcore.users.membership import NO_ARM, Chosen, Exposures, chosen
 from abcore.users.tally import Tally
-
-Chosen = Ints | slice
-"""Some rows. All of them are a slice, which copies nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,15 +33,18 @@ class EntryRules:
     drop_duplicates: bool
     exposure_by_day: bool
     """Outcomes have dates but no times, so an exposure counts from the start of its day."""
+    keeps_first_arm: bool = False
+    """Of a user who is seen in several. Otherwise such a user is left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Membership:
-    """Each user's arms and entry, and where each row stands against them."""
+    """Each user's arm and entry, and where each row stands against them."""
 
-    lowest_arm: Ints
-    highest_arm: Ints
-    """Negative for a user who has none."""
+    units: Exposures
+    """Of what was randomised: the users, or their clusters."""
+    cluster: Ints | None
+    """From here on, by user."""
     entry: Ints
     user: Ints
     """From here on, by row."""
@@ -50,23 +54,43 @@ class _Membership:
     is_before: Bools
     """Before that, or before the user's entry."""
 
-    @property
-    def is_member(self) -> Bools:
-        in_one_arm: Bools = self.lowest_arm == self.highest_arm
-        return in_one_arm
+    def by_user(self, by_unit: NDArray[Any], otherwise: int) -> NDArray[Any]:
+        """A user who was never exposed takes nothing from the cluster."""
+        if self.cluster is None:
+            return by_unit
+        return np.where(self.entry < NEVER, by_unit[self.cluster], otherwise).astype(by_unit.dtype)
+
+
+def resolve_if_plain(rules: EntryRules, rows: Rows) -> tuple[Events | Rows, Tally]:
+    """A shard that has users of several arms stays as rows, and tallies only their first arms."""
+    tally = Tally.empty(len(rules.arms.names))
+    kept, arm = _without_slips(rules, rows, tally)
+    found = _membership(rules, kept, arm)
+    first_entries = _entries(rules, found.units.entry, found.units.first_arm)
+    if found.units.is_torn.any():
+        waiting = Tally.empty(len(rules.arms.names))
+        return rows, replace(waiting, first_entries=first_entries, has_waiting_rows=True)
+    tally.first_entries = first_entries
+    return _events(rules, found, kept, tally), tally
 
 
 def resolve(rules: EntryRules, rows: Rows) -> tuple[Events, Tally]:
     tally = Tally.empty(len(rules.arms.names))
     rows, arm = _without_slips(rules, rows, tally)
-    found = _membership(rules, rows, arm)
-    outcomes = _outcome_rows(found, rows, tally)
-    is_member = found.is_member
+    return _events(rules, _membership(rules, rows, arm), rows, tally), tally
+
+
+def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> Events:
+    arm_of_unit = found.units.first_arm if rules.keeps_first_arm else found.units.only_arm
+    arm = found.by_user(arm_of_unit, NO_ARM)
+    is_member = arm != NO_ARM
+    outcomes = _outcome_rows(found, is_member, rows, tally)
     events = Events(
-        arm=found.lowest_arm[is_member],
+        arm=arm[is_member],
         entry=found.entry[is_member],
         traits={q: each[is_member] for q, each in _traits(rules, found, rows).items()},
         segment=_segments(rules.segments, found, rows)[is_member] if rules.segments else None,
+        cluster=None if found.cluster is None else found.cluster[is_member],
         user=(is_member.cumsum() - 1).astype(np.int32)[found.user[outcomes]],
         time=rows["time"][outcomes],
         values={
@@ -75,16 +99,41 @@ def resolve(rules: EntryRules, rows: Rows) -> tuple[Events, Tally]:
             if quantity.timing is Timing.OUTCOME
         },
     )
+    _tally_users(tally, found, is_member, rows)
     tally.users = np.bincount(events.arm, minlength=len(tally.users))
-    tally.in_several_arms = int((found.lowest_arm < found.highest_arm).sum())
+    entry_of_unit = found.units.entry
     is_first_row = events.time == found.counts_from[outcomes]
     panel_periods = len(next(iter(rules.slots.values())))
     if panel_periods > 1:
         events = _lengthened(events, panel_periods)
+        entry_of_unit = np.full(len(entry_of_unit), SECOND)
     else:
         _tally_times(tally, events.time, rules.unit)
+    tally.entries = _entries(rules, entry_of_unit, arm_of_unit)
+    if (events.entry == FROM_THE_START).any():
+        appeared = np.full(found.units.count, NEVER)
+        unit = found.user if found.cluster is None else found.cluster[found.user]
+        np.minimum.at(appeared, unit[outcomes], rows["time"][outcomes])
+        tally.appearances = _entries(rules, appeared, arm_of_unit)
     _tally_values(tally, events, is_first_row)
-    return events, tally
+    return events
+
+
+def _entries(rules: EntryRules, time: Ints, arm: Ints) -> Entries:
+    counts = chosen((arm != NO_ARM) & (time < NEVER))
+    return Entries.of(time[counts], arm[counts], arms=len(rules.arms.names), unit=rules.unit)
+
+
+def _tally_users(tally: Tally, found: _Membership, is_member: Bools, rows: Rows) -> None:
+    is_torn = found.by_user(found.units.is_torn, False)
+    tally.in_several_arms = int((is_torn & ~is_member).sum())
+    tally.kept_in_first_arm = int((is_torn & is_member).sum())
+    if found.cluster is None:
+        return
+    is_shared = np.bincount(found.cluster[found.entry < NEVER], minlength=found.units.count) > 1
+    tally.shared_clusters = int(is_shared.sum())
+    tally.mixed_clusters = int((is_shared & found.units.is_torn).sum())
+    tally.without_cluster = int(is_member[np.unique(found.user[rows["cluster"] < 0])].sum())
 
 
 def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, Ints]:
@@ -123,20 +172,22 @@ def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
     user, count = numbered_users(rows["key"])
     time = rows["time"]
     is_early = (time < rules.start) & (time != FROM_THE_START)
-    exposures = _chosen((arm != BLANK) & ~is_early)
-    lowest, highest = np.full(count, 2**14, arm.dtype), np.full(count, -1, arm.dtype)
-    entry = np.full(count, NEVER)
-    np.minimum.at(lowest, user[exposures], arm[exposures])
-    np.maximum.at(highest, user[exposures], arm[exposures])
-    np.minimum.at(entry, user[exposures], time[exposures])
-    counts_from = entry
+    exposed = chosen((arm != BLANK) & ~is_early)
+    units = users = Exposures(count=count, unit=user[exposed], arm=arm[exposed], time=time[exposed])
+    cluster = None
+    if "cluster" in rows:
+        by_row, clusters = numbered_users(rows["cluster"])
+        units = replace(users, count=clusters, unit=by_row[exposed])
+        cluster = np.zeros(count, np.intp)
+        cluster[user] = by_row
+    counts_from = users.entry
     if rules.exposure_by_day:
-        counts_from = np.maximum(entry // DAY * DAY, FROM_THE_START)
+        counts_from = np.maximum(users.entry // DAY * DAY, FROM_THE_START)
     counts_from = counts_from.take(user)
     return _Membership(
-        lowest_arm=lowest,
-        highest_arm=highest,
-        entry=entry,
+        units=units,
+        cluster=cluster,
+        entry=users.entry,
         user=user,
         counts_from=counts_from,
         is_early=is_early,
@@ -144,25 +195,22 @@ def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
     )
 
 
-def _chosen(flags: Bools) -> Chosen:
-    return slice(None) if flags.all() else np.flatnonzero(flags)
-
-
-def _outcome_rows(found: _Membership, rows: Rows, tally: Tally) -> Chosen:
+def _outcome_rows(found: _Membership, is_member: Bools, rows: Rows, tally: Tally) -> Chosen:
     """Members' rows from their entry on. An assignment without a time is used, but no outcome."""
     has_time = rows["time"] != FROM_THE_START
-    if found.is_member.all() and not found.is_before.any():
+    if is_member.all() and not found.is_before.any():
         tally.used = len(has_time)
-        return _chosen(has_time)
-    stranger = np.where(found.highest_arm < 0, int(Reason.NO_ARM), int(Reason.MULTIPLE_ARMS))
-    by_user = np.where(found.is_member, 0, stranger)[found.user]
+        return chosen(has_time)
+    torn = Reason.MULTIPLE_ARMS if found.cluster is None else Reason.MIXED_CLUSTER
+    stranger = np.where(found.entry == NEVER, int(Reason.NO_ARM), int(torn))
+    by_user = np.where(is_member, 0, stranger)[found.user]
     reason = np.select(
         [found.is_early, by_user > 0, found.is_before],
         [int(Reason.BEFORE_START), by_user, int(Reason.BEFORE_EXPOSURE)],
     )
     tally.ledger.enter(reason, rows["place"])
     tally.used = int((reason == 0).sum())
-    return _chosen((reason == 0) & has_time)
+    return chosen((reason == 0) & has_time)
 
 
 def _traits(rules: EntryRules, found: _Membership, rows: Rows) -> dict[Quantity, Floats]:

@@ -9,18 +9,36 @@ from abcore.base.arrays import Ints
 from abcore.base.timeline import NEVER
 from abcore.plans.quantity import Quantity
 from abcore.rows.account import Ledger
+from abcore.shares.arrivals import Entries
 
 
 @dataclass(kw_only=True)
 class Tally:
+    """A unit is what was randomised: a user, or a cluster."""
+
     users: Ints
     """By arm."""
     blanks: Ints
     """By arm, the cells of the primary outcome that hold no value."""
+    entries: Entries
+    """Of the units that count."""
+    first_entries: Entries
+    """Of all units, each in its first arm."""
+    appearances: Entries
+    """Where assignments have no times: when the units first had an event."""
     ledger: Ledger = field(default_factory=Ledger)
     used: int = 0
     duplicates: int = 0
     in_several_arms: int = 0
+    """Users who are left out for that."""
+    kept_in_first_arm: int = 0
+    shared_clusters: int = 0
+    """Those that have several users."""
+    mixed_clusters: int = 0
+    """Of those, the ones that are in several arms."""
+    without_cluster: int = 0
+    has_waiting_rows: bool = False
+    first_arms_changed: bool = False
     last: int = -NEVER
     """The time of the last outcome."""
     rows_by_period: Counter[int] = field(default_factory=Counter)
@@ -31,15 +49,29 @@ class Tally:
 
     @staticmethod
     def empty(arms: int) -> "Tally":
-        return Tally(users=np.zeros(arms, int), blanks=np.zeros(arms, int))
+        return Tally(
+            users=np.zeros(arms, int),
+            blanks=np.zeros(arms, int),
+            entries=Entries.none(arms),
+            first_entries=Entries.none(arms),
+            appearances=Entries.none(arms),
+        )
 
     def merge(self, other: "Tally") -> None:
         self.users = self.users + other.users
         self.blanks = self.blanks + other.blanks
+        self.entries += other.entries
+        self.first_entries += other.first_entries
+        self.appearances += other.appearances
         self.ledger.merge(other.ledger)
         self.used += other.used
         self.duplicates += other.duplicates
         self.in_several_arms += other.in_several_arms
+        self.kept_in_first_arm += other.kept_in_first_arm
+        self.shared_clusters += other.shared_clusters
+        self.mixed_clusters += other.mixed_clusters
+        self.without_cluster += other.without_cluster
+        self.has_waiting_rows |= other.has_waiting_rows
         self.last = max(self.last, other.last)
         self.rows_by_period.update(other.rows_by_period)
         self.recorded |= other.recorded

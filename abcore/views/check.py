@@ -25,6 +25,10 @@ def check_words(checked: Checked) -> tuple[str, str, str]:
     if checked.users < checked.all_users:
         users += f", sampled from {checked.all_users:,},"
     split = "/".join(f"{100 * share:.0f}" for share in checked.shares)
+    if checked.by_entry_period:
+        split = "in each entry period's own shares"
+    if checked.cluster:
+        split += f", by {checked.cluster},"
     reason = (
         f"{users} were split {split} at random {checked.request.runs:,} times, and "
         f"{counted(checked.timeline.count, 'look')} replayed each time. A z-test at every look "
@@ -32,7 +36,10 @@ def check_words(checked: Checked) -> tuple[str, str, str]:
     )
     found = f"False winners: {percent(rate)}"
     if not checked.is_within_alpha:
-        return f"{found}, above {allowed}", f"{reason} Try the default method, or a cap.", "bad"
+        remedy = "Try the default method, or a cap."
+        if checked.by_entry_period and not checked.is_stratified:
+            remedy = "The shares changed: compare within entry periods, as the default plan does."
+        return f"{found}, above {allowed}", f"{reason} {remedy}", "bad"
     if rate > checked.alpha:
         return f"{found}, within chance of {allowed}", reason, "neutral"
     return f"{found}, within {allowed}", reason, "good"
@@ -82,6 +89,8 @@ def check_payload(checked: Checked) -> dict[str, Any]:
         "seed": request.seed,
         "alpha": checked.alpha,
         "split": checked.shares.tolist(),
+        "by_entry_period": checked.by_entry_period,
+        "cluster": checked.cluster,
         "users": checked.users,
         "all_users": checked.all_users,
         "within_alpha": checked.is_within_alpha,

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
+from abcore.health.doubts import doubts_of
 from abcore.inference.bands import Band
 from abcore.inference.rules import standing
+from abcore.metrics.kind import MetricKind
 from abcore.plans.metric import Metric
 from abcore.views.naming import Effect, effect_of, levels_of, margin_of, title_of
 
@@ -22,6 +24,10 @@ class Comparison:
     role: str
     arm: str
     users: str
+    clusters: str
+    """Empty unless clusters were randomised."""
+    observed: str
+    """The means of all users, where the levels are weighted by entry period. Otherwise empty."""
     control_level: str
     arm_level: str
     difference: Effect
@@ -59,7 +65,7 @@ def shown_look(analysis: Analysis, scored: Scored) -> int:
 
 def comparison(analysis: Analysis, scored: Scored, arm: int, band: Band, look: int) -> Comparison:
     metric, kind = scored.metric, scored.kind
-    control_users, arm_users = band.contrast.users[:, look - 1]
+    control_users, arm_users = band.contrast.people[:, look - 1]
     control_mean, arm_mean = band.contrast.mean[:, look - 1]
     control_level, arm_level = levels_of(control_mean, arm_mean, kind)
     role = metric.role
@@ -72,15 +78,31 @@ def comparison(analysis: Analysis, scored: Scored, arm: int, band: Band, look: i
         role=role,
         arm=analysis.arms[arm],
         users=f"{arm_users:,.0f} vs {control_users:,.0f}",
+        clusters=_clusters(band, look),
+        observed=_observed(band, look, kind),
         control_level=control_level,
         arm_level=arm_level,
         difference=effect_of(band, look, kind, as_lift=False),
         lift=effect_of(band, look, kind, as_lift=True),
         status=status_of(band, metric, look),
     )
-    if analysis.decision.cause == "sample_ratio":
+    if analysis.decision.cause in ("sample_ratio", "split_changed"):
         return replace(found, status=Status("Not trusted", "alert"))
+    if found.status.tone in ("good", "bad") and doubts_of(analysis):
+        return replace(found, status=Status(f"{found.status.words}, in doubt", "alert"))
     return found
+
+
+def _clusters(band: Band, look: int) -> str:
+    control, arm = band.contrast.users[:, look - 1]
+    return "" if band.contrast.members is None else f"{arm:,.0f} vs {control:,.0f}"
+
+
+def _observed(band: Band, look: int, kind: MetricKind) -> str:
+    if not band.contrast.is_stratified[look - 1]:
+        return ""
+    control, arm = band.contrast.observed.mean[:, look - 1]
+    return " vs ".join(reversed(levels_of(control, arm, kind)))
 
 
 def comparisons(analysis: Analysis) -> list[Comparison]:

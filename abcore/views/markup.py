@@ -10,7 +10,7 @@ from abcore.base.figures import counted
 from abcore.messages import Message, Note
 from abcore.views import colours
 from abcore.views.comparisons import comparisons
-from abcore.views.naming import standing_title
+from abcore.views.naming import standing_title, unit_noun
 from abcore.views.options import as_title
 from abcore.views.rows import Row
 from abcore.views.verdict import tone_of, verdict_of
@@ -76,7 +76,9 @@ def scorecard(analysis: Analysis) -> Markup:
 
 def progress(analysis: Analysis) -> Markup:
     """How far the experiment is through its plan."""
-    users = counted(analysis.primary.looks.entered[:, analysis.current - 1].sum(), "user")
+    users = counted(
+        analysis.primary.looks.entered[:, analysis.current - 1].sum(), unit_noun(analysis)
+    )
     if analysis.settings.is_single_look:
         return soft(f"One look · {users}")
     done, horizon = analysis.ended, analysis.settings.horizon

@@ -22,6 +22,7 @@ _CLOSED_REASONS = {
     Closed.NO_VARIATION: "the values do not vary within either arm",
     Closed.NOT_HORIZON: "this method gives a band only at the planned horizon",
     Closed.NO_NOISE: "no variation within users can be measured yet",
+    Closed.NO_SHARED_PERIOD: "the two arms never took new users in the same period",
 }
 
 
@@ -37,7 +38,15 @@ class Effect(NamedTuple):
 
 
 def closed_reason(band: Band, look: int) -> str | None:
-    return _CLOSED_REASONS.get(Closed(band.closed[look - 1]))
+    reason = _CLOSED_REASONS.get(Closed(band.closed[look - 1]))
+    if reason and band.contrast.members is not None:
+        return reason.replace("users", "clusters")
+    return reason
+
+
+def unit_noun(analysis: Analysis) -> str:
+    """What was randomised."""
+    return "cluster" if analysis.plan.design.cluster_column else "user"
 
 
 def method_name(method: Method) -> str:

@@ -1,11 +1,12 @@
 """Options and plans in the words of a form, for pages, the report and the history."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomli_w
 
 from abcore.analysis.judged import Analysis
-from abcore.base.figures import counted, level
+from abcore.base.figures import counted, level, split_of
 from abcore.plans.check import CheckRequest
 from abcore.plans.declare import Stage
 from abcore.plans.plan import OPTIONS, Plan
@@ -26,7 +27,7 @@ def as_title(option: str, value: str = "") -> str:
 
 
 def plan_toml(plan: Plan) -> str:
-    return tomli_w.dumps(plan.pinned().to_dict())
+    return tomli_w.dumps(plan.document())
 
 
 def plan_difference(before: Plan, after: Plan) -> str:
@@ -43,7 +44,22 @@ def _shown(settings: dict[str, Any], name: str) -> str:
     value = settings.get(name, OPTIONS[name].default)
     if value in (None, ()):
         return "not set"
+    if name == "split_from":
+        return "; ".join(value)
     return "=".join(value) if name == "event" else written(value)
+
+
+def offered_split(settings: Mapping[str, Any]) -> str:
+    """A split with its changes, for a person to confirm."""
+    design = Plan.parse(settings).design
+
+    def shares(weights: Sequence[tuple[str, float]]) -> str:
+        total = sum(weight for _, weight in weights)
+        return split_of(weight / total for _, weight in weights)
+
+    stages = [shares(design.split)]
+    stages += [f"{shares(each.weights)} from {each.moment}" for each in design.split_from]
+    return f"{' / '.join(arm for arm, _ in design.split)}: {', then '.join(stages)}"
 
 
 def plan_rows(analysis: Analysis) -> list[Row]:

@@ -1,6 +1,5 @@
 """The JSON of an analysis. Fields are only ever added."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,16 +7,15 @@ from abcore.analysis.breakdowns import by_age, segments
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.health.covariates import variance_saved
-from abcore.messages import Note
 from abcore.rows.account import Account
 from abcore.views.comparisons import status_of
-from abcore.views.rows import band_row, look_rows
+from abcore.views.rows import band_row, design_row, look_rows
 from abcore.views.verdict import verdict_of
 
 SCHEMA = 1
 
 
-def payload(analysis: Analysis, more_notes: Sequence[Note] = ()) -> dict[str, Any]:
+def payload(analysis: Analysis) -> dict[str, Any]:
     measured = analysis.measured
     primary, *further = zip(analysis.metrics, measured.caps, strict=True)
     return {
@@ -42,9 +40,9 @@ def payload(analysis: Analysis, more_notes: Sequence[Note] = ()) -> dict[str, An
         "by_age": _ages(analysis),
         "notes": [
             {"code": note.code, "message": note.message, "level": note.level}
-            for note in (*more_notes, *analysis.notes)
+            for note in analysis.notes
         ],
-        "plan": analysis.plan.pinned().to_dict(),
+        "plan": analysis.plan.document(),
         "guessed": measured.guessed,
         "rows": _rows(measured.account),
     }
@@ -77,6 +75,7 @@ def _segments(analysis: Analysis) -> list[dict[str, Any]]:
             "arm": analysis.arms[arm],
             "sample_ratio_failed": segment.split_failed,
             **band_row(band, analysis.current),
+            **design_row(band, analysis.current),
         }
         for segment in segments(analysis)
         for arm, band in segment.bands.items()

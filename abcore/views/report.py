@@ -14,6 +14,7 @@ from abcore.store.record import Record
 from abcore.views import markup, tables
 from abcore.views.charts import details
 from abcore.views.charts.band import band_chart
+from abcore.views.charts.shares import has_arrivals, shares_chart
 from abcore.views.check import check_rows, check_words, power_words
 from abcore.views.naming import title_of
 from abcore.views.options import plan_rows
@@ -44,6 +45,9 @@ def report_html(
         segments=segments,
         segments_chart=segments and _chart(details.segments_chart(analysis, arm)),
         age_chart=has_ages(analysis) and _chart(details.age_chart(analysis, arm)),
+        shares_chart=bool(analysis.assignment.switched)
+        and has_arrivals(analysis)
+        and _chart(shares_chart(analysis)),
         guarantee=guarantee_of(analysis),
         remarks=[note for note in notes if not note.is_warning],
         plan=plan_rows(analysis),

@@ -23,6 +23,18 @@ def band_row(band: Band, look: int) -> dict[str, Any]:
     }
 
 
+def design_row(band: Band, look: int) -> dict[str, Any]:
+    """What differs from `band_row` under clusters, or within entry periods."""
+    at, contrast = look - 1, band.contrast
+    return {
+        "users_control": int(contrast.people[0, at]),
+        "users_arm": int(contrast.people[1, at]),
+        "within_entry_periods": bool(contrast.is_stratified[at]),
+        "observed_control": finite(contrast.observed.mean[0, at]),
+        "observed_arm": finite(contrast.observed.mean[1, at]),
+    }
+
+
 def look_rows(analysis: Analysis, band: Band) -> list[dict[str, Any]]:
     return [
         {
@@ -30,6 +42,7 @@ def look_rows(analysis: Analysis, band: Band) -> list[dict[str, Any]]:
             "period": analysis.timeline.label(look),
             **band_row(band, look),
             "provisional": look > analysis.ended,
+            **design_row(band, look),
         }
         for look in range(1, analysis.timeline.count + 1)
     ]

@@ -96,7 +96,8 @@ def simulation_payload(simulated: Simulated) -> dict[str, Any]:
 def described(spec: Spec) -> str:
     world, runs = spec.world, counted(spec.runs, "simulated run")
     means = ", ".join(f"{arm} {mean:g}" for arm, mean in world.means)
-    return f"{runs}: {world.population} population, {world.outcome} outcome, means {means}."
+    ramp = ", with shares that change" if world.split_from else ""
+    return f"{runs}: {world.population} population{ramp}, {world.outcome} outcome, means {means}."
 
 
 def footnote(simulated: Simulated) -> str:

@@ -15,19 +15,26 @@ def _figures(each: Comparison) -> Row:
     return {
         "Arm": each.arm,
         "Users (arm vs control)": each.users,
+        "Clusters": each.clusters,
         "Control": each.control_level,
         "Value": each.arm_level,
+        "Observed (arm vs control)": each.observed,
         "Difference": str(each.difference),
         "Lift": str(each.lift),
         "Status": each.status.words,
     }
 
 
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    return [{name: row[name] for name in row if any(each[name] for each in rows)} for row in rows]
+
+
 def comparison_rows(analysis: Analysis) -> list[Row]:
     found = comparisons(analysis)
     if len(analysis.metrics) == 1:
-        return [_figures(each) for each in found]
-    return [{"Metric": f"{each.metric} ({each.role})"} | _figures(each) for each in found]
+        return _without_empty_columns([_figures(each) for each in found])
+    rows = [{"Metric": f"{each.metric} ({each.role})"} | _figures(each) for each in found]
+    return _without_empty_columns(rows)
 
 
 def segment_rows(analysis: Analysis) -> list[Row]:
@@ -40,7 +47,7 @@ def segment_rows(analysis: Analysis) -> list[Row]:
                 row["Status"] = f"No band: {reason}"
             row["Split"] = "Too uneven" if segment.split_failed else "Fine"
             rows.append(row)
-    return rows
+    return _without_empty_columns(rows)
 
 
 def method_row(analysis: Analysis, arm: int) -> Row:

@@ -1,11 +1,13 @@
 """The decision in words."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.figures import ABSENT, counted, level, percent
+from abcore.health.doubts import Doubt, doubts_of
+from abcore.inference.decision import Decision
 from abcore.planning.outlook import Outlook
 from abcore.views.naming import closed_reason, effect_of, margin_of, method_name, metric_name
 
@@ -39,6 +41,7 @@ class Verdict:
         provisional: Whether it fell in a period that the data do not cover whole.
         headline: The verdict in a few words.
         reason: The verdict in a few sentences.
+        doubts: The codes of the notes that could overturn it. Act on it only once there are none.
     """
 
     action: str
@@ -50,17 +53,40 @@ class Verdict:
     provisional: bool
     headline: str
     reason: str
+    doubts: list[str] = field(default_factory=list, hash=False)
 
     def __str__(self) -> str:
         return f"{self.headline}. {self.reason}"
 
 
 def tone_of(verdict: Verdict) -> str:
-    return "alert" if verdict.still_supported is False else _TONES.get(verdict.outcome, "neutral")
+    if verdict.doubts or verdict.still_supported is False:
+        return "alert"
+    return _TONES.get(verdict.outcome, "neutral")
 
 
 def label_of(verdict: Verdict) -> str:
-    return "No longer clear" if verdict.still_supported is False else LABELS[verdict.outcome]
+    if verdict.still_supported is False:
+        return "No longer clear"
+    is_in_doubt = verdict.doubts and verdict.outcome != "check_data"
+    return LABELS[verdict.outcome] + (": in doubt" if is_in_doubt else "")
+
+
+def bare_headline(analysis: Analysis) -> str:
+    """As it would be without its doubts."""
+    headline, _ = _WORDING[analysis.decision.outcome](_Story(analysis))
+    return headline + (" (provisional)" if analysis.is_provisional else "")
+
+
+def _doubted(headline: str, decision: Decision, doubts: Sequence[Doubt]) -> str:
+    first, *others = doubts
+    more = f" (and {counted(len(others), 'more doubt')})" if others else ""
+    if decision.outcome == "check_data":
+        return headline
+    if decision.still_supported is False:
+        return f"{headline}; and only if {first.condition}{more}"
+    action = "continue" if decision.outcome == "continue" else headline.removeprefix("Stop: ")
+    return f"{action[0].upper()}{action[1:]}, if {first.condition}{more}"
 
 
 def verdict_of(analysis: Analysis) -> Verdict:
@@ -69,6 +95,8 @@ def verdict_of(analysis: Analysis) -> Verdict:
     if decision.withdrawn and decision.outcome != "check_data":
         when = timeline.when(decision.withdrawn)
         sentences.append(f"An earlier verdict of no difference, {when}, is withdrawn.")
+    if doubts := doubts_of(analysis):
+        headline = _doubted(headline, decision, doubts)
     if analysis.is_provisional:
         headline += " (provisional)"
     return Verdict(
@@ -81,6 +109,7 @@ def verdict_of(analysis: Analysis) -> Verdict:
         provisional=analysis.is_provisional,
         headline=headline,
         reason=" ".join(sentences),
+        doubts=[doubt.code for doubt in doubts],
     )
 
 
@@ -97,6 +126,10 @@ def guarantee_of(analysis: Analysis) -> str:
     else:
         kind = "Approximate guarantee, for large samples"
     method = method_name(analysis.method)
+    if cluster := analysis.plan.design.cluster_column:
+        method += f", randomised by {cluster}"
+    if analysis.assignment.stratified_from:
+        method += ", within entry periods"
     return f"{method}: at most a {error} chance of a false verdict, {when}. {kind}."
 
 
@@ -223,6 +256,8 @@ def _check_data(story: _Story) -> Words:
         said = (
             f"The split of users broke from the plan{story.when}, so no comparison can be trusted."
         )
+    elif story.decision.cause == "split_changed":
+        said = f"The arms' shares had changed{story.when}, so a plain comparison cannot be trusted."
     else:
         first = story.analysis.timeline.when(story.decision.withdrawn or 1)
         said = (

@@ -14,6 +14,7 @@ from abcore.schema import vocabulary
 from abcore.sources.table import Table, with_care
 from abcore.ui import parts, session
 from abcore.ui.forms.form import Form, label_of
+from abcore.ui.forms.plan import unit_fields
 from abcore.ui.intake import Intake
 from abcore.views import markup
 from abcore.views.spreadsheet import left_out_csv
@@ -57,6 +58,8 @@ def ask(intake: Intake, error: InputError, tables: Sequence[Table]) -> None:
             placeholder="Choose",
             label_visibility="collapsed",
         )
+        if name == "cluster":
+            st.caption("Choose “none” if users were randomised one by one.")
         if name == "arm":
             st.caption("Choose “none” for a log without arms: a plan can still be checked on it.")
 
@@ -78,6 +81,9 @@ def columns_form(intake: Intake, tables: Sequence[Table], reading: Reading | Non
     if reading:
         form = Form(OPTIONS, intake.token, intake.answers, reading.plan.to_dict(), reading.guessed)
     _main_fields(form, tables, unknown="" if reading else "To be guessed")
+    if not form.value("summary"):
+        with st.grid(5, min_column_width=170):
+            unit_fields(form, all_columns(tables))
     label = "Periods, filters and formats"
     if every := form.value("every"):
         label += f": one look each {every}"

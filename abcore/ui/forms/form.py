@@ -8,7 +8,7 @@ import streamlit as st
 
 from abcore.methods.table import METHODS
 from abcore.metrics.kinds import KINDS
-from abcore.plans import values
+from abcore.plans import schedule, values
 from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.declare import Option
 from abcore.ui import session
@@ -23,6 +23,8 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "growing": "Users arrive and stay",
         "static": "A fixed cohort",
     },
+    "stratify": {"auto": "Once shares change", "entry": "From the start", "none": "Never"},
+    "two_arm_users": {"drop": "Leave them out", "first": "Keep in the first arm"},
     "date_order": {"dmy": "Day first", "mdy": "Month first"},
     "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
     "policy": {"split": "Fixed split", "etc": "ETC", "ucb": "UCB"},
@@ -70,6 +72,9 @@ class Form:
 
         if option.parse is values.flag:
             st.checkbox(label, **self._bound(name, bool(value), blank))
+        elif option.parse is schedule.changes:
+            text = "\n".join([value] if isinstance(value, str) else value or [])
+            st.text_area(label, placeholder=hint, height=96, **self._bound(name, text, blank))
         elif several:
             chosen = [
                 _as_text(each) for each in ([value] if isinstance(value, str) else value or [])

@@ -9,6 +9,7 @@ from abcore.base.timeline import Timeline
 from abcore.plans.documents import parse_document, plan_settings
 from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.plan import Plan
+from abcore.plans.values import NO_COLUMN
 from abcore.ui import parts, session
 from abcore.ui.forms.form import Form
 from abcore.views.options import HORIZON_QUESTION
@@ -25,11 +26,26 @@ def essentials(form: Form, arms: Sequence[str], timeline: Timeline) -> None:
     form.show("lower_is_better")
 
 
-def method_fields(form: Form, arms: Sequence[str]) -> None:
+def assignment_fields(form: Form, arms: Sequence[str], timeline: Timeline) -> None:
+    """How the arms' shares were planned, and what follows for the comparison."""
     even_split = ",".join(f"{arm}=1" for arm in (arms if len(arms) > 1 else "AB"))
+    form.show("split", hint=even_split[:40])
+    if not timeline.is_single_look:
+        moment = timeline.label(timeline.count // 2 + 1)
+        form.show("split_from", hint=f"One a line, such as\n{moment}:{even_split[:40]}")
+        form.show("stratify")
+    form.show("all_users_listed")
+
+
+def unit_fields(form: Form, columns: Sequence[str]) -> None:
+    """What was randomised. With no `columns` to offer, the name is typed."""
+    form.show("cluster", [*columns, NO_COLUMN] if columns else (), hint="The user")
+    form.show("two_arm_users", hint="Automatic")
+
+
+def method_fields(form: Form) -> None:
     form.show("method")
     form.show("alpha")
-    form.show("split", hint=even_split[:40])
     form.show("min_looks")
     form.show("sigma_user", hint="Estimated")
     form.show("sigma_noise", hint="Estimated")

@@ -13,7 +13,7 @@ from abcore.simulation.examples import PRESETS
 from abcore.ui import session
 from abcore.ui.forms.form import Form
 
-_OWN_FIELDS = {"split": ["method", "horizon"], "etc": [], "ucb": ["exploration"]}
+_OWN_FIELDS = {"split": ["method", "horizon", "stratify"], "etc": [], "ucb": ["exploration"]}
 
 
 @dataclass

@@ -16,6 +16,7 @@ from abcore.ui.monitor.record import record
 from abcore.ui.subject import Subject
 from abcore.views import markup, tables
 from abcore.views.charts import details as charts
+from abcore.views.charts.shares import has_arrivals, shares_chart
 from abcore.views.options import plan_rows, plan_toml
 from abcore.views.payload import payload
 from abcore.views.rows import flat_rows
@@ -26,6 +27,10 @@ from abcore.views.text import chat_summary
 def details(subject: Subject) -> None:
     analysis = subject.experiment.analysis
     views = {"Arms": _arms, "Methods compared": _methods}
+    if has_arrivals(analysis) and analysis.assignment.switched:
+        views = {"Split over time": _shares} | views
+    elif has_arrivals(analysis):
+        views["Split over time"] = _shares
     if analysis.measured.segments:
         views["Segments"] = _segments
     if has_ages(analysis):
@@ -47,6 +52,14 @@ def _arms(subject: Subject) -> None:
         "Each arm's own level and band. These describe; only the band of the difference decides."
     )
     parts.chart(charts.arms_chart(subject.experiment.analysis), f"arms:{subject.token}")
+
+
+def _shares(subject: Subject) -> None:
+    st.caption(
+        "Who entered which arm, period by period. A step that nobody planned is a fault in "
+        "assignment or logging."
+    )
+    parts.chart(shares_chart(subject.experiment.analysis), f"shares:{subject.token}")
 
 
 def _methods(subject: Subject) -> None:
@@ -89,8 +102,8 @@ def _next_user(subject: Subject) -> None:
         headline = f"{found.policy} would give the next user to {analysis.arms[found.arm]}"
         reason = (
             "It picks the arm whose mean, moved the good way by the factor times its radius, is "
-            "best. Take care: once the split changes over time, day effects are confounded with "
-            "the arm, and the verdict above no longer holds."
+            "best. Take care: the verdict above allows for shares that change by plan, but is not "
+            "proved for shares that follow the results."
         )
         parts.html(markup.banner(headline, reason, "neutral", small=True))
         parts.table(tables.allocation_rows(analysis, found))
@@ -129,7 +142,7 @@ def _share(subject: Subject) -> None:
     report = partial(experiment.report, checking.last_check(experiment))
 
     def result_json() -> str:
-        return json.dumps(payload(analysis, experiment.record_notes), indent=1)
+        return json.dumps(payload(analysis), indent=1)
 
     with st.container(horizontal=True):
         parts.download("Report", report, named(".html"), "text/html")

@@ -11,12 +11,19 @@ from abcore.experiments.experiment import Experiment
 from abcore.ui import parts
 from abcore.ui.replay import replay
 from abcore.views import markup
-from abcore.views.charts.band import band_chart
+from abcore.views.charts.band import band_chart, suits_the_paper
 from abcore.views.naming import title_of
 from abcore.views.verdict import guarantee_of
 
 
-def overview(experiment: Experiment, key: str, *, autoplay: bool = False) -> None:
+def overview(
+    experiment: Experiment,
+    key: str,
+    *,
+    autoplay: bool = False,
+    answers: Callable[[], None] | None = None,
+) -> None:
+    """`answers` draws what may be done about the warnings, under those of the latest look."""
     analysis = experiment.analysis
 
     def draw(look: int, controls: Callable[[], None]) -> None:
@@ -24,9 +31,13 @@ def overview(experiment: Experiment, key: str, *, autoplay: bool = False) -> Non
         footnote = guarantee_of(then)
         if look < analysis.timeline.count:
             footnote = f"Replay, as of {analysis.timeline.spoken(look)}. {footnote}"
-        warnings = [note for note in (*experiment.record_notes, *then.notes) if note.is_warning]
+        warnings = [note for note in then.notes if note.is_warning]
         banner = markup.verdict_banner(then, footnote)
-        parts.html(banner + markup.notes(warnings) + markup.scorecard(then))
+        with st.container(gap="xsmall"):
+            parts.html(banner + markup.notes(warnings))
+            if answers and then is analysis:
+                answers()
+            parts.html(markup.scorecard(then))
         with st.container(horizontal=True, vertical_alignment="center"):
             figure = _chosen_figure(analysis, key, look)
         parts.chart(figure, f"band:{key}")
@@ -48,7 +59,9 @@ def _chosen_figure(analysis: Analysis, key: str, look: int) -> Any:
         label_visibility="collapsed",
     )
     about = "The band of Degenne et al. (2019) for this design: safe, but wider."
-    with_paper = st.toggle("Paper's band", True, key=f"paper:{key}", help=about)
+    with_paper = suits_the_paper(analysis) and st.toggle(
+        "Paper's band", True, key=f"paper:{key}", help=about
+    )
     chart = band_chart(analysis, arm, scored=scored, with_paper=with_paper)
     return chart.figure(as_lift=scale == "Lift", upto=look)
 

@@ -44,8 +44,11 @@ def plan_panel(subject: Subject) -> None:
             if experiment.is_saved and subject.edits:
                 _offer_to_record(subject)
         plan_form.essentials(form, analysis.arms, analysis.timeline)
+        with st.expander("Split, ramp and clusters"):
+            plan_form.assignment_fields(form, analysis.arms, analysis.timeline)
+            plan_form.unit_fields(form, columns)
         with st.expander("Method and alpha"):
-            plan_form.method_fields(form, analysis.arms)
+            plan_form.method_fields(form)
         with st.expander("Ratio, covariate, cap, window, segments"):
             plan_form.refinements(form, columns)
         with st.expander("Guardrails and other metrics"):

@@ -9,6 +9,7 @@ from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.arrays import Floats, divide, first_true
 from abcore.base.timeline import Timeline
+from abcore.health.doubts import doubts_of
 from abcore.inference.bands import Band
 from abcore.inference.rules import standing
 from abcore.methods.table import paper_methods
@@ -35,6 +36,7 @@ class BandChart:
     ended: int
     beside: dict[str, Band] = field(default_factory=dict)
     horizon: int | None = None
+    is_in_doubt: bool = False
 
     @property
     def suits_lift(self) -> bool:
@@ -49,12 +51,17 @@ class BandChart:
         return drawing.single_look() if self.timeline.count == 1 else drawing.over_time()
 
 
+def suits_the_paper(analysis: Analysis) -> bool:
+    """Its bands are around the plain difference of independent users."""
+    return not (analysis.assignment.stratified_from or analysis.plan.design.cluster_column)
+
+
 def band_chart(
     analysis: Analysis, arm: int, *, scored: Scored | None = None, with_paper: bool = True
 ) -> BandChart:
     scored = scored or analysis.primary
     beside = {}
-    if with_paper and scored.metric.is_primary:
+    if with_paper and suits_the_paper(analysis) and scored.metric.is_primary:
         for method in paper_methods(scored.population, analysis.settings):
             if method != analysis.method:
                 beside[f"Paper: {method.source}"] = analysis.under(method).primary.bands[arm]
@@ -67,6 +74,7 @@ def band_chart(
         name=f"{100 * (1 - analysis.error):.4g}% band",
         ended=analysis.ended,
         beside=beside,
+        is_in_doubt=bool(doubts_of(analysis)),
         horizon=analysis.plan.decision.horizon,
     )
 
@@ -184,7 +192,7 @@ class _Drawing:
 
     def _hover(self, look: int) -> str:
         effect = effect_of(self.of.band, look, self.kind, as_lift=self.as_lift)
-        users = self.of.band.contrast.users[:, look - 1].sum()
+        users = self.of.band.contrast.people[:, look - 1].sum()
         figures = f"{effect.estimate} ({effect.band or 'no band'})"
         return f"<b>{self.of.timeline.spoken(look)}</b><br>{figures}<br>{users:,.0f} users"
 
@@ -195,6 +203,8 @@ class _Drawing:
         if at < 0 or not np.isfinite(self.figures[0, at]):
             return
         word, tone = ("better", "good") if found.better[0, at] else ("worse", "bad")
+        if self.of.is_in_doubt:
+            tone = "alert"
         edge = {"color": "white", "width": 1}
         chart.add_scatter(
             x=[at + 1],

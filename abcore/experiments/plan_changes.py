@@ -1,0 +1,49 @@
+"""Changes to a plan after results were seen, and which of them the guarantee survives."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from abcore.analysis.judged import Analysis
+from abcore.base import timeline
+from abcore.plans.plan import OPTIONS, Plan
+from abcore.store.record import Entry
+
+_NO_CHOICE = ("split", "split_from", "cluster", "two_arm_users", "all_users_listed", "by")
+"""These say how the experiment was run, or add what decides nothing."""
+
+
+def plan_entry(before: Plan, after: Plan, text: str) -> Entry:
+    """It keeps the settings that were replaced, None for one that was left out."""
+    old, new = before.to_dict(), after.to_dict()
+    was = {name: old.get(name) for name in OPTIONS if old.get(name) != new.get(name)}
+    return Entry(at=timeline.now(), kind="plan", detail={"text": text, "was": was})
+
+
+def could_sway(entries: Sequence[Entry], analysis: Analysis) -> bool:
+    """Whether today's plan differs from the first in a way that could be chosen to suit a result.
+
+    An entry of format 1 does not say what it changed, so it may have.
+    """
+    if any("was" not in entry.detail for entry in entries):
+        return True
+    first: dict[str, Any] = {}
+    for entry in entries:
+        first = entry.detail["was"] | first
+    now = analysis.plan.to_dict()
+    return any(_is_a_choice(name, was, now.get(name), analysis) for name, was in first.items())
+
+
+def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
+    if name in _NO_CHOICE or was == now:
+        return False
+    if name == "metrics":
+        return _guardrails(was) != _guardrails(now)
+    if name == "stratify":
+        return "entry" in (was, now)
+    if name == "method":  # Changed shares leave only one.
+        return not (analysis.assignment.changed and analysis.method.allows_changed_shares)
+    return True
+
+
+def _guardrails(metrics: Sequence[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    return [each for each in metrics or () if each.get("role") == "guardrail"]

@@ -1,0 +1,73 @@
+"""What a metric's sums depend on in the whole log: a percentile cap, and the entry cohorts."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from abcore.base.arrays import Floats, Ints
+from abcore.messages import refusal
+from abcore.metrics.periods import Scope
+from abcore.metrics.summing import Summing
+from abcore.plans.metric import Metric
+from abcore.users.events import EventLog, Events
+
+if TYPE_CHECKING:
+    from abcore.metrics.additive import AdditiveKind
+
+_MAX_COHORT_CELLS = 10_000_000
+STRATUM_CELLS = 2_000_000
+"""Past this many sums, entry periods are joined into longer strata."""
+
+
+def prepare(
+    kind: "AdditiveKind",
+    metric: Metric,
+    log: EventLog,
+    *,
+    cohort: int | None,
+    groups: int,
+    stratum_cells: int = STRATUM_CELLS,
+) -> Summing:
+    scope = Scope(timeline=log.timeline, window=metric.window, cohort=cohort)
+    summing = Summing(kind=kind, metric=metric, scope=scope, is_clustered=log.is_clustered)
+    if metric.cap and metric.cap.is_percent:
+        summing = replace(summing, cap=_percentile(log, summing, metric.cap.size))
+    elif metric.cap:
+        summing = replace(summing, cap=metric.cap.value)
+
+    needs_cohorts = summing.divides_by_age and not cohort
+    if strata := log.strata:
+        if not needs_cohorts:
+            strata = strata.at_most(stratum_cells // (groups * scope.looks * summing.size**2))
+        summing = replace(summing, strata=strata, cohorts=strata.look)
+    elif needs_cohorts:
+        summing = replace(summing, cohorts=_entry_cohorts(log))
+    if needs_cohorts and groups * len(summing.cohorts) * scope.looks > _MAX_COHORT_CELLS:
+        raise refusal("too_many_cohorts", limit=_MAX_COHORT_CELLS)
+    return summing
+
+
+def _percentile(log: EventLog, summing: Summing, share: float) -> float | None:
+    """The smallest non-zero level with `share` of them at or below it."""
+
+    def nonzero_levels(events: Events) -> Floats:
+        level = summing.kind.level(summing.periods(events))
+        nonzero: Floats = level[level != 0]
+        return nonzero
+
+    count = sum(log.shards.map(lambda events: len(nonzero_levels(events))))
+    if not count:
+        return None
+    wanted = count - max(math.ceil(share * count - 1e-9), 1) + 1
+    top = np.empty(0)  # Only the top of each shard comes back.
+    for levels in log.shards.map(lambda events: np.sort(nonzero_levels(events))[-wanted:]):
+        top = np.sort(np.concatenate([top, levels]))[-wanted:]
+    if top[0] <= 0:
+        raise refusal("negative_percentile")
+    return float(top[0])
+
+
+def _entry_cohorts(log: EventLog) -> Ints:
+    return np.union1d(log.entries.placed(log.timeline).period, [0])

@@ -1,0 +1,65 @@
+"""The groups of entry time within which users are compared."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from abcore.base.arrays import Bools, Ints, previous
+from abcore.shares.arrivals import Arrivals
+from abcore.shares.changes import SEEN, changes_in, cuts_between_strata, evidence_by_look
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntryStrata:
+    """One for each entry period, or several where the shares changed inside it."""
+
+    starts: Ints
+    """In ticks."""
+    period: Ints
+    look: Ints
+    """The index of each one's first look."""
+    is_change: Bools
+    """Whether the shares were seen or planned to change at its start."""
+
+    @staticmethod
+    def of(arrivals: Arrivals, planned: Iterable[int] = ()) -> "EntryStrata":
+        """`planned` are moments at which a schedule says that the shares may change."""
+        stated = np.searchsorted(arrivals.ends, np.fromiter(planned, np.int64), side="right")
+        cuts = np.union1d(cuts_between_strata(arrivals), stated[stated < len(arrivals.ends)])
+        is_change = np.isin(cuts, stated)
+        is_change[changes_in(arrivals.between(cuts), SEEN)] = True
+        return EntryStrata(
+            starts=arrivals.starts[cuts],
+            period=arrivals.period[cuts],
+            look=arrivals.look[cuts],
+            is_change=is_change,
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def place_of(self, entry: Ints) -> Ints:
+        return np.maximum(np.searchsorted(self.starts, entry, side="right") - 1, 0)
+
+    def at_most(self, count: int) -> "EntryStrata":
+        """With periods joined in twos, fours and so on, but never across a change."""
+        width = 1
+        while self.period[-1] // width >= max(count, 1):
+            width *= 2
+        if width == 1:
+            return self
+        block = self.period // width
+        kept = (block != previous(block, -1)) | self.is_change
+        return EntryStrata(
+            starts=self.starts[kept],
+            period=self.period[kept],
+            look=self.look[kept],
+            is_change=self.is_change[kept],
+        )
+
+
+def may_need_strata(arrivals: Arrivals, looks: int) -> bool:
+    """Whether any two arms could be seen to change, whichever is the control."""
+    arms = range(len(arrivals.counts))
+    return bool(evidence_by_look(arrivals, cuts_between_strata(arrivals), arms, looks)[-1] > SEEN)

@@ -1,0 +1,167 @@
+"""Sums of products between any two of the first looks, which give the looks' covariance."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from abcore.base.arrays import Floats, Ints, divide
+from abcore.sums.moments import Moments, outer
+from abcore.sums.steps import Steps
+
+MOST_LOOKS = 120
+_MOST_CELLS = 3_500_000
+_CELLS_IN_A_BLOCK = 120_000
+"""Few enough to stay in the processor's cache."""
+ARRAYS = ("users", "between", "carried")
+
+
+def reach(looks: int, *, arms: int, values: int, by_stratum: bool = False) -> int:
+    """How many of the first looks get products. Later looks must not change it."""
+    room = _MOST_CELLS / (arms * values**2)
+    return min(looks, MOST_LOOKS, int(room ** (1 / 3 if by_stratum else 1 / 2)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Products:
+    """As `Moments.cross` and `Moments.carried`, for every look s and every later one t.
+
+    Leading axes are groups of users. What lies below the diagonal means nothing.
+    """
+
+    users: Floats
+    """Shaped (..., s)."""
+    between: Floats
+    """Centred products, over the users present at s. Shaped (..., s, t, values, values)."""
+    carried: Floats
+    """The mean of those users at t. Shaped (..., s, t, values)."""
+
+    @staticmethod
+    def of_unchanging(moments: Moments, looks: int) -> "Products":
+        """For users whose values stay as they were at entry."""
+        return Products(
+            users=moments.users[..., :looks],
+            between=np.repeat(moments.squares[..., :looks, None, :, :], looks, axis=-3),
+            carried=np.repeat(moments.mean[..., :looks, None, :], looks, axis=-2),
+        )
+
+    @staticmethod
+    def stack(parts: "list[Products]", axis: int) -> "Products":
+        arrays = {name: np.stack([getattr(part, name) for part in parts], axis) for name in ARRAYS}
+        return Products(**arrays)
+
+    @property
+    def count(self) -> int:
+        return int(self.users.shape[-1])
+
+    def arrays(self) -> dict[str, Floats]:
+        return {name: getattr(self, name) for name in ARRAYS}
+
+    def __getitem__(self, index: Any) -> "Products":
+        """Index the leading axes."""
+        return Products(**{name: array[index] for name, array in self.arrays().items()})
+
+    def grouped(self, *shape: int) -> "Products":
+        """Split the first axis into several."""
+        arrays = self.arrays().items()
+        return Products(**{name: each.reshape(*shape, *each.shape[1:]) for name, each in arrays})
+
+    def head(self, count: int) -> "Products":
+        return Products(
+            users=self.users[..., :count],
+            between=self.between[..., :count, :count, :, :],
+            carried=self.carried[..., :count, :count, :],
+        )
+
+    def __add__(self, other: "Products") -> "Products":
+        users = self.users + other.users
+        share = divide(other.users, users, 0)[..., None, None]
+        gap = other.carried - self.carried
+        gap_then = np.einsum("...ssv->...sv", gap)[..., None, :]
+        of_gap = outer(self.users[..., None, None] * share * gap_then, gap)
+        return Products(
+            users=users,
+            between=self.between + other.between + of_gap,
+            carried=self.carried + share * gap,
+        )
+
+    def weighted(self, weights: Floats) -> Floats:
+        """The products of one number a user. `weights` are shaped (..., looks, values)."""
+        weights = weights[..., : self.count, :]
+        found: Floats = np.einsum("...si,...stij,...tj->...st", weights, self.between, weights)
+        return found
+
+
+def symmetric(upper: Floats) -> Floats:
+    """The whole matrix, from its diagonal and what lies above."""
+    return np.triu(upper) + np.triu(upper, 1).swapaxes(-1, -2)
+
+
+def sum_products(
+    steps: Steps, group_of_user: Ints, moments: Moments, looks: int, ages: "Ages | None" = None
+) -> Products:
+    """`moments` are of the same groups. Users with a step in the first `looks` must be in one."""
+    if ages is None and steps.is_first.all():
+        return Products.of_unchanging(moments, looks)
+    groups, size = len(moments.users), len(moments.names)
+    ordered = _by_group(steps, group_of_user, looks)
+    firsts = np.append(np.flatnonzero(ordered.is_first), len(ordered.user))
+    edges = np.searchsorted(group_of_user[ordered.user[firsts[:-1]]], np.arange(groups + 1))
+    mean = moments.mean[:, :looks]
+    between = np.zeros((groups, size * looks, size * looks))
+    sums = np.zeros((groups, looks, size * looks))
+    stride = _CELLS_IN_A_BLOCK // (size * looks)
+    for group, (start, end) in enumerate(pairwise(edges)):
+        for user in range(start, end, stride):
+            own = ordered.only(slice(firsts[user], firsts[min(user + stride, end)]))
+            centred, is_present = _table(own, mean[group], ages)
+            between[group] += centred.T @ centred
+            sums[group] += is_present.T @ centred
+    users = moments.users[:, :looks]
+    moved = sums.reshape(groups, looks, size, looks).swapaxes(-1, -2)
+    return Products(
+        users=users,
+        between=between.reshape(groups, size, looks, size, looks).transpose(0, 2, 4, 1, 3),
+        carried=divide(moved + users[..., None, None] * mean[:, None], users[..., None, None], 0),
+    )
+
+
+@dataclass(frozen=True)
+class Ages:
+    """What divides the first of a user's values: the periods since entry, up to `most`."""
+
+    entry: Ints
+    most: int
+
+    def at_each_look(self, users: Ints, looks: int) -> Ints:
+        ages: Ints = np.arange(1, looks + 1) - self.entry[users, None]
+        return np.clip(ages, 1, self.most)
+
+
+def _by_group(steps: Steps, group_of_user: Ints, looks: int) -> Steps:
+    """The steps of the first looks, with each group's users together."""
+    early = np.flatnonzero(steps.look < looks)
+    group = group_of_user[steps.user[early]]
+    narrow = group.astype(np.min_scalar_type(group.max(initial=0)))  # These sort fastest.
+    return steps.only(early[np.argsort(narrow, kind="stable")])
+
+
+def _table(steps: Steps, mean: Floats, ages: Ages | None) -> tuple[Floats, Floats]:
+    """A row for each user: every value at every look, centred, and 0 while the user is absent.
+
+    The second table has a 1 for each look at which the user is present.
+    """
+    looks = len(mean)
+    until = np.where(steps.is_last, looks, np.roll(steps.look, -1))
+    lengths = until - np.where(steps.is_first, 0, steps.look)
+    is_present = np.triu(np.ones((looks, looks)))[steps.look[steps.is_first]]
+    columns = []
+    for place, values in enumerate(steps.values.values()):
+        table = np.repeat(values, lengths).reshape(-1, looks)
+        if ages and not place:
+            table /= ages.at_each_look(steps.user[steps.is_first], looks)
+        table -= mean[:, place]
+        table *= is_present
+        columns.append(table)
+    return (np.hstack(columns) if len(columns) > 1 else columns[0]), is_present

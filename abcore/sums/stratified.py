@@ -1,0 +1,166 @@
+"""A comparison within entry periods, which stays fair when the arms' shares change.
+
+It is the mean of the strata's own differences, each weighted by n_A n_B / n. docs/methods.md has
+the formulas.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from abcore.base.arrays import Bools, Floats, divide, previous
+from abcore.sums import clusters
+from abcore.sums.contrast import Contrast
+from abcore.sums.covariates import ROUNDING
+from abcore.sums.linear import Estimator, weighted_cross, weighted_squares
+from abcore.sums.looks import Strata
+from abcore.sums.moments import Moments
+from abcore.sums.products import Products, symmetric
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stratified(Contrast):
+    """Plain until a look, and within entry periods from it on."""
+
+    plain: Contrast
+    applies: Bools
+    """By look."""
+    own_variance: Floats
+    """Each side's part of the variance, from its own residuals."""
+    pooled_variance: Floats
+    with_look_before: Floats
+    """The covariance."""
+
+    @property
+    def observed(self) -> Contrast:
+        return self.plain
+
+    @property
+    def is_stratified(self) -> Bools:
+        return self.applies
+
+    @cached_property
+    def mean_variance(self) -> Floats:
+        return np.where(self.applies, self.own_variance, self.plain.mean_variance)
+
+    @cached_property
+    def variance(self) -> Floats:
+        larger = np.maximum(self.own_variance.sum(0), self.pooled_variance)
+        return np.where(self.applies, larger, self.plain.variance)
+
+    @property
+    def degrees_of_freedom(self) -> Floats:
+        sizes = self.users if self.effective is None else np.minimum(self.users, self.effective)
+        return np.where(self.applies, sizes.min(0) - 1, self.plain.degrees_of_freedom)
+
+    @property
+    def correlation(self) -> Floats:
+        spread = np.sqrt(self.own_variance.sum(0))
+        inside = divide(self.with_look_before, previous(spread) * spread)
+        inside = np.where(previous(self.applies), inside, np.nan)
+        return np.where(self.applies, inside, self.plain.correlation)
+
+
+class _Terms:
+    """Each user's part in the estimate is `scale * residual`.
+
+    Arrays are shaped (2, strata, ..., looks), unless they are of a whole stratum or a whole side.
+    """
+
+    def __init__(self, whole: Moments, strata: Moments, estimator: Estimator) -> None:
+        self.strata = strata
+        size = strata.users.sum(0)
+        self.share = divide(strata.users[1], size, 0)
+        weight = size * self.share * (1 - self.share)
+        self.is_shared = weight > 0
+        self.total_weight = weight.sum(0)
+        self.unbiasing = np.where(self.is_shared, divide(size, size - 1, 0), 0)
+        side = np.stack([-self.share, 1 - self.share])
+        self.scale = divide(np.sqrt(self.unbiasing) * side, self.total_weight, 0)
+
+        means = (divide(weight, self.total_weight, 0)[..., None] * strata.mean).sum(1)
+        self.linear = estimator.linear(whole, means)
+        self.weights = self.linear.spread_weights[:, None]
+        from_side = ((strata.mean - means[:, None]) * self.weights).sum(-1)
+        self.offset = side * (from_side[1] - from_side[0])
+        """The mean residual. The stratum's difference is not quite the overall one."""
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Of the residuals."""
+        level = np.nan_to_num(self.linear.mean)[:, None]
+        offset = np.where(np.abs(self.offset) > ROUNDING * np.abs(level).max(0), self.offset, 0)
+        of_offset: Floats = self.strata.users * offset**2
+        return weighted_squares(self.strata, self.weights, level) + of_offset
+
+    def total(self, by_stratum: Floats) -> Floats:
+        """Over the strata that have both sides."""
+        found: Floats = np.where(self.is_shared, by_stratum, 0).sum(1)
+        return found
+
+    def pooled_variance(self) -> Floats:
+        factor = self.unbiasing * self.share * (1 - self.share)
+        return divide((factor * self.squares).sum((0, 1)), self.total_weight**2, 0)
+
+    def with_look_before(self) -> Floats:
+        strata = self.strata
+        later = self.offset + ((strata.carried - strata.mean) * self.weights).sum(-1)
+        products = weighted_cross(strata, self.weights)
+        products += previous(strata.users * self.offset) * later
+        found: Floats = (previous(self.scale) * self.scale * products).sum((0, 1))
+        return found
+
+    def covariance(self, products: Products) -> Floats:
+        """`products` are of the first strata and looks."""
+        first = (slice(None), slice(products.users.shape[1]), ..., slice(products.count))
+        offset, scale = self.offset[first], self.scale[first]
+        weights = self.weights[..., : products.count, :]
+        mean = self.strata.mean[(*first, slice(None))]
+        moved = np.einsum("...stv,...tv->...st", products.carried - mean[..., None, :, :], weights)
+        later = offset[..., None, :] + moved
+        pairs = products.weighted(weights) + (products.users * offset)[..., None] * later
+        return symmetric((scale[..., None] * pairs * scale[..., None, :]).sum((0, 1)))
+
+
+def stratified(
+    plain: Contrast, whole: Moments, strata: Strata, estimator: Estimator, since: int
+) -> Stratified:
+    """`since` is the index of the first look that is compared within entry periods."""
+    terms = _Terms(whole, strata.moments, estimator)
+    applies = np.arange(plain.users.shape[-1]) >= since
+    users = terms.total(strata.moments.users)
+
+    def spliced(inside: Floats, before: Floats) -> Floats:
+        return np.where(applies, inside, before)
+
+    members = None
+    if plain.members is not None:
+        members = spliced(terms.total(clusters.members(strata.moments)), plain.members)
+    inside = terms.covariance(strata.products) if strata.products else None
+    return Stratified(
+        users=spliced(users, plain.users),
+        nonzero=spliced(terms.total(strata.moments.nonzero), plain.nonzero),
+        mean=spliced(np.where(users > 0, terms.linear.mean, np.nan), plain.mean),
+        squares=spliced(terms.total(terms.squares), plain.squares),
+        cross=plain.cross,
+        covariance=_spliced_covariance(plain.covariance, inside, since),
+        is_observed_once=plain.is_observed_once,
+        members=members,
+        effective=plain.effective,
+        plain=plain,
+        applies=applies,
+        own_variance=(terms.scale**2 * terms.squares).sum(1),
+        pooled_variance=terms.pooled_variance(),
+        with_look_before=terms.with_look_before(),
+    )
+
+
+def _spliced_covariance(plain: Floats | None, inside: Floats | None, since: int) -> Floats | None:
+    """Nothing is known between a look before the switch and one after."""
+    if plain is None or inside is None or inside.shape[-1] <= since:
+        return plain[..., :since, :since] if plain is not None and since else None
+    both = np.full(inside.shape, np.nan)
+    both[..., :since, :since] = plain[..., :since, :since]
+    both[..., since:, since:] = inside[..., since:, since:]
+    return both

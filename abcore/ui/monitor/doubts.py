@@ -1,0 +1,37 @@
+"""The buttons that settle a doubt, under the verdict that carries it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from abcore.experiments import actions
+from abcore.health.doubts import doubts_of
+from abcore.store.repository import Store
+from abcore.ui import access, parts
+from abcore.ui.subject import Subject
+from abcore.views.options import offered_split
+
+
+def offer_answers(subject: Subject) -> None:
+    if not access.may_edit():
+        return
+    for doubt in doubts_of(subject.experiment.analysis):
+        for label, changes in doubt.answers.items():
+            with st.container(horizontal=True, vertical_alignment="center"):
+                key = f"settle:{subject.token}:{doubt.code}:{label}"
+                if st.button(label, key=key, icon=":material/check:"):
+                    _apply(subject, changes)
+                if "split" in changes:
+                    parts.soft(offered_split(changes))
+
+
+def _apply(subject: Subject, changes: Mapping[str, Any]) -> None:
+    """A saved plan changes on the record. A draft takes it as one more edit."""
+    with parts.explained(), parts.progress() as progress:
+        access.require_editing()
+        if subject.experiment.is_saved:
+            actions.change_plan(Store(), subject.experiment, changes, progress)
+        else:
+            subject.edits.update(changes)
+        st.rerun()
