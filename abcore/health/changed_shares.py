@@ -8,7 +8,7 @@ from abcore.messages import Message, Note, Sentence, note, say
 
 _STAGES_LISTED = 4
 _CODE = "split_changed"
-_SEEN = Sentence(_CODE, "The shares of new users ({arms}) changed: {stages}.")
+_SEEN = Sentence(_CODE, "The shares of new users ({arms}) {verb}: {stages}.")
 _PLANNED = Sentence(_CODE, "The plan changes the shares of new users {when}.")
 _HANDLED = (
     "{what} From {since} on, users are compared only with those who entered in the same period"
@@ -52,11 +52,12 @@ def check(analysis: Analysis) -> Iterator[Note]:
 def _what(analysis: Analysis) -> Message:
     assignment, timeline = analysis.assignment, analysis.timeline
     first, *later = assignment.stages
+    arms, verb = listing(analysis.arms), "changed" if assignment.changed else "may have changed"
     if not later and assignment.planned:
         return say(_PLANNED, when=timeline.when(min(assignment.planned.values()) + 1))
     if not later:  # The change was plain at an earlier look, and has since evened out.
         moved = f"they moved {timeline.when(min(assignment.switched.values()) + 1)}"
-        return say(_SEEN, arms=listing(analysis.arms), stages=moved)
+        return say(_SEEN, arms=arms, verb=verb, stages=moved)
     stages = [f"{split_of(first.shares)} at first"]
     stages += [
         f"{split_of(stage.shares)} from {timeline.spoken_moment(stage.start)}"
@@ -64,4 +65,4 @@ def _what(analysis: Analysis) -> Message:
     ]
     if len(later) > _STAGES_LISTED:
         stages.append(f"and {len(later) - _STAGES_LISTED} more")
-    return say(_SEEN, arms=listing(analysis.arms), stages="; ".join(stages))
+    return say(_SEEN, arms=arms, verb=verb, stages="; ".join(stages))

@@ -39,7 +39,10 @@ def prepare(
 
     needs_cohorts = summing.divides_by_age and not cohort
     if strata := log.strata:
-        if not needs_cohorts:
+        if needs_cohorts:
+            looks = _entry_cohorts(log)
+            strata = strata.cut_at(log.timeline.start_ticks(looks + 1), looks)
+        else:
             strata = strata.at_most(stratum_cells // (groups * scope.looks * summing.size**2))
         summing = replace(summing, strata=strata, cohorts=strata.look)
     elif needs_cohorts:
@@ -70,4 +73,4 @@ def _percentile(log: EventLog, summing: Summing, share: float) -> float | None:
 
 
 def _entry_cohorts(log: EventLog) -> Ints:
-    return np.union1d(log.entries.placed(log.timeline).period, [0])
+    return np.union1d(log.entries.placed(log.timeline).look, [0])

@@ -60,7 +60,8 @@ def _forecast(
     contrast: Contrast, settings: Settings, *, now: int, recent: int, reach: int
 ) -> Forecast | None:
     """Future users behave like those so far. None if the data say nothing of what time adds."""
-    so_far = contrast.users[:, :now]
+    # A switch to comparing within entry periods may have set some users aside.
+    so_far = np.minimum.accumulate(contrast.users[:, now - 1 :: -1], axis=1)[:, ::-1]
     span = min(recent, now - 1)
     rate = (so_far[:, -1] - so_far[:, -1 - span]) / max(span, 1)
     if not rate.any() and (contrast.within is None or now < 2):

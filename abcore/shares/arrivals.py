@@ -7,6 +7,8 @@ import numpy as np
 from abcore.base.arrays import Floats, Ints, previous
 from abcore.base.timeline import DAY, FROM_THE_START, HOUR, SECOND, Timeline, is_dated, period_of
 
+_ENTRY_UNITS = {"hour": "day"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Arrivals:
@@ -18,7 +20,8 @@ class Arrivals:
     starts: Ints
     ends: Ints
     period: Ints
-    """The entry period of the slot, from 0."""
+    """The entry period of the slot, from 0. Under hourly looks it is the day: an hour's users are
+    too few to compare, and so many cuts would show changes by chance."""
     look: Ints
     """The index of the first look that has the slot's users. In a frozen cohort it is 0."""
     counts: Floats
@@ -40,10 +43,11 @@ class Arrivals:
             is_last &= ~is_paused.any(0)
         look = np.flatnonzero(is_last)
         first = previous(look, -1) + 1 if may_skip else look
+        starts = timeline.start_ticks(first + 1)
         return Arrivals(
-            starts=timeline.start_ticks(first + 1),
+            starts=starts,
             ends=timeline.start_ticks(look + 2),
-            period=look,
+            period=_entry_periods(starts, timeline),
             look=look,
             counts=np.diff(entered[:, look], prepend=0),
         )
@@ -87,7 +91,7 @@ class Entries:
 
     def alone(self, unit: str) -> Arrivals:
         """Before there is a timeline: each entry period is a look."""
-        period = period_of(self.starts, unit)
+        period = period_of(self.starts, _ENTRY_UNITS.get(unit, unit))
         period = period - period[:1]
         return Arrivals(
             starts=self.starts, ends=self.starts, period=period, look=period, counts=self.counts
@@ -97,16 +101,21 @@ class Entries:
         """Without those who entered after the last look, or after a frozen cohort."""
         is_untimed = self.starts <= FROM_THE_START
         timed = _merged(np.where(is_untimed, timeline.start_ticks(1), self.starts), self.counts)
-        period = np.maximum(timeline.index_of(timed.starts), 0)
-        kept = period < (cohort or timeline.count)
-        starts, period = timed.starts[kept], period[kept]
+        look = np.maximum(timeline.index_of(timed.starts), 0)
+        kept = look < (cohort or timeline.count)
+        starts, look = timed.starts[kept], look[kept]
         return Arrivals(
             starts=starts,
             ends=starts + _width(starts, timeline),
-            period=period,
-            look=np.zeros_like(period) if cohort else period,
+            period=_entry_periods(starts, timeline),
+            look=np.zeros_like(look) if cohort else look,
             counts=timed.counts[:, kept],
         )
+
+
+def _entry_periods(starts: Ints, timeline: Timeline) -> Ints:
+    unit = _ENTRY_UNITS.get(timeline.unit, timeline.unit)
+    return np.maximum(period_of(starts, unit) - period_of(timeline.start_ticks(1), unit), 0)
 
 
 def _merged(starts: Ints, counts: Floats) -> Entries:

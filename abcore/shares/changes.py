@@ -18,6 +18,8 @@ SEEN = 3.5
 CERTAIN = 4.5
 """The z at which a change that nobody planned is a reason for doubt."""
 _INSIDE_A_PERIOD = 4.0
+_PLAIN_STRATA = 60
+"""After these the bars rise slowly, or a long enough test would be sure to pass them by chance."""
 _LAGS = np.concatenate([np.arange(1, 121), np.geomspace(125, 50_000, 120).astype(int)])
 """How far back a cut is tried. Far back, a near miss is as good as the exact place."""
 
@@ -79,7 +81,8 @@ def evidence_by_look(arrivals: Arrivals, cuts: Ints, arms: Sequence[int], looks:
     last = np.flatnonzero(np.diff(look, append=looks))
     whole = so_far[:, last, None]
     before = np.maximum(last[:, None] - _LAGS[len(cuts) > _LAGS], 0)
-    found[look[last]] = _evidence(so_far[:, before], whole).max(1)
+    discount = 4 * np.log(np.maximum((last + 1) / _PLAIN_STRATA, 1))
+    found[look[last]] = _evidence(so_far[:, before], whole).max(1) - discount
     return np.sqrt(np.maximum.accumulate(np.maximum(found, 0)))
 
 

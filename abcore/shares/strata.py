@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,21 @@ class EntryStrata:
 
     def place_of(self, entry: Ints) -> Ints:
         return np.maximum(np.searchsorted(self.starts, entry, side="right") - 1, 0)
+
+    def cut_at(self, starts: Ints, looks: Ints) -> "EntryStrata":
+        """With a new stratum at each of these starts of looks, if none begins in that look."""
+        is_new = ~np.isin(looks, self.look)
+        order = np.argsort(np.concatenate([self.starts, starts[is_new]]), kind="stable")
+
+        def joined(own: Any, new: Any) -> Any:
+            return np.concatenate([own, new[is_new]])[order]
+
+        return EntryStrata(
+            starts=joined(self.starts, starts),
+            period=joined(self.period, self.period[self.place_of(starts)]),
+            look=joined(self.look, looks),
+            is_change=joined(self.is_change, np.zeros(len(looks), bool)),
+        )
 
     def at_most(self, count: int) -> "EntryStrata":
         """With periods joined in twos, fours and so on, but never across a change."""

@@ -84,7 +84,8 @@ def _doubted(headline: str, decision: Decision, doubts: Sequence[Doubt]) -> str:
     if decision.outcome == "check_data":
         return headline
     if decision.still_supported is False:
-        return f"{headline}; and only if {first.condition}{more}"
+        is_said = first.code == "guardrail_broken" and "guardrail is now broken" in headline
+        return headline + more if is_said else f"{headline}; check that {first.condition}{more}"
     action = "continue" if decision.outcome == "continue" else headline.removeprefix("Stop: ")
     return f"{action[0].upper()}{action[1:]}, if {first.condition}{more}"
 

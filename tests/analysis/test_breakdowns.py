@@ -34,7 +34,8 @@ def test_segments_are_fixed_at_entry_corrected_and_checked():
         row["segment"]: row
         for row in abcore.analyze(moved, value="revenue", by="country").to_dict()["segments"]
     }
-    alone = looks_of(abcore.analyze(log[log.country == "DE"], value="revenue", alpha=0.05 / 3))[-1]
+    plan = {"value": "revenue", "alpha": 0.05 / 3, "method": "spending"}
+    alone = looks_of(abcore.analyze(log[log.country == "DE"], **plan))[-1]
     assert (rows["DE"]["low"], rows["DE"]["n_arm"]) == pytest.approx((alone["low"], alone["n_arm"]))
     assert rows["US"]["n_arm"] == 0
     assert rows["US"]["closed_reason"] == "an arm has no users"

@@ -37,7 +37,8 @@ def test_json_and_python_agree_and_hold_the_documented_fields(cli):
     assert first.keys() == set(
         (
             "look period n_control n_arm mean_control mean_arm estimate low high lift lift_low "
-            "lift_high provisional closed_reason"
+            "lift_high provisional closed_reason users_control users_arm within_entry_periods "
+            "observed_control observed_arm"
         ).split()
     )
     assert first["low"] is None

@@ -31,7 +31,7 @@ from tests.support.results import codes, looks_of
     ],
 )
 def test_known_bands(plan, look, low, high):
-    row = looks_of(abcore.analyze(SHOP, **plan))[look - 1]
+    row = looks_of(abcore.analyze(SHOP, **{"method": "spending"} | plan))[look - 1]
     assert (row["low"], row["high"]) == pytest.approx((low, high), abs=1e-5 * (high - low))
 
 

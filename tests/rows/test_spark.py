@@ -12,6 +12,7 @@ from abcore import InputError
 from abcore.experiments import saved
 from abcore.sources.spark import SparkSource
 from abcore.store.repository import Store
+from tests.support.designs import RAMP, draw
 from tests.support.logs import shop_log
 from tests.support.results import assert_same_looks
 
@@ -70,12 +71,20 @@ def assert_same(there, here):
             "metrics": [{"name": "Basket", "value": "revenue", "denominator": "orders"}],
         },
         {"metric": "per-period", "method": "growing", "every": "week", "where": "country=DE"},
-        {"user": "none", "time": "none", "metric": "conversion"},
+        {"user": "none", "time": "none", "metric": "conversion", "cluster": "none"},
     ],
     ids=["refinements", "per-period", "no ids"],
 )
 def test_results_equal_the_local_engines(spark, home, plan):
     assert_same(abcore.analyze(distributed(spark, home, LOG), **plan), abcore.analyze(LOG, **plan))
+
+
+def test_a_ramp_that_moves_users_and_is_randomised_by_account(spark, home):
+    log = draw(0, RAMP, users_a_day=300, cluster_spread=0.5, moves=True).frame()
+    plan = {"value": "revenue", "cluster": "account_id", "by": "country"}
+    here = abcore.analyze(log, **plan)
+    assert {"split_changed", "multiple_arms"} <= {note.code for note in here.notes}
+    assert_same(abcore.analyze(distributed(spark, home, log), **plan), here)
 
 
 def test_assignments_and_text_columns(spark, home):

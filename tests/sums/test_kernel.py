@@ -12,6 +12,7 @@ from abcore.base.timeline import SECOND, Timeline
 from abcore.metrics.kinds import kind_of
 from abcore.plans.metric import Metric
 from abcore.rows.shards import LocalShards
+from abcore.shares.arrivals import Entries
 from abcore.sums.panel import sum_panel
 from abcore.users.events import EventLog, Events
 
@@ -33,7 +34,12 @@ def built(metric, arm, entry, rows, covariate, looks, parts=1, cohort=None):
         )
 
     shards = LocalShards([partial(shard, index) for index in range(parts)])
-    log = EventLog(shards=shards, arms=("A", "B"), timeline=Timeline("period", 0, looks))
+    log = EventLog(
+        shards=shards,
+        arms=("A", "B"),
+        timeline=Timeline("period", 0, looks),
+        entries=Entries.of(entry * SECOND, arm, arms=2, unit="period"),
+    )
     return kind.measure(log, metric, cohort=cohort, by_segment=False, progress=no_progress).looks
 
 
@@ -100,9 +106,8 @@ def test_the_kernel_matches_brute_force(seed, metric, window, flags, parts, coho
         rng.choice([0.0, 1, 2], count),
     )
     covariate = rng.choice([np.nan, 1, 4.5, -2], users)
-    found = built(
-        m, arm, entry, (user, period, value, below), covariate, looks, parts, cohort
-    ).moments
+    sums = built(m, arm, entry, (user, period, value, below), covariate, looks, parts, cohort)
+    found = sums.moments
 
     def at(u, look):
         shift = entry[u] if cohort else 0
@@ -127,6 +132,14 @@ def test_the_kernel_matches_brute_force(seed, metric, window, flags, parts, coho
             assert found.cross[index, look] == pytest.approx(
                 (before - before.mean(0)).T @ (after - now.mean(0)), abs=1e-8
             )
+        for earlier in range(look + 1) if sums.products else ():
+            pairs = [(at(u, earlier), at(u, look)) for u in np.flatnonzero(arm == index)]
+            if stayed := [pair for pair in pairs if pair[0] is not None]:
+                before, after = np.array(stayed).transpose(1, 0, 2)
+                pair = (index, earlier, look)
+                between = (before - before.mean(0)).T @ after
+                assert sums.products.between[pair] == pytest.approx(between, abs=1e-8)
+                assert sums.products.carried[pair] == pytest.approx(after.mean(0), abs=1e-9)
 
 
 def panel(values, entry, metric):

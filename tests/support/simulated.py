@@ -14,6 +14,7 @@ from abcore.metrics.kinds import quantities_of
 from abcore.pipeline import Pipeline
 from abcore.plans.plan import Plan
 from abcore.rows.shards import LocalShards
+from abcore.shares.arrivals import Entries
 from abcore.sources.inputs import Inputs
 from abcore.users.events import Events
 from tests.support.logs import shop_log
@@ -40,7 +41,11 @@ def fresh_experiments(runs, harm=0.0, **plan):
             time=(first + day) * DAY,
             values=values,
         )
-        log = replace(reading.data, shards=LocalShards([lambda events=events: events]))
+        log = replace(
+            reading.data,
+            shards=LocalShards([lambda events=events: events]),
+            entries=Entries.of(events.entry, arm, arms=2, unit="day"),
+        )
         yield judge(measure(replace(reading, data=log)), timeline.now(), CHECKS)
 
 
