@@ -10,7 +10,7 @@ import numpy as np
 
 import abcore
 
-RUNS, DAYS, USERS = 4000, 28, 5600
+RUNS, DAYS, USERS = 20_000, 28, 5600
 _Z = NormalDist().inv_cdf(0.975) + NormalDist().inv_cdf(0.8)
 _POPULATIONS = {
     "fixed cohort": ("static", USERS, 1 + 1 / DAYS),
@@ -21,9 +21,12 @@ _POPULATIONS = {
 
 
 def rates(
-    world: dict[str, Any], means: tuple[float, float], strategies: list[dict[str, Any]]
+    world: dict[str, Any],
+    means: tuple[float, ...],
+    strategies: list[dict[str, Any]],
+    runs: int = RUNS,
 ) -> dict[str, Any]:
-    spec = {"runs": RUNS, "world": world | {"means": dict(zip("AB", means, strict=True))}}
+    spec = {"runs": runs, "world": world | {"means": dict(zip("ABC", means, strict=False))}}
     return abcore.simulate(
         spec | {"strategy": [{"policy": "split", **each} for each in strategies]}
     ).to_dict()
@@ -70,10 +73,12 @@ def hard_cases() -> None:
         "112 days, planned as 28": (once | {"periods": 112}, (0, 0.045), 28),
         "112 days, planned as 112": (once | {"periods": 112}, (0, 0.045), 112),
         "skewed revenue, split 90/10": (skewed, (2, 2.8), 28),
+        "skewed revenue, split evenly": (skewed | {"split": {"A": 1, "B": 1}}, (2, 2.5), 28),
+        "split 90/10": (once | {"split": {"A": 9, "B": 1}}, (0, 0.125), 28),
         "conversions of 0.3%": (once | {"users": 1000, "outcome": "bernoulli"}, (0.003, 0.005), 28),
     }
     print(
-        "\n| case | `spending`: false winners | power | `mixture`: false winners | power |\n"
+        "\n| case | `joint`: false winners | power | `mixture`: false winners | power |\n"
         "|---|---|---|---|---|"
     )
     for title, (world, means, horizon) in cases.items():
@@ -88,6 +93,24 @@ def hard_cases() -> None:
         print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
+def changed_shares() -> None:
+    """Totals of users who stay, so that an arm with newer users looks worse."""
+    world = {"population": "growing", "users": 100, "periods": 21, "metric": "total"}
+    world |= {"sigma_user": 1, "sigma_noise": 3}
+    cases = {
+        "a ramp of 5%, 20%, 50%": ({"A": 19, "B": 1}, ["8:A=4,B=1", "15:A=1,B=1"]),
+        "an arm added on day 8": ({"A": 1, "B": 1, "C": 0}, ["8:A=1,B=1,C=1"]),
+        "an arm dropped on day 11": ({"A": 1, "B": 1, "C": 1}, ["11:A=1,B=1"]),
+    }
+    print("\n| design | false winners: within entry periods | plain difference |\n|---|---|---|")
+    for title, (split, changes) in cases.items():
+        ramp = world | {"split": split, "split_from": changes}
+        found = rates(ramp, (2,) * len(split), [{}, {"stratify": "none"}], RUNS // 2)
+        cells = [f"{each['winner_rate']:.1%}" for each in found["strategies"]]
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
 if __name__ == "__main__":
     by_population()
     hard_cases()
+    changed_shares()

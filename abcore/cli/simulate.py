@@ -42,8 +42,10 @@ def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
     verdict = Experiment.draft("", log.inputs(), log.plan).verdict
     write_file(arguments, arguments.log, log.csv())
     flags = []
-    for name, value in split.plan.to_dict().items():
+    for name, value in split.plan.changed(split_from=None).to_dict().items():
         flags += [as_flag(name), written(value)]
+    for change in log.plan.design.split_from:  # The log has dates where the spec has periods.
+        flags += [as_flag("split_from"), str(change)]
     command = shlex.join(["abcore", "analyze", arguments.log, *flags])
     tell(f"That simulated run ends '{verdict.headline}'. To see it: {command}")
     return {"verdict": asdict(verdict), "flags": flags}

@@ -8,6 +8,7 @@ import pytest
 from abcore.experiments import saved
 from abcore.store.repository import Store
 from tests.support.logs import SHOP
+from tests.support.stored import figures_of
 
 
 def test_a_version_1_store_opens_whole(cli, home):
@@ -42,3 +43,12 @@ def test_a_version_1_export_opens_whole_and_a_page_words_its_notes(cli, shown):
     assert "use “Drop duplicate rows”." in saved.load(Store(), "Shop").report()
     assert cli("update", "Shop", "--drop-duplicates")[0] == 0
     assert shown()["rows"]["used"] == 200
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_store_shows_every_figure_that_its_release_did(cli, home, version):
+    shutil.copy(SHOP.with_name(f"store-v{version}.sqlite"), home / "abcore.sqlite")
+    expected = json.loads(SHOP.with_name(f"store-v{version}-figures.json").read_text())
+    for name, figures in expected.items():
+        found = figures_of(json.loads(cli("show", name, "--json")[1]))
+        assert {path: found.get(path) for path in figures} == pytest.approx(figures)

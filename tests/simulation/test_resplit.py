@@ -1,6 +1,9 @@
 """The check on one's own data."""
 
+import pytest
+
 import abcore
+from tests.support.designs import RAMP, RAMP_PLAN, STEADY, draw
 from tests.support.logs import shop_log
 
 
@@ -31,3 +34,32 @@ def test_the_check_samples_a_large_log_and_says_so(monkeypatch):
     assert 200 < found.to_dict()["users"] < 400
     assert "sampled from 600" in str(found)
     assert found.to_dict()["power"]["rate"] > 0.8
+
+
+def test_the_check_splits_a_ramp_as_it_was_split():
+    log, plan = draw(0, RAMP).frame(), {"value": "revenue", "horizon": 12, "runs": 200}
+    within = abcore.check(log, **plan).to_dict()
+    plain = abcore.check(log, stratify="none", **plan).to_dict()
+    assert within["by_entry_period"]
+    assert within["within_alpha"]
+    assert plain["false_winners"]["plan"]["rate"] > 0.8
+    assert not plain["within_alpha"]
+
+
+def test_a_ramp_can_be_checked_on_a_log_without_arms():
+    log = draw(0, STEADY).frame().drop(columns="variant")
+    plan = {"value": "revenue", "horizon": 12, "runs": 100} | RAMP_PLAN
+    assert abcore.check(log, **plan).to_dict()["within_alpha"]
+    assert not abcore.check(log, stratify="none", **plan).to_dict()["within_alpha"]
+
+
+def test_the_check_splits_accounts_whole():
+    log = draw(0, STEADY, cluster_spread=0.7).frame()
+    plan = {"value": "revenue", "horizon": 12, "runs": 200}
+    found = abcore.check(log, cluster="account_id", **plan).to_dict()
+    by_user = abcore.check(log, cluster="none", **plan).to_dict()
+    assert found["cluster"] == "account_id"
+    assert found["within_alpha"]
+    assert found["power"]["rate"] < by_user["power"]["rate"] / 2
+    with pytest.raises(abcore.InputError, match="account_id"):
+        abcore.check(log, **plan)
