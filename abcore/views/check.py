@@ -24,13 +24,13 @@ def check_words(checked: Checked) -> tuple[str, str, str]:
     users = counted(checked.users, "user")
     if checked.users < checked.all_users:
         users += f", sampled from {checked.all_users:,},"
-    split = "/".join(f"{100 * share:.0f}" for share in checked.shares)
+    how = "/".join(f"{100 * share:.0f}" for share in checked.shares) + " at random"
     if checked.by_entry_period:
-        split = "in each entry period's own shares"
+        how = "at random, in each entry period's own shares,"
     if checked.cluster:
-        split += f", by {checked.cluster},"
+        how = f"by {checked.cluster}, {how}"
     reason = (
-        f"{users} were split {split} at random {checked.request.runs:,} times, and "
+        f"{users} were split {how} {checked.request.runs:,} times, and "
         f"{counted(checked.timeline.count, 'look')} replayed each time. A z-test at every look "
         f"named a false winner in {percent(checked.trials.z_tests.winner_rate)} of them."
     )

@@ -8,6 +8,7 @@ import streamlit as st
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.experiments.experiment import Experiment
+from abcore.health.doubts import doubts_of
 from abcore.ui import parts
 from abcore.ui.replay import replay
 from abcore.views import markup
@@ -23,7 +24,7 @@ def overview(
     autoplay: bool = False,
     answers: Callable[[], None] | None = None,
 ) -> None:
-    """`answers` draws what may be done about the warnings, under those of the latest look."""
+    """`answers` draws what may be done about the doubts, under those of the latest look."""
     analysis = experiment.analysis
 
     def draw(look: int, controls: Callable[[], None]) -> None:
@@ -31,12 +32,14 @@ def overview(
         footnote = guarantee_of(then)
         if look < analysis.timeline.count:
             footnote = f"Replay, as of {analysis.timeline.spoken(look)}. {footnote}"
+        doubted = {doubt.code for doubt in doubts_of(then)}
         warnings = [note for note in then.notes if note.is_warning]
         banner = markup.verdict_banner(then, footnote)
         with st.container(gap="xsmall"):
-            parts.html(banner + markup.notes(warnings))
+            parts.html(banner + markup.notes(note for note in warnings if note.code in doubted))
             if answers and then is analysis:
                 answers()
+            parts.notes([note for note in warnings if note.code not in doubted])
             parts.html(markup.scorecard(then))
         with st.container(horizontal=True, vertical_alignment="center"):
             figure = _chosen_figure(analysis, key, look)
