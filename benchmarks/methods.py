@@ -94,18 +94,19 @@ def hard_cases() -> None:
 
 
 def changed_shares() -> None:
-    """Totals of users who stay, so that an arm with newer users looks worse."""
+    """Totals of users who stay. Each mean has the sign under which the odd arm looks best, or the
+    only other arm worst, since nothing else is a verdict."""
     world = {"population": "growing", "users": 100, "periods": 21, "metric": "total"}
     world |= {"sigma_user": 1, "sigma_noise": 3}
     cases = {
-        "a ramp of 5%, 20%, 50%": ({"A": 19, "B": 1}, ["8:A=4,B=1", "15:A=1,B=1"]),
-        "an arm added on day 8": ({"A": 1, "B": 1, "C": 0}, ["8:A=1,B=1,C=1"]),
-        "an arm dropped on day 11": ({"A": 1, "B": 1, "C": 1}, ["11:A=1,B=1"]),
+        "a ramp of 5%, 20%, 50%": (2, {"A": 19, "B": 1}, ["8:A=4,B=1", "15:A=1,B=1"]),
+        "an arm added on day 8": (-2, {"A": 1, "B": 1, "C": 0}, ["8:A=1,B=1,C=1"]),
+        "an arm dropped on day 11": (2, {"A": 1, "B": 1, "C": 1}, ["11:A=1,B=1"]),
     }
     print("\n| design | false winners: within entry periods | plain difference |\n|---|---|---|")
-    for title, (split, changes) in cases.items():
+    for title, (mean, split, changes) in cases.items():
         ramp = world | {"split": split, "split_from": changes}
-        found = rates(ramp, (2,) * len(split), [{}, {"stratify": "none"}], RUNS // 2)
+        found = rates(ramp, (mean,) * len(split), [{}, {"stratify": "none"}], RUNS // 2)
         cells = [f"{each['winner_rate']:.1%}" for each in found["strategies"]]
         print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
