@@ -5,24 +5,27 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TypeVar
 
+from abcore.analysis.direction import with_directions
 from abcore.analysis.judged import Analysis, judge
 from abcore.analysis.measure import measure
 from abcore.analysis.measured import Measured
 from abcore.base.memo import Memo
 from abcore.base.progress import Progress, no_progress
 from abcore.health.checks import CHECKS
-from abcore.messages import InputError, question
+from abcore.messages import InputError
 from abcore.metrics.kinds import quantities_of
 from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
-from abcore.plans.values import NO_COLUMN
+from abcore.reading.money import that_matter
 from abcore.reading.read import read
 from abcore.reading.result import Reading
 from abcore.sources.inputs import Inputs
+from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
 from abcore.users.events import EventLog
 
 T = TypeVar("T")
+_KEEPING_MOVED = "the reading in which users stay in their first arm"
 _MEASURED_KEPT = 3
 """Sums are small, so a page that tries another metric need not cost the first its own."""
 
@@ -49,25 +52,30 @@ class Pipeline:
 
         def work() -> tuple[Table, ...]:
             progress(0, "Opening the data")
-            return self.inputs.open(sheet=data.sheet, encoding=data.encoding)
+            return self.inputs.open(sheets=data.sheets, encoding=data.encoding)
 
         return self._stage(Stage.OPEN, data.fields_up_to(Stage.OPEN), work)
 
     def reading(self, plan: Plan, progress: Progress = no_progress) -> Reading:
         """Its plan is the one given, with the columns that were found."""
+        reading = self._read(Stage.READ, plan, progress)
+        may_be_moved = plan.design.split_from and not plan.design.two_arm_users
+        if may_be_moved and reading.ledger.total(Reason.MULTIPLE_ARMS, Reason.MIXED_CLUSTER):
+            # A planned ramp moves users even where the counts of new ones do not show it.
+            kept = self._read(_KEEPING_MOVED, plan.with_design(two_arm_users="first"), progress)
+            reading = replace(kept, plan=kept.plan.with_design(two_arm_users=None))
+        notes = that_matter(reading.notes, plan.taking(reading.plan, Stage.READ))
+        for asks in (note.asks for note in notes if note.asks and not self.is_running):
+            raise asks
+        return replace(reading, plan=plan.taking(reading.plan, Stage.READ), notes=notes)
 
+    def _read(self, name: object, plan: Plan, progress: Progress) -> Reading:
         def work() -> Reading:
             found = read(self.tables(plan, progress), plan, progress, needs_arms=self.needs_arms)
             return replace(found, notes=(*self.inputs.notes, *found.notes))
 
         wanted = (plan.up_to(Stage.READ), quantities_of(plan), self.needs_arms)
-        reading = self._stage(Stage.READ, wanted, work)
-        for said in (note.said for note in reading.notes if note.code == "suspected_cluster"):
-            if not self.is_running:
-                column = str(said.facts["column"])
-                choices = [column, NO_COLUMN]
-                raise question("which_cluster", option="cluster", choices=choices, column=column)
-        return replace(reading, plan=plan.taking(reading.plan, Stage.READ))
+        return self._stage(name, wanted, work)
 
     def measured(self, plan: Plan, progress: Progress = no_progress) -> Measured:
         """Its plan is the one given, with the columns and kinds that were found."""
@@ -79,18 +87,19 @@ class Pipeline:
             measured = self.known
         else:
             measured = self._stage(Stage.MEASURE, plan.up_to(Stage.MEASURE), work, _MEASURED_KEPT)
-        return replace(measured, plan=plan.taking(measured.plan, Stage.MEASURE))
+        measured = replace(measured, plan=plan.taking(measured.plan, Stage.MEASURE))
+        return with_directions(measured, may_guess=not self.is_running)
 
     def analysis(self, plan: Plan, now: datetime, progress: Progress = no_progress) -> Analysis:
         return judge(self.measured(plan, progress), now, CHECKS)
 
     def release(self) -> None:
         """Let go of the rows, including any that Spark holds."""
-        for reading in self.cache.forget(Stage.READ):
+        for reading in (*self.cache.forget(Stage.READ), *self.cache.forget(_KEEPING_MOVED)):
             if isinstance(reading, Reading) and isinstance(reading.data, EventLog):
                 reading.data.shards.release()
 
-    def _stage(self, stage: Stage, settings: object, work: Callable[[], T], keep: int = 1) -> T:
+    def _stage(self, stage: object, settings: object, work: Callable[[], T], keep: int = 1) -> T:
         """A refusal is remembered like a result, so no page reads again just to repeat it."""
 
         def outcome() -> T | InputError:

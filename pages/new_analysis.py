@@ -16,6 +16,7 @@ from abcore.ui.forms import plan as plan_form
 from abcore.ui.forms.form import Form
 from abcore.ui.intake import Intake, choose_files
 from abcore.ui.subject import offer_examples
+from abcore.views import markup
 
 PURPOSE = "Upload an export as it is. Whatever is guessed is shown, and can be corrected."
 
@@ -72,6 +73,8 @@ if trouble and not tables:
 
 st.subheader("Columns", anchor=False)
 with st.container():
+    if draft:
+        parts.html(markup.reading(draft.analysis))
     columns.preview(tables)
 columns.columns_form(intake, tables, reading)
 if not reading:

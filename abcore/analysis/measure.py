@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from abcore.analysis.measured import Measured
+from abcore.analysis.measured import DOMINANT_SHARE, FEWEST_TO_DOMINATE, Measured
 from abcore.analysis.planned import change_spans
 from abcore.analysis.summarised import looks_of_periods, looks_of_totals
 from abcore.base.progress import Progress, no_progress
 from abcore.base.timeline import Timeline
-from abcore.messages import Note, note, refusal
+from abcore.messages import Message, Note, note, refusal
 from abcore.metrics.kind import Measurement
 from abcore.metrics.kinds import KINDS, inputs_of, kind_of
 from abcore.plans.design import DesignPlan
@@ -31,6 +31,7 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         found = [_measure_one(data, metric, plan, progress) for metric in plan.metrics]
         segments = dict(zip(data.segments, found[0].segments, strict=True))
         notes = list(_notes(reading, data, plan, found))
+        furthest = {} if kind_of(plan.primary).is_rate else _furthest_users(data, found[0])
     else:
         plan = _plan_for_summaries(asked, data)
         is_cumulative = plan.data.counts == "cumulative"
@@ -38,7 +39,7 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         strata = strata_for(plan.design, arrivals, data.timeline)
         looks = looks_of_totals(data) if is_cumulative else looks_of_periods(data, strata)
         found = [Measurement(looks=looks)]
-        segments, notes = {}, list(reading.notes)
+        segments, notes, furthest = {}, list(reading.notes), {}
     guessed = dict(reading.guessed)
     if plan.primary.kind != asked.primary.kind:
         guessed["metric"] = str(plan.primary.kind)
@@ -50,6 +51,7 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         arrivals=arrivals,
         caps=tuple(each.cap for each in found),
         segments={name: looks for name, looks in segments.items() if looks.entered.any()},
+        furthest_users=furthest,
         account=reading.account,
         guessed=guessed,
         notes=tuple(notes),
@@ -107,14 +109,27 @@ def _notes(
     yield from (each for each in reading.notes if kind.blank_is_zero or each.code != "blank_values")
     yield from kind.notes(plan.primary, is_binary=_is_binary(plan.primary, log))
     for metric, measurement in zip(plan.metrics, found, strict=True):
-        if metric.cap and measurement.cap is not None:
-            key = "capped.percentile" if metric.cap.is_percent else "capped"
-            what = ", ".join(metric.value) or "count"
-            yield note(key, level="info", what=what, cap=measurement.cap, share=metric.cap)
+        what, (low, high) = ", ".join(metric.value) or "count", measurement.cap
+        if metric.cap and metric.cap.high and high is not None:
+            key = "capped.percentile" if metric.cap.high.is_percent else "capped"
+            yield note(key, level="info", what=what, cap=high, share=metric.cap.high)
+        if low is not None:
+            yield note("capped.below", level="info", what=what, cap=low)
     if _hides_a_ramp(log):
         yield note("hidden_ramp", level="alert")
     if plan.design.cohort:
         yield note("frozen_cohort", level="info", period=log.timeline.spoken(plan.design.cohort))
+
+
+def _furthest_users(log: EventLog, found: Measurement) -> dict[str, Message]:
+    """Finding an id costs a pass over the data, so only those that may be wanted are found."""
+    users, last = {}, found.looks.moments[:, -1]
+    for place, extremes in enumerate(found.extremes):
+        squares = (extremes.values - last.mean_of(VALUE)[place]) ** 2
+        is_dominant = squares.max(initial=0) > DOMINANT_SHARE * last.squares_of(VALUE)[place]
+        if is_dominant and last.users[place] >= FEWEST_TO_DOMINATE:
+            users[log.arms[place]] = log.identify(int(extremes.keys[squares.argmax()]))
+    return {arm: who for arm, who in users.items() if who}
 
 
 def _hides_a_ramp(log: EventLog) -> bool:

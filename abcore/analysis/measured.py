@@ -6,11 +6,16 @@ It is small, whatever they were.
 from dataclasses import dataclass, replace
 
 from abcore.base.timeline import Timeline
-from abcore.messages import Note
+from abcore.messages import Message, Note
+from abcore.plans.caps import Limits
 from abcore.plans.plan import Plan
 from abcore.rows.account import Account
 from abcore.shares.arrivals import Arrivals
 from abcore.sums.looks import Looks
+
+DOMINANT_SHARE = 0.25
+FEWEST_TO_DOMINATE = 100
+"""In a smaller arm, one user may well hold that share by chance."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +28,11 @@ class Measured:
     """One for each of the plan's metrics."""
     arrivals: Arrivals | None
     """None where only the users at each look are known."""
-    caps: tuple[float | None, ...]
+    caps: tuple[Limits, ...]
     segments: dict[str, Looks]
     """Of the primary metric."""
+    furthest_users: dict[str, Message]
+    """By arm, who holds `DOMINANT_SHARE` of its variance in the primary metric, if anyone does."""
     account: Account
     guessed: dict[str, str]
     notes: tuple[Note, ...]

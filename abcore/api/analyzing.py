@@ -26,12 +26,13 @@ def analyze(
     timezone: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
-    sheet: str | None = None,
+    sheet: Names | None = None,
     encoding: str | None = None,
     start: Moment | None = None,
     end: Moment | None = None,
     exclude_arm: Names | None = None,
     where: Pairs | None = None,
+    currency: str | None = None,
     skip_bad_rows: bool | None = None,
     drop_duplicates: bool | None = None,
     value: Names | None = None,
@@ -39,7 +40,7 @@ def analyze(
     denominator: str | None = None,
     covariate: str | None = None,
     metric: str | None = None,
-    cap: float | str | None = None,
+    cap: float | str | tuple[float | str, float | str] | None = None,
     window: int | None = None,
     complete_windows: bool | None = None,
     margin: float | str | None = None,
@@ -84,25 +85,28 @@ def analyze(
         timezone: Where periods start and end. Default: UTC.
         date_order: How to read a date such as 03/04/2026. One of "dmy", "mdy".
         decimal: How to read a number such as 1,234. One of ".", ",".
-        sheet: The sheet of a workbook.
+        sheet: The sheet of a workbook. Several, or "*" for all, are stacked.
         encoding: The encoding of text files. UTF-8, UTF-16 and cp1252 are found unasked.
         start: Leave out rows before this date, time or period.
         end: Leave out rows after this date, time or period.
         exclude_arm: Leave out the rows of an arm.
         where: Keep only matching rows. Written "COL=LABEL", or as a mapping.
+        currency: Count only the amounts in this currency; "*" if all are in one already.
         skip_bad_rows: Go on even when over 1% of rows cannot be read.
         drop_duplicates: Keep one of each identical row.
         value: The outcome. Several columns are a wide panel, one a period.
         event: Count only matching rows as outcomes. Written "COL=LABEL", or as a mapping.
+            The label "*" matches any filled cell.
         denominator: Compare a ratio of totals: a column, or COL=LABEL to count rows.
         covariate: Reduce variance with a column known at entry, or with 'pre-exposure' rows.
         metric: What each user's rows become. One of "total", "per-period", "conversion", "mean",
             "ratio".
         cap: Cap a user's value in a period at a number, or at a percentile of the non-zero values.
+            A pair, such as (-100, 500), limits both sides.
         window: Count only the first N periods after a user's entry.
         complete_windows: Count a user only once the window has ended.
         margin: The smallest difference that matters: a lift (2%) or an absolute amount (0.5).
-        lower_is_better: A fall in the metric is good.
+        lower_is_better: A fall in the metric is good. Left out, it is guessed from the name.
         by: Break the result down by a user attribute, as it stood at entry.
         cohort: Keep the users who entered in the first K periods, timed by their own age.
         control: The arm that the others are compared with.

@@ -1,5 +1,6 @@
 """The command line. Results go to standard output, and all else to standard error."""
 
+import codecs
 import io
 import os
 import sys
@@ -9,11 +10,21 @@ from pkgutil import resolve_name
 from abcore.cli.parser import build_parser
 from abcore.messages.errors import EXPLAINED, explanation
 
+_PLAIN = {"−": "-", "–": "-", "…": "...", "±": "+/-", "•": "*", "“": '"', "”": '"', "′": "'"}
+
+
+def _in_plain_signs(error: UnicodeError) -> tuple[str, int]:
+    """For a console that lacks our signs. A minus must never become a question mark."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return "".join(_PLAIN.get(letter, "?") for letter in lacking), error.end
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    codecs.register_error("abcore.plain", _in_plain_signs)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            stream.reconfigure(errors="abcore.plain")
     parsed = build_parser().parse_args(arguments)
     try:
         status: int | None = resolve_name(parsed.run)(parsed)

@@ -1,8 +1,9 @@
 """Commands and flags. Only light modules are imported here, so that `--help` is quick."""
 
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from abcore import __version__
@@ -15,6 +16,25 @@ from abcore.plans.plan import OPTIONS, PARTS
 from abcore.plans.planning import PlanRequest
 
 _ABOUT = "Watch A/B experiments with a verdict that stays valid however often you look."
+
+
+class _Once(Action):
+    """Stores a value, and refuses a different one for the same option."""
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        value = self.const if self.nargs == 0 else values
+        earlier = vars(namespace).setdefault("_seen", {}).setdefault(self.dest, (flag, value))
+        if earlier[1] != value:
+            both = [
+                each if self.nargs == 0 else f"{each} {own}"
+                for each, own in (earlier, (flag, value))
+            ]
+            parser.error(
+                f"{both[0]} and {both[1]} were both given, and only one can hold. Drop one."
+            )
+        setattr(namespace, self.dest, value)
 
 
 def given(arguments: Namespace, options: Mapping[str, Option]) -> dict[str, Any]:
@@ -47,6 +67,9 @@ def _command(commands: Any, usage: str, run: str, summary: str) -> ArgumentParse
         allow_abbrev=False,
         usage=f"abcore {usage} [options]" if rest else None,
     )
+    command.register("action", None, _Once)
+    command.register("action", "store", _Once)
+    command.register("action", "store_const", partial(_Once, nargs=0))
     command.set_defaults(run=f"abcore.cli.{run}")
     command._negative_number_matcher = re.compile(r"-\.?\d")  # "--range -5,5" is a value.
     return command
@@ -61,6 +84,11 @@ def _add_options(group: Any, options: Mapping[str, Option]) -> None:
         flag, help = as_flag(name), option.help.replace("%", "%%")
         if option.parse is values.flag:
             group.add_argument(flag, action="store_const", const=True, help=help)
+            if name == "lower_is_better":
+                opposite, help = as_flag(name, "no"), "A rise is good, whatever the metric's name."
+                group.add_argument(
+                    opposite, action="store_const", const=False, dest=name, help=help
+                )
         else:
             action = "append" if option.repeats else "store"
             group.add_argument(flag, action=action, metavar=option.metavar, help=help)

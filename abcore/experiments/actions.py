@@ -14,9 +14,9 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
 from abcore.experiments.saved import commit
 from abcore.messages import Message, refusal
+from abcore.plans.caps import NO_LIMITS, Cap
 from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
-from abcore.plans.values import Amount
 from abcore.store.chunks import described
 from abcore.store.record import Entry
 from abcore.store.repository import Store, checked_name
@@ -55,7 +55,7 @@ def save(
 def with_fixed_caps(measured: Measured) -> Measured:
     """Each percentile cap becomes the number that it came to, so that new data cannot move it."""
     metrics = tuple(
-        replace(metric, cap=Amount(cap)) if cap else metric
+        metric if cap == NO_LIMITS else replace(metric, cap=Cap.at(cap))
         for metric, cap in zip(measured.plan.metrics, measured.caps, strict=True)
     )
     return replace(measured, plan=replace(measured.plan, metrics=metrics))

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from abcore.analysis.direction import Sense, sense_of
 from abcore.analysis.judged import Analysis
 from abcore.base import timeline
+from abcore.parsing.labels import ANY
 from abcore.plans.plan import OPTIONS, Plan
+from abcore.plans.values import NO_COLUMN
 from abcore.store.record import Entry
 
-_NO_CHOICE = ("split", "split_from", "cluster", "two_arm_users", "all_users_listed", "by")
+_NO_CHOICE = ("split", "split_from", "two_arm_users", "all_users_listed", "by")
 """These say how the experiment was run, or add what decides nothing."""
 
 
@@ -36,6 +39,12 @@ def could_sway(entries: Sequence[Entry], analysis: Analysis) -> bool:
 def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
     if name in _NO_CHOICE or was == now:
         return False
+    if name == "lower_is_better" and was is None:  # Saying it for the first time is no choice.
+        return sense_of(analysis.plan.primary, analysis.plan) is Sense.GOOD
+    if name == "cluster":  # Dropping one narrows the band.
+        return was not in (None, NO_COLUMN)
+    if name == "currency":
+        return bool(now != ANY)
     if name == "metrics":
         return _guardrails(was) != _guardrails(now)
     if name == "stratify":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import split_of
 from abcore.messages import Note
+from abcore.parsing.labels import ANY
 from abcore.plans.values import NO_COLUMN
 
 
@@ -35,7 +36,13 @@ _ALERTS = {
     "hidden_ramp": Doubt(
         "hidden_ramp", "the split never changed", {"The split never changed": {"stratify": "none"}}
     ),
+    "no_cluster": Doubt("no_cluster", "the users without a cluster were randomised alone"),
     "sigma_too_small": Doubt("sigma_too_small", "the given sigmas hold"),
+    "mixed_currencies": Doubt(
+        "mixed_currencies",
+        "the amounts are in one currency",
+        {"The amounts are all in one currency": {"currency": ANY}},
+    ),
     "stale": Doubt("stale", "the data that could not be read agree"),
     "guardrail_broken": Doubt("guardrail_broken", "the broken guardrail can be accepted"),
 }
@@ -95,9 +102,18 @@ def _several_arms(analysis: Analysis, note: Note) -> Doubt:
     return Doubt(note.code, "the users left out are like the rest", answers)
 
 
+def _direction(analysis: Analysis, note: Note) -> Doubt:
+    answers = {}
+    if note.said.option:
+        answers = {"Lower is better": {"lower_is_better": True}}
+        answers["Higher is better"] = {"lower_is_better": False}
+    return Doubt(note.code, f"a rise in {note.said.facts['name']} is good", answers)
+
+
 _FROM_FACTS: dict[str, Callable[[Analysis, Note], Doubt]] = {
     "sample_ratio": _uneven,
     "split_changed": _changed,
     "suspected_cluster": _cluster,
+    "unknown_direction": _direction,
     "multiple_arms": _several_arms,
 }

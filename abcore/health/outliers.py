@@ -5,19 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from abcore.analysis.judged import Analysis
+from abcore.analysis.measured import DOMINANT_SHARE, FEWEST_TO_DOMINATE
 from abcore.base.arrays import Floats
 from abcore.inference.bands import Band
 from abcore.messages import Note, Sentence, note
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.shard import EXTREME_USERS
 
-_FEWEST_USERS = 100
-_MOST_OF_THE_VARIANCE = 0.25
 _MOST_OF_THE_DIFFERENCE = 1 / 3
 _DOMINANT = Sentence(
     "dominant_user",
-    "One user in {arm:quoted} holds {share:percent} of the variance. Check for a bot or a test "
-    "account, or limit extreme values with {@cap}.",
+    "{who} in {arm:quoted} holds {share:percent} of the variance. Check for a bot or a test "
+    "account, or limit extreme values with {@cap}{how}.",
 )
 _FEW = Sentence(
     "few_users",
@@ -34,13 +33,16 @@ def check(analysis: Analysis) -> Iterator[Note]:
     for arm, band in analysis.primary.bands.items():
         both = [analysis.control, arm]
         last = looks.moments[both, -1]
-        if last.users.min() < _FEWEST_USERS or band.closed[-1]:
+        if last.users.min() < FEWEST_TO_DOMINATE or band.closed[-1]:
             continue
         distance = np.nan_to_num(looks.extremes[both] - last.mean_of(VALUE)[:, None])
         of_variance = _shares_of_variance(last, distance)
-        if of_variance.max() > _MOST_OF_THE_VARIANCE:
+        if of_variance.max() > DOMINANT_SHARE:
             holder = analysis.arms[both[int(of_variance.argmax())]]
-            yield note(_DOMINANT, arm=holder, share=of_variance.max())
+            who = analysis.measured.furthest_users.get(holder, "One user")
+            furthest = looks.extremes[both].flat[np.abs(distance).argmax()]
+            how = ", as LOW,HIGH since this one is negative" if furthest < 0 else ""
+            yield note(_DOMINANT, who=who, arm=holder, share=of_variance.max(), how=how)
             return
         if _is_decisive(analysis, band):
             share = _share_of_difference(last, distance, np.sign(band.estimate[-1]))

@@ -41,6 +41,8 @@ _FORMS: dict[str, Callable[[Any], str]] = {
 
 def as_flag(option: str, value: str = "") -> str:
     """An option as the command line has it. Python's keywords have the same names."""
+    if option == "lower_is_better":
+        return "--higher-is-better" if value == "no" else "--lower-is-better"
     return f"--{option.replace('_', '-')} {value}".strip()
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from abcore.messages.errors import InputError
 from abcore.messages.message import Message, Sentence, say
 
 Level = Literal["info", "warning", "alert"]
@@ -22,6 +23,7 @@ class Note:
     message: str
     level: Level
     said: Message = field(compare=False, repr=False)
+    asks: InputError | None = field(default=None, compare=False, repr=False)
 
     @staticmethod
     def of(said: Message, level: Level) -> "Note":

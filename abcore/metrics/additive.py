@@ -66,7 +66,12 @@ class AdditiveKind(MetricKind):
             totals = list(map(add, totals, sums)) if totals else sums
             progress(done / len(log.shards), "Adding up each look")
         everyone, *by_segments = map(summing.finish, totals)
-        return Measurement(looks=everyone, segments=tuple(by_segments), cap=summing.cap)
+        return Measurement(
+            looks=everyone,
+            segments=tuple(by_segments),
+            cap=summing.cap,
+            extremes=totals[0].extremes,
+        )
 
     def contrast(self, looks: Looks, control: int, arm: int, *, adjust: bool = True) -> Contrast:
         contrast = contrast_of(looks, control, arm, Estimator(self.estimate, adjust))

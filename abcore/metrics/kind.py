@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from abcore.base.progress import Progress
 from abcore.messages import Note, refusal
+from abcore.plans.caps import NO_LIMITS, Limits
 from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.quantity import Quantity, Timing
 from abcore.sums import clusters, covariates
@@ -13,6 +14,7 @@ from abcore.sums.contrast import Contrast
 from abcore.sums.covariates import COVARIATE
 from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE
+from abcore.sums.shard import Extremes
 from abcore.users.events import EventLog
 
 
@@ -22,8 +24,10 @@ class Measurement:
 
     looks: Looks
     segments: tuple[Looks, ...] = ()
-    cap: float | None = None
-    """The number that the metric's cap came to."""
+    cap: Limits = NO_LIMITS
+    """The numbers that the metric's cap came to."""
+    extremes: tuple[Extremes, ...] = ()
+    """By arm."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from abcore.base.arrays import Bools, Floats, Ints, previous
 from abcore.base.timeline import Timeline
+from abcore.plans.caps import Limits
 from abcore.sums.moments import VALUE
 from abcore.sums.steps import Steps
 from abcore.users.events import Events
@@ -44,7 +45,7 @@ class Periods:
     item_of_row: Ints
     inputs: Mapping[str, Floats]
     """By row. NaN is a value that was not recorded."""
-    cap: float | None = None
+    cap: Limits
     _totals: dict[str, Floats] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -77,16 +78,18 @@ class Periods:
         return self.sum_of(self._filled(VALUE) != 0) > 0
 
     def capped(self, amounts: Floats, times: Floats | float = 1) -> Floats:
-        return amounts if self.cap is None else np.minimum(amounts, self.cap * times)
+        if self.cap.low is not None:
+            amounts = np.maximum(amounts, self.cap.low * times)
+        if self.cap.high is not None:
+            amounts = np.minimum(amounts, self.cap.high * times)
+        return amounts
 
     def running_totals(self, by_item: Mapping[str, Floats]) -> Steps:
         """Each user's sums so far, at each of the user's items."""
         return Steps(user=self.user, look=self.look, values=by_item).accumulated()
 
 
-def periods_of(
-    events: Events, inputs: Mapping[str, Floats], scope: Scope, cap: float | None = None
-) -> Periods:
+def periods_of(events: Events, inputs: Mapping[str, Floats], scope: Scope, cap: Limits) -> Periods:
     entry, look, counts = _placed(events, scope)
     counts &= np.any([~np.isnan(values) for values in inputs.values()], axis=0)
     rows = slice(None) if counts.all() else np.flatnonzero(counts)

@@ -10,6 +10,7 @@ from abcore.base.arrays import Floats, Ints
 from abcore.messages import refusal
 from abcore.metrics.periods import Scope
 from abcore.metrics.summing import Summing
+from abcore.plans.caps import Cap, Limits
 from abcore.plans.metric import Metric
 from abcore.users.events import EventLog, Events
 
@@ -32,10 +33,8 @@ def prepare(
 ) -> Summing:
     scope = Scope(timeline=log.timeline, window=metric.window, cohort=cohort)
     summing = Summing(kind=kind, metric=metric, scope=scope, is_clustered=log.is_clustered)
-    if metric.cap and metric.cap.is_percent:
-        summing = replace(summing, cap=_percentile(log, summing, metric.cap.size))
-    elif metric.cap:
-        summing = replace(summing, cap=metric.cap.value)
+    if metric.cap:
+        summing = replace(summing, cap=_limits(metric.cap, log, summing))
 
     needs_cohorts = summing.divides_by_age and not cohort
     if strata := log.strata:
@@ -52,12 +51,25 @@ def prepare(
     return summing
 
 
-def _percentile(log: EventLog, summing: Summing, share: float) -> float | None:
-    """The smallest non-zero level with `share` of them at or below it."""
+def _limits(cap: Cap, log: EventLog, summing: Summing) -> Limits:
+    """Zero must stay inside them, since it is the value of users who did nothing."""
+    low, high = (each.value if each else None for each in (cap.low, cap.high))
+    if cap.high and cap.high.is_percent:
+        high = _percentile(log, summing, cap.high.size)
+        if high is not None and high <= 0:
+            raise refusal("negative_percentile")
+    if cap.low and cap.low.is_percent:
+        negated = _percentile(log, summing, 1 - cap.low.size, sign=-1)
+        low = negated and min(-negated, 0.0)
+    return Limits(low, high)
+
+
+def _percentile(log: EventLog, summing: Summing, share: float, sign: int = 1) -> float | None:
+    """Of the non-zero levels times `sign`, the smallest with `share` of them at or below it."""
 
     def nonzero_levels(events: Events) -> Floats:
         level = summing.kind.level(summing.periods(events))
-        nonzero: Floats = level[level != 0]
+        nonzero: Floats = sign * level[level != 0]
         return nonzero
 
     count = sum(log.shards.map(lambda events: len(nonzero_levels(events))))
@@ -67,8 +79,6 @@ def _percentile(log: EventLog, summing: Summing, share: float) -> float | None:
     top = np.empty(0)  # Only the top of each shard comes back.
     for levels in log.shards.map(lambda events: np.sort(nonzero_levels(events))[-wanted:]):
         top = np.sort(np.concatenate([top, levels]))[-wanted:]
-    if top[0] <= 0:
-        raise refusal("negative_percentile")
     return float(top[0])
 
 

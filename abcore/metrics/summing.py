@@ -8,6 +8,7 @@ import numpy as np
 from abcore.base.arrays import Floats, Ints
 from abcore.metrics.periods import Periods, Scope, periods_of
 from abcore.metrics.units import Units
+from abcore.plans.caps import NO_LIMITS, Limits
 from abcore.plans.metric import Metric
 from abcore.plans.quantity import Timing
 from abcore.shares.strata import EntryStrata
@@ -16,7 +17,7 @@ from abcore.sums.kernel import sum_sparse, sum_steps, total_by_slot
 from abcore.sums.looks import Looks, Strata, has_no_arrivals
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.products import Ages, reach, sum_products
-from abcore.sums.shard import Sums, extremes_of, within_squares
+from abcore.sums.shard import Extremes, Sums, within_squares
 from abcore.sums.steps import Steps
 from abcore.users.events import Events
 
@@ -31,7 +32,7 @@ class Summing:
     kind: "AdditiveKind"
     metric: Metric
     scope: Scope
-    cap: float | None = None
+    cap: Limits = NO_LIMITS
     is_clustered: bool = False
     strata: EntryStrata | None = None
     cohorts: Ints = field(default_factory=lambda: np.zeros(1, int))
@@ -89,7 +90,7 @@ class Summing:
         periods = self.periods(events)
         users = self.users(events, periods)
         units = self.units(users, events.cluster)
-        whole = self.detailed_sums(periods, units, events.arm, arms)
+        whole = self.detailed_sums(periods, units, events.arm, arms, events.key)
         sums = [self.with_products(whole, units, events.arm)]
         if segments and events.segment is not None:
             if events.cluster is not None:  # A cluster is a unit in each segment that it reaches.
@@ -147,7 +148,9 @@ class Summing:
         by_stratum = sum_products(units.steps, cell, moments, looks, units.ages)
         return replace(sums, products=products, products_by_stratum=by_stratum.grouped(arms, early))
 
-    def detailed_sums(self, periods: Periods, units: Units, arm: Ints, arms: int) -> Sums:
+    def detailed_sums(
+        self, periods: Periods, units: Units, arm: Ints, arms: int, key: Ints | None = None
+    ) -> Sums:
         """With what the paper's methods, the health checks and the breakdown by age need too.
 
         All of those speak of independent users.
@@ -167,7 +170,7 @@ class Summing:
             by_period=by_period,
             single=single,
             limits=self._limits(periods, level, sums.entered),
-            extremes=self._extremes(periods, units.steps, arm, arms),
+            extremes=self._extremes(periods, units.steps, arm, arms, key),
             by_age=self._by_age(periods, level, units, arm, arms) if kind.has_ages else None,
         )
 
@@ -188,12 +191,16 @@ class Summing:
             low, high = min(low, 0), max(high, 0)
         return np.array([low, high], float)
 
-    def _extremes(self, periods: Periods, steps: Steps, arm: Ints, arms: int) -> Floats:
+    def _extremes(
+        self, periods: Periods, steps: Steps, arm: Ints, arms: int, key: Ints | None
+    ) -> tuple[Extremes, ...]:
         last = np.flatnonzero(steps.is_last)
         final, user = steps.values[VALUE][last], steps.user[last]
         if self.kind.averages_periods:
             final = final / self._counted(self.scope.looks - periods.entry[user])
-        return np.stack([extremes_of(final[arm[user] == index]) for index in range(arms)])
+        keys = user if key is None else key[user]
+        by_arm = (arm[user] == index for index in range(arms))
+        return tuple(Extremes.of(final[own], keys[own]) for own in by_arm)
 
     def _counted(self, age: Floats | Ints) -> Floats:
         """Of so many periods since entry, those inside the window."""
@@ -219,7 +226,7 @@ class Summing:
             returning=sums.returning,
             within=self._within(sums),
             limits=sums.limits,
-            extremes=sums.extremes,
+            extremes=np.stack([each.padded for each in sums.extremes]) if sums.extremes else None,
             by_age=by_age and by_age.pooled(1),
             products=sums.products,
             strata=strata if self.strata else None,

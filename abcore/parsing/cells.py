@@ -26,6 +26,8 @@ class Cell:
 
     sql: str
     kind: Literal["text", "integer", "number", "naive time", "instant"] = "text"
+    is_nested: bool = False
+    """Whether it is known to hold JSON."""
 
     @property
     def is_time(self) -> bool:

@@ -1,4 +1,4 @@
-"""Users' ids, as SQL. They stay text: 007 is not 7."""
+"""Users' ids, as SQL. They stay text: 007 is not 7. But 7.0 is 7, since a float column wrote it."""
 
 import re
 from collections.abc import Sequence
@@ -6,17 +6,23 @@ from collections.abc import Sequence
 from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literals
 
+_ROUNDED = r"\d([.,]\d+)?[eE]\+\d{2,3}"
 _SHORT = 4
 _SHORT_WORDS = [word for word in missing.IDS if len(word) <= _SHORT]
 _LONG_WORDS = [word for word in missing.IDS if len(word) > _SHORT]
 
 
 def trimmed(cell: Cell) -> str:
-    """Trimming every id costs as much as parsing the times, so only some are trimmed."""
+    """Tidying every id costs as much as parsing the times, so only some are tidied."""
     if cell.kind != "text":
         return cell.text
-    is_padded = f"{cell.sql} < '!' OR ends_with({cell.sql}, ' ') OR contains({cell.sql}, chr(160))"
-    return f"IF({is_padded}, trim({cell.sql}), {cell.sql})"
+    text = cell.sql
+    is_padded = f"{text} < '!' OR ends_with({text}, ' ') OR contains({text}, chr(160))"
+    may_be_a_float = (
+        f"ends_with({text}, '0') AND (contains({text}, '.0') OR contains({text}, ',0'))"
+    )
+    tidy = rf"regexp_replace(trim({text}), '^(-?\d+)[.,]0{{1,2}}$', '\1')"
+    return f"IF({is_padded} OR {may_be_a_float}, {tidy}, {text})"
 
 
 def is_missing(text: str) -> str:
@@ -41,4 +47,9 @@ def hashed(texts: Sequence[str]) -> str:
 
 def is_rounded(text: str) -> bool:
     """Whether an id was turned into a float, as a spreadsheet does: 1.23457E+18."""
-    return bool(re.fullmatch(r"\d[.,]\d+[eE]\+\d\d", text))
+    return bool(re.fullmatch(_ROUNDED, text))
+
+
+def was_rounded(text: str) -> str:
+    """`is_rounded` as SQL."""
+    return f"IF(contains({text}, '+'), regexp_full_match({text}, '{_ROUNDED}'), false)"

@@ -6,6 +6,9 @@ import unicodedata
 from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literals
 
+ANY = "*"
+"""In place of a label: whatever is filled in."""
+
 
 def fold(text: str) -> str:
     """Names that differ only by case or outer spaces are one."""
@@ -27,6 +30,8 @@ def natural_order(label: str) -> list[tuple[int, str]]:
 
 def has_label(cell: Cell, label: str) -> str:
     """SQL for whether the cell holds this label, in any of its spellings."""
+    if label == ANY:
+        return f"(NOT {is_blank(cell)})"
     wanted = fold_label(label)
     spellings = [wanted, fold(label)]
     if wanted.isdigit():
@@ -35,5 +40,7 @@ def has_label(cell: Cell, label: str) -> str:
 
 
 def is_blank(cell: Cell) -> str:
-    """SQL for whether a filter finds nothing in the cell."""
-    return f"coalesce(trim({cell.text}) IN ({literals(missing.FILTERS)}), true)"
+    """SQL for whether the cell is empty, or holds a word for that."""
+    # A long IN list becomes a join, which DuckDB runs on every row even inside a CASE.
+    words = literals(missing.VALUES)
+    return f"coalesce(list_contains([{words}], lower(trim({cell.text}))), true)"

@@ -5,37 +5,41 @@ from enum import Flag, auto
 
 class Place(Flag):
     VALUE = auto()
-    """No number or time was recorded."""
+    """No number or time was recorded, and a filter finds nothing."""
     LABEL = auto()
     """No arm or segment."""
     PERHAPS_LABEL = auto()
     """No arm, if most of its users have a real one too."""
     ID = auto()
     """No user."""
-    FILTER = auto()
-    """A cell that a filter has nothing to say about."""
 
 
-_ANYWHERE = Place.VALUE | Place.LABEL | Place.ID | Place.FILTER
+_ANYWHERE = Place.VALUE | Place.LABEL | Place.ID
 
-# Values and labels are matched in any case; ids and filters only as spelt here.
+# Values and labels are matched in any case; ids only as spelt here.
 _WORDS = {
     "": _ANYWHERE,
     "null": _ANYWHERE,
     "NULL": _ANYWHERE,
     "\\N": _ANYWHERE,
-    "Null": Place.VALUE | Place.LABEL | Place.ID,
-    "nan": Place.VALUE | Place.LABEL | Place.ID,
-    "NaN": Place.VALUE | Place.LABEL | Place.ID,
-    "undefined": Place.VALUE | Place.LABEL | Place.ID,
-    "(not set)": Place.VALUE | Place.LABEL | Place.ID,
+    "Null": _ANYWHERE,
+    "nan": _ANYWHERE,
+    "NaN": _ANYWHERE,
+    "undefined": _ANYWHERE,
+    "(not set)": _ANYWHERE,
     "<NA>": Place.VALUE | Place.LABEL,
+    "(none)": Place.VALUE | Place.PERHAPS_LABEL,
+    "(null)": Place.VALUE | Place.LABEL,
+    "(blank)": Place.VALUE | Place.LABEL,
     "None": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
     "NA": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
     "N/A": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
     "n/a": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
     "#N/A": Place.VALUE | Place.PERHAPS_LABEL | Place.ID,
     "-": Place.VALUE | Place.PERHAPS_LABEL,
+    "NaT": Place.VALUE,
+    "0000-00-00": Place.VALUE,
+    "0000-00-00 00:00:00": Place.VALUE,
     "nil": Place.VALUE,
     "–": Place.VALUE,
     "—": Place.VALUE,
@@ -54,4 +58,3 @@ VALUES = _in_lower_case(Place.VALUE)
 LABELS = _in_lower_case(Place.LABEL)
 PERHAPS_LABELS = _in_lower_case(Place.PERHAPS_LABEL)
 IDS = _as_spelt(Place.ID)
-FILTERS = _as_spelt(Place.FILTER)

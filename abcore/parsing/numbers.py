@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from abcore.parsing import missing
 from abcore.parsing.cells import Cell, bound, literal, literals
+from abcore.parsing.labels import is_blank
 
 LARGEST = 1e100
 _WORDS = {
@@ -34,9 +34,7 @@ def is_missing(cell: Cell) -> str:
         return f"coalesce(isnan(CAST({cell.sql} AS DOUBLE)), true)"
     if cell.kind != "text":
         return f"({cell.sql} IS NULL)"
-    # A long IN list becomes a join, which DuckDB runs on every row even inside a CASE.
-    words = literals(missing.VALUES)
-    return f"coalesce(list_contains([{words}], lower(trim({cell.sql}))), true)"
+    return is_blank(cell)
 
 
 def number(cell: Cell, mark: str) -> str:

@@ -75,13 +75,21 @@ def ticks(
     if cell.kind == "naive time":
         return f"epoch_us(CAST({cell.sql} AS TIMESTAMP))"
     if cell.kind == "instant":
-        return f"epoch_us({_local(f'make_timestamp(epoch_us({cell.sql}))', timezone)})"
+        return from_utc(f"epoch_us(CAST({cell.sql} AS TIMESTAMPTZ))", timezone)
     if kind == DATES:
         return f"epoch_us({_dated(cell.text, order, timezone)})"
     if kind == YEARLESS:
         years = f"{int(start[:4]) - 2000} + CAST(y < TIMESTAMP '2000{start[4:]}' AS INTEGER)"
         return f"epoch_us({bound(yearless(cell.text, timezone), 'y', f'y + to_years({years})')})"
     return _counted(cell, kind, timezone)
+
+
+def from_utc(utc_ticks: str, timezone: str) -> str:
+    return f"epoch_us({_local(f'make_timestamp({utc_ticks})', timezone)})"
+
+
+def is_epoch(kind: str | None) -> bool:
+    return kind in _COUNTS and _COUNTS[str(kind)].is_instant
 
 
 def yearless(text: str, timezone: str = "UTC") -> str:
@@ -102,7 +110,7 @@ def _counted(cell: Cell, kind: str, timezone: str) -> str:
     else:
         time = f"CAST(floor({number} * {count.ticks}) AS BIGINT)"
     if count.is_instant and timezone != "UTC":
-        time = f"epoch_us({_local(f'make_timestamp({time})', timezone)})"
+        time = from_utc(time, timezone)
     return f"CASE WHEN {number} >= {count.least} AND {number} < {count.most} THEN {time} END"
 
 

@@ -55,7 +55,13 @@ class DataPlan(Declared):
     decimal: str | None = _reading(
         (".", ","), "Decimal mark", "How to read a number such as 1,234."
     )
-    sheet: str | None = _opening(v.text, "Sheet", "The sheet of a workbook.", metavar="NAME")
+    sheet: str | tuple[str, ...] | None = _opening(
+        v.one_or_more,
+        "Sheets",
+        "The sheet of a workbook. Several, or * for all, are stacked.",
+        metavar="NAME",
+        repeats=True,
+    )
     encoding: str | None = _opening(
         v.encoding,
         "Encoding",
@@ -79,10 +85,16 @@ class DataPlan(Declared):
     where: tuple[Match, ...] = _reading(
         v.matches,
         "Filters",
-        "Keep only matching rows.",
+        "Keep only matching rows. The label * matches any filled cell.",
         default=(),
         metavar="COL=LABEL",
         repeats=True,
+    )
+    currency: str | None = _reading(
+        v.text,
+        "Currency",
+        "Count only the amounts in this currency; * if all are in one already.",
+        metavar="CODE",
     )
     skip_bad_rows: bool = _reading(
         v.flag,
@@ -93,3 +105,7 @@ class DataPlan(Declared):
     drop_duplicates: bool = _reading(
         v.flag, "Drop duplicate rows", "Keep one of each identical row.", default=False
     )
+
+    @property
+    def sheets(self) -> tuple[str, ...]:
+        return v.texts(self.sheet or ())

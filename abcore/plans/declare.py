@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any, Self
 
 from abcore.messages import InputError, refusal, say, suggestion
+from abcore.plans.caps import Cap
 from abcore.plans.schedule import Change
 from abcore.plans.values import Amount, Parser, one_of
 
@@ -142,6 +143,6 @@ def _plain(value: Any) -> Any:
         return value.to_dict()
     if isinstance(value, tuple):
         return [_plain(each) for each in value]
-    if isinstance(value, Amount | Change):
+    if isinstance(value, Amount | Cap | Change):
         return str(value)
     return value

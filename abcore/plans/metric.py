@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from abcore.base.figures import quoted
+from abcore.plans import caps
 from abcore.plans import values as v
+from abcore.plans.caps import Cap
 from abcore.plans.choices import METRIC_KINDS
 from abcore.plans.declare import Declared, Stage, option
 from abcore.plans.limits import MAX_LOOKS
@@ -29,7 +31,10 @@ class Metric(Declared):
         metavar="COL[,COL]",
     )
     event: Match | None = _column(
-        v.match, "Event", "Count only matching rows as outcomes.", metavar="COL=LABEL"
+        v.match,
+        "Event",
+        "Count only matching rows as outcomes. COL=* counts filled cells.",
+        metavar="COL=LABEL",
     )
     denominator: str | None = _column(
         v.text, "Denominator", "Compare a ratio of totals: a column, or COL=LABEL to count rows."
@@ -42,11 +47,12 @@ class Metric(Declared):
     kind: str | None = _shaping(
         tuple(METRIC_KINDS), "Metric", "What each user's rows become.", key="metric"
     )
-    cap: Amount | None = _shaping(
-        v.amount(100, "500 or 99.9%"),
+    cap: Cap | None = _shaping(
+        caps.cap,
         "Cap",
-        "Cap a user's value in a period at a number, or at a percentile of the non-zero values.",
-        metavar="X|99.9%",
+        "Cap a user's value in a period at a number, or at a percentile of the non-zero values. "
+        "LOW,HIGH limits both sides.",
+        metavar="X|99.9%|LOW,HIGH",
     )
     window: int | None = _shaping(
         v.Whole(1, MAX_LOOKS),
@@ -66,8 +72,10 @@ class Metric(Declared):
         "The smallest difference that matters: a lift (2%) or an absolute amount (0.5).",
         metavar="2%|0.5",
     )
-    lower_is_better: bool = option(
-        v.flag, "Lower is better", "A fall in the metric is good.", default=False
+    lower_is_better: bool | None = option(
+        v.flag,
+        "Lower is better",
+        "A fall in the metric is good. It is guessed for names such as churn and latency.",
     )
     name: str | None = option(v.text, "Name", "What the scorecard calls the metric.")
     role: str = option(

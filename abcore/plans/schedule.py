@@ -41,6 +41,8 @@ def _pairs(given: Any) -> list[tuple[Any, Any]]:
         return list(given.items())
     if isinstance(given, list | tuple):
         return [pair for each in given for pair in _pairs(each)]
+    if v.text(given).lower() == v.NO_COLUMN:  # To clear a saved schedule.
+        return []
     pairs = []
     for written in re.split(rf"\s*[;\n]\s*(?=(?:{_MOMENT})\s*:)", v.text(given)):
         parts = re.fullmatch(rf"({_MOMENT})\s*:(.+)", written)

@@ -59,6 +59,12 @@ def texts(given: Any) -> tuple[str, ...]:
     return tuple(text(each) for each in _listed(given))
 
 
+def one_or_more(given: Any) -> str | tuple[str, ...] | None:
+    """One stays a text, as plans have always held it."""
+    found = texts(given)
+    return found if len(found) > 1 else next(iter(found), None)
+
+
 def flag(given: Any) -> bool:
     if not isinstance(given, bool):
         raise ValueError("true or false")

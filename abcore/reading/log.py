@@ -1,20 +1,29 @@
 """Read an event log, a panel or one row a user, with or without assignments."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from abcore.base.progress import Progress
 from abcore.base.timeline import DAY, Timeline
+from abcore.messages import Message, say
 from abcore.metrics.kinds import quantities_of
 from abcore.reading import findings
-from abcore.reading.checks import check_bad_rows
+from abcore.reading.money import currency_notes
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
 from abcore.reading.resolving import resolved
 from abcore.reading.result import Reading
+from abcore.reading.strays import strays_in
+from abcore.reading.unreadable import check_bad_rows
+from abcore.reading.untimed import hidden_ramp
 from abcore.rows import local
+from abcore.rows.account import part_and_line
 from abcore.rows.extraction import Extraction, prepare
 from abcore.rows.scan import Scanner
 from abcore.rows.shards import Rows, Shards
 from abcore.schema.layout import Layout
+from abcore.schema.trackers import tracker_of
 from abcore.users.events import EventLog
 from abcore.users.groups import Groups, arms_of, segments_of
 from abcore.users.membership import with_users_clusters
@@ -26,12 +35,26 @@ _SCAN_SHARE = 0.7
 
 
 def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
-    plan = layout.plan
-    extraction = prepare(layout, quantities_of(plan))
+    """Stray rows are known only once all are read, so a log that has some is read twice."""
+    extraction = prepare(layout, quantities_of(layout.plan))
+    reading, tally = _read(extraction, progress, needs_arms)
+    log = reading.data
+    strays = strays_in(tally.rows_by_period, log.timeline, layout.plan.data)
+    if not strays:
+        return reading
+    assert isinstance(log, EventLog)
+    log.shards.release()
+    reading, _ = _read(replace(extraction, without_strays=strays.kept), progress, needs_arms)
+    return replace(reading, notes=(*strays.notes, *reading.notes))
+
+
+def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple[Reading, Tally]:
+    layout, plan = extraction.layout, extraction.layout.plan
     shards, scanner = _scan(extraction, lambda share, doing: progress(_SCAN_SHARE * share, doing))
     notes = check_bad_rows(scanner.ledger, extraction.tables, plan)
+    notes += findings.rounded_ids(scanner, layout)
 
-    arms = arms_of(shards, scanner)
+    arms = arms_of(shards, scanner, tracker_of(layout.tables[-1].table))
     findings.check_labels(arms, layout, needs_arms)
     rules = _entry_rules(extraction, shards, scanner, arms)
     if plan.design.cluster_column:
@@ -44,7 +67,7 @@ def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
     tally.ledger.merge(scanner.ledger)
     findings.check_clusters(tally, plan)
     findings.check_users(arms, tally, plan, needs_arms)
-    findings.check_outcomes(layout, tally)
+    notes += findings.check_outcomes(layout, tally)
 
     timeline = _timeline(layout, rules, tally)
     guessed = dict(layout.guessed)
@@ -55,7 +78,9 @@ def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
     notes += arms.notes
     notes += findings.several_arms(tally, plan)
     notes += findings.cluster_notes(layout, tally)
-    notes += findings.user_notes(layout, tally)
+    notes += findings.user_notes(layout, tally, timeline)
+    notes += currency_notes(layout)
+    notes += hidden_ramp(layout, arms.names)
     notes += findings.doubts(layout, tally, arms, timeline)
     log = EventLog(
         shards=events,
@@ -66,8 +91,9 @@ def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
         is_clustered=bool(plan.design.cluster_column),
         segments=rules.segments.names if rules.segments else (),
         binary=frozenset(extraction.slots.keys() - tally.not_binary),
+        identify=partial(_identify, extraction),
     )
-    return Reading(
+    reading = Reading(
         data=log,
         plan=plan.with_data(every=timeline.unit if timeline.is_dated else None),
         guessed=guessed,
@@ -77,6 +103,26 @@ def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
         tables=extraction.tables,
         duplicates=tally.duplicates,
     )
+    return reading, tally
+
+
+def _identify(extraction: Extraction, key: int) -> Message | None:
+    if not extraction.layout.events.user:
+        if extraction.layout.events.table.is_in_spark:
+            return None
+        number, line = part_and_line(key)
+        return say("user.on_line", line=line, file=extraction.projections[number].part.name)
+    for projection in extraction.projections:
+        query = projection.id_query(key)
+        if projection.part.spark_frame is not None:
+            from abcore.rows import spark
+
+            found = spark.first_match(projection, query)
+        else:
+            found = next((text for (text,) in projection.part.query(query)), None)
+        if found:
+            return say("user.with_id", id=found)
+    return None
 
 
 def _scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
@@ -106,6 +152,8 @@ def _entry_rules(
         unit=unit,
         start=extraction.span.start,
         drop_duplicates=plan.data.drop_duplicates,
+        has_event_ids=bool(extraction.layout.events.event_id),
+        shared_keys=tuple(scanner.rounded.shared),
         exposure_by_day=is_date_only,
     )
 

@@ -9,6 +9,8 @@ from abcore.reading.log import read_log
 from abcore.reading.result import Reading
 from abcore.reading.summaries import read_summaries
 from abcore.schema import vocabulary as words
+from abcore.schema.currencies import currency_columns
+from abcore.schema.experiments import experiment_columns
 from abcore.schema.layout import lay_out
 from abcore.schema.summary_columns import summary_columns
 from abcore.sources.spark import sample_every_label
@@ -46,6 +48,11 @@ def _prepare_spark(tables: Sequence[Table]) -> None:
     for table in tables:
         if len(table.parts) > 1 or not table.is_in_spark:
             raise refusal("spark_mixed")
-        for names in (words.EXPERIMENT, words.EVENT):
-            for column in words.ranked(table.columns, names)[:1]:
-                sample_every_label(table.parts[0], column)
+        (part,) = table.parts
+        telling = [
+            *experiment_columns(table.columns),
+            *words.ranked(table.columns, words.EVENT)[:1],
+        ]
+        for column in (*telling, *currency_columns(table)):
+            sample_every_label(part, column)
+        table.find_nested_columns()

@@ -2,24 +2,30 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from abcore.base.timeline import DAY, Timeline, period_of
-from abcore.messages import Message, note, question, refusal, say
+from abcore.messages import note, question, refusal
 from abcore.parsing.labels import natural_order
+from abcore.parsing.words import mentions
 from abcore.plans.data import DataPlan
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN, Match
-from abcore.reading.checks import check_arms, check_bad_rows
+from abcore.reading.checks import check_arms
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
 from abcore.reading.result import Reading
+from abcore.reading.series_faults import line_of, without_dips, without_strays
 from abcore.reading.summary_rows import Series, Summary, read_series
-from abcore.rows.account import Ledger, part_and_line
-from abcore.rows.filters import passes
+from abcore.reading.unreadable import check_bad_rows
+from abcore.rows.account import Ledger
 from abcore.rows.projection import require_columns
 from abcore.schema import guess
+from abcore.schema.arm_column import arm_column
+from abcore.schema.experiments import require_one_experiment
+from abcore.schema.matching import passes
 from abcore.schema.names import find_optional
 from abcore.schema.summary_columns import IN_ROWS, SummaryColumns
 from abcore.schema.time_spelling import TimeSpelling, time_spelling
@@ -28,7 +34,7 @@ from abcore.sources.table import Table
 from abcore.users.events import Summaries
 
 _MAX_ROWS = 1_000_000
-_NEED_USERS = ("user", "event", "covariate", "by", "metrics", "drop_duplicates")
+_NEED_USERS = ("user", "event", "covariate", "by", "metrics", "drop_duplicates", "currency")
 _MOST_SERIES = 500
 _STEPS_THAT_SETTLE = 5
 _GROWTH_THAT_SETTLES = 3
@@ -61,8 +67,14 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
     is_cumulative = counts == "cumulative"
     if is_cumulative and plan.data.start:
         raise refusal("start_of_cumulative")
+    _require_possible(table, series)
+    series = without_strays(
+        series, _timeline(series, plan.data, spelling), plan.data, ledger, notes
+    )
+    if is_cumulative:
+        series = without_dips(series, table, plan.data, ledger, notes, is_binary=columns.is_binary)
     timeline = _timeline(series, plan.data, spelling)
-    so_far = {name: _so_far(table, series[name], is_cumulative, columns.is_binary) for name in arms}
+    so_far = {name: series[name] if is_cumulative else _accumulated(series[name]) for name in arms}
     users, mean, variance = np.stack([_by_look(each, timeline) for each in so_far.values()], axis=1)
     if is_cumulative:
         _enter_superseded(ledger, series, timeline)
@@ -97,13 +109,13 @@ def _columns(
     taken = [*columns.all, *(column for column, _ in where)]
     arm = None
     if IN_ROWS in columns.by_arm:
-        arm = table.find(data.arm, "arm") if data.arm else guess.arm_column(table, taken)
+        arm = table.find(data.arm, "arm") if data.arm else arm_column(table, taken)
         taken.append(arm)
     if data.time:
         time = find_optional(table, data.time, "time")
     else:
         time = guess.time_column(table, (), taken, is_summary=True)
-    guess.require_one_experiment(table, [*taken, time or ""])
+    require_one_experiment(table, arm, [*taken, time or ""], partial(passes, where=where))
     return arm, time, where
 
 
@@ -116,11 +128,6 @@ def _guesses(asked: DataPlan, found: DataPlan) -> dict[str, str]:
         "every": found.every,
     }
     return {name: value for name, value in values.items() if value and not getattr(asked, name)}
-
-
-def _line(table: Table, summary: Summary) -> Message:
-    number, line = part_and_line(summary.place)
-    return say("line_of_file", line=line, file=table.parts[number].name)
 
 
 def _require_one_series(
@@ -140,12 +147,12 @@ def _require_one_series(
         if 1 < len(labels) <= _MOST_SERIES:
             choices = [str(Match(column, label)) for label in sorted(labels, key=natural_order)]
             raise question("which_series", option="where", choices=choices, column=column)
-    raise refusal("second_summary", line=_line(table, second))
+    raise refusal("second_summary", line=line_of(table, second))
 
 
 def _guess_counts(series: Series, columns: SummaryColumns) -> str:
     steps = [b.users - a.users for summaries in series.values() for a, b in pairwise(summaries)]
-    if not steps or any("cum" in name.lower() for name in columns.all):
+    if not steps or any(mentions(name, ("cum", "cumulative", "cumul")) for name in columns.all):
         return "cumulative"
     if sum(step < 0 for step in steps) >= max(len(steps) / 4, 1):
         return "by-period"
@@ -171,23 +178,14 @@ def _timeline(series: Series, data: DataPlan, time: TimeSpelling | None) -> Time
     return timeline_of(periods, unit, data.timezone, last=ticks[-1], is_date_only=is_date_only)
 
 
-def _so_far(
-    table: Table, summaries: list[Summary], is_cumulative: bool, is_binary: bool
-) -> list[Summary]:
-    """One arm's series, each summary covering all users up to its time."""
-    for summary in summaries:
+def _require_possible(table: Table, series: Series) -> None:
+    for summary in (each for summaries in series.values() for each in summaries):
         if summary.fault:
-            raise refusal("impossible_summary", line=_line(table, summary), fault=summary.fault)
-    if not is_cumulative:
-        return _accumulated(summaries)
-    for before, after in pairwise(summaries):
-        lost_successes = is_binary and after.users * after.mean < before.users * before.mean - 0.5
-        if after.users < before.users or lost_successes:
-            raise refusal("falling_count", line=_line(table, after))
-    return summaries
+            raise refusal("impossible_summary", line=line_of(table, summary), fault=summary.fault)
 
 
 def _accumulated(summaries: list[Summary]) -> list[Summary]:
+    """Each summary then covers all users up to its time."""
     totals = []
     users = mean = squares = 0.0
     for each in summaries:

@@ -13,10 +13,12 @@ from abcore.parsing.labels import fold_label
 from abcore.plans.data import DataPlan
 from abcore.rows.account import Ledger, places_of
 from abcore.rows.codes import BLANK, LabelCodes
-from abcore.rows.filters import Span, passes, span_of
+from abcore.rows.span import Span, span_of
+from abcore.schema.matching import passes
 from abcore.schema.number_spelling import number_sql
 from abcore.schema.summary_columns import SummaryColumns
 from abcore.schema.time_spelling import TimeSpelling
+from abcore.schema.trackers import is_no_arm, tracker_of
 from abcore.schema.vocabulary import TOTALS
 from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
@@ -58,6 +60,12 @@ def read_series(
                 by_code[code].append(_summary(place, row["ticks"], own))
         reasons.append(reason)
         places.append(place)
+    seen = [labels.names[code] for code in by_code]
+    outside = [code for code in by_code if is_no_arm(labels.names[code], seen, tracker_of(table))]
+    unassigned = {each.place for code in outside for each in by_code.pop(code)}
+    reasons = [
+        Reason.NO_ARM if at in unassigned else why for at, why in zip(places, reasons, strict=True)
+    ]
     ledger = Ledger()
     ledger.enter(np.array(reasons, np.int64), np.array(places, np.int64))
     for summaries in by_code.values():

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from abcore.messages import refusal
 from abcore.plans.quantity import Quantity, Timing
 from abcore.plans.values import Match
-from abcore.rows.filters import Span, span_of
 from abcore.rows.projection import Measure, Projection, project
 from abcore.rows.scan import Scanner
+from abcore.rows.span import Span, span_of
 from abcore.schema.layout import Layout
 from abcore.schema.names import column_or_match
 from abcore.schema.time_spelling import TimeSpelling
@@ -24,6 +24,8 @@ class Extraction:
     projections: list[Projection]
     """One for each part, in the order that numbers them."""
     span: Span
+    without_strays: Span | None = None
+    """Once stray rows have been found: the span that leaves them out."""
 
     @property
     def tables(self) -> list[Table]:
@@ -36,7 +38,9 @@ class Extraction:
 
     def scanner(self) -> Scanner:
         has_ids = bool(self.layout.events.user)
-        return Scanner(self.layout.plan, has_ids=has_ids, end=self.span.end)
+        return Scanner(
+            self.layout.plan, has_ids=has_ids, end=self.span.end, without_strays=self.without_strays
+        )
 
 
 def prepare(layout: Layout, quantities: Sequence[Quantity]) -> Extraction:

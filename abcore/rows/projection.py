@@ -6,6 +6,7 @@ A projection's columns are:
     print     a hash of the row, but for its user and arm
     arm       text; so is `segment`, if the plan has segments
     cluster   if the plan has clusters, a positive hash of the id; 0 where it is blank
+    rounded   whether the id was rounded to a float
     time      ticks
     reason    a `Reason`, or 0
     m0, m1    the numbers, by `Measure`; NaN where none is recorded
@@ -18,14 +19,15 @@ from functools import cached_property
 from abcore.base.timeline import FROM_THE_START
 from abcore.messages import refusal
 from abcore.parsing import ids, numbers, times
-from abcore.parsing.cells import NO_CELL, Cell
-from abcore.parsing.labels import has_label
+from abcore.parsing.cells import Cell
+from abcore.parsing.labels import has_label, is_blank
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
-from abcore.rows.filters import passes
 from abcore.schema.layout import TableLayout
+from abcore.schema.matching import passes
 from abcore.schema.number_spelling import number_sql
 from abcore.schema.time_spelling import TimeSpelling, time_spelling
+from abcore.schema.vocabulary import EVENT, ranked
 from abcore.sources.part import Part
 from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
@@ -79,7 +81,8 @@ class Projection:
         columns += [
             f"{ids.hashed(self._ids)} AS key",
             f"{self._fingerprint()} AS print",
-            f"coalesce({self._arm.text}, '') AS arm",
+            f"coalesce({self._arm_given()}, '') AS arm",
+            f"CAST({self._has_rounded_id()} AS TINYINT) AS rounded",
             "coalesce(ticks, 0) AS time",
             f"CAST({self._reason()} AS UTINYINT) AS reason",
         ]
@@ -88,6 +91,11 @@ class Projection:
         if cluster := self.plan.design.cluster_column:
             columns.append(f"{self._cluster(self.part.cell(cluster))} AS cluster")
         return ", ".join(columns)
+
+    def id_query(self, key: int) -> str:
+        """For the id that has this hash."""
+        text = f"concat_ws(', ', {', '.join(self._ids)})"
+        return f"SELECT {text} FROM {self.relation} WHERE {ids.hashed(self._ids)} = {key} LIMIT 1"
 
     def _cluster(self, cell: Cell) -> str:
         text = f"trim({cell.text})"
@@ -98,20 +106,41 @@ class Projection:
     def _ids(self) -> list[str]:
         return [f"u{place}" for place in range(len(self.layout.user))]
 
+    def _has_rounded_id(self) -> str:
+        cells = map(self.part.cell, self.layout.user)
+        may_be = [
+            name for name, cell in zip(self._ids, cells, strict=True) if cell.kind != "integer"
+        ]
+        return " OR ".join(map(ids.was_rounded, may_be)) or "false"
+
     @cached_property
-    def _arm(self) -> Cell:
-        if self.layout.arm:
-            return self.part.cell(self.layout.arm)
-        return Cell("'everyone'") if self.layout.assigns else NO_CELL
+    def _filters(self) -> list[Match]:
+        return [each for each in self.plan.data.where if self.layout.table.named(each.column)]
 
     @cached_property
     def _is_wanted(self) -> str:
-        where = [each for each in self.plan.data.where if self.layout.table.named(each.column)]
-        return passes(self.part, where, self._arm)
+        return passes(self.part, self._filters, self.layout.arm_cell(self.part))
+
+    def _arm_given(self) -> str:
+        """A row that passes the filters only by being blank assigns nobody, whatever its word."""
+        arm = self.layout.arm_cell(self.part).text
+        return f"IF({passes(self.part, self._filters)}, {arm}, '')" if self._filters else arm
+
+    @cached_property
+    def _is_held_back(self) -> str:
+        if not self.layout.held_back:
+            return "false"
+        return f"coalesce({numbers.number(self.part.cell(self.layout.held_back), '.')} = 1, false)"
 
     def _counts(self, place: int) -> str:
-        rows = self.measures[place].rows
-        return has_label(self.part.cell(rows.column), rows.label) if rows else "true"
+        measure, wanted = self.measures[place], self.plan.data.currency
+        tests = ["true"]
+        if measure.rows:
+            tests.append(has_label(self.part.cell(measure.rows.column), measure.rows.label))
+        if wanted and (column := self.layout.currencies.get(measure.column or "")):
+            cell = self.part.cell(column)
+            tests.append(f"({has_label(cell, wanted)} OR {is_blank(cell)})")
+        return " AND ".join(tests)
 
     def _number(self, place: int) -> str:
         if place not in self.parsed:
@@ -120,14 +149,23 @@ class Projection:
         return f"CASE WHEN {is_recorded} THEN CAST(v{place} AS DOUBLE) ELSE {_NOT_RECORDED} END"
 
     def _fingerprint(self) -> str:
-        """Two rows are the same when all that was read from them is, and the rest's text too."""
+        """Two rows are the same when all that was read from them is, and the rest's text too.
+
+        An event's own id stands for its time and the rest, which differ when it is sent again.
+        """
         layout = self.layout
         read = [*layout.user, layout.time, layout.arm]
         read += [self.measures[place].column for place in self.parsed]
         read_cells = {self.part.cell(name).sql for name in read if name}
         rest = [sql for sql in self.part.stored if sql not in read_cells]
         values = [f"v{place}" for place in self.parsed]
-        return f"hash({', '.join(['ticks', *values, *rest])})"
+        whole = f"hash({', '.join(['ticks', *values, *rest])})"
+        if not layout.event_id:
+            return whole
+        event_id = self.part.cell(layout.event_id)
+        names = [self.part.cell(each).text for each in ranked(layout.table.columns, EVENT)[:1]]
+        by_id = f"hash({', '.join([ids.hashed([event_id.text]), *names, *values])})"
+        return f"IF({is_blank(event_id)}, {whole}, {by_id})"
 
     def _reason(self) -> str:
         no_user = " OR ".join(map(ids.is_missing, self._ids)) or "false"
@@ -136,6 +174,7 @@ class Projection:
             WHEN {self._is_plainly_sound()} THEN 0
             WHEN {self.part.problem} <> 0 THEN {self.part.problem}
             WHEN NOT ({self._is_wanted}) THEN {Reason.FILTERED}
+            WHEN {self._is_held_back} THEN {Reason.HELD_BACK}
             WHEN {no_user} THEN {Reason.NO_USER}
             WHEN {bad_time} THEN {Reason.BAD_TIME}
             WHEN {self._has_bad_value()} THEN {Reason.BAD_VALUE}
@@ -146,7 +185,7 @@ class Projection:
         having no readable time."""
         if not self.time:
             return "false"
-        tests = [_HAS_TIME, self._is_wanted]
+        tests = [_HAS_TIME, self._is_wanted, f"NOT {self._is_held_back}"]
         if self.part.first_line is None:
             tests.append("problem = 0")
         tests += [f"abs(v{place}) < {numbers.LARGEST}" for place in self.parsed]

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from abcore.base.arrays import Ints
-from abcore.base.timeline import DAY, NEVER
+from abcore.base.timeline import DAY, FROM_THE_START, NEVER
 from abcore.parsing.labels import fold_label
 from abcore.plans.plan import Plan
+from abcore.plans.values import NO_COLUMN
 from abcore.rows.account import Ledger
-from abcore.rows.codes import LabelCodes
+from abcore.rows.codes import BLANK, LabelCodes
+from abcore.rows.rounded import RoundedIds
 from abcore.rows.shards import Rows
+from abcore.rows.span import Span
 from abcore.schema.vocabulary import TOTALS
 from abcore.sources.reasons import Reason
 from abcore.sources.workspace import numbers_of
@@ -21,13 +24,16 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Scanner:
-    def __init__(self, plan: Plan, *, has_ids: bool, end: int) -> None:
+    def __init__(self, plan: Plan, *, has_ids: bool, end: int, without_strays: Span | None) -> None:
+        self._has_times = plan.data.time != NO_COLUMN
+        self._without_strays = without_strays
         self._excluded_arms = plan.data.exclude_arm
         self._end = end
         self.has_ids = has_ids
         self.arms = LabelCodes(plan.data.arm, "arm")
         self.segments = LabelCodes(plan.design.by, "by")
         self.ledger = Ledger()
+        self.rounded = RoundedIds()
         self.some_users: dict[int, set[int]] = {}
         """By the code of an arm's label: all of its users, or at least `ENOUGH_USERS`."""
         self.is_date_only = True
@@ -40,11 +46,15 @@ class Scanner:
         numeric = [name for name in batch.schema.names if name not in (*labelled, "line")]
         rows = {name: numbers_of(batch[name]) for name in numeric}
         reason = rows.pop("reason").copy()
-        has_labels = (reason == 0) | ((reason >= Reason.NO_USER) & (reason != Reason.FILTERED))
+        is_rounded = rows.pop("rounded")
+        has_labels = (reason == 0) | ((reason >= Reason.NO_USER) & (reason <= Reason.BAD_VALUE))
         for name, codes in labelled.items():
             if name in batch.schema.names:
                 rows[name] = codes.encode(batch[name], has_labels)
         self._add_reasons(reason, rows)
+        if is_rounded.any():
+            one_row_each = not (holds_outcomes and self._has_times)
+            self.rounded.note(rows, (is_rounded != 0) & (reason == 0), one_row_each=one_row_each)
         rows["place"] = places
         # A user may be assigned twice without that being a duplicate.
         distinct = rows["arm"] if holds_outcomes else places
@@ -68,6 +78,7 @@ class Scanner:
             users = self.some_users.setdefault(self.arms.codes[label], set())
             users.update(list(other.some_users[code])[:ENOUGH_USERS])
         self.ledger.merge(other.ledger)
+        self.rounded.merge(other.rounded)
         self.is_date_only &= other.is_date_only
         self.weekdays |= other.weekdays
 
@@ -76,12 +87,16 @@ class Scanner:
         return any(0 < len(users) < ENOUGH_USERS for users in self.some_users.values())
 
     def _add_reasons(self, reason: Ints, rows: Rows) -> None:
-        """Those that depend on the arm's label or on the end of the span."""
+        """Those that depend on the arm's label or on the time."""
         for labels, why in ((TOTALS, Reason.FOOTER), (self._excluded_arms, Reason.EXCLUDED_ARM)):
             for label in self.arms.codes.keys() & map(fold_label, labels):
                 reason[rows["arm"] == self.arms.codes[label]] = why
         if self._end < NEVER:
             reason[(reason == 0) & (rows["time"] >= self._end)] = Reason.AFTER_END
+        if kept := self._without_strays:
+            time = rows["time"]  # An early row without an arm is before entry, and may be wanted.
+            is_early = (time < kept.start) & (time != FROM_THE_START) & (rows["arm"] != BLANK)
+            reason[(reason == 0) & (is_early | (time >= kept.end))] = Reason.STRAY_TIME
 
     def _note_users(self, rows: Rows) -> None:
         for code in range(len(self.arms.codes)):

@@ -37,6 +37,7 @@ _TYPES = {
     "arm": "string",
     "time": "long",
     "reason": "byte",
+    "rounded": "byte",
     "place": "long",
     "holds_outcomes": "boolean",
 }
@@ -107,7 +108,7 @@ def _from_buckets(table: Any) -> Rows:
 def _refuse_what_cannot_work(extraction: Extraction) -> None:
     """These need all of a column in one place."""
     plan = extraction.layout.plan
-    if any(metric.cap and metric.cap.is_percent for metric in plan.metrics):
+    if any(metric.cap and metric.cap.has_percentile for metric in plan.metrics):
         raise refusal("spark_percentile")
     if any(each.time and each.time.start for each in extraction.projections):
         raise refusal("spark_yearless")
@@ -137,6 +138,21 @@ def _typed(projection: Projection) -> Any:
     work = partial(_projected, query, projection.layout.holds_outcomes, list(types))
     schema = ", ".join(f"{name} {kind}" for name, kind in types.items())
     return projection.part.spark_frame.withColumn("place", place).mapInArrow(work, schema)
+
+
+def first_match(projection: Projection, query: str) -> str | None:
+    """The first text that a query of the projection's relation finds in any partition."""
+    work = partial(_queried, query)
+    with spark_explained():
+        found = projection.part.spark_frame.mapInArrow(work, "text string").take(1)
+    return str(found[0][0]) if found else None
+
+
+def _queried(query: str, batches: Iterator[Any]) -> Iterator[Any]:
+    workspace = Workspace()
+    for batch in batches:
+        for (text,) in workspace.cursor(pa.Table.from_batches([batch])).sql(query).fetchall():
+            yield pa.record_batch({"text": [text]})
 
 
 def _viewed(table: Any, types: dict[str, Any]) -> dict[str, Any]:

@@ -4,13 +4,8 @@ from collections.abc import Sequence
 
 from abcore.messages import question, refusal, suggestion
 from abcore.parsing.labels import fold
-from abcore.schema.vocabulary import CONTROL, key
-
-
-def says_control(label: str) -> bool:
-    words = set(key(label).split("_"))
-    is_negated = bool({"not", "non"} & words)
-    return bool({"control", "placebo", "ctrl", "holdout"} & words) and not is_negated
+from abcore.parsing.words import key, says_control
+from abcore.schema.vocabulary import CONTROL
 
 
 def control_arm(arms: Sequence[str], given: str | None) -> str:
@@ -23,8 +18,9 @@ def control_arm(arms: Sequence[str], given: str | None) -> str:
     if "b" not in by_key:  # A is the control of A and B, but not of A(ctive) and P(lacebo).
         by_key.pop("a", None)
     known = [by_key[name] for name in CONTROL if name in by_key]
-    if known and not worded:
-        return known[0]
+    untreated = [arm for name, arm in by_key.items() if name.startswith(("no_", "without_"))]
+    if not worded and (known or len(untreated) == 1):
+        return (known or untreated)[0]
     raise question("which_control", option="control", choices=arms)
 
 

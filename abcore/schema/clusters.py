@@ -5,15 +5,17 @@ from collections.abc import Iterable, Sequence
 
 from abcore.parsing import missing
 from abcore.parsing.labels import fold, fold_label
+from abcore.parsing.words import mentions
 from abcore.schema import vocabulary as words
-from abcore.schema.guess import MOST_COLUMNS_TRIED
 from abcore.schema.layout import Layout, TableLayout, named_columns
-from abcore.sources.table import FILE_COLUMN
+from abcore.schema.sampled import MOST_COLUMNS_TRIED
+from abcore.sources.table import ORIGINS
 
 _FEWEST_VALUES = 20
 _MIXED_BY_CHANCE = 14
 """If chance would mix the arms in this many values, it mixes none once in a million times."""
 _FEW = 0.1
+_BEYOND_CHANCE = 4
 _ROWS_SAMPLED_BY_VALUE = 100_000
 Sighting = tuple[object, str, str]
 """A user, the user's value in a column, and the user's arm, which may be blank."""
@@ -34,7 +36,7 @@ def suspected_cluster(layout: Layout) -> str | None:
     # The first rows miss small clusters in a long file, and any in a file that is sorted by arm.
     if assigning.table.rows > len(assigning.table.sample(assigning.arm)):
         for column in _free_columns(assigning, layout):
-            if _is_named_like_one(column) and _holds_clusters(_by_value(assigning, column)):
+            if mentions(column, words.CLUSTER) and _holds_clusters(_by_value(assigning, column)):
                 return column
     return None
 
@@ -55,18 +57,15 @@ def _arms_in_sample(laid: TableLayout, layout: Layout) -> dict[object, str]:
     for column, labels in wanted.items():
         cells = zip(arms, laid.table.sample(column), strict=True)
         arms = [arm if fold_label(cell) in labels else "" for arm, cell in cells]
-    return {user: arm for user, arm in zip(_users_in_sample(laid), arms, strict=True) if arm}
+    rows = list(zip(_users_in_sample(laid), arms, strict=True))
+    return {user: arm for user, arm in reversed(rows) if arm}  # Each user's first.
 
 
 def _free_columns(laid: TableLayout, layout: Layout) -> list[str]:
     """A column that only filters or segments may still be what was randomised."""
     plan = layout.plan.with_design(by=None).with_data(where=())
-    taken = {*named_columns(plan), *laid.user, laid.time, laid.arm, FILE_COLUMN}
+    taken = {*named_columns(plan), *laid.user, laid.time, laid.arm, *ORIGINS}
     return [column for column in laid.table.columns if column not in taken][:MOST_COLUMNS_TRIED]
-
-
-def _is_named_like_one(column: str) -> bool:
-    return bool(words.CLUSTER.intersection(words.key(column).split("_")))
 
 
 def _by_value(laid: TableLayout, column: str) -> list[Sighting]:
@@ -86,7 +85,8 @@ def _by_value(laid: TableLayout, column: str) -> list[Sighting]:
 
 
 def _holds_clusters(sightings: Iterable[Sighting]) -> bool:
-    distinct = {each for each in sightings if each[2]}
+    first_arms = {(user, value): arm for user, value, arm in reversed(list(sightings)) if arm}
+    distinct = [(user, value, arm) for (user, value), arm in first_arms.items()]
     labels = {text: fold(text) for text in {text for _, *texts in distinct for text in texts}}
     named = [each for each in distinct if labels[each[1]] not in missing.VALUES]
     users = len({user for user, _, _ in named})
@@ -101,4 +101,7 @@ def _holds_clusters(sightings: Iterable[Sighting]) -> bool:
     shared = [arms for arms in arms_of_value.values() if len(arms) > 1]
     by_chance = sum(1 - sum(share ** len(arms) for share in shares) for arms in shared)
     mixed = sum(len(set(arms)) > 1 for arms in shared)
-    return by_chance >= _MIXED_BY_CHANCE and mixed <= _FEW * by_chance
+    if by_chance >= _MIXED_BY_CHANCE and mixed <= _FEW * by_chance:
+        return True
+    # A ramp moves some clusters, whose later users then start in the other arm.
+    return bool(mixed <= by_chance / 2 and by_chance - mixed > _BEYOND_CHANCE * by_chance**0.5)

@@ -1,19 +1,26 @@
 """The part that each column plays: as the plan says, or else as guessed."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from abcore.messages import InputError, question, refusal
 from abcore.parsing import ids
+from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import fold
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN, Match
 from abcore.schema import guess
 from abcore.schema import vocabulary as words
+from abcore.schema.arm_column import arm_column
+from abcore.schema.currencies import money_columns
+from abcore.schema.experiments import require_one_experiment
+from abcore.schema.exposure import exposure_column
+from abcore.schema.matching import passes
 from abcore.schema.names import find_all, find_optional, is_none, with_names_found
 from abcore.schema.outcome import outcome_of
-from abcore.schema.time_spelling import time_kind
+from abcore.schema.trackers import column_of, tracker_of
+from abcore.sources.part import Part
 from abcore.sources.table import Role, Table
 
 
@@ -28,6 +35,17 @@ class TableLayout:
     arm: str | None
     assigns: bool
     """Whether its rows put users in the experiment. Without an `arm`, all are in the same one."""
+    event_id: str | None = None
+    """An event that a tracker sent twice has the same one."""
+    held_back: str | None = None
+    """Where it is true, the row is outside the experiment."""
+    currencies: dict[str, str] = field(default_factory=dict)
+    """For a column of money, the column that says in which currency."""
+
+    def arm_cell(self, part: Part) -> Cell:
+        if self.arm:
+            return part.cell(self.arm)
+        return Cell("'everyone'") if self.assigns else NO_CELL
 
     @property
     def holds_outcomes(self) -> bool:
@@ -58,19 +76,25 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
     time = find_optional(events, data.time, "time") if data.time else None
     taken = [*named_columns(plan), *user, *filter(None, [time])]
 
-    arm = _arm(assignments or events, data.arm, taken, needs_arms)
+    assigning, needs_outcome = (
+        assignments or events,
+        not (asked.primary.value or asked.primary.event),
+    )
+    taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
+    arm = _arm(assigning, data.arm, taken, user, needs_arms)
     taken.append(arm)
     if not data.user:
         user = _guess_user(events, assignments, arm, taken)
         taken += user
     if not data.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
-        time = guess.time_column(events, user, taken)
+        time = guess.time_column(events, user, taken, needs_outcome=needs_outcome)
         taken += filter(None, [time])
     if time and not user and not data.user:
-        choices = [column for column in events.columns if column not in taken]
-        raise question("which_user.or_rows", option="user", choices=[*choices, NO_COLUMN])
-    guess.require_one_experiment(assignments or events, taken)
-    if not asked.primary.value and not asked.primary.event:
+        choices = [*guess.could_be_ids(events, taken), NO_COLUMN]
+        raise question("which_user.or_rows", option="user", choices=choices)
+    where = [each for each in plan.data.where if assigning.named(each.column)]
+    require_one_experiment(assigning, arm, taken, partial(passes, where=where))
+    if needs_outcome:
         plan = _with_guessed_outcome(plan, events, taken)
     optional = filter(None, [time, plan.design.cluster_column])
     _check_parts(plan, events, [*user, arm, *optional, *plan.primary.value], time)
@@ -80,14 +104,28 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
     laid = [TableLayout(table=events, user=user, time=time, arm=own_arm, assigns=not assignments)]
     exposure_time = None
     if assignments:
-        laid.append(_assignments(assignments, laid[0], arm, data.exposure_time))
+        laid.append(_assignments(assignments, laid[0], arm, plan))
         if plan.design.cluster_column in laid[-1].user:
             raise refusal("assignments_of_clusters", column=plan.design.cluster)
         exposure_time = laid[-1].time or NO_COLUMN
     plan = plan.with_data(
         user=user or (NO_COLUMN,), arm=arm, time=time or NO_COLUMN, exposure_time=exposure_time
     )
-    return Layout(plan=plan, guessed=_guesses(asked, plan), tables=tuple(laid))
+    tables_laid = tuple(_with_further_parts(each, plan) for each in laid)
+    return Layout(plan=plan, guessed=_guesses(asked, plan), tables=tables_laid)
+
+
+def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
+    """Those that no option names. A filter on the holdback overrules the tracker's own."""
+    table, tracker = laid.table, tracker_of(laid.table)
+    event_id, held_back = column_of(table, tracker.event_id), column_of(table, tracker.held_back)
+    values = [name for metric in plan.metrics for name in metric.value]
+    return replace(
+        laid,
+        event_id=event_id if laid.holds_outcomes and event_id not in laid.user else None,
+        held_back=None if held_back in (*named_columns(plan), laid.arm) else held_back,
+        currencies=money_columns(table, values) if laid.holds_outcomes else {},
+    )
 
 
 def named_columns(plan: Plan) -> list[str]:
@@ -99,13 +137,16 @@ def named_columns(plan: Plan) -> list[str]:
     return [name for name in named if name]
 
 
-def _arm(table: Table, given: str | None, taken: list[str], needs_arms: bool) -> str:
+def _arm(
+    table: Table, given: str | None, taken: list[str], user: Sequence[str], needs_arms: bool
+) -> str:
     if given and not needs_arms and is_none(table, given):
         return NO_COLUMN
     if given:
         return table.find(given, "arm")
     try:
-        return guess.arm_column(table, taken)
+        own_user = [column for column in user if table.named(column)]
+        return arm_column(table, taken, own_user, may_lack_one=not needs_arms)
     except InputError:
         if needs_arms:
             raise
@@ -149,11 +190,12 @@ def _check_parts(plan: Plan, events: Table, playing: list[str], time: str | None
 
 def _check_ids(events: Table, user: Sequence[str]) -> None:
     for column in user:
-        if rounded := next(filter(ids.is_rounded, events.sample(column)), None):
-            raise refusal("rounded_ids", example=rounded, column=column)
+        rounded = list(filter(ids.is_rounded, events.sample(column)))
+        if len(rounded) > len(events.sample(column)) / 2:  # Fewer are counted as the rows are read.
+            raise refusal("rounded_ids.most", example=rounded[0], column=column)
 
 
-def _assignments(table: Table, events: TableLayout, arm: str, time: str | None) -> TableLayout:
+def _assignments(table: Table, events: TableLayout, arm: str, plan: Plan) -> TableLayout:
     if not events.user:
         raise refusal("assignments_without_user")
     user = tuple(filter(None, map(table.named, events.user)))
@@ -161,20 +203,14 @@ def _assignments(table: Table, events: TableLayout, arm: str, time: str | None) 
         user = guess.user_columns(table, arm, [arm])
     if len(user) != len(events.user):
         raise refusal("assignments_lack_user", column=events.user[0])
+    time = plan.data.exposure_time
     if time:
         time = find_optional(table, time, "exposure_time")
-    else:
-        time = _guess_exposure_time(table, events.time, arm)
+    elif events.time:
+        time = exposure_column(table, events.table, events.time, [arm, *user, *named_columns(plan)])
     if not events.time:
         time = None
     return TableLayout(table=table, user=user, time=time, arm=table.named(arm), assigns=True)
-
-
-def _guess_exposure_time(table: Table, events_time: str | None, arm: str) -> str | None:
-    named = words.ranked(table.columns, [words.key(events_time or ""), *words.EXPOSURE_TIME])
-    others = [column for column in table.columns if column != arm]
-    named += [each for each in others if re.search("expos|assign|enrol|enter", words.key(each))]
-    return next((column for column in named if time_kind(table, table.sample(column))), None)
 
 
 def _guesses(asked: Plan, found: Plan) -> dict[str, str]:

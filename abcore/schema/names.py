@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from abcore.messages import refusal
-from abcore.parsing.labels import fold
+from abcore.parsing import times
+from abcore.parsing.labels import ANY, fold
 from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN, Match
+from abcore.schema.number_spelling import is_numeric
+from abcore.schema.sampled import kind_of_dates
 from abcore.sources.table import Table
 
 
@@ -68,6 +71,8 @@ def _metric_found(metric: Metric, tables: Sequence[Table]) -> Metric:
     event, covariate = metric.event, metric.covariate
     if event:
         event = Match(events.find(event.column, "event"), event.label)
+    if len(value) == 1:
+        value, event = _as_counted(events, value[0], event)
     if covariate and fold(covariate) == PRE_EXPOSURE:
         covariate = PRE_EXPOSURE
     elif covariate:
@@ -79,3 +84,14 @@ def _metric_found(metric: Metric, tables: Sequence[Table]) -> Metric:
         if len(value) > 1:
             raise refusal("ratio_of_panel")
     return replace(metric, value=value, event=event, covariate=covariate)
+
+
+def _as_counted(
+    events: Table, value: str, event: Match | None
+) -> tuple[tuple[str, ...], Match | None]:
+    """Dates and labels cannot be added up, so the rows that have one are counted."""
+    is_dates = not event and kind_of_dates(events, value) == times.DATES
+    is_labels = bool(event and event.column == value)
+    if (is_dates or is_labels) and not is_numeric(events, value):
+        return (), event or Match(value, ANY)
+    return (value,), event

@@ -3,24 +3,27 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from abcore.messages import InputError, question, say
-from abcore.parsing.labels import fold
+from abcore.parsing import times
+from abcore.parsing.labels import ANY, fold
+from abcore.parsing.words import key, mentions
 from abcore.plans.values import NO_COLUMN, Match
 from abcore.schema import vocabulary as words
-from abcore.schema.guess import MOST_COLUMNS_TRIED, holds_dates
 from abcore.schema.number_spelling import is_numeric
-from abcore.schema.vocabulary import key, ranked
-from abcore.sources.table import FILE_COLUMN, Table
+from abcore.schema.sampled import MOST_COLUMNS_TRIED, free_columns, is_filled, kind_of_dates
+from abcore.schema.vocabulary import ranked
+from abcore.sources.table import ORIGINS, Table
 
 
 def outcome_of(table: Table, taken: Collection[str]) -> str | Match | None:
     """The value column, or else the event that counts; None when rows are simply counted."""
-    free = [column for column in table.columns if column not in (*taken, FILE_COLUMN)]
+    free = free_columns(table, [*taken, *ORIGINS])
     free = [column for column in free if key(column) not in words.ROW_NUMBER]
-    named = ranked(free, words.VALUE)
-    named = named or [each for each in free if re.search("revenue|sales|amount|spend", key(each))]
-    if len(named) == 1 and key(named[0]) not in words.WEAK_VALUE:
+    named = ranked(free, words.VALUE) or [each for each in free if _names_takings(table, each)]
+    is_clear = len(named) == 1 and key(named[0]) not in words.WEAK_VALUE
+    if is_clear and not mentions(named[0], words.BESIDE_THE_OUTCOME):
         for column in ranked(free, words.EVENT)[:1]:
             _require_one_event(table, named[0], column)
         return named[0]
@@ -29,8 +32,15 @@ def outcome_of(table: Table, taken: Collection[str]) -> str | Match | None:
     return _by_contents(table, free, named)
 
 
+def _names_takings(table: Table, column: str) -> bool:
+    """Not so "sales_region"."""
+    is_blank = not table.present(column)
+    return mentions(column, words.TAKINGS) and (is_blank or is_numeric(table, column))
+
+
 def _by_contents(table: Table, free: Sequence[str], named: list[str]) -> str | Match | None:
-    tried = free[:MOST_COLUMNS_TRIED]
+    dates = {column: kind_of_dates(table, column) for column in free[:MOST_COLUMNS_TRIED]}
+    tried = [column for column, kind in dates.items() if not times.is_epoch(kind)]
     numeric = [column for column in tried if column in named or is_numeric(table, column)]
     events = [
         Match(column, label)
@@ -39,17 +49,27 @@ def _by_contents(table: Table, free: Sequence[str], named: list[str]) -> str | M
     ]
     if len(numeric) == 1 and not events:
         return numeric[0]
+    if not events:  # A date that only some users have says that something happened to them.
+        sparse = [column for column, kind in dates.items() if kind and not is_filled(table, column)]
+        events = [Match(column, ANY) for column in sparse]
     if numeric:
         choices = [*dict.fromkeys(named + numeric), *_panels(numeric), *map(str, events)]
         raise question("which_value", option="value", choices=choices)
-    if len(events) > 1:
-        outcomes = [event for event in events if not words.EXPOSURE_EVENT.search(key(event.label))]
-        if len(outcomes) == 1:
-            return outcomes[0]
-        raise question("which_event", option="event", choices=map(str, events))
-    if not events and (unread := [column for column in free if not holds_dates(table, column)]):
+    if events:
+        return _outcome_event(events)
+    if unread := [column for column in free if not dates.get(column)]:
         raise question("which_value.or_rows", option="value", choices=[*unread, NO_COLUMN])
     return None
+
+
+def _outcome_event(events: Sequence[Match]) -> Match | None:
+    """In a log of one kind of event, the rows are counted."""
+    if len(events) == 1 and events[0].label != ANY:
+        return None
+    outcomes = [event for event in events if not mentions(event.label, words.EXPOSURE_EVENT)]
+    if len(outcomes) == 1:
+        return outcomes[0]
+    raise question("which_event", option="event", choices=map(str, events))
 
 
 def _require_one_event(table: Table, value: str, event_column: str) -> None:
@@ -67,8 +87,16 @@ def _require_one_event(table: Table, value: str, event_column: str) -> None:
 
 
 def _panels(columns: Sequence[str]) -> list[str]:
-    """Columns that differ only by a number, which may be one measure over time."""
+    """Columns that differ only by a number, which may be one measure in each period."""
     by_stem = defaultdict(list)
     for column in columns:
-        by_stem[re.sub(r"\d+", "#", column)].append(column)
-    return [",".join(alike) for alike in by_stem.values() if len(alike) > 1]
+        if len(re.findall(r"\d+", column)) == 1 and not mentions(column, words.RETENTION):
+            by_stem[re.sub(r"\d+", "#", column)].append(column)
+    return [",".join(alike) for alike in by_stem.values() if _are_periods(alike)]
+
+
+def _are_periods(columns: Sequence[str]) -> bool:
+    """Periods are evenly spaced, as days 1, 7 and 30 are not."""
+    numbers = [int(re.findall(r"\d+", column)[0]) for column in columns]
+    steps = {after - before for before, after in pairwise(numbers)}
+    return steps == {1} or (len(steps) == 1 and len(columns) > 2)

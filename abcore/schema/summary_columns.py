@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from abcore.messages import refusal, suggestion
+from abcore.parsing.words import key, mentions
 from abcore.plans.plan import Plan
 from abcore.schema import vocabulary as words
-from abcore.schema.vocabulary import key
 from abcore.sources.table import Table
 
 IN_ROWS = ""
@@ -57,7 +57,7 @@ def summary_columns(table: Table, plan: Plan) -> SummaryColumns | None:
 
 def _stated(table: Table, summary: tuple[tuple[str, str], ...]) -> SummaryColumns:
     stems = {role.lower().replace("trials", "users"): stem for role, stem in summary}
-    if set(stems) not in map(set, _SHAPES):
+    if set(stems) not in map(set, _SHAPES) or len(stems) < len(summary):
         raise refusal("bad_summary_roles")
     if found := _matched(table, stems):
         return found
@@ -68,8 +68,12 @@ def _stated(table: Table, summary: tuple[tuple[str, str], ...]) -> SummaryColumn
 def _has_user_ids(table: Table) -> bool:
     if any(key(column) != "id" for column in words.ranked(table.columns, words.USER)):
         return True
-    samples = (table.sample(column) for column in table.columns if key(column).endswith("id"))
+    samples = (table.sample(column) for column in table.columns if _may_be_an_id(column))
     return any(len(set(sample)) == len(sample) > 200 for sample in samples)
+
+
+def _may_be_an_id(column: str) -> bool:
+    return key(column).endswith("id") and not mentions(column, ("paid", "valid", "bid"))
 
 
 def _candidate_stems(table: Table, plan: Plan) -> dict[str, list[str]]:

@@ -8,9 +8,12 @@ from functools import partial
 
 from abcore.messages import question, refusal
 from abcore.parsing import missing, times
+from abcore.parsing.cells import Cell
 from abcore.parsing.labels import fold
 from abcore.plans.data import DataPlan
 from abcore.schema.spelling import SAMPLED, settle, share_of
+from abcore.schema.trackers import tracker_of
+from abcore.schema.vocabulary import ranked
 from abcore.schema.yearless import first_day
 from abcore.sources.part import Part
 from abcore.sources.table import Table
@@ -31,6 +34,8 @@ class TimeSpelling:
     """The orders of day and month that the cells themselves showed."""
     start: date | None
     """Where dates without a year are taken to begin."""
+    utc_by: str | None
+    """The tracker whose times were taken for UTC, and converted."""
 
     @property
     def is_numbered(self) -> bool:
@@ -50,14 +55,17 @@ def time_kind(table: Table, texts: Sequence[str]) -> str | None:
     if in_iso > _LEAST_SHARE * len(present):
         return times.DATES
     for kind in times.KINDS:
-        if kind == times.DATES:
-            ticks = f"coalesce({', '.join(read(SAMPLED) for read in _SPELLINGS.values())})"
-        else:
-            ticks = times.ticks(SAMPLED, kind, "UTC")
-        is_plausible = f"coalesce({ticks} BETWEEN -3e15 AND 1e16, false)"
+        is_plausible = f"coalesce({rough_ticks(SAMPLED, kind)} BETWEEN -3e15 AND 1e16, false)"
         if share_of(table, present, is_plausible) > _LEAST_SHARE:
             return kind
     return None
+
+
+def rough_ticks(cell: Cell, kind: str) -> str:
+    """SQL for a time, before the zone and the order of day and month are known."""
+    if kind == times.DATES:
+        return f"coalesce({', '.join(read(cell) for read in _SPELLINGS.values())})"
+    return times.ticks(cell, kind, "UTC")
 
 
 def time_spelling(table: Table, column: str, data: DataPlan) -> TimeSpelling:
@@ -72,17 +80,32 @@ def time_spelling(table: Table, column: str, data: DataPlan) -> TimeSpelling:
         raise refusal("unreadable_times", column=column, example=example)
     orders = {} if data.date_order else _date_orders(table, column, samples)
     start = first_day(table, column, date.today()) if times.YEARLESS in kinds else None
+    in_utc = data.timezone != "UTC" and _is_silently_utc(table, column)
     sql = {
         part: times.ticks(
             part.cell(column),
             kind or min(kinds),
-            data.timezone,
+            "UTC" if in_utc else data.timezone,
             order=orders.get(part, data.date_order),
             start=str(start),
         )
         for part, kind in kind_of.items()
     }
-    return TimeSpelling(sql=sql, kinds=kinds, orders=set(orders.values()), start=start)
+    if in_utc:
+        sql = {part: times.from_utc(ticks, data.timezone) for part, ticks in sql.items()}
+    return TimeSpelling(
+        sql=sql,
+        kinds=kinds,
+        orders=set(orders.values()),
+        start=start,
+        utc_by=tracker_of(table).name if in_utc else None,
+    )
+
+
+def _is_silently_utc(table: Table, column: str) -> bool:
+    """A date without a time of day has no zone to convert from."""
+    has_clock = any(re.search(r":(?!00)", text) for text in table.sample(column))
+    return has_clock and bool(ranked([column], list(tracker_of(table).in_utc)))
 
 
 def _date_orders(table: Table, column: str, samples: dict[Part, list[str]]) -> dict[Part, str]:

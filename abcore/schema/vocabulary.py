@@ -1,7 +1,16 @@
-"""What exports call their columns and labels. Earlier names are preferred."""
+"""What exports call their columns and labels.
 
-import re
+A list holds whole names, of which earlier ones are preferred. A tuple holds words to look for.
+"""
+
 from collections.abc import Iterable
+
+from abcore.parsing.words import key, mentions
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
 
 USER = """user_pseudo_id user_id userid distinct_id visitor_id client_id customer_id anonymous_id
 amplitude_id device_id uid user visitor customer subject subject_id participant participant_id
@@ -9,10 +18,11 @@ patient patient_id player_id person_id member_id account_id cookie_id unit_id us
 user_hash customer_uuid visitor_uuid uuid id""".split()
 SITE = "center centre site clinic store market".split()
 """Each of these may number its own users from 1."""
-CLUSTER = frozenset(
-    """account org organisation organization company team workspace tenant household family shop
-    store merchant school class classroom clinic hospital practice village cluster""".split()
-)
+VISIT = _words("session event order transaction visit")
+"""An id named after one of these is no user's."""
+CLUSTER = _words("""
+    account org organisation organization company team workspace tenant household family shop
+    store merchant school class classroom clinic hospital practice village cluster""")
 """Words in the names of things that are randomised with all their users."""
 
 ARM = """variant variant_name variation variation_name feature_flag_response experiment_variant
@@ -21,14 +31,26 @@ is_treatment is_treated variation_id variant_id group condition bucket assignmen
 gruppe groupe promotion segment cohort""".split()
 WEAK_ARM = "segment cohort version".split()
 """These give way to a column that has a control among its labels."""
+IN_AN_ARMS_NAME = _words("""
+    group grp arm variant variation treatment treat trt bucket cell branch ab abtest split
+    experiment exp test condition recipe""")
+TRAIT = _words("""
+    country region city state continent market zip gender sex age income education device
+    browser os platform language locale channel source medium currency plan tier size category
+    status weekday product blood""")
+"""A user has one of these too, but they are no arms."""
 CONTROL = """control ctrl controls control_group placebo baseline original holdout kontrolle
 contrôle a group_a variant_a variation_a arm_a 0 variation_0 false off old default tau
 none""".split()
 TOTALS = ("total", "totals", "grand total", "subtotal", "overall")
 
 EXPOSURE_TIME = """exposure_time exposed_at first_exposure first_exposure_time exposure_timestamp
-exposure_date assigned_at assignment_time assignment_timestamp assignment_date enrolled_at
-timestamp time date_time datetime date""".split()
+exposure_date assigned_at assignment_time assignment_timestamp assignment_date
+enrolled_at""".split()
+PLAIN_TIME = "timestamp time date_time datetime date".split()
+EXPOSING = _words("expos assign enrol enter entry")
+_DATES_A_TRAIT = _words("""
+    birth birthday dob signup register registration last end since updated expire expiry""")
 MOMENT = """timestamp event_timestamp event_time time date_time datetime ts occurred_at created_at
 event_date date datum received_at dt time_since_start""".split()
 TIME = [*MOMENT, *"day week period visit look hour month wave".split()]
@@ -37,19 +59,43 @@ VALUE = """revenue value converted conversion outcome amount spend sales price p
 event_value order_value purchase purchased clicked success response score umsatz metric y""".split()
 WEAK_VALUE = "price score response metric clicked success".split()
 """These are the outcome only when no other column could be."""
+TAKINGS = _words("revenue sales amount spend spent")
+BESIDE_THE_OUTCOME = _words("""
+    pre prior previous prev past before baseline history historical discount tax shipping""")
+MAY_BE_MONEY = (*TAKINGS, *_words("value price total gmv cost paid payment profit refund umsatz"))
+ALWAYS_POSITIVE = _words("""
+    duration latency time second sec ms minute min hour speed score rating length depth weight
+    height temperature age size pressure""")
+RETENTION = _words("retention retained")
 EVENT = "event event_name event_type action process_step step".split()
-EXPOSURE_EVENT = re.compile(
-    r"view|impression|expos|assign|experiment|enrol|feature_flag|visit|start"
-)
+EXPOSURE_EVENT = _words("view impression expos assign experiment enrol flag visit start")
 EXPERIMENT = """experiment experiment_id experiment_name experiment_key feature_flag flag_key
-test_name test_id""".split()
+experiment_flag_key test_name test_id""".split()
+
+HARM = _words("""
+    churn refund error latency crash bounce unsubscribe unsub cancel fail complaint fraud
+    chargeback timeout uninstall abandon abandonment defect death died mortality attrition
+    dropout optout suspend spam lag delay ttfb lcp cost lost loss dispute downgrade incident
+    outage bug deactivate deactivation relapse seizure readmission""")
+SLOW = _words("load loading wait response render startup delivery handling resolution")
+UNITS_OF_TIME = _words("time ms millis milliseconds second sec s minute min hour day duration")
+TURNS_HARM_AROUND = _words("""
+    no not non never without free avoided prevented saved recovered resolved reduction net after
+    minus less excl excluding until to""")
+NEUTRAL = (
+    *UNITS_OF_TIME,
+    *_words("""is has had was did any n num number count total sum mean avg median p rate pct
+    percent share amount value revenue usd eur gbp flag d week month per of in by at date user
+    customer subscription order payment page app api request server event session cart checkout"""),
+)
+"""Beside a harm, these leave it one."""
 ROW_NUMBER = "rownames index row unnamed_0 column_1".split()
 
 SUMMARY = {
     "users": """users count n visitors trials sample_size exposures sessions clicks pageviews
         impressions""".split(),
-    "successes": """conversions successes converted enrollments enrolments signups purchases
-        payments orders clicks""".split(),
+    "successes": """conversions successes converted purchasers converters buyers enrollments
+        enrolments signups purchases payments orders clicks""".split(),
     "mean": "mean average avg".split(),
     "variance": "variance var".split(),
     "sd": "sd std stddev stdev std_dev standard_deviation".split(),
@@ -57,10 +103,9 @@ SUMMARY = {
 SUMMARY_ARMS = {"c": "control", "t": "treatment"}
 
 
-def key(name: str) -> str:
-    """A name in the form of the lists above: "User ID" and "userId" are both user_id."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
-    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
+def may_date_a_trait(column: str) -> bool:
+    """As opposed to the row's own moment."""
+    return mentions(column, _DATES_A_TRAIT) or "sign_up" in key(column)
 
 
 def ranked(columns: Iterable[str], names: list[str]) -> list[str]:

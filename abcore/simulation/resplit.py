@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from abcore.analysis.direction import directed
 from abcore.analysis.measure import with_kinds
 from abcore.base.arrays import Floats
 from abcore.base.progress import Progress, no_progress
@@ -79,7 +80,7 @@ def check(reading: Reading, request: CheckRequest, progress: Progress = no_progr
     log = reading.data
     if not isinstance(log, EventLog):
         raise refusal("check_of_summaries")
-    plan = with_kinds(reading.plan, log)
+    plan = directed(with_kinds(reading.plan, log))
     design = redrawing(log, plan)
     shares = design.overall
     rows = reading.account.used * max(len(plan.primary.value), 1)

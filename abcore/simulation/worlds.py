@@ -43,6 +43,8 @@ class Sampler:
             if unknown := [arm for arm, _ in change.weights if arm not in self.arms]:
                 raise refusal("bad_world.ramp_arms", unknown=unknown, arms=self.arms)
             earliest = int(change.moment) + 1
+        if world.split_from and int(world.split_from[0].moment) > world.periods:
+            raise refusal("bad_world.late_ramp", periods=world.periods)
 
     def _check_rates(self) -> None:
         world, means = self.world, self.means

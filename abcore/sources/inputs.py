@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from abcore.messages import Note
-from abcore.sources.files.listing import File
+from abcore.sources.files.listing import File, told_apart
+from abcore.sources.files.source import FileSource
 from abcore.sources.kinds import source_of
 from abcore.sources.source import Opening, Source
 from abcore.sources.table import Role, Table, open_table
@@ -44,13 +46,13 @@ class Inputs:
     def files_of(self, role: Role) -> list[File]:
         return [file for source in self.sources.get(role, ()) for file in source.files()]
 
-    def open(self, *, sheet: str | None = None, encoding: str | None = None) -> tuple[Table, ...]:
-        """A table for each role. The sheet is that of the events."""
+    def open(self, *, sheets: Sequence[str] = (), encoding: str | None = None) -> tuple[Table, ...]:
+        """A table for each role. The sheets are those of the events."""
         workspace = Workspace()
         tables = []
         for role, sources in self.sources.items():
-            own_sheet = sheet if role is Role.EVENTS else None
-            opening = Opening(workspace=workspace, sheet=own_sheet, encoding=encoding)
+            own_sheets = tuple(sheets) if role is Role.EVENTS else ()
+            opening = Opening(workspace=workspace, sheets=own_sheets, encoding=encoding)
             parts = [part for source in sources for part in source.open(opening)]
             tables.append(open_table(parts, role))
         return tuple(tables)
@@ -58,5 +60,16 @@ class Inputs:
 
 def _sources(given: object) -> list[Source]:
     if isinstance(given, Sequence) and not isinstance(given, str):
-        return [source_of(each) for each in given]
+        return _with_files_told_apart([source_of(each) for each in given])
     return [source_of(given)]
+
+
+def _with_files_told_apart(sources: list[Source]) -> list[Source]:
+    listed = [file for each in sources if isinstance(each, FileSource) for file in each.listed]
+    renamed = iter(told_apart(listed))
+    return [
+        FileSource(tuple(islice(renamed, len(each.listed))))
+        if isinstance(each, FileSource)
+        else each
+        for each in sources
+    ]

@@ -13,6 +13,7 @@ from abcore.sources.part import Part
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _TYPED = ("string_value", "int_value", "double_value", "float_value")
 _DEEPEST = 4
+_FIELD_NAME = r'"key" ?: ?"[^"]*"|"[^"]*" ?:'
 
 
 def decode(text: str) -> Any:
@@ -30,15 +31,29 @@ def is_key_value_list(value: Any) -> bool:
     return all(isinstance(each, dict) and each.keys() == {"key", "value"} for each in value)
 
 
-def nested_columns(part: Part, sample: Mapping[str, list[str]]) -> dict[str, Cell]:
-    """A column for each field in the part's first rows that does not have one yet."""
+def add_nested_columns(part: Part, sample: Mapping[str, list[str]]) -> None:
+    """A column for each field that does not have one yet, however late in the part it appears."""
     found: dict[str, str] = {}
     for name, cell in part.columns.items():
-        for text in dict.fromkeys(sample[fold(name)]):
-            if text.startswith(("{", "[")):
-                found |= dict(_fields(decode(text), name, cell.sql))
+        texts = [text for text in dict.fromkeys(sample[fold(name)]) if text.startswith(("{", "["))]
+        is_nested = cell.is_nested or any(map(decode, texts[:20]))
+        if is_nested and part.rows > len(sample[fold(name)]):
+            texts += _one_of_each_shape(part, cell)
+        for text in texts:
+            found |= dict(_fields(decode(text), name, cell.sql))
     fresh = {fold(name): name for name in found if fold(name) not in sample}
-    return {name: Cell(found[name]) for name in list(fresh.values())[: limits.MAX_NESTED_COLUMNS]}
+    kept = list(fresh.values())[: limits.MAX_NESTED_COLUMNS]
+    part.add_columns({name: Cell(found[name]) for name in kept})
+
+
+def _one_of_each_shape(part: Part, cell: Cell) -> list[str]:
+    """A cell for each name of a field."""
+    names = f"regexp_extract_all(x, {literal(_FIELD_NAME)})"
+    cells = f"SELECT {cell.sql} AS x {part.sound_rows}"
+    shapes = f"SELECT {names} AS names, min(x) AS x FROM ({cells}) GROUP BY ALL"
+    query = f"""SELECT min(x) FROM (SELECT unnest(names) AS name, x FROM ({shapes}))
+        GROUP BY name ORDER BY count(*) DESC, name LIMIT {limits.MAX_NESTED_COLUMNS}"""
+    return list(dict.fromkeys(text for (text,) in part.query(query)))
 
 
 def _fields(value: Any, name: str, sql: str, depth: int = 0) -> Iterator[tuple[str, str]]:

@@ -29,6 +29,10 @@ class Reason(IntEnum):
     BLANK_CELL = 20
     SUPERSEDED = 21
     MIXED_CLUSTER = 22
+    HELD_BACK = 23
+    STRAY_TIME = 24
+    ROUNDED_ID = 25
+    FALLING_COUNT = 26
 
     @property
     def code(self) -> str:
@@ -36,6 +40,7 @@ class Reason(IntEnum):
 
 
 NOT_DATA = (Reason.TITLE, Reason.BLANK, Reason.REPEATED_HEADER, Reason.FOOTER)
+UNWANTED = (Reason.FILTERED, Reason.HELD_BACK)
 UNREADABLE = (
     Reason.WRONG_FIELDS,
     Reason.BAD_QUOTE,

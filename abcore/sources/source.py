@@ -13,7 +13,7 @@ class Opening:
     """What a source is told when it is opened."""
 
     workspace: Workspace
-    sheet: str | None = None
+    sheets: tuple[str, ...] = ()
     encoding: str | None = None
 
 

@@ -57,7 +57,7 @@ class SparkSource(Source):
         return self
 
     def open(self, opening: Opening) -> list[Part]:
-        if opening.sheet:
+        if opening.sheets:
             raise refusal("spark_sheet")
         numbered = self.frame.toDF(*(f"c{place}" for place in range(len(self.frame.columns))))
         with spark_explained():

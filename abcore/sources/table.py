@@ -14,10 +14,13 @@ from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literal
 from abcore.parsing.labels import fold
 from abcore.sources import limits
-from abcore.sources.nested import nested_columns
+from abcore.sources.nested import add_nested_columns
 from abcore.sources.part import SAMPLE_ROWS, IrregularError, Part
 
 FILE_COLUMN = "(file name)"
+SHEET_COLUMN = "(sheet name)"
+ORIGINS = (FILE_COLUMN, SHEET_COLUMN)
+"""The columns that say where a row came from."""
 T = TypeVar("T")
 
 
@@ -51,6 +54,11 @@ class Table:
             for name in part.columns:
                 names.setdefault(fold(name), name)
         return list(names.values())
+
+    def find_nested_columns(self) -> None:
+        for part in self.parts:
+            add_nested_columns(part, self.sample_of(part))
+        self.__dict__.pop("columns", None)
 
     def named(self, name: str) -> str | None:
         """The column of that name, as the table spells it."""
@@ -86,12 +94,14 @@ class Table:
         """The sample's cells that are not missing."""
         return [text for text in self.sample(column) if fold(text) not in missing.VALUES]
 
-    def labels(self, column: str, most: int = 50) -> list[str]:
-        """A column's commonest labels, over all of its rows."""
+    def labels(
+        self, column: str, most: int = 50, among: Callable[[Part], str] = lambda part: "true"
+    ) -> list[str]:
+        """A column's commonest labels, over all of its rows for which some SQL holds."""
         counts: Counter[str] = Counter()
         for part in self.parts:
             query = f"""SELECT trim({part.cell(column).text}) AS x, count(*) AS n {part.sound_rows}
-                AND x <> '' GROUP BY x ORDER BY n DESC, x LIMIT {most}"""
+                AND x <> '' AND {among(part)} GROUP BY x ORDER BY n DESC, x LIMIT {most}"""
             counts.update(dict(part.query(query)))
         spellings: dict[str, str] = {}
         for text, _ in counts.most_common():
@@ -110,20 +120,22 @@ def open_table(parts: list[Part], role: Role) -> Table:
 
 
 def _completed_sample(table: Table) -> list[str]:
-    for part in table.parts:
-        part.add_columns(nested_columns(part, table.sample_of(part)))
-    if len(table.parts) > 1:
+    table.find_nested_columns()
+    if len({id(part.keeps or part) for part in table.parts}) > 1:
         _add_file_names(table.parts)
     return table.sample(next(iter(table.parts[0].columns)))
 
 
 def _add_file_names(parts: Sequence[Part]) -> None:
     """With one file an arm, the words that tell the files' names apart are the arms."""
-    stems = [re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", part.name) for part in parts]
+    names = [re.sub(r" \[.*\]$", "", part.name) for part in parts]
+    stems = [re.sub(r"(\.[A-Za-z]\w{1,6})+$", "", name) for name in names]
     words = [re.split(r"[\W_]+", stem) for stem in stems]
     shared = set(words[0]).intersection(*words)
-    for part, own in zip(parts, words, strict=True):
-        label = " ".join(word for word in own if word not in shared) or part.name
+    labels = [" ".join(word for word in own if word not in shared) for own in words]
+    are_namesakes = len(set(names)) == 1  # A browser does not say which folder a file is from.
+    for number, (part, name, label) in enumerate(zip(parts, names, labels, strict=True), 1):
+        label = f"{name} ({number})" if are_namesakes else label or name
         if FILE_COLUMN not in part.columns:
             part.add_columns({FILE_COLUMN: Cell(literal(label))})
 
@@ -137,6 +149,6 @@ def with_care(tables: Sequence[Table], work: Callable[[], T]) -> T:
             part = irregular.part
             assert part.cleaned
             copy = part.cleaned()
-            copy.columns = part.columns
+            copy.columns, copy.keeps = part.columns, part.keeps
             for table in tables:
                 table.parts[:] = [copy if each is part else each for each in table.parts]

@@ -41,8 +41,8 @@ def _described(bare: Part, names: list[str] | None = None) -> Part:
 
 def _cell(sql: str, sql_type: str) -> Cell:
     if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP")):
-        return Cell(f"CAST(to_json({sql}) AS VARCHAR)")
-    if sql_type == "TIMESTAMP WITH TIME ZONE":
+        return Cell(f"CAST(to_json({sql}) AS VARCHAR)", is_nested=True)
+    if sql_type.startswith(("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")):
         return Cell(sql, "instant")
     if sql_type.startswith(("TIMESTAMP", "DATE")):
         return Cell(sql, "naive time")

@@ -9,6 +9,7 @@ import re
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import starmap, zip_longest
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ from abcore.base.timeline import Timeline
 from abcore.messages import Message, Note
 from abcore.messages.notes import Level
 from abcore.metrics.kinds import kind_of
+from abcore.plans.caps import Limits
 from abcore.plans.metric import Metric
 from abcore.plans.plan import OPTIONS, Plan
 from abcore.rows.account import Account
@@ -50,6 +52,8 @@ class _About:
     messages: list[Message] = field(default_factory=list)
     """The notes as data."""
     stale: Message | None = None
+    low_caps: tuple[float | None, ...] = ()
+    furthest_users: dict[str, Message] = field(default_factory=dict)
 
 
 def encode(record: Record, measured: Measured) -> dict[str, Any]:
@@ -62,7 +66,9 @@ def encode(record: Record, measured: Measured) -> dict[str, Any]:
         timeline=measured.timeline,
         looks=[{"metric": each.kind, "has_covariate": bool(each.covariate)} for each in metrics],
         segments=list(measured.segments),
-        caps=measured.caps,
+        caps=tuple(each.high for each in measured.caps),
+        low_caps=tuple(each.low for each in measured.caps),
+        furthest_users=measured.furthest_users,
         account=measured.account,
         notes=[_NoteText(code=n.code, message=n.message, level=n.level) for n in measured.notes],
         messages=[note.said for note in measured.notes],
@@ -106,7 +112,8 @@ def decode(row: sqlite3.Row, history: Sequence[sqlite3.Row]) -> tuple[Record, Me
         timeline=about.timeline,
         looks=tuple(every[: len(plan.metrics)]),
         arrivals=arrivals,
-        caps=about.caps,
+        caps=tuple(starmap(Limits, zip_longest(about.low_caps, about.caps))),
+        furthest_users=about.furthest_users,
         segments=dict(zip(about.segments, every[len(plan.metrics) :], strict=True)),
         account=about.account,
         guessed={},

@@ -1,16 +1,49 @@
 """One shard's sums, which add up over shards."""
 
 from dataclasses import dataclass
+from operator import add
 from typing import TypeVar
 
 import numpy as np
 
-from abcore.base.arrays import Floats
+from abcore.base.arrays import Floats, Ints
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.products import Products
 
 EXTREME_USERS = 5
 Addable = TypeVar("Addable", Floats, Moments, Products)
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """The few lowest and highest users, in order of value."""
+
+    values: Floats
+    keys: Ints
+
+    @staticmethod
+    def of(values: Floats, keys: Ints) -> "Extremes":
+        chosen = np.flatnonzero(~np.isnan(values))
+        if len(chosen) > 2 * EXTREME_USERS:
+            ordered = np.sort(values[chosen])
+            lowest = np.flatnonzero(values <= ordered[EXTREME_USERS - 1])
+            highest = np.flatnonzero(values >= ordered[-EXTREME_USERS])
+            chosen = np.concatenate([_first(lowest, values), _first(highest, -values)])
+        chosen = chosen[np.argsort(values[chosen])]
+        return Extremes(values[chosen], keys[chosen])
+
+    def __add__(self, other: "Extremes") -> "Extremes":
+        values = np.concatenate([self.values, other.values])
+        return Extremes.of(values, np.concatenate([self.keys, other.keys]))
+
+    @property
+    def padded(self) -> Floats:
+        missing = 2 * EXTREME_USERS - len(self.values)
+        return np.pad(self.values, (0, missing), constant_values=np.nan)
+
+
+def _first(users: Ints, values: Floats) -> Ints:
+    return users[np.argsort(values[users], kind="stable")[:EXTREME_USERS]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,20 +59,18 @@ class Sums:
     single: Floats | None = None
     """How many users have exactly one value in each period."""
     limits: Floats | None = None
-    extremes: Floats | None = None
+    extremes: tuple[Extremes, ...] = ()
+    """By arm."""
     by_age: Moments | None = None
     """By arm and stratum."""
     products: Products | None = None
     products_by_stratum: Products | None = None
 
     def __add__(self, other: "Sums") -> "Sums":
-        limits = extremes = None
+        limits = None
         if self.limits is not None and other.limits is not None:
             low, high = np.stack([self.limits, other.limits], axis=1)
             limits = np.array([low.min(), high.max()])
-        if self.extremes is not None and other.extremes is not None:
-            both = np.hstack([self.extremes, other.extremes])
-            extremes = np.stack([extremes_of(values) for values in both])
         return Sums(
             running=self.running + other.running,
             entered=self.entered + other.entered,
@@ -47,7 +78,7 @@ class Sums:
             by_period=_added(self.by_period, other.by_period),
             single=_added(self.single, other.single),
             limits=limits,
-            extremes=extremes,
+            extremes=tuple(map(add, self.extremes, other.extremes)),
             by_age=_added(self.by_age, other.by_age),
             products=_added(self.products, other.products),
             products_by_stratum=_added(self.products_by_stratum, other.products_by_stratum),
@@ -58,14 +89,6 @@ def _added(left: Addable | None, right: Addable | None) -> Addable | None:
     if left is None or right is None:
         return None
     return left + right
-
-
-def extremes_of(values: Floats) -> Floats:
-    """The few lowest and highest, in order and padded with NaN."""
-    values = np.sort(values[~np.isnan(values)])
-    if len(values) > 2 * EXTREME_USERS:
-        return np.concatenate([values[:EXTREME_USERS], values[-EXTREME_USERS:]])
-    return np.pad(values, (0, 2 * EXTREME_USERS - len(values)), constant_values=np.nan)
 
 
 def within_squares(totals: Moments, by_period: Moments, age: Floats) -> Floats:

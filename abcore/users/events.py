@@ -1,12 +1,13 @@
 """Clean events: what reading gives, and what metrics are worked out from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from abcore.base.arrays import Bools, Floats, Ints
 from abcore.base.timeline import NEVER, Timeline
+from abcore.messages import Message
 from abcore.plans.quantity import Quantity
 from abcore.rows.shards import Shards
 from abcore.shares.arrivals import Entries
@@ -21,6 +22,8 @@ class Events:
     """By user: an index into the arms."""
     entry: Ints
     """By user. A time before the timeline means in from look 1."""
+    key: Ints | None = None
+    """By user: the hash of the id, or the row's place where there are no ids."""
     traits: Mapping[Quantity, Floats] = field(default_factory=dict)
     """By user: what was known at entry."""
     segment: Ints | None = None
@@ -99,6 +102,8 @@ class EventLog:
     segments: tuple[str, ...] = ()
     binary: frozenset[Quantity] = frozenset()
     """The quantities whose every value is 0 or 1."""
+    identify: Callable[[int], Message | None] = lambda key: None
+    """Says who has a key. It reads the data again."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ from abcore.plans.limits import MAX_SEGMENTS
 from abcore.rows.codes import BLANK, LabelCodes
 from abcore.rows.scan import ENOUGH_USERS, Scanner
 from abcore.rows.shards import Rows, Shards
+from abcore.schema.trackers import Tracker, is_no_arm
 from abcore.sources.workspace import numbers_of
 
 TINY = -2
@@ -31,18 +32,32 @@ class Groups:
 
 def numbered_users(keys: Ints) -> tuple[Ints, int]:
     """Each row's user, numbered from 0, and how many there are."""
+    user, distinct = numbered_keys(keys)
+    return user, len(distinct)
+
+
+def numbered_keys(keys: Ints) -> tuple[Ints, Ints]:
+    """Each row's user, numbered from 0, and each user's key."""
     array = pa.Array.from_buffers(pa.uint64(), len(keys), [None, pa.py_buffer(keys)])
     encoded = array.dictionary_encode()
-    return numbers_of(encoded.indices).astype(np.intp), len(encoded.dictionary)
+    return numbers_of(encoded.indices).astype(np.intp), numbers_of(encoded.dictionary)
 
 
-def arms_of(shards: Shards[Rows], scanner: Scanner) -> Groups:
+def arms_of(shards: Shards[Rows], scanner: Scanner, tracker: Tracker) -> Groups:
     labels = scanner.arms.names
     of_label = np.full(len(labels) + 1, BLANK, np.int16)
     real = [code for code in range(len(labels)) if scanner.some_users.get(code)]
     notes = []
+    seen = [labels[code] for code in real]
+    false = [
+        (code, BLANK, note("outside_label", label=labels[code]))
+        for code in real
+        if is_no_arm(labels[code], seen, tracker)
+    ]
     if scanner.has_small_arm or any(map(_may_mean_no_arm, labels)):
-        for code, instead, why in _false_arms(shards, labels):
+        false += _false_arms(shards, labels)
+    for code, instead, why in false:
+        if code in real:
             of_label[code] = instead
             real.remove(code)
             notes.append(why)

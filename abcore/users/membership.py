@@ -53,6 +53,15 @@ class Exposures:
             return self.only_arm
         return self._sole_arm(np.flatnonzero(self.time == self.entry[self.unit]))
 
+    def moves(self, arms: int) -> Ints:
+        """Shaped (2, arms): how many units left each arm, and how many came to it."""
+        first = self.first_arm[self.unit]
+        rows = np.flatnonzero((self.arm != first) & (first != NO_ARM))
+        unit, came = np.divmod(np.unique(self.unit[rows] * arms + self.arm[rows]), arms)
+        return np.stack(
+            [np.bincount(each, minlength=arms) for each in (self.first_arm[unit], came)]
+        )
+
     def _sole_arm(self, rows: Chosen) -> Ints:
         lowest = np.full(self.count, 2**14, self.arm.dtype)
         highest = np.full(self.count, NO_ARM, self.arm.dtype)

@@ -15,7 +15,7 @@ from abcore.rows.shards import Rows
 from abcore.shares.arrivals import Entries
 from abcore.sources.reasons import Reason
 from abcore.users.events import Events
-from abcore.users.groups import TINY, Groups, numbered_users
+from abcore.users.groups import TINY, Groups, numbered_keys, numbered_users
 from abcore.users.membership import NO_ARM, Chosen, Exposures, chosen
 from abcore.users.tally import Tally
 
@@ -31,6 +31,9 @@ class EntryRules:
     unit: str
     start: int
     drop_duplicates: bool
+    has_event_ids: bool
+    shared_keys: tuple[int, ...]
+    """Of rounded ids that stand for several users."""
     exposure_by_day: bool
     """Outcomes have dates but no times, so an exposure counts from the start of its day."""
     keeps_first_arm: bool = False
@@ -46,6 +49,7 @@ class _Membership:
     cluster: Ints | None
     """From here on, by user."""
     entry: Ints
+    key: Ints
     user: Ints
     """From here on, by row."""
     counts_from: Ints
@@ -88,6 +92,7 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
     events = Events(
         arm=arm[is_member],
         entry=found.entry[is_member],
+        key=found.key[is_member],
         traits={q: each[is_member] for q, each in _traits(rules, found, rows).items()},
         segment=_segments(rules.segments, found, rows)[is_member] if rules.segments else None,
         cluster=None if found.cluster is None else found.cluster[is_member],
@@ -128,6 +133,8 @@ def _tally_users(tally: Tally, found: _Membership, is_member: Bools, rows: Rows)
     is_torn = found.by_user(found.units.is_torn, False)
     tally.in_several_arms = int((is_torn & ~is_member).sum())
     tally.kept_in_first_arm = int((is_torn & is_member).sum())
+    if is_torn.any():
+        tally.moves = found.units.moves(len(tally.users))
     if found.cluster is None:
         return
     is_shared = np.bincount(found.cluster[found.entry < NEVER], minlength=found.units.count) > 1
@@ -137,13 +144,15 @@ def _tally_users(tally: Tally, found: _Membership, is_member: Bools, rows: Rows)
 
 
 def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, Ints]:
-    """The rows, and their arms, less those of tiny arms and any duplicates to be dropped."""
-    repeats = _repeats(rows)
+    """The rows, and their arms, less tiny arms, shared ids and any duplicates to be dropped."""
+    repeats = _repeats(rows, at_any_time=rules.has_event_ids)
     tally.duplicates = len(repeats)
     arm = rules.arms.of_label.take(rows["arm"])
     reason = np.where(arm == TINY, np.uint8(Reason.TINY_ARM), np.uint8(0))
     if rules.drop_duplicates:
         reason[repeats] = Reason.DUPLICATE
+    if rules.shared_keys:
+        reason[np.isin(rows["key"], np.array(rules.shared_keys, np.uint64))] = Reason.ROUNDED_ID
     if not reason.any():
         return rows, arm
     tally.ledger.enter(reason, rows["place"])
@@ -151,7 +160,7 @@ def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, I
     return {name: column[kept] for name, column in rows.items()}, arm[kept]
 
 
-def _repeats(rows: Rows) -> Ints:
+def _repeats(rows: Rows, *, at_any_time: bool) -> Ints:
     """The rows that are the same as an earlier one, in every column of the file."""
     prints = np.sort(rows["print"])
     repeated = prints[1:][prints[1:] == prints[:-1]]
@@ -159,9 +168,10 @@ def _repeats(rows: Rows) -> Ints:
         return np.zeros(0, np.intp)
     suspects = np.flatnonzero(np.isin(rows["print"], repeated))
     # Hashes can collide, so the times and the numbers are compared too, bit for bit.
-    compared = [name for name in rows if name in ("print", "time") or name.startswith("m")]
+    compared = [name for name in rows if name == "print" or name.startswith("m")]
+    compared += [] if at_any_time else ["time"]
     columns = [rows[name][suspects].view(np.uint64) for name in compared]
-    order = np.lexsort(columns)
+    order = np.lexsort([rows["time"][suspects], *columns])  # The earliest is the one to keep.
     earlier, later = order[:-1], order[1:]
     is_same = np.all([column[later] == column[earlier] for column in columns], axis=0)
     return suspects[later[is_same]]
@@ -169,8 +179,8 @@ def _repeats(rows: Rows) -> Ints:
 
 def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
     """A user enters at the first row that has an arm."""
-    user, count = numbered_users(rows["key"])
-    time = rows["time"]
+    user, keys = numbered_keys(rows["key"])
+    count, time = len(keys), rows["time"]
     is_early = (time < rules.start) & (time != FROM_THE_START)
     exposed = chosen((arm != BLANK) & ~is_early)
     units = users = Exposures(count=count, unit=user[exposed], arm=arm[exposed], time=time[exposed])
@@ -188,6 +198,7 @@ def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
         units=units,
         cluster=cluster,
         entry=users.entry,
+        key=keys,
         user=user,
         counts_from=counts_from,
         is_early=is_early,

@@ -10,6 +10,7 @@ from abcore.base.timeline import NEVER
 from abcore.plans.quantity import Quantity
 from abcore.rows.account import Ledger
 from abcore.shares.arrivals import Entries
+from abcore.shares.changes import SEEN
 
 
 @dataclass(kw_only=True)
@@ -20,6 +21,8 @@ class Tally:
     """By arm."""
     blanks: Ints
     """By arm, the cells of the primary outcome that hold no value."""
+    moves: Ints
+    """Shaped (2, arms): the units that left each arm, and those that came to it from another."""
     entries: Entries
     """Of the units that count."""
     first_entries: Entries
@@ -52,14 +55,22 @@ class Tally:
         return Tally(
             users=np.zeros(arms, int),
             blanks=np.zeros(arms, int),
+            moves=np.zeros((2, arms), int),
             entries=Entries.none(arms),
             first_entries=Entries.none(arms),
             appearances=Entries.none(arms),
         )
 
+    @property
+    def has_one_way_moves(self) -> bool:
+        """A fault that draws a user's arm again sends as many each way. A ramp does not."""
+        left, came = self.moves
+        return bool((np.abs(came - left) > SEEN * np.sqrt(came + left)).any())
+
     def merge(self, other: "Tally") -> None:
         self.users = self.users + other.users
         self.blanks = self.blanks + other.blanks
+        self.moves = self.moves + other.moves
         self.entries += other.entries
         self.first_entries += other.first_entries
         self.appearances += other.appearances

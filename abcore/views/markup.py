@@ -12,6 +12,7 @@ from abcore.views import colours
 from abcore.views.comparisons import comparisons
 from abcore.views.naming import standing_title, unit_noun
 from abcore.views.options import as_title
+from abcore.views.reading import reading_sentence
 from abcore.views.rows import Row
 from abcore.views.verdict import tone_of, verdict_of
 
@@ -51,6 +52,10 @@ def banner(
 def verdict_banner(analysis: Analysis, footnote: str = "", *, small: bool = False) -> Markup:
     verdict = verdict_of(analysis)
     return banner(verdict.headline, verdict.reason, tone_of(verdict), footnote, small=small)
+
+
+def reading(analysis: Analysis) -> Markup:
+    return _part("reading", reading_sentence(analysis))
 
 
 def notes(remarks: Iterable[Note]) -> Markup:

@@ -11,6 +11,7 @@ from abcore.inference.bands import Band
 from abcore.inference.method import Method
 from abcore.inference.width import MIN_NONZERO, MIN_USERS, Closed
 from abcore.metrics.kind import MetricKind
+from abcore.parsing.labels import ANY
 from abcore.plans.metric import Metric
 from abcore.plans.values import Amount
 
@@ -71,7 +72,9 @@ def _measured_thing(metric: Metric) -> str:
         return f"{metric.value[0]} to {metric.value[-1]}"
     if metric.value:
         return metric.value[0]
-    return metric.event.label if metric.event else "rows"
+    if not metric.event:
+        return "rows"
+    return metric.event.column if metric.event.label == ANY else metric.event.label
 
 
 def title_of(analysis: Analysis, scored: Scored) -> str:

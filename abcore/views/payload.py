@@ -7,8 +7,10 @@ from abcore.analysis.breakdowns import by_age, segments
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.health.covariates import variance_saved
+from abcore.plans.caps import Limits
 from abcore.rows.account import Account
 from abcore.views.comparisons import status_of
+from abcore.views.reading import reading_sentence
 from abcore.views.rows import band_row, design_row, look_rows
 from abcore.views.verdict import verdict_of
 
@@ -43,12 +45,13 @@ def payload(analysis: Analysis) -> dict[str, Any]:
             for note in analysis.notes
         ],
         "plan": analysis.plan.document(),
+        "reading": reading_sentence(analysis),
         "guessed": measured.guessed,
         "rows": _rows(measured.account),
     }
 
 
-def _metric(analysis: Analysis, scored: Scored, cap: float | None) -> dict[str, Any]:
+def _metric(analysis: Analysis, scored: Scored, cap: Limits) -> dict[str, Any]:
     comparisons = []
     for arm, band in scored.bands.items():
         status = status_of(band, scored.metric, analysis.current)
@@ -62,7 +65,8 @@ def _metric(analysis: Analysis, scored: Scored, cap: float | None) -> dict[str, 
         )
     return {
         "metric": scored.kind.name,
-        "cap": cap,
+        "cap": cap.high,
+        "cap_low": cap.low,
         "variance_saved": variance_saved(scored, analysis.control),
         "comparisons": comparisons,
     }

@@ -18,6 +18,7 @@ from abcore.views.charts.shares import has_arrivals, shares_chart
 from abcore.views.check import check_rows, check_words, power_words
 from abcore.views.naming import title_of
 from abcore.views.options import plan_rows
+from abcore.views.reading import reading_sentence
 from abcore.views.record import history_rows
 from abcore.views.verdict import guarantee_of
 
@@ -50,6 +51,7 @@ def report_html(
         and _chart(shares_chart(analysis)),
         guarantee=guarantee_of(analysis),
         remarks=[note for note in notes if not note.is_warning],
+        reading=reading_sentence(analysis),
         plan=plan_rows(analysis),
         checked=checked and _check(checked),
         history=history_rows(record.history),

@@ -10,6 +10,7 @@ from abcore.messages.message import as_flag
 from abcore.views.comparisons import comparisons
 from abcore.views.naming import standing_title
 from abcore.views.options import as_title
+from abcore.views.reading import reading_sentence
 from abcore.views.rows import Row
 from abcore.views.tables import account_rows, comparison_rows, segment_rows
 from abcore.views.verdict import guarantee_of, verdict_of
@@ -60,6 +61,7 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
         note_lines(notes),
         f"{standing_title(analysis)}\n{table(comparison_rows(analysis))}",
         by_segment,
+        paragraph(reading_sentence(analysis)),
         table(account_rows(analysis.measured.account)),
         paragraph(guarantee_of(analysis)),
         paragraph(guesses(analysis.measured.guessed), "  "),

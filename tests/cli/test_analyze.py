@@ -86,9 +86,9 @@ print([name for name in heavy if name in sys.modules])
         (
             TEXT.replace(b",0.0", b",lots"),
             [],
-            "a value that is not a number, first on line 3 of 'log.csv'",
+            "a value that is not a number in 'revenue', first on line 3 of 'log.csv'",
         ),
-        (TEXT.replace(b",0.0", b",lots"), [], "--skip-bad-rows"),
+        (TEXT.replace(b",0.0", b",lots", 500), [], "--skip-bad-rows"),
         (
             TEXT,
             ["--alpha", "2"],

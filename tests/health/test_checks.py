@@ -8,11 +8,10 @@ from tests.support.logs import SHOP, shop_log
 from tests.support.results import codes, looks_of
 
 
-def test_a_test_row_before_launch_names_the_start_to_use():
+def test_a_trickle_of_testers_before_launch_names_the_start_to_use():
     log = shop_log()
-    early = pd.concat(
-        [log.head(1).assign(user_id="tester", timestamp=pd.Timestamp("2026-02-01")), log]
-    )
+    testers = log.head(15).assign(timestamp=pd.date_range("2026-02-01", periods=15, freq="2D"))
+    early = pd.concat([testers.assign(user_id="tester", variant="A"), log])
     notes = {note.code: note.message for note in abcore.analyze(early, value="revenue").notes}
     assert "--start 2026-03-02" in notes["slow_start"]
     assert "past_horizon" in notes

@@ -11,6 +11,7 @@ from abcore import InputError
 from abcore.health.doubts import doubts_of
 from abcore.plans.plan import Plan
 from tests.support.designs import DROPPED_ARM, LATE_ARM, RAMP, RAMP_PLAN, STEADY, draw
+from tests.support.logs import shop_log, written
 from tests.support.results import analysis_of, assert_same_looks, codes, left_out, looks_of
 
 LOG = draw(0, RAMP, users_a_day=400).frame()
@@ -215,3 +216,44 @@ def test_a_schedule_is_read_back_as_it_was_written(changes):
     plan = Plan.parse({"split_from": changes})
     assert Plan.parse(plan.to_dict()) == plan
     assert len(plan.design.split_from) == len(changes)
+
+
+def closed_audience():
+    """All enter on the first day. On the fifth, B's share grows by a few of A's returning users."""
+    log = shop_log(users=4000, days=8, fixed=True)
+    is_moved = (log.user_id.str[1:].astype(int) % 25 == 0) & (log.timestamp >= "2026-03-06")
+    return log.assign(variant=log.variant.mask(is_moved, "B"))
+
+
+def test_a_stated_ramp_keeps_the_users_it_moved_though_no_counts_show_it():
+    plan = {"value": "revenue", "split": "A=1,B=1", "split_from": "2026-03-06:A=48,B=52"}
+    result = abcore.analyze(closed_audience(), **plan)
+    assert left_out(result) == {}
+    assert result.verdict.doubts == []
+
+
+def test_a_few_users_who_all_moved_one_way_are_a_doubt():
+    assert abcore.analyze(closed_audience(), value="revenue").verdict.doubts == ["multiple_arms"]
+
+
+@pytest.mark.parametrize(("schedule", "is_hidden"), [(RAMP, True), (STEADY, False)])
+def test_outcomes_without_time_hide_a_ramp(schedule, is_hidden):
+    log = draw(0, schedule).frame()
+    totals = log.groupby("user_id", as_index=False).revenue.sum()
+    assigned = log.drop_duplicates("user_id")[["user_id", "variant", "timestamp"]]
+    for result in (
+        abcore.analyze(totals, assignments=assigned),
+        abcore.analyze(log, value="revenue", time="none"),
+    ):
+        assert ("hidden_ramp" in result.verdict.doubts) == is_hidden
+    with_time = abcore.analyze(
+        totals.merge(assigned[["user_id", "timestamp"]]), assignments=assigned
+    )
+    assert looks_of(with_time)[-1]["within_entry_periods"] == is_hidden
+
+
+def test_a_saved_schedule_can_be_cleared(cli, shown, home):
+    path = written(draw(0, STEADY).frame(), home / "log.csv")
+    cli("save", "Shop", path, "--value", "revenue", "--split-from", "2026-03-06:A=1,B=3")
+    assert cli("update", "Shop", "--split-from", "none")[0] == 0
+    assert "split_from" not in shown()["plan"]

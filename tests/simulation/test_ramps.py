@@ -46,6 +46,7 @@ def test_a_ramps_log_gives_the_same_verdict(cli, home):
 @pytest.mark.parametrize(
     ("world", "words"),
     [
+        ({"split_from": ["80:A=1,B=3"]}, "changes nothing"),
         ({"split_from": ["soon"]}, "world.split_from"),
         ({"split_from": ["4:A=1,B=1", "3:A=1,B=3"]}, "in order"),
         ({"split_from": ["3:A=1,X=1"]}, "which world.means does not"),

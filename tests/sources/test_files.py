@@ -1,5 +1,6 @@
 """One experiment gives one result, whatever holds it."""
 
+import csv
 import gzip
 import zipfile
 
@@ -68,3 +69,57 @@ def test_a_workbook_with_several_sheets_or_error_cells(home, clean):
     result = abcore.analyze(path, sheet="main")
     assert_same_looks(result, clean)
     assert left_out(result) == {"bad_value": 1}
+
+
+@pytest.mark.parametrize(
+    "name", ["licenses.csv", "license.csv", "readme_clicks.txt.gz", "addons.csv"]
+)
+def test_a_table_in_a_folder_is_never_taken_for_a_note(home, clean, name):
+    (folder := home / "export").mkdir()
+    WEEK[:100].to_csv(folder / name, index=False)
+    WEEK[100:].to_csv(folder / "rest.csv", index=False)
+    for note in ("LICENSE", "README.txt", "_SUCCESS"):
+        (folder / note).write_text("Not data.")
+    assert_same_looks(abcore.analyze(folder), clean)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("ending", ["", ";;"])
+def test_lines_that_are_quoted_whole(home, clean, quoting, ending):
+    lines = WEEK.assign(page="a, b").to_csv(index=False, quoting=quoting).splitlines()
+    wrapped = ['"' + line.replace('"', '""') + '"' + ending for line in lines]
+    (home / "log.csv").write_text("\n".join(wrapped))
+    assert_same_looks(abcore.analyze(home / "log.csv"), clean)
+
+
+def test_sheets_with_the_same_columns_may_be_stacked(home, cli, shown, clean):
+    with pd.ExcelWriter(home / "book.xlsx") as book:
+        WEEK[:200].to_excel(book, sheet_name="March", index=False)
+        WEEK[200:].to_excel(book, sheet_name="April", index=False)
+    with pytest.raises(abcore.InputError) as asked:
+        abcore.analyze(home / "book.xlsx")
+    assert asked.value.choices == ("March", "April", "*")
+    assert_same_looks(abcore.analyze(home / "book.xlsx", sheet="*"), clean)
+    cli("save", "Shop", home / "book.xlsx", "--sheet", "March", "--sheet", "April")
+    assert cli("update", "Shop", "--cap", "50")[0] == 0
+    assert shown()["plan"]["sheet"] == ["March", "April"]
+    assert shown()["rows"]["used"] == len(WEEK)
+
+
+def test_files_of_one_name_stay_apart_once_saved(home, cli, shown):
+    for arm, folder in zip("AB", ("control", "new"), strict=True):
+        (home / folder).mkdir()
+        rows = WEEK[WEEK.variant == arm].drop(columns="variant")
+        rows.to_csv(home / folder / "log.csv", index=False)
+    assert cli("save", "Shop", home / "control/log.csv", home / "new/log.csv")[0] == 0
+    assert cli("update", "Shop", "--cap", "50")[0] == 0
+    assert shown()["comparisons"][0]["arm"] == "new"
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_typed_times_with_a_zone_are_converted(home, unit):
+    zoned = WEEK.assign(timestamp=WEEK.timestamp.dt.tz_localize("UTC").dt.as_unit(unit))
+    zoned.to_parquet(home / "log.parquet")
+    expected = abcore.analyze(WEEK.assign(timestamp=WEEK.timestamp + pd.Timedelta(hours=9)))
+    for source in (zoned, home / "log.parquet"):
+        assert_same_looks(abcore.analyze(source, timezone="Asia/Tokyo"), expected)

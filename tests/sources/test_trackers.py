@@ -8,7 +8,7 @@ import pytest
 import abcore
 from abcore import InputError
 from tests.support.logs import WEEK
-from tests.support.results import assert_same_looks, left_out
+from tests.support.results import assert_same_looks, left_out, looks_of
 
 
 def tracker_rows():
@@ -99,3 +99,80 @@ def test_trackers_exports_need_one_answer(home, clean, form, suffix):
     )
     assert_same_looks(result, clean)
     assert left_out(result) == {"filtered": 300}
+
+
+def with_outsiders(**columns):
+    """The week's log, and as many users again who are outside the experiment."""
+    outsiders = WEEK.assign(user_id="x" + WEEK.user_id, revenue=WEEK.revenue * 5, **columns)
+    return pd.concat([WEEK, outsiders], ignore_index=True)
+
+
+def test_posthog_counts_persons_and_false_is_no_arm(clean):
+    log = with_outsiders(variant=False).astype({"variant": str})
+    names = {"user_id": "person_id", "variant": "properties.$feature_flag_response"}
+    result = abcore.analyze(log.rename(columns=names).assign(distinct_id=log.index))
+    assert_same_looks(result, clean)
+    assert left_out(result) == {"no_arm": len(WEEK)}
+
+
+@pytest.mark.parametrize(("off", "on"), [("false", "true"), ("off", "on")])
+def test_of_a_plain_switch_off_is_the_control(off, on):
+    log = WEEK.replace({"A": off, "B": on}).rename(columns={"variant": "$feature_flag_response"})
+    assert abcore.analyze(log).to_dict()["guessed"]["control"] == off
+
+
+def test_off_beside_a_control_is_no_arm():
+    log = with_outsiders(variant="off").replace({"A": "control"})
+    assert len(abcore.analyze(log).to_dict()["comparisons"]) == 1
+
+
+def test_amplitudes_times_are_in_utc():
+    log = WEEK.rename(columns={"timestamp": "event_time", "user_id": "amplitude_id"})
+    zoned = WEEK.assign(timestamp=WEEK.timestamp.dt.tz_localize("UTC"))
+    expected = abcore.analyze(zoned, timezone="Asia/Tokyo")
+    assert_same_looks(abcore.analyze(log, timezone="Asia/Tokyo"), expected)
+    assert_same_looks(
+        abcore.analyze(log.astype({"event_time": str}), timezone="Asia/Tokyo"), expected
+    )
+    assert len(looks_of(expected)) != len(looks_of(abcore.analyze(WEEK, timezone="Asia/Tokyo")))
+
+
+@pytest.mark.parametrize("true", [True, "TRUE", 1])
+def test_optimizelys_holdback_is_outside_the_experiment(clean, true):
+    result = abcore.analyze(with_outsiders(is_holdback=true).astype({"is_holdback": str}))
+    assert_same_looks(result, clean)
+    assert left_out(result) == {"held_back": len(WEEK)}
+
+
+@pytest.mark.parametrize(
+    ("event_id", "further"),
+    [("$insert_id", {}), ("messageId", {"anonymousId": ""})],
+    ids=["Mixpanel", "Segment"],
+)
+def test_resent_events_share_an_id(clean, event_id, further):
+    sent = WEEK.assign(**{event_id: WEEK.index}, **further)
+    later = sent[::7].assign(timestamp=sent.timestamp[::7] + pd.Timedelta(hours=9))
+    log = pd.concat([later, sent])
+    assert any("sent twice" in note.message for note in abcore.analyze(log).notes)
+    assert_same_looks(abcore.analyze(log, drop_duplicates=True), clean)
+
+
+@pytest.mark.parametrize("blank", ["(not set)", "(none)", "None", "nan", "N/A"])
+def test_any_word_for_blank_passes_the_filter(clean, blank):
+    exposures = WEEK.drop_duplicates("user_id").assign(revenue=0, experiment="cart")
+    others = exposures.assign(user_id="x" + exposures.user_id, experiment="banner")
+    outcomes = with_outsiders().assign(variant=blank, experiment=blank)
+    log = pd.concat([exposures, others, outcomes])
+    assert_same_looks(abcore.analyze(log, where="experiment=cart"), clean)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_field_first_seen_late_can_be_named_and_guessed(home, clean, suffix):
+    early = ga4("someone", WEEK.timestamp.min(), "page_view", {"page": "home", "ms": 1.0})
+    rows = [each for each in tracker_rows() if each[3].get("experiment") != "banner"]
+    log, path = pd.DataFrame([early] * 6000 + [ga4(*row) for row in rows]), home / f"ga4.{suffix}"
+    if suffix == "csv":
+        log["event_params"] = log.event_params.map(json.dumps)
+    getattr(log, f"to_{suffix}")(path, index=False)
+    assert_same_looks(abcore.analyze(path, value="event_params.revenue"), clean)
+    assert_same_looks(abcore.analyze(path), clean)

@@ -53,7 +53,7 @@ def value_of(m, entry, rows, covariate, look):
     for period, value, _ in rows:
         if not np.isnan(value):
             by_period.setdefault(period, []).append(value)
-    cap = m.cap.value if m.cap else np.inf
+    cap = m.cap.high.value if m.cap else np.inf
     total = sum(
         min(sum(values), cap * (len(values) if m.kind == "mean" else 1))
         for values in by_period.values()

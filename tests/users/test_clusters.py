@@ -6,7 +6,7 @@ import pytest
 
 import abcore
 from abcore import InputError
-from tests.support.designs import STEADY, draw
+from tests.support.designs import RAMP, STEADY, draw
 from tests.support.logs import shop_log, written
 from tests.support.results import assert_same_looks, codes, left_out, looks_of
 
@@ -119,3 +119,27 @@ def test_a_saved_experiment_goes_on_under_a_doubt_until_it_is_answered(cli, show
     assert cli("update", "Shop", "--cluster", "account_id")[0] == 0
     assert shown()["verdict"]["doubts"] == []
     assert shown()["comparisons"][0]["looks"] == [pytest.approx(row) for row in looks_of(analyze())]
+
+
+def test_dropping_the_cluster_after_results_is_a_doubt(cli, shown, home):
+    path = written(draw(0, STEADY, cluster_spread=0.5).frame(), home / "log.csv")
+    cli("save", "Shop", path, "--value", "revenue", "--cluster", "account_id")
+    cli("update", "Shop", "--cluster", "none")
+    assert "plan_changed" in shown()["verdict"]["doubts"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_accounts_that_a_ramp_moves_are_asked_about_too(seed):
+    log = draw(seed, RAMP, cluster_spread=0.5, moves=True).frame()
+    joins = pd.to_timedelta(log.user_id.str[1:].astype(int) % 3, "D")
+    late_joiners = log[log.timestamp >= log.groupby("user_id").timestamp.transform("min") + joins]
+    with pytest.raises(abcore.InputError, match="account_id"):
+        abcore.analyze(late_joiners, value="revenue")
+
+
+def test_a_cluster_that_only_buyers_have_is_a_doubt():
+    log = draw(0, STEADY, cluster_spread=0.5).frame()
+    assigned = log.drop_duplicates("user_id")[["user_id", "variant", "timestamp"]]
+    purchases = log[log.revenue > 0].drop(columns="variant")
+    result = abcore.analyze(purchases, assignments=assigned, value="revenue", cluster="account_id")
+    assert "no_cluster" in result.verdict.doubts

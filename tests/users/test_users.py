@@ -48,7 +48,7 @@ def test_the_arm_is_carried_from_exposure(clean, blank):
 
 
 def test_ids_stay_text_and_may_span_two_columns(home):
-    ids = ["007", "7", "7.0", "1234567890123456789", "1234567890123456788"]
+    ids = ["007", "7", "7.5", "1234567890123456789", "1234567890123456788"]
     frame = pd.DataFrame(
         {"user_id": [*ids, "x"], "variant": ["None"] * 5 + ["NA"], "value": [1, 2, 3, 4, "NA", 6]}
     )

@@ -25,8 +25,10 @@ _MOST_FOOTER_ROWS = 6
 
 
 def _is_total(row: Fields) -> bool:
-    first = next((cell.strip() for cell in row if cell.strip()), "")
-    return bool(_TOTAL.fullmatch(first))
+    """The word comes first, or as in GA4, last in a row that starts blank."""
+    cells = [cell.strip() for cell in row if cell.strip()] or [""]
+    starts_blank = bool(row) and not row[0].strip()
+    return bool(_TOTAL.fullmatch(cells[0]) or (starts_blank and _TOTAL.fullmatch(cells[-1])))
 
 
 def is_footer(row: Fields) -> bool:

@@ -55,7 +55,7 @@ class _Delimited:
         text, delimiter = self.text, self.dialect.delimiter
         if not text.is_utf8 or self.header_line > 1 or "\\" in text.file.path.as_posix():
             return False
-        if self.dialect.quote != '"' or delimiter == " ":
+        if self.dialect.quote != '"' or delimiter == " " or self.dialect.is_wrapped:
             return False
         if re.search(r"\r(?!\n)", text.head[:100_000].rstrip("\r")):
             return False

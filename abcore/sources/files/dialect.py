@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from abcore.messages import refusal
@@ -12,6 +12,8 @@ from abcore.sources import limits
 from abcore.sources.files.header import is_numeric
 
 _DELIMITERS = "\t;|,\x01 "
+_MOST_TITLES = 10
+_WRAPPED = re.compile(r'"((?:[^"]|"")*+)";*\s*')
 csv.field_size_limit(limits.MAX_LINE_BYTES)
 
 
@@ -21,9 +23,13 @@ class Dialect:
 
     delimiter: str
     quote: str = '"'
+    is_wrapped: bool = False
+    """Whether some lines stand in quotes as a whole, as when a spreadsheet held each in a cell."""
 
     def split(self, line: str, escape: str | None = None) -> list[str]:
         """One record's fields. Raises csv.Error when its quotes do not balance."""
+        if self.is_wrapped:
+            line = _unwrapped(line)
         if self.quote not in line:
             return line.split(None if self.delimiter == " " else self.delimiter)
         if self.delimiter == " ":
@@ -51,6 +57,11 @@ class Dialect:
         return rows
 
 
+def _unwrapped(line: str) -> str:
+    found = _WRAPPED.fullmatch(line)
+    return found[1].replace('""', '"') if found else line
+
+
 class _Fit(NamedTuple):
     lines: float
     """How many lines have the usual number of fields; half as many if none could be a header."""
@@ -62,6 +73,14 @@ def dialect_of(lines: Sequence[str], file: str) -> Dialect:
     if stated := re.fullmatch(r'"?sep=([^"\w])"?\W*', lines[0], re.IGNORECASE):
         return Dialect(stated[1])
     lines = [line for line in lines if line.strip() and not line.startswith("#")] or lines
+    inside = list(map(_unwrapped, lines))
+    is_wrapped = [old != new for old, new in zip(lines, inside, strict=True)]
+    if any(is_wrapped[_MOST_TITLES:]) or sum(is_wrapped) > len(lines) / 2:
+        return replace(_best_fit(inside, file), is_wrapped=True)
+    return _best_fit(lines, file)
+
+
+def _best_fit(lines: Sequence[str], file: str) -> Dialect:
     quote = "'" if re.fullmatch(r"'[^']+'(\W+'[^']+')+\s*", lines[0]) else '"'
     fits: dict[str, _Fit] = {}
     best = 0.0

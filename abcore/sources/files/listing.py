@@ -2,24 +2,23 @@
 
 import itertools
 import os
+import re
 import shutil
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
 from abcore.base.scratch import Scratch
 from abcore.messages import refusal
 from abcore.sources import limits
 
-_COMPANIONS = (
-    "readme",
-    "license",
-    "licence",
-    "_success",
-    "_committed",
-    "_started",
-    "thumbs.db",
-    "desktop.ini",
+_COMPANION = re.compile(
+    r"(readme|licen[sc]e)([-_. ]\w+)?(\.(txt|rst|html?|pdf|docx?|rtf))?"
+    r"|_(success|committed|started|metadata|common_metadata)(\b|_).*|thumbs\.db|desktop\.ini"
 )
+"""A table's name is none of these: licenses.csv may be the very data."""
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".xls", ".gz", ".zip")
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,28 @@ def is_companion(path: PurePath) -> bool:
         return True
     if path.suffix.lower() in (".md", ".tmp", ".part"):
         return True
-    return path.name.lower().startswith(_COMPANIONS)
+    name = path.name.lower()
+    return bool(_COMPANION.fullmatch(name)) and not name.endswith(_TABLE_SUFFIXES)
+
+
+def told_apart(files: Sequence[File]) -> list[File]:
+    """Files of one name take as many of their folders into it as tell them apart."""
+    names = Counter(file.name for file in files)
+    return [
+        _with_folders(file, [each for each in files if each.name == file.name])
+        if names[file.name] > 1 and not file.scratch
+        else file
+        for file in files
+    ]
+
+
+def _with_folders(file: File, namesakes: Sequence[File]) -> File:
+    others = [each.path.parts for each in namesakes if each.path != file.path]
+    own = file.path.parts
+    for depth in range(len(PurePath(file.name).parts), len(own)):
+        if all(other[-depth:] != own[-depth:] for other in others):
+            return replace(file, name="/".join(own[-depth:]))
+    return file
 
 
 def files_at(given: str | os.PathLike[str]) -> list[File]:

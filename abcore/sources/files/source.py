@@ -43,24 +43,23 @@ class FileSource(Source):
         parts = []
         for file in self.listed:
             try:
-                members = list(unpack(file, opening.workspace.scratch))
-                parts += [_open(member, found, opening) for member, found in members]
+                for member, found in list(unpack(file, opening.workspace.scratch)):
+                    for part in _open(member, found, opening):
+                        part.keeps = member
+                        parts.append(part)
             except OSError as error:
                 reason = error.strerror or error
                 raise refusal("cannot_read", file=file.name, reason=reason) from None
         return parts
 
 
-def _open(file: File, found: Format, opening: Opening) -> Part:
+def _open(file: File, found: Format, opening: Opening) -> list[Part]:
     if found is Format.PARQUET:
-        part = parquet_part(file.name, file.path, opening.workspace)
-    elif found is Format.WORKBOOK:
+        return [parquet_part(file.name, file.path, opening.workspace)]
+    if found is Format.WORKBOOK:
         from abcore.sources.files.workbook import open_workbook
 
-        part = open_workbook(file, opening.sheet, opening.workspace)
-    else:
-        text = open_text(file, opening.encoding)
-        reader = open_json if _STARTS_AS_JSON.match(text.head[:10_000]) else open_delimited
-        part = reader(text, opening.workspace)
-    part.keeps = file
-    return part
+        return open_workbook(file, opening.sheets, opening.workspace)
+    text = open_text(file, opening.encoding)
+    reader = open_json if _STARTS_AS_JSON.match(text.head[:10_000]) else open_delimited
+    return [reader(text, opening.workspace)]

@@ -2,51 +2,92 @@
 
 import zipfile
 import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from abcore.messages import question, refusal, suggestion
-from abcore.parsing.labels import fold
+from abcore.messages import InputError, question, refusal, suggestion
+from abcore.parsing.cells import Cell, literal
+from abcore.parsing.labels import ANY, fold
+from abcore.parsing.words import says_control
 from abcore.sources.files import cleaning, xlsx
 from abcore.sources.files.header import HEAD_ROWS, header_index
 from abcore.sources.files.listing import File
 from abcore.sources.part import Part
 from abcore.sources.reasons import Reason
+from abcore.sources.table import SHEET_COLUMN
 from abcore.sources.workspace import Workspace
 
 _FEWEST_ROWS_OF_DATA = 10
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, IndexError, NotImplementedError)
 
 
-def open_workbook(file: File, sheet: str | None, workspace: Workspace) -> Part:
+def open_workbook(file: File, sheets: Sequence[str], workspace: Workspace) -> list[Part]:
+    """A part for each sheet."""
     try:
-        cells = _cells(file, sheet)
+        by_sheet = _read(file, sheets)
     except BaseException as error:  # A panic in the Rust reader is no Exception.
         if isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException":
             raise refusal("damaged_workbook", file=file.name) from None
         raise
+    parts = []
+    for sheet, cells in by_sheet.items():
+        is_one_of_several = len(by_sheet) > 1
+        part = _part(f"{file.name} [{sheet}]" if is_one_of_several else file.name, cells, workspace)
+        if is_one_of_several:
+            part.add_columns({SHEET_COLUMN: Cell(literal(sheet))})
+        parts.append(part)
+    return parts
+
+
+def _part(name: str, cells: list[list[Any]], workspace: Workspace) -> Part:
     head = [list(map(_text, row)) for row in cells[:HEAD_ROWS]]
-    index = header_index(head, file.name)
+    index = header_index(head, name)
     lines = ((number, Reason.USED, list(map(_text, row))) for number, row in enumerate(cells, 1))
     checked = cleaning.checked_lines(lines, head[index], index + 1)
-    return cleaning.cleaned_copy(file.name, checked, head[index], workspace)
+    return cleaning.cleaned_copy(name, checked, head[index], workspace)
 
 
-def _cells(file: File, sheet: str | None) -> list[list[Any]]:
+def _read(file: File, sheets: Sequence[str]) -> dict[str, list[list[Any]]]:
     is_zipped = zipfile.is_zipfile(file.path)
     if is_zipped:
         xlsx.check_size(file)
     with file.path.open("rb") as stream:
         book = CalamineWorkbook.from_filelike(stream)
-    name = _named_sheet(book, sheet, file) if sheet else _only_sheet(book, file)
-    cells: list[list[Any]] = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    errors = xlsx.error_cells(file, book.sheet_names.index(name)) if is_zipped else []
-    for row, column, text in errors:
-        if row < len(cells) and column < len(cells[0]):
-            cells[row][column] = text
-    return cells
+    by_sheet = {}
+    for name in _chosen_sheets(book, sheets, file):
+        cells = by_sheet[name] = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        errors = xlsx.error_cells(file, book.sheet_names.index(name)) if is_zipped else []
+        for row, column, text in errors:
+            if row < len(cells) and column < len(cells[0]):
+                cells[row][column] = text
+    return by_sheet
+
+
+def _chosen_sheets(book: CalamineWorkbook, sheets: Sequence[str], file: File) -> list[str]:
+    if sheets and ANY not in sheets:
+        return list(dict.fromkeys(_named_sheet(book, sheet, file) for sheet in sheets))
+    tables = _sheets_of_data(book)
+    if len(tables) == 1 or sheets:
+        return tables
+    headers = {_header(book, name, file) for name in tables}
+    are_alike = len(headers) == 1
+    if are_alike and sum(map(says_control, tables)) == 1:  # A sheet for each arm.
+        return tables
+    key, choices = ("which_sheet.or_all", [*tables, ANY]) if are_alike else ("which_sheet", tables)
+    raise question(key, option="sheet", choices=choices, file=file.name)
+
+
+def _header(book: CalamineWorkbook, sheet: str, file: File) -> frozenset[str]:
+    """Empty if the sheet has none."""
+    rows = book.get_sheet_by_name(sheet).to_python(nrows=HEAD_ROWS)
+    head = [list(map(_text, row)) for row in rows]
+    with suppress(InputError):
+        return frozenset(map(fold, head[header_index(head, file.name)])) - {""}
+    return frozenset()
 
 
 def _named_sheet(book: CalamineWorkbook, sheet: str, file: File) -> str:
@@ -58,18 +99,15 @@ def _named_sheet(book: CalamineWorkbook, sheet: str, file: File) -> str:
     raise refusal("no_such_sheet", option="sheet", choices=names, **facts)
 
 
-def _only_sheet(book: CalamineWorkbook, file: File) -> str:
-    """The one sheet that holds a table of data."""
+def _sheets_of_data(book: CalamineWorkbook) -> list[str]:
+    """Those that hold a table, or else the first."""
     names = book.sheet_names
     if len(names) == 1:
-        return names[0]
+        return names
     sheets = [book.get_sheet_by_name(name) for name in names]
     tables = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1]
     tables = [sheet for sheet in tables if sheet.height >= _FEWEST_ROWS_OF_DATA] or tables
-    if len(tables) > 1:
-        choices = [sheet.name for sheet in tables]
-        raise question("which_sheet", option="sheet", choices=choices, file=file.name)
-    return tables[0].name if tables else names[0]
+    return [sheet.name for sheet in tables] or names[:1]
 
 
 def _text(cell: Any) -> str:

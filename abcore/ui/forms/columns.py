@@ -7,10 +7,13 @@ import pandas as pd
 import streamlit as st
 
 from abcore.messages import InputError
+from abcore.parsing.labels import ANY
 from abcore.plans.plan import OPTIONS
-from abcore.plans.values import NO_COLUMN, Match
+from abcore.plans.values import NO_COLUMN, Match, flag
 from abcore.reading.result import Reading
 from abcore.schema import vocabulary
+from abcore.schema.currencies import currency_columns
+from abcore.schema.sampled import holds_dates, is_filled
 from abcore.sources.table import Table, with_care
 from abcore.ui import parts, session
 from abcore.ui.forms.form import Form, label_of
@@ -43,6 +46,8 @@ def ask(intake: Intake, error: InputError, tables: Sequence[Table]) -> None:
             answers[name] = [*(answers.get(name) or []), choice]
         elif name == "value" and "=" in choice and not tables[0].named(choice):
             answers["event"] = choice
+        elif OPTIONS[name].parse is flag:
+            answers[name] = choice == "yes"
         else:
             answers[name] = choice
 
@@ -110,11 +115,14 @@ def _main_fields(form: Form, tables: Sequence[Table], unknown: str) -> None:
 
 
 def _further_fields(form: Form, tables: Sequence[Table], arms: Sequence[str]) -> None:
-    names = ["every", "timezone", "start", "end", "date_order", "decimal", "sheet", "encoding"]
+    names = ["every", "timezone", "start", "end", "date_order", "decimal", "encoding"]
     for name in [*names, "counts" if form.value("summary") else "summary"]:
         form.show(name, hint=_HINTS.get(name, "Automatic"))
+    form.show("sheet", several=True, hint="Automatic")
     form.show("where", several=True, hint="Type COLUMN=LABEL")
     form.show("exclude_arm", arms, several=True)
+    if currency_columns(tables[0]):
+        form.show("currency", hint="Such as USD")
     for assignments in tables[1:]:
         form.show("exposure_time", [*assignments.columns, NO_COLUMN])
     with st.container():
@@ -128,7 +136,10 @@ def _event_choices(tables: Sequence[Table]) -> list[str]:
     for column in vocabulary.ranked(events.columns, vocabulary.EVENT)[:2]:
         labels = with_care(tables, partial(events.labels, column))
         choices += [str(Match(column, label)) for label in labels]
-    return choices
+    sparse = [
+        column for column in events.columns[:_PREVIEW_COLUMNS] if not is_filled(events, column)
+    ]
+    return choices + [str(Match(column, ANY)) for column in sparse if holds_dates(events, column)]
 
 
 def opening_form(intake: Intake, error: InputError) -> None:

@@ -8,6 +8,7 @@ import streamlit as st
 
 from abcore.methods.table import METHODS
 from abcore.metrics.kinds import KINDS
+from abcore.parsing.labels import ANY
 from abcore.plans import schedule, values
 from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.declare import Option
@@ -27,6 +28,9 @@ _LABELS: dict[str, Mapping[str, str]] = {
     "two_arm_users": {"drop": "Leave them out", "first": "Keep in the first arm"},
     "date_order": {"dmy": "Day first", "mdy": "Month first"},
     "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
+    "lower_is_better": {"yes": "Yes: lower is better", "no": "No: higher is better"},
+    "sheet": {ANY: "* All of them"},
+    "currency": {ANY: "* They are all in one currency"},
     "policy": {"split": "Fixed split", "etc": "ETC", "ucb": "UCB"},
 }
 

@@ -63,7 +63,7 @@ def refinements(form: Form, columns: Sequence[str]) -> None:
 def _metric_refinements(form: Form, columns: Sequence[str]) -> None:
     form.show("denominator", columns, hint="None")
     form.show("covariate", [PRE_EXPOSURE, *columns] if columns else (), hint="None")
-    form.show("cap", hint="Such as 99.9%")
+    form.show("cap", hint="Such as 99.9% or -100,500")
     form.show("window", hint="None")
     form.show("complete_windows")
 

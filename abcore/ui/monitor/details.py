@@ -122,6 +122,7 @@ def _looks(subject: Subject) -> None:
 def _data_and_plan(subject: Subject) -> None:
     experiment = subject.experiment
     account = experiment.analysis.measured.account
+    parts.html(markup.reading(experiment.analysis))
     parts.notes([note for note in experiment.notes if not note.is_warning])
     left, right = st.columns(2, gap="large")
     with left:

@@ -1,33 +1,11 @@
-"""Which rows the plan keeps: by their labels, and by their times."""
+"""The span of time in which rows count."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from abcore.base.timeline import NEVER, named_span
 from abcore.messages import refusal
-from abcore.parsing.cells import NO_CELL, Cell
-from abcore.parsing.labels import has_label, is_blank
 from abcore.plans.data import DataPlan
-from abcore.plans.values import Match
-from abcore.schema import vocabulary as words
 from abcore.schema.time_spelling import TimeSpelling
-from abcore.sources.part import Part
-
-
-def passes(part: Part, where: Sequence[Match], arm: Cell | None = None) -> str:
-    """SQL for whether a row passes the filters. Labels for one column are alternatives.
-
-    Given `arm`, a row with no arm passes where it is blank: trackers name the experiment on
-    exposure rows only.
-    """
-    tests = []
-    for column in dict.fromkeys(column for column, _ in where):
-        cell = part.cell(column)
-        either = [has_label(cell, label) for other, label in where if other == column]
-        if arm and (arm is not NO_CELL or words.ranked([column], words.EXPERIMENT)):
-            either.append(f"({is_blank(cell)} AND {is_blank(arm)})")
-        tests.append(f"({' OR '.join(either)})")
-    return " AND ".join(tests) or "true"
 
 
 class Span(NamedTuple):

@@ -1,0 +1,58 @@
+"""A harm never wins by rising unless the user said so."""
+
+import pytest
+
+import abcore
+from tests.support.logs import shop_log, written
+
+LOG = shop_log(lift=1.5)[["user_id", "variant", "timestamp", "revenue"]]
+
+
+def outcome(name, **plan):
+    return abcore.analyze(LOG.rename(columns={"revenue": name}), value=name, **plan).verdict.outcome
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["churned", "refund_amount", "n_errors", "latency_ms", "PageLoadTime", "is_cancelled_7d"],
+)
+def test_a_harm_that_rises_loses(name):
+    assert outcome(name) == "keep_control"
+    assert outcome(name, lower_is_better=False) == "ship"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["revenue", "not_churned", "days_to_churn", "revenue_net_of_refunds", "terror", "time_on_page"],
+)
+def test_anything_else_wins(name):
+    assert outcome(name) == "ship"
+
+
+def test_a_name_that_may_be_either_is_a_question():
+    with pytest.raises(abcore.InputError, match="--lower-is-better or --higher-is-better"):
+        outcome("churn_model_accuracy")
+
+
+def test_an_event_and_a_guardrail_are_judged_by_their_names_too():
+    log = LOG.assign(event=(LOG.revenue > 60).map({True: "crash", False: "open"}))
+    assert abcore.analyze(log, event="event=crash").verdict.outcome == "keep_control"
+    guardrail = {"name": "Crashes", "role": "guardrail", "event": "event=crash", "margin": 0.01}
+    result = abcore.analyze(log, value="revenue", metrics=[guardrail])
+    assert "broke the guardrail Crashes" in result.verdict.reason
+
+
+def test_a_saved_experiment_gets_a_doubt_and_is_not_turned_around(cli, shown, home):
+    cli("save", "Shop", written(LOG.assign(refunds=LOG.revenue), home / "log.csv"))
+    assert cli("update", "Shop", "--value", "refunds")[0] == 0
+    assert shown()["verdict"]["outcome"] == "ship"
+    assert "unknown_direction" in shown()["verdict"]["doubts"]
+    assert cli("update", "Shop", "--higher-is-better")[0] == 0
+    assert "unknown_direction" not in shown()["verdict"]["doubts"]
+
+
+def test_a_guess_is_saved_with_the_plan(cli, shown, home):
+    path = written(LOG.rename(columns={"revenue": "errors"}), home / "log.csv")
+    assert "--lower-is-better" in cli("save", "Shop", path)[2]
+    assert shown()["plan"]["lower_is_better"] is True
+    assert shown()["verdict"]["doubts"] == []

@@ -1,0 +1,40 @@
+"""Which of the assignments' columns says when a user entered."""
+
+import pandas as pd
+import pytest
+
+import abcore
+from tests.support.logs import shop_log
+
+LOG = shop_log(users=300, days=10)
+EVENTS = LOG[["user_id", "timestamp", "revenue"]]
+FIRST = LOG.drop_duplicates("user_id")
+ASSIGNED = FIRST[["user_id", "variant"]]
+LONG_AGO = FIRST.timestamp - pd.Timedelta(days=400)
+
+
+def guess(**columns):
+    result = abcore.analyze(EVENTS, assignments=ASSIGNED.assign(**columns))
+    return result.to_dict()["guessed"]["exposure_time"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"bucketed": FIRST.timestamp}, "bucketed"),
+        ({"join_dt": FIRST.timestamp.dt.strftime("%d.%m.%Y"), "member": LONG_AGO}, "join_dt"),
+        ({"timestamp": LONG_AGO, "exposure_time": FIRST.timestamp}, "exposure_time"),
+        ({"signup_date": LONG_AGO}, "none"),
+        ({"center": FIRST.index % 5, "assignment_id": FIRST.index}, "none"),
+        ({"paid_on": FIRST.timestamp.where(FIRST.revenue > 0)}, "none"),
+    ],
+)
+def test_a_date_within_the_experiment_is_the_exposure(columns, expected):
+    assert guess(**columns) == expected
+
+
+@pytest.mark.parametrize("names", [["signup_date"], ["joined", "seen"]])
+def test_a_date_that_may_be_something_else_is_asked_about(names):
+    with pytest.raises(abcore.InputError, match="--exposure-time") as asked:
+        guess(**dict.fromkeys(names, FIRST.timestamp))
+    assert asked.value.choices == (*names, "none")
