@@ -43,8 +43,10 @@ def arm_column(
         likely = [column for column in untold if not is_numeric(table, column)]
     if len(_distinct(table, likely)) == 1:
         return likely[0]
+    if candidates:
+        raise question("which_arm", option="arm", choices=likely or candidates)
     varying = [column for column in few if len(labels_in(table, column)) > 1]
-    raise question("which_arm", option="arm", choices=likely or candidates or varying or free)
+    raise question("which_arm.none_fits", option="arm", choices=varying or free)
 
 
 def _by_name_or_control(table: Table, few: Sequence[str]) -> str | None:
