@@ -126,10 +126,8 @@ def pages(folder: Path, repeats: int) -> None:
     """Monitor's script from start to end, as a change of the plan, or a link, would run it."""
     from streamlit.testing.v1 import AppTest
 
-    from abcore.experiments.experiment import Experiment
-    from abcore.plans.plan import Plan
-    from abcore.sources.inputs import Inputs
-    from abcore.ui.subject import Subject
+    from abcore.experiments.draft import Draft
+    from abcore.store.drafts import Drafts
 
     def monitor(**query: str) -> AppTest:
         app = AppTest.from_file(Path("app.py").absolute(), default_timeout=60).run()
@@ -138,17 +136,15 @@ def pages(folder: Path, repeats: int) -> None:
         return app.run()
 
     def changing(log: Path) -> Callable[[], object]:
-        draft = Experiment.draft(log.name, Inputs.of(log), Plan.parse({"horizon": 28}))
-        subject, app = Subject(experiment=draft), monitor()
-        session = app.session_state["session"]
-        session.subject = subject
-        app.run()
-        edits = session.kept[f"edits:{subject.token}"]
+        draft = Draft.new(Drafts(), "benchmark")
+        draft.take_path(str(log), "", follow=False)
+        app = monitor(draft=draft.record.id)
+        answers = app.session_state["session"].draft.answers
 
         def change() -> None:
             for method in ("mixture", "spending"):
-                edits.update(method=method, alpha=random.uniform(0.01, 0.05))
-                if app.run().exception or edits:
+                answers.update(method=method, alpha=random.uniform(0.01, 0.05))
+                if app.run().exception or app.error:
                     raise SystemExit("The page failed.")
 
         return change

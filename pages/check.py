@@ -1,10 +1,9 @@
 """How often the plan would name a false winner on the analyst's own users, and its power."""
 
-import streamlit as st
-
-from abcore.ui import parts, session
+from abcore.ui import parts
 from abcore.ui.checking import run_check
-from abcore.ui.subject import require_subject, title_for
+from abcore.ui.subject import require_open, require_ready, title_for
+from abcore.views.options import plan_sentence
 
 HEADING = "Check on my data"
 PURPOSE = (
@@ -13,12 +12,15 @@ PURPOSE = (
 )
 
 parts.begin(edits=True)
-visitor = session.current()
-if visitor.intake and visitor.intake.has_no_arms and not (visitor.subject or st.query_params):
-    parts.title(f"{HEADING}: {visitor.intake.draft.name}", PURPOSE)
-    with parts.explained():
-        run_check(visitor.intake.experiment())
+subject = require_open(HEADING, PURPOSE, parts.CHECK)
+if subject.draft and subject.draft.has_no_arms:
+    parts.title(f"{HEADING}: {subject.draft.name}", PURPOSE)
+    with parts.explained(stop=True), parts.progress() as progress:
+        experiment = subject.draft.experiment()
+        plan = experiment.reading(progress).plan
 else:
-    experiment = require_subject(HEADING, PURPOSE, parts.CHECK).experiment
+    experiment = require_ready(subject).experiment
+    plan = experiment.analysis.plan
     title_for(experiment, HEADING, PURPOSE)
-    run_check(experiment)
+parts.reading(plan_sentence(plan))
+run_check(experiment)

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
+from abcore.base.figures import quoted
 from abcore.experiments import saved, transfer
 from abcore.messages import refusal
 from abcore.store.repository import Store
-from abcore.ui import access, live, parts, session, uploads
+from abcore.ui import access, intake, live, parts, uploads
 from abcore.ui.cards import cards
-from abcore.ui.intake import Intake
 from abcore.ui.monitor.record import offer_to_delete
 from abcore.ui.subject import offer_examples
 
@@ -20,15 +20,15 @@ def offer_import() -> None:
             with parts.explained():
                 if not upload:
                     raise refusal("no_file_chosen")
-                transfer.import_experiment(Store(), uploads.kept(upload), name or None)
+                record = transfer.import_experiment(Store(), uploads.kept(upload), name or None)
+                parts.tell_next(f"Imported {quoted(record.name)}.")
                 st.rerun()
 
 
 def offer_upload() -> None:
-    if files := st.file_uploader("Upload an event log", accept_multiple_files=True):
-        with parts.explained():
-            session.current().intake = Intake.of(uploads.inputs_of(files))
-            st.switch_page(parts.NEW_ANALYSIS)
+    with parts.explained():
+        if files := intake.uploaded("Upload an event log", "first"):
+            intake.start_with(files)
     st.caption(
         "A row for each event, with a user, an arm, a time and a value: CSV, Excel, Parquet or "
         "JSON Lines. Columns are guessed."
@@ -52,7 +52,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if access.may_edit():
         offer_import()
         if everything and st.button("New analysis", type="primary", icon=":material/upload:"):
-            st.switch_page(parts.NEW_ANALYSIS)
+            intake.start_afresh()
 
 for name, fault in faults.items():
     parts.problem(fault)

@@ -6,14 +6,13 @@ import streamlit as st
 
 from abcore.base.figures import counted
 from abcore.experiments.experiment import Experiment
-from abcore.messages import say
 from abcore.ui import access, live, parts
 from abcore.ui.monitor.details import details
 from abcore.ui.monitor.doubts import offer_answers
 from abcore.ui.monitor.overview import overview
-from abcore.ui.monitor.plan_panel import apply_edits, plan_panel
+from abcore.ui.monitor.plan_panel import plan_panel
 from abcore.ui.monitor.record import offer_to_save
-from abcore.ui.subject import require_subject
+from abcore.ui.subject import require_open, require_ready
 from abcore.views.record import freshness
 
 PURPOSE = "The verdict and the band of one experiment. None is open yet."
@@ -31,20 +30,19 @@ def subtitle(experiment: Experiment) -> str:
 
 
 parts.begin()
-subject = require_subject("Monitor", PURPOSE, parts.MONITOR)
+subject = require_ready(require_open("Monitor", PURPOSE, parts.MONITOR), plan_panel).as_seen()
+experiment = subject.experiment
 
-with st.container():
-    refused = apply_edits(subject)
-    experiment = subject.experiment
-    with st.container(horizontal=True, vertical_alignment="center"):
-        parts.title(experiment.name, subtitle(experiment))
-        if access.may_edit():
-            label, icon = "Check this plan", ":material/shuffle:"
-            st.page_link(parts.CHECK, label=label, icon=icon, query_params=subject.link)
-            if not experiment.is_saved:
-                offer_to_save(subject)
-    if refused:
-        parts.problem(say("edit_refused", why=refused.said))
+with st.container(horizontal=True, vertical_alignment="center"):
+    parts.title(experiment.name, subtitle(experiment))
+    if access.may_edit():
+        if "draft" in subject.link:
+            label, icon = "Files and columns", ":material/edit:"
+            st.page_link(parts.NEW_ANALYSIS, label=label, icon=icon, query_params=subject.link)
+        label, icon = "Check this plan", ":material/shuffle:"
+        st.page_link(parts.CHECK, label=label, icon=icon, query_params=subject.link)
+        if not experiment.is_saved:
+            offer_to_save(subject)
 
 plan_panel(subject)
 overview(experiment, subject.token, answers=partial(offer_answers, subject))

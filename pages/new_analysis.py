@@ -1,104 +1,90 @@
 """From a file to a plan: upload, confirm the columns, see every row accounted for, and go on."""
 
-from collections.abc import Sequence
-
 import streamlit as st
 
-from abcore.experiments.experiment import Experiment
-from abcore.messages import InputError
-from abcore.plans.declare import Stage
-from abcore.plans.plan import OPTIONS
-from abcore.reading.result import Reading
-from abcore.sources.table import Table
-from abcore.ui import access, parts, session
+from abcore.messages import say
+from abcore.ui import intake, parts
 from abcore.ui.forms import columns
 from abcore.ui.forms import plan as plan_form
-from abcore.ui.forms.form import Form
-from abcore.ui.intake import Intake, choose_files
-from abcore.ui.subject import offer_examples
-from abcore.views import markup
+from abcore.ui.forms.attempt import Attempt
+from abcore.ui.subject import Subject, offer_examples
+from abcore.views.reading import reading_sentence
 
 PURPOSE = "Upload an export as it is. Whatever is guessed is shown, and can be corrected."
+KEPT = "This draft is kept as you work, and this page's address opens it again."
 
 
-def plan_section(
-    intake: Intake, tables: Sequence[Table], reading: Reading, draft: Experiment | None
-) -> None:
-    form = Form(OPTIONS, intake.token, intake.answers, reading.plan.to_dict())
-    if draft:
-        found = draft.analysis.measured
-        form = Form(OPTIONS, intake.token, intake.answers, found.plan.to_dict(), found.guessed)
-    names, arms = columns.all_columns(tables), reading.data.arms
+def columns_section(attempt: Attempt) -> None:
+    form, offered = attempt.form, attempt.offered
+    st.subheader("Columns", anchor=False)
+    with st.container():
+        if attempt.experiment:
+            parts.reading(reading_sentence(attempt.experiment.analysis))
+        columns.preview(attempt.tables)
+    columns.main_fields(form, offered, 5)
+    with form.section("Periods, filters and formats", columns.FURTHER):
+        columns.further_fields(form, offered, 4)
+    with form.section("Rows that are summaries of many users", ["summary"]):
+        columns.summary_fields(form, offered, 5)
+
+
+def plan_section(attempt: Attempt) -> None:
+    form, offered = attempt.form, attempt.offered
+    st.subheader("Plan", anchor=False)
     with st.grid(3, min_column_width=250):
-        plan_form.essentials(form, arms, reading.data.timeline)
-    with st.expander("Planned split and ramp"), st.grid(4, min_column_width=170):
-        plan_form.assignment_fields(form, arms, reading.data.timeline)
-    with st.expander("Method and alpha"), st.grid(4, min_column_width=170):
-        plan_form.method_fields(form)
-    with (
-        st.expander("Ratio, covariate, cap, window and segments"),
-        st.grid(4, min_column_width=170),
-    ):
-        plan_form.refinements(form, names)
-    with st.expander("Guardrails, other metrics and plan files"):
-        plan_form.other_metrics(form, names, width=4)
-        plan_form.plan_upload(form)
+        plan_form.essentials(form, offered)
+    plan_form.sections(form, offered, width=4)
+    plan_form.plan_upload(form)
+
+
+def last_step(attempt: Attempt) -> None:
+    label, page, icon = "See the verdict", parts.MONITOR, ":material/monitoring:"
+    if attempt.draft.has_no_arms:
+        label, page, icon = "Check this plan on the log", parts.CHECK, ":material/shuffle:"
+    trouble = attempt.trouble
+    if st.button(label, type="primary", icon=icon, disabled=bool(trouble)):
+        st.switch_page(page, query_params=Subject.of_draft(attempt.draft).link)
+    if trouble:
+        parts.problem(
+            say("not_yet.question") if trouble.question else say("not_yet", why=trouble.said)
+        )
 
 
 parts.begin(edits=True)
-parts.title("New analysis", PURPOSE)
-with parts.explained(stop=True):
-    intake = choose_files(allows_paths=not access.is_shared())
-if not intake:
+draft = None
+with st.container(gap=None), parts.explained():
+    draft = intake.open_draft()
+with st.container(horizontal=True, vertical_alignment="center"):
+    parts.title("New analysis", KEPT if draft else PURPOSE)
+    if draft and st.button("Start another", icon=":material/add:"):
+        intake.start_afresh()
+if not draft:
+    with parts.explained():
+        intake.first_files()
+        intake.offer_drafts()
     offer_examples()
     st.stop()
 
-# Each stage that succeeds has its part of the page, whatever became of the next.
-tables: Sequence[Table] = ()
-reading, draft, trouble = None, None, None
-with st.container():
-    try:
-        with parts.progress() as progress:
-            tables = intake.experiment(Stage.OPEN).tables(progress)
-            reading = intake.experiment(Stage.READ).reading(progress)
-            if len(reading.data.arms) > 1:
-                draft = intake.experiment().prepared(progress)
-    except InputError as error:
-        trouble = error
-    if trouble and (trouble.question or not reading):
-        columns.ask(intake, trouble, tables)
-if trouble and not tables:
-    columns.opening_form(intake, trouble)
+with st.container(), parts.explained():
+    intake.files_section(draft)
+if not draft.record.events:
     st.stop()
 
-st.subheader("Columns", anchor=False)
 with st.container():
-    if draft:
-        parts.html(markup.reading(draft.analysis))
-    columns.preview(tables)
-columns.columns_form(intake, tables, reading)
-if not reading:
+    attempt = Attempt.of(draft)
+    trouble = attempt.trouble
+    is_at_a_field = attempt.tables and attempt.form.has_faults()
+    if trouble and (trouble.option == "skip_bad_rows" or not is_at_a_field):
+        columns.ask(draft.answers, trouble, draft.record.id)
+if trouble and not attempt.tables:
+    columns.opening_form(attempt.form, trouble)
     st.stop()
 
-st.subheader("Every row", anchor=False)
+columns_section(attempt)
 with st.container():
-    columns.account(reading)
-    parts.notes(reading.notes)
-
-st.subheader("Plan", anchor=False)
-plan_section(intake, tables, reading, draft)
-with st.container():
-    if trouble and not trouble.question:
-        parts.problem(trouble.said)
-
-if len(reading.data.arms) < 2:
-    session.current().subject = None  # This log, not an earlier experiment, is the one to check.
-    if st.button("Check this plan on the log", type="primary", icon=":material/shuffle:"):
-        st.switch_page(parts.CHECK)
-else:
-    is_wanted = st.button(
-        "See the verdict", type="primary", icon=":material/monitoring:", disabled=not draft
-    )
-    if is_wanted and draft:
-        intake.open(draft)
-        st.switch_page(parts.MONITOR)
+    if attempt.reading:
+        st.subheader("Every row", anchor=False)
+        columns.account(attempt.reading)
+        parts.notes(attempt.reading.notes)
+plan_section(attempt)
+last_step(attempt)

@@ -26,7 +26,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     is_wanted = subject and st.button("Fill in from the open experiment", icon=":material/input:")
 if subject and is_wanted:
     with parts.explained():
-        answers.update(request_like(subject.experiment.analysis))
+        answers.update(request_like(subject.made_ready().experiment.analysis))
 
 form = Form(PlanRequest.options(), "plan", answers)
 is_cohort = answers.get("population") == "static"
@@ -39,8 +39,10 @@ with st.grid(4, min_column_width=190):
     form.show("sigma_user", hint="0")
     form.show("horizon")
     form.show("power")
-with st.expander("Alpha, arms and split"):
+with form.section("Alpha, arms and split", ["alpha", "arms", "control_share"]):
     form.grid("alpha", "arms", "control_share")
+if form.has_faults():
+    st.stop()
 
 with parts.explained(stop=True), parts.progress() as progress:
     request = PlanRequest.parse(answers, called=lambda name: f"“{form.options[name].title}”")

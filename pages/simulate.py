@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
-import tomli_w
 
 from abcore.experiments.experiment import Experiment
 from abcore.plans.spec import Spec
@@ -38,6 +37,7 @@ def simulated_runs(name: str, spec: Spec) -> runner.Simulated:
 
 def many_runs(spec: Spec) -> None:
     simulated = simulated_runs("many runs", spec)
+    parts.reading(view.which_did_better(simulated))
     parts.table(view.strategy_rows(simulated))
     st.caption(view.footnote(simulated))
     left, right = st.columns(2, gap="large")
@@ -56,17 +56,19 @@ def one_split(split: Split, seed: int, key: str) -> None:
         log = SimulatedLog.of(split, seed)
         return log, Experiment.draft(FILE_NAME, log.inputs(), log.plan)
 
-    log, draft = session.remembered("one run", key, simulate)
+    with st.spinner("Simulating"):
+        log, draft = session.remembered("one run", key, simulate)
     overview(draft, key, autoplay=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         parts.download("This run as an event log", log.csv, FILE_NAME, "text/csv")
         plan = partial(plan_toml, log.plan)
         parts.download("Its plan", plan, "simulated-plan.toml", "application/toml")
-        st.caption("Uploaded with that plan, the log gives the same verdict.")
+        st.caption("In New analysis, the log with that plan file gives the same verdict.")
 
 
 def one_bandit(bandit: Bandit, seed: int, key: str) -> None:
-    run = session.remembered("one run", key, lambda: bandit_run(bandit, seed))
+    with st.spinner("Simulating"):
+        run = session.remembered("one run", key, lambda: bandit_run(bandit, seed))
 
     def draw(look: int, controls: Callable[[], None]) -> None:
         parts.html(markup.banner(*view.run_words(run, look)))
@@ -78,15 +80,15 @@ def one_bandit(bandit: Bandit, seed: int, key: str) -> None:
 
 def one_run(spec: Spec) -> None:
     found = contestants(spec)
-    names = [each.name for each in found]
-    presses = session.kept("another run", {"count": 0})
+    names = [view.full_name(each) for each in found]
+    presses = session.remembered("another run", spec, lambda: {"count": 0})
     with st.container(horizontal=True, vertical_alignment="bottom"):
         place = st.selectbox(
-            "Strategy", range(len(names)), format_func=names.__getitem__, width=340
+            "Strategy", range(len(names)), format_func=names.__getitem__, width=460
         )
         presses["count"] += st.button("Another run", icon=":material/casino:")
     chosen, seed = found[place], spec.seed + presses["count"]
-    parts.soft(f"Simulated data, seed {seed}.")
+    parts.soft(f"Simulated data, seed {seed}. {view.world_words(spec)} {view.how_it_works(chosen)}")
     key = f"run{hash((repr(chosen), seed))}"
     if isinstance(chosen, Split):
         one_split(chosen, seed, key)
@@ -99,14 +101,19 @@ def tradeoff(spec: Spec) -> None:
         "The paper's central trade-off: less exploration loses less on the way, and takes longer "
         "to be sure. Lower and further left is better."
     )
-    simulated = simulated_runs("trade-off", runner.across_explorations(spec))
+    across = runner.across_explorations(spec)
+    simulated = simulated_runs("trade-off", across)
+    parts.reading(f"{view.which_did_better(simulated)} {view.cuts(spec, across)}")
     parts.chart(charts.tradeoff_chart(simulated), "tradeoff")
     parts.table(view.strategy_rows(simulated))
 
 
 def false_winners(spec: Spec) -> None:
-    st.caption("The same world with no effect, so that every winner is false.")
-    simulated = simulated_runs("no effect", runner.without_effect(spec))
+    null = runner.without_effect(spec)
+    st.caption(
+        f"The same world with no effect, so that every winner is false. {view.cuts(spec, null)}"
+    )
+    simulated = simulated_runs("no effect", null)
     parts.chart(charts.winners_chart(simulated), "false-winners")
     parts.table(view.strategy_rows(simulated))
 
@@ -116,13 +123,9 @@ parts.title("Simulate", PURPOSE)
 with parts.explained(stop=True):
     spec = choose_spec()
     has_bandit = any(isinstance(each, Bandit) for each in contestants(spec))
-views = {"Many runs": many_runs, "One run": one_run, "False winners": false_winners}
+views = {"One run": one_run, "Many runs": many_runs, "False winners": false_winners}
 if has_bandit and spec.world.has_effect:
     views["Regret against time"] = tradeoff
-tabs = st.tabs(list(views), key="simulate-tabs", on_change="rerun")
-for tab, show in zip(tabs, views.values(), strict=True):
-    if tab.open:
-        with tab, parts.explained():
-            show(spec)
-spec_toml = partial(tomli_w.dumps, spec.document())
-parts.download("This spec as TOML", spec_toml, "spec.toml", "application/toml")
+for label, tab in parts.tabs(list(views), "simulate-tabs"):
+    with tab, parts.explained():
+        views[label](spec)

@@ -6,14 +6,17 @@ import streamlit as st
 
 from abcore.analysis import cohort
 from abcore.analysis.judged import Analysis
-from abcore.base.figures import counted, number
+from abcore.base.figures import number
+from abcore.plans.plan import OPTIONS
 from abcore.ui import parts
+from abcore.ui.forms.form import Form
 from abcore.ui.monitor.overview import choose_arm
-from abcore.ui.subject import Subject, require_subject, title_for
+from abcore.ui.subject import Subject, require_open, require_ready, title_for
+from abcore.views import cohort as view
 from abcore.views import markup
 from abcore.views.charts.band import band_chart
 from abcore.views.charts.details import radius_chart
-from abcore.views.planning import cohort_rows, cohort_sentences
+from abcore.views.planning import cohort_rows
 from abcore.views.verdict import guarantee_of
 
 HEADING = "Static population"
@@ -24,44 +27,51 @@ PURPOSE = (
 
 
 def as_cohort(subject: Subject) -> Analysis:
-    """The analysis itself if the tests apply; or else its per-period values, on a fixed cohort."""
-    analysis = subject.experiment.analysis
-    if cohort.suits_cohort_tests(analysis):
-        return analysis
-    if analysis.primary.looks.is_fixed_cohort:
-        st.caption(
-            "These tests are on each user's value per period, without any window or covariate."
+    """The plan's own analysis if the tests apply; or else its per-period values, on a cohort."""
+    analysis, noun = subject.experiment.analysis, subject.experiment.analysis.timeline.noun
+    choices = subject.choices.setdefault("static", {})
+    suits = cohort.suits_cohort_tests(analysis)
+    periods = analysis.plan.design.cohort
+    form = Form(OPTIONS, f"static:{subject.token}", choices)
+    if not analysis.primary.looks.is_fixed_cohort:
+        periods = choose_cohort(analysis, form)
+    elif not suits:
+        st.caption("These tests are on each user's value per period, with no window or covariate.")
+
+    if not analysis.timeline.is_single_look:
+        form = replace(form, current={"horizon": cohort.cohort_horizon(analysis, periods)})
+        with st.container(width=320):
+            form.show(
+                "horizon", label=f"Length of the test, in {noun}s since entry", hint="State it"
+            )
+    if form.has_faults():
+        st.stop()
+    if not (form.value("horizon") or analysis.timeline.is_single_look):
+        st.info(
+            "The planned length ends before this cohort is all in. State a length for the test."
         )
-        periods = analysis.plan.design.cohort
-    else:
-        periods = choose_cohort(analysis, subject.token)
+        st.stop()
+    changes = {} if suits else cohort.cohort_changes(analysis, periods)
     with parts.progress() as progress:
-        changes = cohort.cohort_changes(analysis, periods)
-        return subject.experiment.changed(**changes).prepared(progress).analysis
+        changed = subject.experiment.changed(**changes, horizon=form.value("horizon"))
+        return changed.prepared(progress).analysis
 
 
-def choose_cohort(analysis: Analysis, key: str) -> int:
+def choose_cohort(analysis: Analysis, form: Form) -> int:
     st.info(
         "Users keep arriving in this log, so neither test applies to it whole. Freeze a cohort: "
         "those who entered first, each timed from entry."
     )
+    form = replace(form, current={"cohort": cohort.suggested_cohort(analysis)})
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        periods = st.number_input(
-            f"Entered in the first k {analysis.timeline.noun}s",
-            min_value=1,
-            max_value=analysis.timeline.count,
-            value=cohort.suggested_cohort(analysis),
-            width=240,
-            key=f"k:{key}",
-        )
-        if not st.toggle("Freeze this cohort", key=f"freeze:{key}"):
-            st.stop()
-    return periods
-
-
-def verdict(heading: str, analysis: Analysis) -> None:
-    st.subheader(heading, anchor=False)
-    parts.html(markup.verdict_banner(analysis, guarantee_of(analysis), small=True))
+        with st.container(width=240):
+            form.show("cohort", label=f"Entered in the first k {analysis.timeline.noun}s")
+        is_frozen = bool(form.answers.get("frozen"))
+        label = "Unfreeze" if is_frozen else "Freeze this cohort"
+        st.button(label, on_click=form.answers.update, args=({"frozen": not is_frozen},))
+    if not (is_frozen and form.value("cohort")) or form.has_faults(["cohort"]):
+        st.stop()
+    return int(OPTIONS["cohort"].parse(form.value("cohort")))
 
 
 def formulas(tests: cohort.CohortTests) -> None:
@@ -73,47 +83,50 @@ def formulas(tests: cohort.CohortTests) -> None:
         r"\text{Theorem 20: } \sqrt{2\sigma_r^2\,h\,\log(2/\delta)} + "
         r"\sqrt{2\sigma_\varepsilon^2\,h\,\log(3\log^2\max(t,2)/\delta)/t}"
     )
-    between, within = map(number, tests.sigmas)
-    origin = "given" if tests.adaptive.settings.sigmas else "estimated"
     st.caption(
-        f"σr = {between} between users and σε = {within} within them ({origin}); "
         f"δ = {number(tests.delta)}. “Sure” means whenever the bound holds. Regret is the gap, "
         "times the users in the worse arm, times the periods."
     )
 
 
 parts.begin()
-subject = require_subject(HEADING, PURPOSE, parts.STATIC)
+subject = require_ready(require_open(HEADING, PURPOSE, parts.STATIC)).as_seen()
 title_for(subject.experiment, HEADING, PURPOSE)
 with parts.explained(stop=True):
     analysis = as_cohort(subject)
-    arm = choose_arm(analysis, f"static:{subject.token}")
-    tests = cohort.cohort_tests(analysis, arm)
+    tests = cohort.cohort_tests(analysis, choose_arm(analysis, f"static:{subject.token}"))
 
 noun, horizon = analysis.timeline.noun, analysis.settings.horizon
 parts.notes([n for n in tests.adaptive.notes if n.level == "alert" or n.code == "frozen_cohort"])
+once, always = f"One look, at {noun} {horizon}", f"A look every {noun}"
+if analysis.timeline.is_single_look:
+    once, always = "One look", "Any number of looks"
 left, right = st.columns(2, gap="large")
 with left:
-    verdict(f"Wait for {noun} {horizon}: Proposition 19", tests.fixed)
+    st.subheader(f"{once}: Proposition 19", anchor=False)
+    parts.html(markup.banner(*view.fixed_words(tests), guarantee_of(tests.fixed), small=True))
 with right:
-    verdict(f"Look every {noun}: Theorem 20", tests.adaptive)
-parts.chart(replace(band_chart(tests.adaptive, arm), name="Theorem 20").figure(), "static-band")
+    st.subheader(f"{always}: Theorem 20", anchor=False)
+    parts.html(markup.banner(*view.adaptive_words(tests), guarantee_of(tests.adaptive), small=True))
+chart = replace(band_chart(tests.adaptive, tests.arm), name="Theorem 20")
+parts.chart(chart.figure(as_lift=False), "static-band")
+
+st.subheader("The two radii", anchor=False)
+parts.table(view.radius_rows(tests))
+parts.soft(view.sigmas_sentence(tests))
 
 st.subheader("What this cohort can show", anchor=False)
-basis = "the margin" if analysis.plan.primary.margin else "the current estimate"
-parts.soft(
-    f"{counted(tests.users, 'user')}, and a gap of {number(tests.gap)} per user and {noun}, which "
-    f"is {basis}. {cohort_sentences(tests.sizes, horizon, noun)}"
-)
+parts.soft(view.sizes_sentences(tests))
 if tests.sizes:
     parts.table(cohort_rows(tests.sizes, horizon, noun))
 
-st.subheader("The two terms of Theorem 20's radius", anchor=False)
-floor = number(tests.floor[analysis.current - 1])
-parts.soft(
-    "It decides when the estimate rises above the bars. They never fall below the floor, now "
-    f"{floor}."
-)
-parts.chart(radius_chart(tests), "radius")
+if tests.sigmas:
+    st.subheader("The two terms of Theorem 20's radius", anchor=False)
+    floor = number(tests.floor[analysis.current - 1])
+    parts.soft(
+        "It decides when the estimate rises above the bars. They never fall below the floor, now "
+        f"{floor}."
+    )
+    parts.chart(radius_chart(tests), "radius")
 with st.expander("Formulas and constants"):
     formulas(tests)

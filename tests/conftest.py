@@ -8,7 +8,15 @@ from hypothesis import HealthCheck, settings
 import abcore
 from abcore.cli import main
 
-_SLOWEST = ("test_browser", "test_spark", "test_dialects", "test_faults")
+_SLOWEST = (
+    "test_browser",
+    "test_browser_drafts",
+    "test_browser_paper",
+    "test_browser_shared",
+    "test_spark",
+    "test_dialects",
+    "test_faults",
+)
 pytest.register_assert_rewrite("tests.support")
 settings.register_profile(
     "seeded",

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from abcore import bounds
 from abcore.analysis.judged import Analysis
-from abcore.base.arrays import Floats
+from abcore.base.arrays import Floats, first_true
 from abcore.inference.sigmas import cohort_sigmas
 from abcore.messages import refusal
 from abcore.methods.static import Static
@@ -23,15 +24,26 @@ class CohortTests:
 
     adaptive: Analysis
     fixed: Analysis
+    arm: int
     users: float
     floor: Floats
     noise: Floats
     observed: Floats
-    sigmas: tuple[float, float]
+    sigmas: tuple[float, float] | None
+    """None after one look, which cannot tell them apart."""
+    foreseen_radius: float | None
+    """Proposition 19's at the horizon, under today's sigmas."""
     delta: float
     gap: float
     sizes: CohortSizes | None
     """None when there is no gap to find, or no spread to go by."""
+
+    @property
+    def first_decided(self) -> int | None:
+        """The first look at which Theorem 20 told this arm from the control."""
+        scored = self.adaptive.primary
+        is_clear = (scored.standing.better | scored.standing.worse)[scored.place(self.arm)]
+        return int(first_true(is_clear[: self.adaptive.current])) + 1 or None
 
 
 def suits_cohort_tests(analysis: Analysis) -> bool:
@@ -52,14 +64,23 @@ def suggested_cohort(analysis: Analysis) -> int:
     return max(min(quarter, len(entered) // 2), 1)
 
 
+def cohort_horizon(analysis: Analysis, cohort: int | None) -> int | None:
+    """The periods since entry that the plan leaves for the test; None if it leaves none.
+
+    The cohort's periods of entry come out of a planned length.
+    """
+    plan = analysis.plan
+    if not plan.decision.horizon:
+        return analysis.settings.horizon
+    left = plan.decision.horizon - (cohort or 1) + (plan.design.cohort or 1)
+    return left if left > 0 else None
+
+
 def cohort_changes(analysis: Analysis, cohort: int | None) -> dict[str, object]:
     """What turns the plan into the nearest one that the two tests apply to."""
     plan = analysis.plan
     changes: dict[str, object] = {"method": DEFAULT_METHOD, "metric": "per-period"}
     changes["cohort"] = cohort
-    if plan.decision.horizon:  # Freezing a cohort takes its periods of entry out of the horizon.
-        lost = (cohort or 1) - (plan.design.cohort or 1)
-        changes["horizon"] = max(plan.decision.horizon - lost, 1)
     dropped = ["window", "complete_windows", "covariate", "delta"]
     if not analysis.primary.kind.averages_periods:  # These were stated in another metric's units.
         dropped += ["sigma_user", "sigma_noise", "range"]
@@ -76,8 +97,13 @@ def cohort_tests(analysis: Analysis, arm: int) -> CohortTests:
     size = margin.of(contrast.mean[0, at]) if margin else abs(contrast.estimate[at])
     gap = float(size / contrast.period_scale[at])
     between, within = (float(each[at]) for each in cohort_sigmas(contrast, settings, 0.5))
-    sizes = None
-    if gap > 0 and between + within > 0:
+    sizes = foreseen = None
+    are_known = bool(settings.sigmas) or at > 0
+    if are_known and between + within > 0:
+        users = {"n_control": contrast.users[0, at], "n_arm": contrast.users[1, at]}
+        spreads = {"sigma_user": between, "sigma_noise": within, "alpha": settings.error}
+        foreseen = float(bounds.proposition19_radius(settings.horizon, **users, **spreads))
+    if foreseen and gap > 0:
         sizes = cohort_sizes(gap, contrast.users[:, at], (between, within), settings)
     floor, noise = _THEOREM_20.terms(contrast, settings)
     return CohortTests(
@@ -87,7 +113,9 @@ def cohort_tests(analysis: Analysis, arm: int) -> CohortTests:
         floor=floor,
         noise=noise,
         observed=np.abs(contrast.estimate) / contrast.period_scale,
-        sigmas=(between, within),
+        arm=arm,
+        sigmas=(between, within) if are_known else None,
+        foreseen_radius=foreseen,
         delta=_THEOREM_20.delta(settings),
         gap=gap,
         sizes=sizes,

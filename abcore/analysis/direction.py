@@ -5,11 +5,11 @@ from enum import Enum, auto
 
 from abcore.analysis.measured import Measured
 from abcore.messages import InputError, say
-from abcore.parsing.labels import ANY
 from abcore.parsing.words import is_form_of, mentions, words_in
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.schema import vocabulary as words
+from abcore.schema.outcome import outcome_name
 
 
 class Sense(Enum):
@@ -20,31 +20,25 @@ class Sense(Enum):
     UNCLEAR = auto()
 
 
-def outcome_name(metric: Metric, plan: Plan) -> str:
-    """What is counted or added up. Of a value on some events only, both."""
-    if summary := dict(plan.data.summary):
-        return summary.get("successes") or summary["mean"]
-    event = metric.event and (
-        metric.event.column if metric.event.label == ANY else metric.event.label
-    )
-    return " ".join(filter(None, [event, *metric.value[:1]]))
-
-
 def sense_of(metric: Metric, plan: Plan) -> Sense:
     name = outcome_name(metric, plan)
     if not _is_harm(name) and metric.name:
         name = metric.name
-    if not _is_harm(name) or mentions(name, words.TURNS_HARM_AROUND):
+    if not _is_harm(name) or _is_turned_around(words_in(name)):
         return Sense.GOOD
     known = (*words.HARM, *words.SLOW, *words.NEUTRAL)
-    is_all_known = all(is_form_of(word, known) for word in words_in(name))
-    is_negated = metric.event and words_in(metric.event.label) in (["no"], ["false"])
-    return Sense.BAD if is_all_known and not is_negated else Sense.UNCLEAR
+    return Sense.BAD if all(is_form_of(word, known) for word in words_in(name)) else Sense.UNCLEAR
 
 
 def _is_harm(name: str) -> bool:
     is_a_wait = mentions(name, words.SLOW) and mentions(name, words.UNITS_OF_TIME)
     return is_a_wait or mentions(name, words.HARM)
+
+
+def _is_turned_around(own: list[str]) -> bool:
+    first_harm = next((at for at, word in enumerate(own) if is_form_of(word, words.HARM)), 0)
+    is_subtracted = any(word in words.SUBTRACTING for word in own[1:first_harm])
+    return is_subtracted or any(word in words.NEGATIONS for word in own)
 
 
 def directed(plan: Plan, *, may_guess: bool = True) -> Plan:

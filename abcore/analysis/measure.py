@@ -113,8 +113,9 @@ def _notes(
         if metric.cap and metric.cap.high and high is not None:
             key = "capped.percentile" if metric.cap.high.is_percent else "capped"
             yield note(key, level="info", what=what, cap=high, share=metric.cap.high)
-        if low is not None:
-            yield note("capped.below", level="info", what=what, cap=low)
+        if metric.cap and metric.cap.low and low is not None:
+            key = "capped.low_percentile" if metric.cap.low.is_percent else "capped.low"
+            yield note(key, level="info", what=what, cap=low, share=metric.cap.low)
     if _hides_a_ramp(log):
         yield note("hidden_ramp", level="alert")
     if plan.design.cohort:

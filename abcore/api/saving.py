@@ -25,6 +25,6 @@ def save(name: str, result: Result, *, hypothesis: str = "", replace: bool = Fal
     """
     store, analysis = Store(), result._analysis
     if replace:
-        updates.replace_sums(store, saved.load(store, name), analysis)
+        updates.replacement_of_sums(saved.load(store, name), analysis).apply(store)
     else:
         actions.save(store, Experiment.of_sums(name, analysis), name, hypothesis=hypothesis)

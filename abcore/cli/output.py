@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from abcore.base.progress import Progress, no_progress
+from abcore.base.writing import write_whole
 from abcore.experiments.experiment import Experiment
 from abcore.messages import refusal
 from abcore.store.record import Record
@@ -24,6 +25,11 @@ def tell(message: object) -> None:
     """On standard error."""
     if message:
         print(text.printable(str(message)), file=sys.stderr)
+
+
+def confirms(question: str) -> bool:
+    tell(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 @contextmanager
@@ -51,7 +57,7 @@ def write_file(arguments: Namespace, path: str, content: bytes) -> None:
         existing = [each for each in inputs if each and Path(each).exists()]
         if target.exists() and any(map(target.samefile, existing)):
             raise refusal("overwrites_input", path=path)
-        target.write_bytes(content)
+        write_whole(target, content)
     except OSError as error:
         raise refusal("cannot_write", path=path, reason=error.strerror) from None
     tell(f"Wrote {path}")
@@ -69,10 +75,14 @@ def about(record: Record) -> dict[str, object]:
     }
 
 
-def print_result(arguments: Namespace, experiment: Experiment) -> None:
-    """As text or JSON, and as a report if one was asked for."""
+def write_report(arguments: Namespace, experiment: Experiment) -> None:
     if arguments.report:
         write_file(arguments, arguments.report, experiment.report().encode())
+
+
+def print_result(arguments: Namespace, experiment: Experiment) -> None:
+    """As text or JSON, and as a report if one was asked for."""
+    write_report(arguments, experiment)
     if arguments.json:
         print_json(_result_json(experiment))
     else:

@@ -197,7 +197,13 @@ def _update(commands: Any) -> None:
     summary = "Give a saved experiment new data, or change its plan."
     update = _command(commands, "update NAME [FILE...]", "saved:update", summary)
     _switch(update, "--append", "Add the files to the data, instead of replacing it.")
+    _switch(update, "--yes", "Do not ask when the new data hold less than the saved ones.")
     _add_saved_data(update, "*")
+
+    summary = "Go back to the data that an experiment had before its last update."
+    undo = _command(commands, "undo", "saved:undo", summary)
+    undo.add_argument("name", metavar="NAME")
+    _add_outputs(undo)
 
 
 def _look_after(commands: Any) -> None:

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from abcore.base.figures import quoted
-from abcore.cli.output import tell
+from abcore.cli.output import confirms, tell
 from abcore.experiments import actions, saved, transfer
 from abcore.messages import refusal
 from abcore.sources.files.listing import files_at
@@ -42,8 +42,7 @@ def delete(arguments: Namespace) -> None:
 def _is_confirmed(name: str) -> bool:
     if not sys.stdin.isatty():
         raise refusal("unconfirmed")
-    tell(f"Delete {quoted(name)}, its history and its copy of the data? [y/N]")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return confirms(f"Delete {quoted(name)}, its history and its copy of the data?")
 
 
 def export(arguments: Namespace) -> None:

@@ -6,7 +6,6 @@ from argparse import Namespace
 
 import httpx
 
-from abcore.base.figures import quoted
 from abcore.cli.output import tell
 from abcore.experiments import alerts, following, saved
 from abcore.messages import InputError, refusal
@@ -34,7 +33,7 @@ def watch(arguments: Namespace) -> int:
 
 
 def _round(store: Store, webhook: httpx.URL | None) -> bool:
-    """Returns whether every experiment could be refreshed."""
+    """Returns whether every experiment could be refreshed, and every alert told."""
     experiments, faults = saved.load_all(store, archived=False)
     for experiment in experiments:
         try:
@@ -48,14 +47,18 @@ def _round(store: Store, webhook: httpx.URL | None) -> bool:
             )
     for fault in faults.values():
         tell(fault)
-    if webhook:
-        _deliver(store, webhook)
-    return not faults
+    is_delivered = not webhook or _deliver(store, webhook)
+    return is_delivered and not faults
 
 
-def _deliver(store: Store, webhook: httpx.URL) -> None:
+def _deliver(store: Store, webhook: httpx.URL) -> bool:
+    """Returns whether every waiting alert was told."""
+    is_all_told = True
     try:
-        for name in alerts.deliver(store, webhook):
-            tell(f"Told the webhook about {quoted(name)}.")
-    except alerts.DeliveryError as error:
-        tell(f"The webhook was not told: {error}. The alert is kept, and will be tried again.")
+        for message, was_told in alerts.deliver(store, webhook):
+            tell(message)
+            is_all_told &= was_told
+    except InputError as error:
+        tell(error)
+        return False
+    return is_all_told

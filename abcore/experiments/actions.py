@@ -7,7 +7,7 @@ from typing import Any
 
 from abcore.analysis.measured import Measured
 from abcore.base import timeline
-from abcore.base.figures import counted
+from abcore.base.figures import counted, listing
 from abcore.base.progress import Progress, no_progress
 from abcore.experiments import succession
 from abcore.experiments.experiment import Experiment
@@ -43,10 +43,11 @@ def save(
         name=checked_name(name),
         hypothesis=_checked_text(hypothesis, "hypothesis"),
         files=described(files),
+        history=(),
         created_at=now,
         updated_at=now,
     )
-    entries = [data_entry("Saved", measured)]
+    entries = [data_entry(f"Saved from {listing(measured.account.files)}", measured)]
     if first_plan and (difference := plan_difference(first_plan, draft.analysis.plan)):
         entries.append(plan_entry(first_plan, draft.analysis.plan, difference))
     return commit(store, experiment, entries, [file for file, _ in files])
@@ -122,6 +123,8 @@ def record_decision(
         "day": day.isoformat(),
         "headline": bare_headline(experiment.analysis),
     }
+    if experiment.decision and experiment.decision.detail == detail:  # As from a double click.
+        return experiment
     return commit(store, experiment, [Entry(at=now, kind="decision", detail=detail)])
 
 

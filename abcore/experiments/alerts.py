@@ -1,21 +1,36 @@
 """Telling a Slack-compatible webhook of each change of verdict or health, once."""
 
 import asyncio
+import math
+import re
 import ssl
+import time
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 
 import httpx
 
-from abcore.messages import refusal
+from abcore.messages import Message, refusal, say
 from abcore.store import outbox
 from abcore.store.repository import Store
 from abcore.views.text import webhook_body
 
 TIMEOUT_SECONDS = 10.0
+SECONDS_BETWEEN_POSTS = 1.0
+_LONGEST_WAIT_SECONDS = 5
+_A_DAY = 86_400
+_ADDRESS_IS_GONE = (401, 403, 404, 405, 410)
+_POST_IS_BAD = (400, 413, 415, 422)
 
 
-class DeliveryError(Exception):
-    """Its message never holds the address, which is a secret."""
+@dataclass(frozen=True, kw_only=True)
+class _Failure:
+    reason: str
+    """It never holds the address, which is a secret."""
+    status: int | None = None
+    retry_after: float = 0.0
 
 
 def checked_webhook(address: str) -> httpx.URL:
@@ -30,21 +45,39 @@ def checked_webhook(address: str) -> httpx.URL:
     return url
 
 
-def deliver(store: Store, url: httpx.URL) -> Iterator[str]:
-    """Post the waiting changes in order, yielding each experiment's name."""
-    while change := outbox.claim(store):
+def deliver(store: Store, url: httpx.URL) -> Iterator[tuple[Message, bool]]:
+    """Post the waiting changes in order. Yields what became of each, and whether it was told."""
+    while outbox.has_waiting(store):
+        _wait_for_turn(store, url)
+        if not (change := outbox.claim(store)):
+            return
         failure = asyncio.run(_post(url, webhook_body(change.experiment, change.text)))
-        outbox.settle(store, change, was_told=not failure)
-        if failure:
-            raise DeliveryError(failure)
-        yield change.experiment
+        is_gone = bool(failure and failure.status in _ADDRESS_IS_GONE)
+        rest = (
+            _A_DAY if is_gone else max(failure.retry_after if failure else 0, SECONDS_BETWEEN_POSTS)
+        )
+        outbox.hold(store, str(url), rest, failure.reason if failure else "")
+        is_settled = not failure or failure.status in _POST_IS_BAD
+        outbox.settle(store, change, is_done=is_settled)
+        if not failure:
+            yield say("webhook.told", name=change.experiment), True
+        elif is_settled:
+            yield say("webhook.bad_post", name=change.experiment, reason=failure.reason), False
+        else:
+            raise refusal("webhook.gone" if is_gone else "webhook.failed", reason=failure.reason)
 
 
-async def _post(url: httpx.URL, body: dict[str, object]) -> str | None:
-    """Returns why it failed, if it did.
+def _wait_for_turn(store: Store, url: httpx.URL) -> None:
+    seconds, reason = outbox.held(store, str(url))
+    if seconds > _LONGEST_WAIT_SECONDS:
+        raise refusal("webhook.held", reason=reason, minutes=math.ceil(seconds / 60))
+    time.sleep(seconds)
 
-    The time-out is on the whole exchange, since httpx's own restarts with every byte. A redirect
-    is a failure: following it would turn the POST into a GET, and lose the alert.
+
+async def _post(url: httpx.URL, body: dict[str, object]) -> _Failure | None:
+    """The time-out is on the whole exchange, since httpx's own restarts with every byte.
+
+    A redirect is a failure: following it would turn the POST into a GET, and lose the alert.
     """
     try:
         async with (
@@ -52,8 +85,28 @@ async def _post(url: httpx.URL, body: dict[str, object]) -> str | None:
             httpx.AsyncClient(timeout=None, verify=ssl.create_default_context()) as client,
             client.stream("POST", url, json=body) as response,
         ):
-            return None if response.is_success else f"it answered {response.status_code}"
+            return None if response.is_success else await _refused(response, url)
     except TimeoutError:
-        return "it did not answer in time"
+        return _Failure(reason="it did not answer in time")
     except (httpx.HTTPError, ValueError) as error:
-        return f"it could not be reached ({type(error).__name__})"
+        return _Failure(reason=f"it could not be reached ({type(error).__name__})")
+
+
+async def _refused(response: httpx.Response, url: httpx.URL) -> _Failure:
+    """Slack says why in one word, such as channel_is_archived. More might echo the address."""
+    status = response.status_code
+    reason = f"it answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
+    word = (await anext(response.aiter_raw(), b"")).decode(errors="replace").strip()
+    if re.fullmatch(r"[a-z_]{1,40}", word) and word not in str(url):
+        reason += f" ({word})"
+    return _Failure(reason=reason, status=status, retry_after=_retry_after(response))
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """The header holds seconds, or a date."""
+    written = response.headers.get("Retry-After", "").strip()
+    if written.isdecimal():
+        return min(int(written[:9]), _A_DAY)
+    with suppress(ValueError):
+        return min(parsedate_to_datetime(written).timestamp() - time.time(), _A_DAY)
+    return 0.0

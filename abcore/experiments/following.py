@@ -53,6 +53,14 @@ def refresh(store: Store, experiment: Experiment, progress: Progress = no_progre
         return saved.load(store, experiment.name)
 
 
+def accepting(store: Store, experiment: Experiment, progress: Progress) -> updates.Update:
+    """The followed source as it is now, although it has shrunk."""
+    followed = experiment.record.follow
+    assert followed
+    inputs, follow = take(followed.paths, followed.assignments, follow=True)
+    return updates.replacement(store, experiment, inputs, follow=follow, progress=progress)
+
+
 def _unchanged(store: Store, experiment: Experiment, now: datetime) -> Experiment:
     """Time passes all the same, and may end a period."""
     analysis = experiment.analysis
@@ -71,7 +79,8 @@ def _read_again(
             raise refusal("missing_source")
         inputs = finished_lines(inputs_at(follow.paths, follow.assignments))
         pipeline = updates.pipeline_for(experiment, inputs)
-        return updates.take_in(store, seen, pipeline, "Refreshed", progress, followed_at=now)
+        update = updates.taking_in(seen, pipeline, "Refreshed", progress, followed_at=now)
+        return update.apply(store)
     except InputError as error:
         if error.may_pass:
             raise

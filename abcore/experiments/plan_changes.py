@@ -11,7 +11,7 @@ from abcore.plans.plan import OPTIONS, Plan
 from abcore.plans.values import NO_COLUMN
 from abcore.store.record import Entry
 
-_NO_CHOICE = ("split", "split_from", "two_arm_users", "all_users_listed", "by")
+_NO_CHOICE = ("arm", "split", "split_from", "two_arm_users", "all_users_listed", "by")
 """These say how the experiment was run, or add what decides nothing."""
 
 
@@ -41,6 +41,8 @@ def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
         return False
     if name == "lower_is_better" and was is None:  # Saying it for the first time is no choice.
         return sense_of(analysis.plan.primary, analysis.plan) is Sense.GOOD
+    if name == "exposure_time":  # There was none to choose without assignments.
+        return was is not None
     if name == "cluster":  # Dropping one narrows the band.
         return was not in (None, NO_COLUMN)
     if name == "currency":

@@ -21,7 +21,7 @@ def record_notes(record: Record, analysis: Analysis) -> Iterator[Note]:
         is_latest = late[-1] is record.last("data")
         day, what = late[-1].day, late[-1].detail["late"]
         yield note("late_rows", level="warning" if is_latest else "info", day=day, what=what)
-    if withdrawn := [entry for entry in record.entries("state") if _is_withdrawn(entry, analysis)]:
+    if withdrawn := [entry for entry in record.entries("state") if is_withdrawn(entry, analysis)]:
         last = withdrawn[-1]
         yield note("verdict_withdrawn", day=last.day, headline=last.detail["headline"])
     if analysis.timeline.counts_uploads:
@@ -40,7 +40,7 @@ def _plan_changed(changes: list[Entry], analysis: Analysis) -> Note:
     return note("plan_changed.harmless", level="info", changes=listed)
 
 
-def _is_withdrawn(state: Entry, analysis: Analysis) -> bool:
+def is_withdrawn(state: Entry, analysis: Analysis) -> bool:
     decision, outcome = analysis.decision, state.detail["outcome"]
     arm = None if decision.arm is None else analysis.arms[decision.arm]
     return outcome in DECIDED and (outcome, state.detail["arm"]) != (decision.outcome, arm)

@@ -1,16 +1,18 @@
 """Loading saved experiments, and writing one back with its state on the record."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from abcore.analysis.measured import Measured
 from abcore.base import timeline
 from abcore.base.memo import Memo
 from abcore.experiments.experiment import Experiment
-from abcore.messages import InputError, Message
+from abcore.experiments.remarks import is_withdrawn
+from abcore.messages import InputError, Message, say
 from abcore.pipeline import Pipeline
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
+from abcore.store import versions
 from abcore.store.record import Entry, Record
 from abcore.store.repository import Store, doubting
 from abcore.store.source import stored_sources
@@ -38,6 +40,16 @@ def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
     return experiment
 
 
+def has_earlier_version(store: Store, experiment: Experiment) -> bool:
+    with store.transaction() as connection:
+        return versions.exists(connection, experiment.record.id)
+
+
+def earlier_version(store: Store, experiment: Experiment) -> Experiment | None:
+    found = store.read_earlier(experiment.name)
+    return found and _stored(store, *found, Memo())
+
+
 def load_all(store: Store, *, archived: bool | None) -> tuple[list[Experiment], dict[str, Message]]:
     """The experiments, those needing action first; and by name, why any could not be loaded."""
     found, faults = [], {}
@@ -57,20 +69,31 @@ def _stored(store: Store, record: Record, measured: Measured, cache: Memo) -> Ex
 
 
 def commit(
-    store: Store, experiment: Experiment, entries: Sequence[Entry] = (), files: Iterable[File] = ()
+    store: Store,
+    experiment: Experiment,
+    entries: Sequence[Entry] = (),
+    files: Sequence[File] = (),
+    *,
+    keep_earlier: bool = False,
 ) -> Experiment:
     """Write it, adding its verdict and health to the history if they are not as last recorded."""
     last = experiment.record.last("state")
-    if state := _new_state(experiment, last):
+    told = experiment.with_record(history=(*experiment.record.history, *entries))
+    if state := _new_state(told, last, entries):
         entries = [*entries, state]
     measured = replace(experiment.analysis.measured, guessed={})
     record = store.write(
-        experiment.record, measured, entries=entries, files=files, announce=last is not None
+        experiment.record,
+        measured,
+        entries=entries,
+        files=files,
+        announce=last is not None,
+        keep_earlier=keep_earlier,
     )
     return _stored(store, record, measured, experiment.pipeline.cache)
 
 
-def _new_state(experiment: Experiment, last: Entry | None) -> Entry | None:
+def _new_state(experiment: Experiment, last: Entry | None, causes: Sequence[Entry]) -> Entry | None:
     verdict = experiment.verdict
     warnings = {note.code: note for note in experiment.warnings if note.code not in _NOT_HEALTH}
     state = {
@@ -87,7 +110,16 @@ def _new_state(experiment: Experiment, last: Entry | None) -> Entry | None:
     new = [note for code, note in warnings.items() if code not in known]
     cleared = [code.replace("_", " ") for code in known if code not in warnings]
     said = [str(verdict)]
+    if last and is_withdrawn(last, experiment.analysis):
+        said.insert(0, _withdrawal(last, causes))
     said += [f"Warning: {note.said.worded(as_title)}" for note in new]
     said += [f"Cleared: the warning '{name}'." for name in cleared]
     detail = state | {"headline": verdict.headline, "text": " ".join(said)}
     return Entry(at=timeline.now(), kind="state", detail=detail)
+
+
+def _withdrawal(last: Entry, causes: Sequence[Entry]) -> str:
+    why = [
+        f"The plan changed: {each.text}." if each.kind == "plan" else each.text for each in causes
+    ]
+    return str(say("withdrawal", headline=last.detail["headline"], why=" ".join(why)))

@@ -1,75 +1,123 @@
-"""New data for a saved experiment: a newer export, a further file, or sums built elsewhere."""
+"""New data for a saved experiment: a newer export, a further file, or sums built elsewhere.
 
-from dataclasses import replace
+Each is first worked out as an `Update`, which can be shown before it is applied.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import product
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.measured import Measured
 from abcore.base import timeline
+from abcore.base.figures import listing
 from abcore.base.progress import Progress, no_progress
 from abcore.experiments import succession
 from abcore.experiments.actions import data_entry, with_fixed_caps
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.saved import commit
+from abcore.experiments.overlap import refuse_overlap
+from abcore.experiments.plan_changes import plan_entry
+from abcore.experiments.saved import commit, earlier_version
 from abcore.messages import Message, refusal
 from abcore.metrics.conversion import NOT_BINARY
 from abcore.pipeline import Pipeline
 from abcore.plans.choices import DEFAULT_METHOD
-from abcore.plans.values import NO_COLUMN
+from abcore.plans.plan import Plan
 from abcore.sources.files.listing import File
+from abcore.sources.files.source import FileSource
 from abcore.sources.inputs import Inputs
 from abcore.sources.table import Role
 from abcore.store.chunks import described
 from abcore.store.codec import METHOD_OF_FORMAT_1
-from abcore.store.record import Follow
+from abcore.store.record import Entry, Follow
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
 
-_COMPARED_BYTES = 2**20
-_FEWEST_BYTES_COMPARED = _COMPARED_BYTES / 1000
+
+@dataclass(frozen=True, kw_only=True)
+class Update:
+    before: Experiment
+    after: Experiment
+    entries: Sequence[Entry] = ()
+    files: Sequence[File] = ()
+    can_be_undone: bool = True
+
+    @property
+    def loses_data(self) -> bool:
+        old, new = (each.analysis.measured for each in (self.before, self.after))
+        return new.account.used < old.account.used or new.timeline.count < old.timeline.count
+
+    def apply(self, store: Store) -> Experiment:
+        return commit(store, self.after, self.entries, self.files, keep_earlier=self.can_be_undone)
 
 
-def replace_data(
+def replacement(
     store: Store,
     experiment: Experiment,
     new: Inputs,
     *,
     follow: Follow | None = None,
     progress: Progress = no_progress,
-) -> Experiment:
+) -> Update:
     """A newer export of the events, of the assignments, or of both."""
     given = {role: sources for role, sources in new.sources.items() if sources}
     own = experiment.pipeline.inputs.sources
     if follow and own.keys() - given.keys():
         raise refusal("follow_needs_assignments")
-    if not follow and list(given) == [Role.EVENTS]:
-        chunks = [file.chunks for file in described(new.files())]
-        if chunks and chunks == experiment.record.chunks(Role.EVENTS):
-            raise refusal("same_data")
-    action = "Replaced"
+    action = f"Replaced with {_names(new)}"
+    if not store.drop_damaged_chunks(experiment.record):
+        _refuse_same_data(experiment, new, follow)
+    elif _holds_the_same(experiment, new):
+        entry = data_entry(f"Repaired from {_names(new)}", experiment.analysis.measured)
+        files = [file for role in given for file in new.files_of(role)]
+        return Update(
+            before=experiment, after=experiment, entries=[entry], files=files, can_be_undone=False
+        )
     if experiment.record.follow and not follow:
         action += ", and no longer followed"
     pipeline = pipeline_for(experiment, replace(new, sources={**own, **given}))
-    return take_in(store, experiment.with_record(follow=follow), pipeline, action, progress)
+    return taking_in(experiment.with_record(follow=follow), pipeline, action, progress)
 
 
-def append_data(
-    store: Store, experiment: Experiment, new: Inputs, progress: Progress = no_progress
-) -> Experiment:
-    """Further files, with rows that the experiment does not have."""
+def _holds_the_same(experiment: Experiment, new: Inputs) -> bool:
+    for role in (role for role, sources in new.sources.items() if sources):
+        chunks = [each.chunks for each in described((file, role) for file in new.files_of(role))]
+        if not chunks or chunks != experiment.record.chunks(role):
+            return False
+    return True
+
+
+def _refuse_same_data(experiment: Experiment, new: Inputs, follow: Follow | None) -> None:
+    if not (follow or new.sources.get(Role.ASSIGNMENTS)) and _holds_the_same(experiment, new):
+        raise refusal("same_data")
+
+
+def _names(inputs: Inputs) -> str:
+    return listing(file.name for role in inputs.sources for file in inputs.files_of(role))
+
+
+def appending(
+    experiment: Experiment, new: Inputs, progress: Progress = no_progress
+) -> Update | None:
+    """Further files, with rows that the experiment does not have. None if they hold no rows."""
     if experiment.record.follow:
         raise refusal("append_to_followed")
-    added = new.files_of(Role.EVENTS)
-    _refuse_same_file(experiment, added)
     own = experiment.pipeline.inputs
-    both = {role: [*own.sources.get(role, ()), *new.sources.get(role, ())] for role in Role}
+    added = {
+        role: [each for each in new.files_of(role) if each.path.stat().st_size] for role in Role
+    }
+    _refuse_same_file(experiment, added[Role.EVENTS])
+    further = {role: [FileSource(tuple(files))] for role, files in added.items() if files}
+    both = {role: [*own.sources.get(role, ()), *further.get(role, ())] for role in Role}
     sources = {role: each for role, each in both.items() if each}
     pipeline = pipeline_for(experiment, replace(new, sources=sources))
-    if not experiment.plan.data.drop_duplicates:
-        _refuse_same_start(own.files_of(Role.EVENTS), added)
-        _refuse_same_rows(experiment, pipeline, progress)
-    return take_in(store, experiment, pipeline, "Appended", progress)
+    plan, before = experiment.plan, experiment.analysis.measured.account
+    tables = pipeline.tables(plan, progress)
+    if sum(table.rows for table in tables) == before.rows:
+        return None
+    update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
+    refuse_overlap(tables, len(experiment.tables()[0].parts), plan)
+    return update
 
 
 def pipeline_for(experiment: Experiment, inputs: Inputs) -> Pipeline:
@@ -78,16 +126,15 @@ def pipeline_for(experiment: Experiment, inputs: Inputs) -> Pipeline:
     return Pipeline(replace(inputs, notes=notes), is_running=True)
 
 
-def take_in(
-    store: Store,
+def taking_in(
     experiment: Experiment,
     pipeline: Pipeline,
     action: str,
     progress: Progress,
     *,
     followed_at: datetime | None = None,
-) -> Experiment:
-    """Put the pipeline's data in place of the experiment's own.
+) -> Update:
+    """The pipeline's data in place of the experiment's own.
 
     `followed_at` is when a followed source was looked at. Such a source may not shrink, and its
     growth within a period is too routine for the history.
@@ -95,20 +142,22 @@ def take_in(
     before, files = experiment.analysis.measured, pipeline.inputs.files()
     stored = described(files)
     taken_at = followed_at or timeline.now()
-    experiment = experiment.with_record(stale=None)
+    fresh = experiment.with_record(stale=None)
+    update = Update(before=experiment, after=fresh, files=[file for file, _ in files])
     if stored and [f.chunks for f in stored] == [f.chunks for f in experiment.record.files]:
-        return commit(store, experiment.with_record(checked_at=taken_at))
+        return replace(update, after=fresh.with_record(checked_at=taken_at), can_be_undone=False)
     measured = with_fixed_caps(pipeline.measured(experiment.plan, progress))
     if followed_at and measured.account.rows < before.account.rows:
         raise refusal("shrunk_source", before=before.account.rows, after=measured.account.rows)
-    changed, late = _succeeded(experiment, measured, taken_at)
+    changed, late = _succeeded(fresh, measured, taken_at)
     entries = []
     if not followed_at or late or changed.analysis.timeline.count != before.timeline.count:
         entries.append(data_entry(action, changed.analysis.measured, late))
-    return commit(store, changed.with_record(files=stored), entries, [file for file, _ in files])
+    changed = changed.with_record(files=stored)
+    return replace(update, after=changed, entries=entries, can_be_undone=not followed_at)
 
 
-def replace_sums(store: Store, experiment: Experiment, analysis: Analysis) -> Experiment:
+def replacement_of_sums(experiment: Experiment, analysis: Analysis) -> Update:
     """Newer sums that were built elsewhere, under the same plan."""
     measured = with_fixed_caps(analysis.measured)
     if experiment.record.files:
@@ -116,10 +165,42 @@ def replace_sums(store: Store, experiment: Experiment, analysis: Analysis) -> Ex
     methods = (experiment.plan.decision.method, measured.plan.decision.method)
     if methods == (METHOD_OF_FORMAT_1, DEFAULT_METHOD):  # The program has never named a method.
         measured = replace(measured, plan=measured.plan.with_decision(method=METHOD_OF_FORMAT_1))
-    if difference := plan_difference(experiment.analysis.plan, measured.plan):
+    saved_plan = _with_caps_as_now(experiment, analysis.plan, measured.plan)
+    if difference := plan_difference(saved_plan, measured.plan):
         raise refusal("other_plan", difference=difference)
     changed, late = _succeeded(experiment, measured, analysis.now)
-    return commit(store, changed, [data_entry("Replaced", changed.analysis.measured, late)])
+    entry = data_entry("Replaced", changed.analysis.measured, late)
+    return Update(before=experiment, after=changed, entries=[entry])
+
+
+def _with_caps_as_now(experiment: Experiment, asked: Plan, fixed: Plan) -> Plan:
+    """The saved plan. The same percentile comes to another number on new data, which is no change.
+
+    The plan keeps only the number, and the note on the cap says which percentile it was.
+    """
+    plan = experiment.analysis.plan
+    if len(plan.metrics) != len(asked.metrics):
+        return plan
+    said = " ".join(note.message for note in experiment.notes if note.code == "capped")
+    metrics = []
+    for old, wanted, new in zip(plan.metrics, asked.metrics, fixed.metrics, strict=True):
+        sides = [wanted.cap.low, wanted.cap.high] if wanted.cap else []
+        shares = [side for side in sides if side and side.is_percent]
+        is_same = shares and all(f" {share} of " in said for share in shares)
+        metrics.append(replace(old, cap=new.cap) if is_same else old)
+    return replace(plan, metrics=tuple(metrics))
+
+
+def undoing(store: Store, experiment: Experiment) -> Update:
+    """Back to before the data were last replaced or appended to. A second undo goes forward."""
+    earlier = earlier_version(store, experiment)
+    if not earlier:
+        raise refusal("nothing_to_undo", name=experiment.name)
+    measured = earlier.analysis.measured
+    entries = [data_entry(f"Went back to {listing(measured.account.files)}", measured)]
+    if difference := plan_difference(experiment.analysis.plan, measured.plan):
+        entries.append(plan_entry(experiment.analysis.plan, measured.plan, difference))
+    return Update(before=experiment, after=earlier, entries=entries)
 
 
 def _succeeded(
@@ -148,25 +229,3 @@ def _refuse_same_file(experiment: Experiment, added: list[File]) -> None:
         if file.chunks in seen:
             raise refusal("same_file", file=file.name, earlier=seen[file.chunks])
         seen[file.chunks] = file.name
-
-
-def _refuse_same_start(own: list[File], added: list[File]) -> None:
-    """A newer whole export, appended by mistake, would count its old rows twice."""
-    for earlier, file in product(own, added):
-        size = min(earlier.path.stat().st_size, _COMPARED_BYTES)
-        with earlier.path.open("rb") as one, file.path.open("rb") as other:
-            if size > _FEWEST_BYTES_COMPARED and one.read(size) == other.read(size):
-                raise refusal("overlap.start", file=file.name, earlier=earlier.name)
-
-
-def _refuse_same_rows(experiment: Experiment, pipeline: Pipeline, progress: Progress) -> None:
-    """The same mistake, where the export is in another order. Only users' rows can show it."""
-    plan = experiment.plan
-    if plan.data.summary or plan.data.user == (NO_COLUMN,):
-        return
-    own, both = experiment.reading(), pipeline.reading(plan, progress)
-    added = both.account.rows - own.account.rows
-    repeated = both.duplicates - own.duplicates
-    repeats_are_rare = own.duplicates < own.account.rows / 4
-    if repeated > min(added, own.account.rows) / 2 and repeats_are_rare:
-        raise refusal("overlap.rows", rows=repeated)

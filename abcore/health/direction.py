@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from abcore.analysis.direction import Sense, outcome_name, sense_of
+from abcore.analysis.direction import Sense, sense_of
 from abcore.analysis.judged import Analysis
 from abcore.messages import Note, Sentence, note
+from abcore.schema.outcome import outcome_name
 
 _PRIMARY = Sentence(
     "unknown_direction",

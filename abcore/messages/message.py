@@ -43,6 +43,10 @@ def as_flag(option: str, value: str = "") -> str:
     """An option as the command line has it. Python's keywords have the same names."""
     if option == "lower_is_better":
         return "--higher-is-better" if value == "no" else "--lower-is-better"
+    if option == "accept_source":
+        return "'abcore update NAME FILE --follow'"
+    if "." in option:  # A key of a spec, which has no flags.
+        return as_key(option.removeprefix("strategy.").removeprefix("spec."), value)
     return f"--{option.replace('_', '-')} {value}".strip()
 
 
@@ -114,7 +118,7 @@ def say(key: str | Sentence, /, *, option: str | None = None, **facts: object) -
     """A message. Unless `option` is given, the first option in the sentence is what mends it."""
     if isinstance(key, str):
         key = Sentence(key.partition(".")[0], catalogue()[key])
-    if option is None and (first := re.search(r"\{@(\w+)", key.text)):
+    if option is None and (first := re.search(r"\{@([\w.]+)", key.text)):
         option = first[1]
     plain = {name: _plain(fact) for name, fact in facts.items()}
     return Message(code=key.code, sentence=key.text, facts=plain, option=option)

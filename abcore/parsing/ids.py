@@ -7,6 +7,8 @@ from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literals
 
 _ROUNDED = r"\d([.,]\d+)?[eE]\+\d{2,3}"
+_AS_A_FLOAT = r"^(?:(-?\d+)[.,](?:00?|0{4,})|(-?\d{4,})[.,]000)$"
+"""Not 12.000, which may be twelve thousand."""
 _SHORT = 4
 _SHORT_WORDS = [word for word in missing.IDS if len(word) <= _SHORT]
 _LONG_WORDS = [word for word in missing.IDS if len(word) > _SHORT]
@@ -21,7 +23,7 @@ def trimmed(cell: Cell) -> str:
     may_be_a_float = (
         f"ends_with({text}, '0') AND (contains({text}, '.0') OR contains({text}, ',0'))"
     )
-    tidy = rf"regexp_replace(trim({text}), '^(-?\d+)[.,]0{{1,2}}$', '\1')"
+    tidy = rf"regexp_replace(trim({text}), '{_AS_A_FLOAT}', '\1\2')"
     return f"IF({is_padded} OR {may_be_a_float}, {tidy}, {text})"
 
 

@@ -8,6 +8,8 @@ from abcore.parsing.cells import Cell, literals
 
 ANY = "*"
 """In place of a label: whatever is filled in."""
+BLANK = "(blank)"
+"""In place of a label: none."""
 
 
 def fold(text: str) -> str:
@@ -30,6 +32,8 @@ def natural_order(label: str) -> list[tuple[int, str]]:
 
 def has_label(cell: Cell, label: str) -> str:
     """SQL for whether the cell holds this label, in any of its spellings."""
+    if label == BLANK:
+        return is_blank(cell)
     if label == ANY:
         return f"(NOT {is_blank(cell)})"
     wanted = fold_label(label)

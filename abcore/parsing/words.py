@@ -6,7 +6,8 @@ from functools import cache
 
 _ENDINGS = "e s es d ed ing led ure ures ment ments lment ation ations lation lations".split()
 _JOINED = """total net gross daily avg mean sum num is has first page screen event user order
-purchase visit start end create created usd eur gbp date time stamp count rate amount""".split()
+purchase visit start end create created usd eur gbp date time stamp count rate amount
+code""".split()
 """These are often written onto another word, as in "totalrevenue" and "pageview"."""
 
 

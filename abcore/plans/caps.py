@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from abcore.plans.values import Amount, amount, number
+from abcore.plans.values import Amount, amount, number, without_thousands
 
 _WANTED_WITH_LOW = (
     "a low and a high limit, such as -100,500 or 0.1%,99.9%. The low one cannot be above 0, the "
@@ -43,7 +43,11 @@ class Cap:
 
 def cap(given: Any) -> Cap:
     """HIGH, or LOW,HIGH, where HIGH may be left out."""
-    sides = list(given) if isinstance(given, list | tuple) else str(given).split(",")
+    sides = (
+        list(given) if isinstance(given, list | tuple) else without_thousands(str(given)).split(",")
+    )
+    if isinstance(given, str) and given.strip().startswith("-"):  # -100,500 is two numbers.
+        sides = given.split(",")
     if len(sides) == 1 and not str(sides[0]).strip().startswith("-"):
         return Cap(None, _HIGH(sides[0]))
     try:

@@ -14,7 +14,7 @@ class DecisionPlan(Declared):
 
     method: str = option(tuple(METHODS), "Method", "How the band is built.", default=DEFAULT_METHOD)
     alpha: float = option(
-        v.number(1e-9, 1, strict=True, example="0.05"),
+        v.share(1e-9, 1, strict=True, example="0.05 or 5%"),
         "Alpha",
         "The chance of a false verdict, over all looks and arms.",
         default=0.05,
@@ -52,7 +52,7 @@ class DecisionPlan(Declared):
         metavar="LOW,HIGH",
     )
     delta: float | None = option(
-        v.number(1e-100, 1, example="0.05"),
+        v.share(1e-100, 1, example="0.05 or 5%"),
         "Delta",
         "Run one of the paper's methods with this constant.",
         metavar="D",

@@ -61,14 +61,14 @@ class PlanRequest(Declared):
         metavar="DAYS",
     )
     power: float = option(
-        v.number(0.5, 0.99, example="0.8"),
+        v.share(0.5, 0.99, example="0.8 or 80%"),
         "Power",
         "The wanted chance of finding the effect.",
         default=0.8,
         metavar="P",
     )
     alpha: float = option(
-        v.number(1e-9, 0.5, strict=True, example="0.05"),
+        v.share(1e-9, 0.5, strict=True, example="0.05 or 5%"),
         "Alpha",
         "The chance of a false verdict.",
         default=0.05,
@@ -78,7 +78,7 @@ class PlanRequest(Declared):
         v.Whole(2, MAX_ARMS), "Arms", "How many arms, the control included.", default=2, metavar="K"
     )
     control_share: float | None = option(
-        v.number(0, 1, strict=True, example="0.9"),
+        v.share(0, 1, strict=True, example="0.9 or 90%"),
         "Control's share",
         "The control's part of the users (default: even).",
         metavar="S",

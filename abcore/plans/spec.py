@@ -28,7 +28,7 @@ def _means(given: Any) -> tuple[tuple[str, float], ...]:
         means = ()
     if not 2 <= len({arm.lower() for arm, _ in means}) == len(means) <= MAX_SIMULATED_ARMS:
         raise ValueError(
-            f"a mean for each of 2 to {MAX_SIMULATED_ARMS} arms, such as {{ A = 0.10, B = 0.12 }}"
+            f"a mean for each of 2 to {MAX_SIMULATED_ARMS} arms, such as A=0.10,B=0.12"
         )
     if any(arm[0] in "=+-@" for arm, _ in means):
         raise ValueError(
@@ -55,7 +55,12 @@ def _spread(title: str, help: str, default: float | None = None) -> Any:
 class World(Declared):
     """Who the simulated users are, and what they do."""
 
-    population: str = option(POPULATIONS, "Population", "iid, growing or static.", default=MISSING)
+    population: str = option(
+        POPULATIONS,
+        "Population",
+        "Users observed once (iid), who arrive and stay (growing), or a fixed cohort (static).",
+        default=MISSING,
+    )
     outcome: str = option(
         ("gaussian", "bernoulli", "revenue"),
         "Outcome",
@@ -111,7 +116,12 @@ class World(Declared):
 class Strategy(Declared):
     """A way to allocate users and to decide."""
 
-    policy: str = option(("split", "etc", "ucb"), "Policy", "split, etc or ucb.", default=MISSING)
+    policy: str = option(
+        ("split", "etc", "ucb"),
+        "Policy",
+        "A fixed split, explore-then-commit (etc) or upper confidence bound (ucb).",
+        default=MISSING,
+    )
     method: str | None = option(
         tuple(METHODS), "Method", f"What judges a fixed split (default: {DEFAULT_METHOD})."
     )
@@ -119,13 +129,17 @@ class Strategy(Declared):
         v.Whole(1, MAX_LOOKS), "Horizon", "A fixed split's planned length (default: all periods)."
     )
     stratify: str | None = option(
-        STRATIFY, "Within entry periods", "As in a plan: auto (the default), entry or none."
+        STRATIFY,
+        "Within entry periods",
+        "Whether to compare users only with those who entered in the same period.",
     )
     exploration: float | None = option(
         _exploration, "Exploration", "UCB's factor, from 1 to inf (default: 2)."
     )
     delta: float | None = option(
-        v.number(1e-100, 1, example="0.05"), "Delta", "The paper's constant, in place of alpha."
+        v.share(1e-100, 1, example="0.05 or 5%"),
+        "Delta",
+        "The paper's constant, in place of alpha.",
     )
     sigma_user: float | None = _spread(
         "Assumed sigma between users", "In place of the world's true one."
@@ -165,7 +179,7 @@ class Spec(Declared):
         v.Whole(1, MAX_RUNS), "Runs", "How many experiments to simulate.", default=1000
     )
     alpha: float = option(
-        v.number(1e-9, 1, strict=True, example="0.05"),
+        v.share(1e-9, 1, strict=True, example="0.05 or 5%"),
         "Alpha",
         "The total two-sided error.",
         default=0.05,

@@ -4,7 +4,9 @@ Each raises ValueError with the end of a sentence that starts "this option must 
 """
 
 import math
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from numbers import Real
@@ -71,13 +73,32 @@ def flag(given: Any) -> bool:
     return given
 
 
+def without_thousands(typed: str) -> str:
+    """6,000 and 6 000 are 6000."""
+    is_grouped = re.fullmatch(r"\s*[+-]?[1-9]\d{0,2}([,\s]\d{3})+(\.\d+)?\s*", typed)
+    return re.sub(r"[,\s]", "", typed) if is_grouped else typed.replace("−", "-")
+
+
+def share(least: float, most: float, *, strict: bool = False, example: str) -> Parser:
+    """A number that may be written as a percentage."""
+    plain = number(least, most, strict=strict, example=example)
+
+    def parse(given: Any) -> float:
+        if isinstance(given, str) and given.strip().endswith("%"):
+            with suppress(ValueError):
+                given = round(float(given.strip().removesuffix("%")) / 100, 15)
+        return float(plain(given))
+
+    return parse
+
+
 def number(
     least: float = -math.inf, most: float = math.inf, *, strict: bool = False, example: str = ""
 ) -> Parser:
     """With `strict`, the ends themselves are not allowed."""
     wanted = "a number"
-    if math.isfinite(most):
-        wanted += f" between {least:g} and {most:g}"
+    if math.isfinite(most) and math.isfinite(least):
+        wanted += f" between {round(least, 6):g} and {most:g}"
     elif math.isfinite(least):
         wanted += f" above {least:g}" if strict else f", {least:g} or more"
     if example:
@@ -85,7 +106,7 @@ def number(
 
     def parse(given: Any) -> float:
         try:
-            value = float(given)
+            value = float(without_thousands(given) if isinstance(given, str) else given)
         except (TypeError, ValueError, OverflowError):
             raise ValueError(wanted) from None
         is_inside = least < value < most if strict else least <= value <= most
@@ -155,13 +176,15 @@ def matches(given: Any) -> tuple[Match, ...]:
 def named_values(given: Any) -> tuple[tuple[str, str], ...]:
     """NAME=VALUE,NAME=VALUE, or the same as a mapping or a list."""
     if isinstance(given, str):
-        given = given.split(",")
+        given = given.strip().removeprefix("{").removesuffix("}").split(",")
     return tuple((name, value) for name, value in matches(given))
 
 
 def weights(given: Any) -> tuple[tuple[str, float], ...]:
     """Of different arms. Some may be 0, but not all."""
-    found = tuple((arm, number(0)(weight)) for arm, weight in named_values(given))
+    found = tuple(
+        (arm, number(0, 1e12)(weight.removesuffix("%"))) for arm, weight in named_values(given)
+    )
     is_distinct = len({arm.casefold() for arm, _ in found}) == len(found)
     if not (is_distinct and any(weight for _, weight in found)):
         raise ValueError("a weight for each arm")
@@ -174,7 +197,7 @@ def split(given: Any) -> tuple[tuple[str, float], ...]:
     except ValueError:
         found = ()
     if len(found) < 2:
-        raise ValueError("each arm with its weight, such as A=9,B=1")
+        raise ValueError("a weight for each arm, such as A=9,B=1")
     return found
 
 

@@ -22,6 +22,7 @@ from abcore.schema import vocabulary as words
 from abcore.schema.clusters import suspected_cluster
 from abcore.schema.experiments import unlike_splits
 from abcore.schema.layout import Layout, TableLayout, named_columns
+from abcore.schema.outcome import outcome_name
 from abcore.schema.sampled import holds_dates
 from abcore.sources.reasons import Reason
 from abcore.sources.table import ORIGINS, Table
@@ -197,10 +198,9 @@ def _duplicates(events: TableLayout, rows: int) -> Note:
 
 def _may_lack_users(layout: Layout, tally: Tally, timeline: Timeline) -> bool:
     """Not if the measure is never 0, nor if everyone has a row in every period."""
-    is_never_zero = any(
-        mentions(name, words.ALWAYS_POSITIVE) and not mentions(name, words.TAKINGS)
-        for name in layout.plan.primary.value
-    )
+    name = outcome_name(layout.plan.primary, layout.plan)
+    is_a_measure = mentions(name, words.ALWAYS_POSITIVE) and not mentions(name, words.TAKINGS)
+    is_never_zero = is_a_measure and bool(layout.plan.primary.value)
     is_full_panel = timeline.count > 1 and tally.used == tally.users.sum() * timeline.count
     return not (is_never_zero or is_full_panel)
 

@@ -1,5 +1,6 @@
 """Whether the amounts that count are all in one currency."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,20 +8,28 @@ from typing import Any
 from abcore.messages import Note, note, question, refusal, suggestion
 from abcore.metrics.kinds import kind_of
 from abcore.parsing import missing
-from abcore.parsing.labels import ANY, fold
+from abcore.parsing.cells import literal
+from abcore.parsing.labels import ANY, BLANK, fold, is_blank
 from abcore.plans.plan import Plan
+from abcore.plans.values import Match
+from abcore.schema.currencies import currency_columns, is_money
 from abcore.schema.layout import Layout
 from abcore.schema.matching import passes
-from abcore.sources.part import Part
 
 _MIXED = "mixed_currencies"
+_SIGNS = {"$": "usd", "€": "eur", "£": "gbp"}
+_FEW_BLANKS = 0.05
 
 
 def currency_notes(layout: Layout) -> Iterator[Note]:
     asked = layout.plan.data.currency
-    if asked and asked != ANY and not layout.events.currencies:
+    if asked == ANY:
+        return
+    if asked and not layout.events.currencies:
         raise refusal("no_currency_column")
-    for value, column in layout.events.currencies.items() if asked != ANY else ():
+    if not layout.events.currencies:
+        yield from _of_users(layout)
+    for value, column in layout.events.currencies.items():
         found = _currencies(layout, value, column)
         others = [each for each in found if fold(each) != fold(asked or "")]
         if asked and others == found and found:
@@ -30,24 +39,47 @@ def currency_notes(layout: Layout) -> Iterator[Note]:
             )
         if asked and others:
             yield note("other_currencies", value=value, currency=asked, others=others)
-        elif len(others) > 1:
-            facts: dict[str, Any] = {"value": value, "column": column, "found": found}
-            asks = question("which_currency", option="currency", choices=[*found, ANY], **facts)
-            yield replace(note("mixed_currencies.column", level="alert", **facts), asks=asks)
+        elif not asked and _are_several(found):
+            yield _mixed(value, column, found, "currency", [*found, ANY])
+
+
+def _are_several(currencies: Sequence[str]) -> bool:
+    return len({_SIGNS.get(each, fold(each)) for each in currencies}) > 1
+
+
+def _mixed(value: str, column: str, found: list[str], option: str, choices: list[str]) -> Note:
+    facts: dict[str, Any] = {"value": value, "column": column, "found": found, "option": option}
+    asks = question("which_currency", choices=choices, **facts)
+    return replace(note("mixed_currencies.column", level="alert", **facts), asks=asks)
+
+
+def _of_users(layout: Layout) -> Iterator[Note]:
+    """Where the assignments give each user a currency, a filter chooses among the users."""
+    filtered = [column for column, _ in layout.plan.data.where]
+    values = [name for metric in layout.plan.metrics for name in metric.value]
+    for table in (each.table for each in layout.tables[1:]):
+        for column in (each for each in currency_columns(table) if each not in filtered):
+            found = [each for each in table.labels(column) if fold(each) not in missing.VALUES]
+            choices = [str(Match(column, label)) for label in (*found, ANY)]
+            for value in values if _are_several(found) else ():
+                if is_money(layout.events.table, value):
+                    yield _mixed(value, column, found, "where", choices)
 
 
 def _currencies(layout: Layout, value: str, column: str) -> list[str]:
-    """Those of the rows that have an amount."""
-    table = layout.events.table
+    """Those of the rows that have an amount. Many without one may be in the home currency."""
+    table, rows = layout.events.table, Counter[str]()
     where = [each for each in layout.plan.data.where if table.named(each.column)]
-
-    def has_amount(part: Part) -> str:
-        is_nonzero = f"coalesce(regexp_matches({part.cell(value).text}, '[1-9]'), false)"
-        return f"{is_nonzero} AND {passes(part, where, layout.events.arm_cell(part))}"
-
-    return [
-        each for each in table.labels(column, 200, has_amount) if fold(each) not in missing.VALUES
-    ]
+    for part in table.parts:
+        cell = part.cell(column)
+        currency = f"IF({is_blank(cell)}, {literal(BLANK)}, upper(trim({cell.text})))"
+        query = f"""SELECT {currency}, count(*)
+            {part.sound_rows} AND regexp_matches({part.cell(value).text}, '[1-9]')
+            AND {passes(part, where, layout.events.arm_cell(part))} GROUP BY ALL LIMIT 200"""
+        rows.update(dict(part.query(query)))
+    if rows[BLANK] < _FEW_BLANKS * rows.total():
+        del rows[BLANK]
+    return sorted(+rows, key=lambda currency: (-rows[currency], currency))
 
 
 def that_matter(notes: Sequence[Note], plan: Plan) -> tuple[Note, ...]:

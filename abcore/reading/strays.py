@@ -12,8 +12,7 @@ from abcore.plans.data import DataPlan
 from abcore.rows.span import Span
 
 _MOST_OF_THE_ROWS = 0.01
-_SHORTEST_GAP = {"hour": 24, "week": 2}
-_USUAL_SHORTEST_GAP = 3
+_SHORTEST_GAP_IN_HOURS = 12
 _PERIODS_NEAR = 3
 _ROWS_MISSED = 30
 """A gap in which fewer rows were to be expected may be chance."""
@@ -34,7 +33,7 @@ def strays_in(
     rows = np.zeros(timeline.count, int)
     rows[np.array(list(rows_by_period)) - timeline.first] = list(rows_by_period.values())
     most = most or max(_MOST_OF_THE_ROWS * rows.sum(), 1)
-    shortest = _SHORTEST_GAP.get(timeline.unit, _USUAL_SHORTEST_GAP)
+    shortest = _SHORTEST_GAP_IN_HOURS if timeline.unit == "hour" else 1
     early = 0 if data.start else _periods_astray(rows[::-1], most, shortest)
     late = 0 if data.end else _periods_astray(rows, most, shortest)
     if not (early or late):

@@ -40,7 +40,7 @@ def check_bad_rows(ledger: Ledger, tables: Sequence[Table], plan: Plan) -> list[
         _refuse_labels(tables, plan, column)
     doubt = say("bad_rows.doubt", column=column) if column else ""
     key = "bad_rows.all" if bad / rows > _MOST_WORTH_SKIPPING else "bad_rows.many"
-    raise refusal(key, found=found, doubt=doubt)
+    raise refusal(key, found=found, doubt=doubt, column=column or "")
 
 
 def _example(ledger: Ledger, tables: Sequence[Table], reason: Reason) -> Message | str:

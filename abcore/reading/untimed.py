@@ -17,8 +17,6 @@ from abcore.schema.sampled import MOST_COLUMNS_TRIED, is_filled, kind_of_dates
 from abcore.schema.time_spelling import rough_ticks
 from abcore.shares.changes import CERTAIN, changes_in
 
-_AFTER_ENTRY = ("last", "latest", "end", "updated")
-
 
 def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
     assigning = layout.tables[-1]
@@ -26,7 +24,7 @@ def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
         return
     table = assigning.table
     columns = [
-        each for each in table.columns[:MOST_COLUMNS_TRIED] if not mentions(each, _AFTER_ENTRY)
+        each for each in table.columns[:MOST_COLUMNS_TRIED] if not mentions(each, words.AFTER_ENTRY)
     ]
     dated = [each for each in columns if is_filled(table, each) and kind_of_dates(table, each)]
     likeliest = [each for each in dated if mentions(each, words.EXPOSING)]

@@ -20,7 +20,7 @@ from abcore.base.timeline import FROM_THE_START
 from abcore.messages import refusal
 from abcore.parsing import ids, numbers, times
 from abcore.parsing.cells import Cell
-from abcore.parsing.labels import has_label, is_blank
+from abcore.parsing.labels import ANY, has_label, is_blank
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.schema.layout import TableLayout
@@ -137,9 +137,9 @@ class Projection:
         tests = ["true"]
         if measure.rows:
             tests.append(has_label(self.part.cell(measure.rows.column), measure.rows.label))
-        if wanted and (column := self.layout.currencies.get(measure.column or "")):
-            cell = self.part.cell(column)
-            tests.append(f"({has_label(cell, wanted)} OR {is_blank(cell)})")
+        column = self.layout.currencies.get(measure.column or "")
+        if column and wanted and wanted != ANY:  # Zero is the same in every currency.
+            tests.append(f"({has_label(self.part.cell(column), wanted)} OR v{place} = 0)")
         return " AND ".join(tests)
 
     def _number(self, place: int) -> str:

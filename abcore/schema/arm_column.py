@@ -20,6 +20,7 @@ from abcore.sources.table import ORIGINS, Table
 
 _MOST_LABELS = 10
 _MOST_USERS_MOVED = 0.25
+_OLD = {"old", "original", "baseline"}
 
 
 def arm_column(
@@ -28,25 +29,39 @@ def arm_column(
     """`user` is the id, if the plan names it. Where a table may lack arms, a name must say so."""
     free = free_columns(table, taken)
     few = [column for column in free if len(labels_in(table, column)) <= MAX_ARMS]
-    if found := _by_name_or_control(table, few):
+    found = _by_name_or_control(table, few)
+    if found and (_says_control(table, found) or key(found) in words.CLEAR_ARM):
         return found
-    for column in ranked(free, words.ARM)[:1]:
-        if key(column) not in words.WEAK_ARM:
+    for column in (each for each in free if not found and each not in few):
+        if _is_named_like_one(column) and not is_numeric(table, column):
             return column  # It has too many labels, and reading will say so.
+    if not found and (clear := ranked(free, words.CLEAR_ARM)):
+        return clear[0]
     candidates = _could_be_arms(table, few, user or ranked(table.columns, words.USER)[:1])
     untold = [
         each for each in candidates if each not in ORIGINS and not mentions(each, words.TRAIT)
     ]
-    likely = [column for column in untold if mentions(column, words.IN_AN_ARMS_NAME)]
+    likely = [*filter(None, [found]), *filter(_is_named_like_one, untold)]
+    likely += [column for column in untold if labels_in(table, column) & _OLD]
     if not likely and len(candidates) == 1 and not may_lack_one:
         # A column of 0 and 1 is as likely to be an outcome, in a log whose arms are elsewhere.
         likely = [column for column in untold if not is_numeric(table, column)]
-    if len(_distinct(table, likely)) == 1:
+    likely = _distinct(table, likely)
+    if len(likely) == 1 and (found or not may_lack_one or _is_named_like_one(likely[0])):
         return likely[0]
-    if candidates:
+    if likely or candidates:
         raise question("which_arm", option="arm", choices=likely or candidates)
     varying = [column for column in few if len(labels_in(table, column)) > 1]
     raise question("which_arm.none_fits", option="arm", choices=varying or free)
+
+
+def _is_named_like_one(column: str) -> bool:
+    is_other = mentions(column, (*words.TRAIT, "id", "score", "date", "time"))
+    return mentions(column, words.IN_AN_ARMS_NAME) and not is_other
+
+
+def _says_control(table: Table, column: str) -> bool:
+    return any(map(says_control, labels_in(table, column)))
 
 
 def _by_name_or_control(table: Table, few: Sequence[str]) -> str | None:
@@ -55,7 +70,7 @@ def _by_name_or_control(table: Table, few: Sequence[str]) -> str | None:
     with_control = [column for column in few if _has_a_control(labels_in(table, column))]
     if named and not with_control:
         return named[0]
-    worded = [each for each in with_control if any(map(says_control, labels_in(table, each)))]
+    worded = [each for each in with_control if _says_control(table, each)]
     rivals = [column for column in strong if column in with_control]
     if rivals:
         rivals = [column for column in rivals if column in worded] or rivals

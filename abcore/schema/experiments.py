@@ -1,5 +1,6 @@
 """Signs that a table holds several experiments, which must not be pooled."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -9,16 +10,17 @@ from abcore.base.figures import quoted, split_of
 from abcore.messages import Note, note, question
 from abcore.parsing import missing
 from abcore.parsing.labels import fold, is_blank
-from abcore.parsing.words import mentions, words_in
+from abcore.parsing.words import key, mentions, words_in
 from abcore.plans.values import Match
 from abcore.schema import vocabulary as words
 from abcore.schema.number_spelling import is_numeric
-from abcore.schema.sampled import MOST_COLUMNS_TRIED, free_columns, says_the_same
+from abcore.schema.sampled import MOST_COLUMNS_TRIED, free_columns, labels_in, says_the_same
 from abcore.sources.part import Part
 from abcore.sources.table import Table
 
-_SUBJECTS = {"experiment", "exp", "expt", "test", "abtest", "flag"}
-_QUALIFIERS = {"a", "b", "ab", "split", "feature", "id", "name", "key", "title", "slug", "code"}
+_SUBJECT = "experiment|expt|exp|test|flag"
+_QUALIFIER = "ab|split|feature|id|name|key|title|slug|code|number|num|no|nr|label|ref"
+_AN_EXPERIMENT = re.compile(f"({_QUALIFIER})*({_SUBJECT})({_SUBJECT}|{_QUALIFIER})*")
 _MOST_EXPERIMENTS = 500
 _MOST_GROUPS = 20
 _FEWEST_USERS = 100
@@ -33,8 +35,8 @@ def experiment_columns(columns: Sequence[str]) -> list[str]:
 
 
 def _names_an_experiment(column: str) -> bool:
-    own = set(words_in(column))
-    return bool(own & _SUBJECTS) and own <= _SUBJECTS | _QUALIFIERS and own != {"flag"}
+    joined = "".join(words_in(column))
+    return joined != "flag" and bool(_AN_EXPERIMENT.fullmatch(joined))
 
 
 def require_one_experiment(
@@ -61,7 +63,8 @@ def _means_something_else(table: Table, column: str, arm: str | None) -> bool:
     """Under so short a name as "test" may stand the arm again, a score, or a yes or no."""
     if words.ranked([column], words.EXPERIMENT):
         return False
-    if is_numeric(table, column) and not mentions(column, ("id",)):
+    is_yes_or_no = labels_in(table, column) <= {"0", "1", "true", "false", "yes", "no"}
+    if is_yes_or_no or (key(column) in ("test", "exp") and is_numeric(table, column)):
         return True
     is_one_label = len(set(table.present(column))) < 2
     return bool(arm and not is_one_label and says_the_same(table, column, arm))

@@ -9,6 +9,8 @@ from abcore.messages import InputError, question, say
 from abcore.parsing import times
 from abcore.parsing.labels import ANY, fold
 from abcore.parsing.words import key, mentions
+from abcore.plans.metric import Metric
+from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN, Match
 from abcore.schema import vocabulary as words
 from abcore.schema.number_spelling import is_numeric
@@ -100,3 +102,15 @@ def _are_periods(columns: Sequence[str]) -> bool:
     numbers = [int(re.findall(r"\d+", column)[0]) for column in columns]
     steps = {after - before for before, after in pairwise(numbers)}
     return steps == {1} or (len(steps) == 1 and len(columns) > 2)
+
+
+def outcome_name(metric: Metric, plan: Plan) -> str:
+    """The words that say what a metric counts or adds up."""
+    said = [label for column, label in plan.data.where if mentions(column, ("metric", "kpi"))]
+    if summary := dict(plan.data.summary):
+        return " ".join([*said, summary.get("successes") or summary["mean"]])
+    if event := metric.event:
+        if event.label == ANY or mentions(event.column, words.HARM):
+            said.append(event.column)
+        said += {ANY: [], "0": ["no"]}.get(event.label, [event.label])
+    return " ".join([*said, *metric.value[:1]])

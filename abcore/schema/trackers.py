@@ -46,6 +46,7 @@ TRACKERS = (
             "event_time event_type event_properties",
         ),
         in_utc=("event_time", "client_event_time", "server_received_time", "server_upload_time"),
+        flag_off=("off",),
     ),
     Tracker(name="Mixpanel", signs=("mp_processing_time_ms", "mp_lib", "distinct_id insert_id")),
     Tracker(
@@ -86,4 +87,7 @@ def is_no_arm(label: str, labels: Sequence[str], tracker: Tracker) -> bool:
     own, every = fold_label(label), set(map(fold_label, labels)) - {_IN_SEVERAL_ARMS}
     if own not in _SWITCHES or _SWITCHES[own] in every or len(every) < 3:
         return own == _IN_SEVERAL_ARMS
-    return own in tracker.flag_off or any(map(says_control, every))
+    has_a_control = any(map(says_control, every))
+    if own == "off":  # It may well be an arm that has the feature switched off.
+        return has_a_control and own in tracker.flag_off
+    return has_a_control or own in tracker.flag_off

@@ -29,6 +29,8 @@ ARM = """variant variant_name variation variation_name feature_flag_response exp
 test_variant arm test_group experiment_group ab_group treatment_group treatment trt treat treated
 is_treatment is_treated variation_id variant_id group condition bucket assignment version variante
 gruppe groupe promotion segment cohort""".split()
+CLEAR_ARM = ARM[: ARM.index("group")]
+"""These need no control among their labels to be sure."""
 WEAK_ARM = "segment cohort version".split()
 """These give way to a column that has a control among its labels."""
 IN_AN_ARMS_NAME = _words("""
@@ -47,6 +49,8 @@ TOTALS = ("total", "totals", "grand total", "subtotal", "overall")
 EXPOSURE_TIME = """exposure_time exposed_at first_exposure first_exposure_time exposure_timestamp
 exposure_date assigned_at assignment_time assignment_timestamp assignment_date
 enrolled_at""".split()
+AFTER_ENTRY = _words("last latest end expire expiry update export load sync extract snapshot")
+OF_AN_OUTCOME = _words("purchase order paid payment convert conversion churn cancel")
 PLAIN_TIME = "timestamp time date_time datetime date".split()
 EXPOSING = _words("expos assign enrol enter entry")
 _DATES_A_TRAIT = _words("""
@@ -64,8 +68,9 @@ BESIDE_THE_OUTCOME = _words("""
     pre prior previous prev past before baseline history historical discount tax shipping""")
 MAY_BE_MONEY = (*TAKINGS, *_words("value price total gmv cost paid payment profit refund umsatz"))
 ALWAYS_POSITIVE = _words("""
-    duration latency time second sec ms minute min hour speed score rating length depth weight
-    height temperature age size pressure""")
+    ttfb lcp loadtime nps csat bmi duration latency time second sec ms minute min hour speed
+    score rating length depth weight height temperature age size pressure""")
+COUNTED = _words("count n num click view session order quantity qty item visit like point event")
 RETENTION = _words("retention retained")
 EVENT = "event event_name event_type action process_step step".split()
 EXPOSURE_EVENT = _words("view impression expos assign experiment enrol flag visit start")
@@ -73,20 +78,24 @@ EXPERIMENT = """experiment experiment_id experiment_name experiment_key feature_
 experiment_flag_key test_name test_id""".split()
 
 HARM = _words("""
-    churn refund error latency crash bounce unsubscribe unsub cancel fail complaint fraud
-    chargeback timeout uninstall abandon abandonment defect death died mortality attrition
-    dropout optout suspend spam lag delay ttfb lcp cost lost loss dispute downgrade incident
-    outage bug deactivate deactivation relapse seizure readmission""")
+    churner latencies loadtime decline reject churn refund error latency crash bounce
+    unsubscribe unsub cancel fail complaint fraud chargeback timeout uninstall abandon
+    abandonment defect death died mortality attrition dropout optout suspend spam lag delay
+    ttfb lcp cost lost loss dispute downgrade incident outage bug deactivate deactivation
+    relapse seizure readmission""")
 SLOW = _words("load loading wait response render startup delivery handling resolution")
 UNITS_OF_TIME = _words("time ms millis milliseconds second sec s minute min hour day duration")
-TURNS_HARM_AROUND = _words("""
-    no not non never without free avoided prevented saved recovered resolved reduction net after
-    minus less excl excluding until to""")
+NEGATIONS = _words("""
+    no not non never without false free avoided prevented saved recovered resolved reduction""")
+SUBTRACTING = _words("net after minus less excl excluding until to")
+"""A harm after one of these is what is taken off or put off, as in "days to churn"."""
 NEUTRAL = (
     *UNITS_OF_TIME,
-    *_words("""is has had was did any n num number count total sum mean avg median p rate pct
-    percent share amount value revenue usd eur gbp flag d week month per of in by at date user
-    customer subscription order payment page app api request server event session cart checkout"""),
+    *_words("""
+        yes true y to net is has had was did any n num number count total sum mean avg median
+        p rate pct percent share amount value revenue usd eur gbp flag d week month per of in
+        by at date user customer subscription order payment page app api request server event
+        session cart checkout"""),
 )
 """Beside a harm, these leave it one."""
 ROW_NUMBER = "rownames index row unnamed_0 column_1".split()

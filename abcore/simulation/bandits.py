@@ -98,7 +98,9 @@ class Bandit:
             foreign.append("exploration")
         for key in foreign:
             if getattr(strategy, key):
-                raise refusal("bad_strategy.unused", key=key, policy=strategy.policy)
+                raise refusal(
+                    "bad_strategy.unused", option=f"strategy.{key}", policy=strategy.policy
+                )
         if self.sampler.sums_periods:
             raise refusal("bad_strategy.totals")
         if self.sampler.is_fixed_cohort:

@@ -1,13 +1,14 @@
 """A spec's strategies, ready to run. One that cannot, or would take too long, is refused first."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from abcore.messages import InputError, refusal
-from abcore.messages.message import as_key
+from abcore.messages import InputError, Message, refusal
 from abcore.plans.spec import Spec
 from abcore.simulation.bandits import Bandit
 from abcore.simulation.splits import Split
-from abcore.simulation.worlds import Sampler
+from abcore.simulation.worlds import Sampler, require_not_tiny
 
 Contestant = Split | Bandit
 _MAX_VALUES = 6e9
@@ -26,9 +27,11 @@ def contestants(spec: Spec) -> list[Contestant]:
         kind = Split if strategy.policy == "split" else Bandit
         found.append(kind(sampler, strategy, spec.alpha))
         try:
+            require_not_tiny("strategy.sigma_user", strategy.sigma_user or 0)
+            require_not_tiny("strategy.sigma_noise", strategy.sigma_noise or 0)
             found[-1].check()
         except InputError as error:
-            raise refusal("in_strategy", place=place, fault=error.said.worded(as_key)) from None
+            raise refusal("in_strategy", place=place, fault=_of_a_strategy(error.said)) from None
     values = spec.runs * work_per_run(found)
     if values > _MAX_VALUES:
         fitting = int(spec.runs * _MAX_VALUES / values)
@@ -36,6 +39,11 @@ def contestants(spec: Spec) -> list[Contestant]:
             "too_much_work", values=f"{values:.1e}", limit=f"{_MAX_VALUES:.0e}", runs=fitting
         )
     return found
+
+
+def _of_a_strategy(fault: Message) -> Message:
+    """A plan's options, as a method names them, are the strategy's keys here."""
+    return replace(fault, sentence=re.sub(r"\{@(?=\w+[:}])", "{@strategy.", fault.sentence))
 
 
 def work_per_run(found: Sequence[Contestant]) -> float:

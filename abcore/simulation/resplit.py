@@ -49,6 +49,7 @@ class Trials(NamedTuple):
 class Checked:
     request: CheckRequest
     alpha: float
+    horizon: int
     timeline: Timeline
     shares: Floats
     by_entry_period: bool
@@ -68,6 +69,14 @@ class Checked:
     def by_look(self, endings: Endings) -> Floats:
         """The share of splits that had named a winner by each look."""
         return endings.decided_by(np.arange(1, self.timeline.count + 1))
+
+    @property
+    def planned_end(self) -> int:
+        """The last look of the plan that the log reaches."""
+        return min(self.horizon, self.timeline.count)
+
+    def at_planned_end(self, endings: Endings) -> float:
+        return float(self.by_look(endings)[self.planned_end - 1])
 
     @property
     def median_look(self) -> int | None:
@@ -98,6 +107,7 @@ def check(reading: Reading, request: CheckRequest, progress: Progress = no_progr
     return Checked(
         request=request,
         alpha=plan.decision.alpha,
+        horizon=splitter.primary.scorer.settings.horizon,
         timeline=log.timeline.tail(looks),
         shares=shares,
         by_entry_period=design.periods is not None,

@@ -13,6 +13,13 @@ from abcore.plans.spec import World
 
 _USUAL_REVENUE_NOISE = 5
 """Times the control's mean."""
+_SMALLEST = 1e-12
+_WIDEST_RATIO = 1e9
+
+
+def require_not_tiny(option: str, *sizes: float) -> None:
+    if any(0 < size < _SMALLEST for size in sizes):
+        raise refusal("bad_world.tiny", option=option, least=f"{_SMALLEST:g}")
 
 
 @dataclass(frozen=True)
@@ -26,12 +33,28 @@ class Sampler:
         if world.split and sorted(dict(world.split)) != sorted(self.arms):
             raise refusal("bad_world.split", arms=self.arms)
         self._check_changes()
+        self._check_scale()
         if world.outcome == "bernoulli":
             self._check_rates()
         if world.outcome == "revenue" and np.any(self.means - world.weekday <= 0):
             raise refusal("bad_world.revenue")
         if not any(self.sigmas):
             raise refusal("bad_world.constant")
+
+    def _check_scale(self) -> None:
+        """Past these limits, squares and ratios overflow, or the noise is lost in rounding."""
+        world = self.world
+        sizes = {"means": [*np.abs(self.means), self.gap], "weekday": [world.weekday]}
+        sizes |= {"sigma_user": [world.sigma_user], "sigma_noise": [world.sigma_noise or 0]}
+        for name, own in sizes.items():
+            require_not_tiny(f"world.{name}", *own)
+        if world.outcome == "bernoulli":
+            return
+        spread, level = max(self.sigmas), np.abs(self.means)
+        if 0 < spread < level.max() / _WIDEST_RATIO:
+            raise refusal("bad_world.lost_noise", ratio=f"{_WIDEST_RATIO:g}")
+        if world.outcome == "revenue" and spread > _WIDEST_RATIO * level.min() > 0:
+            raise refusal("bad_world.lost_means", ratio=f"{_WIDEST_RATIO:g}")
 
     def _check_changes(self) -> None:
         world, earliest = self.world, 2

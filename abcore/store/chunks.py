@@ -6,12 +6,12 @@ its end alone.
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from abcore.messages import refusal, say
 from abcore.sources.files.listing import File
 from abcore.sources.table import Role
-from abcore.store.database import damaged
+from abcore.store.database import StoreError
 from abcore.store.record import Record, StoredFile
 
 _CHUNK_BYTES = 4 * 2**20
@@ -30,15 +30,14 @@ def described(files: Iterable[tuple[File, Role]]) -> tuple[StoredFile, ...]:
     )
 
 
-def keep(connection: sqlite3.Connection, record: Record, files: Iterable[File]) -> None:
-    """Hold just the record's chunks. `files` have any that are not held yet."""
-    wanted = {digest for each in record.files for digest in each.chunks}
+def keep(
+    connection: sqlite3.Connection, record: Record, files: Sequence[File], earlier: set[str]
+) -> None:
+    """Hold just the record's chunks and the `earlier` ones. `files` have any that are not held."""
+    wanted = _digests(record)
     listed = connection.execute("SELECT digest FROM chunks WHERE experiment = ?", [record.id])
     held = {digest for (digest,) in listed}
-    connection.executemany(
-        "DELETE FROM chunks WHERE experiment = ? AND digest = ?",
-        [(record.id, digest) for digest in held - wanted],
-    )
+    drop(connection, record, held - wanted - earlier)
     lacking = wanted - held
     for file in files:
         for digest, content in _pieces(file) if lacking else ():
@@ -47,18 +46,37 @@ def keep(connection: sqlite3.Connection, record: Record, files: Iterable[File]) 
                     "INSERT INTO chunks VALUES (?, ?, ?)", [record.id, digest, content]
                 )
                 lacking.remove(digest)
-    if lacking:
+    if lacking and files:
         raise refusal("changed_while_saved")
+
+
+def _digests(record: Record) -> set[str]:
+    return {digest for each in record.files for digest in each.chunks}
+
+
+def drop(connection: sqlite3.Connection, record: Record, digests: Iterable[str]) -> None:
+    query = "DELETE FROM chunks WHERE experiment = ? AND digest = ?"
+    connection.executemany(query, [(record.id, digest) for digest in digests])
+
+
+def _content(connection: sqlite3.Connection, record: Record, digest: str) -> bytes | None:
+    """None if the chunk is missing, or is not what its name says."""
+    query = "SELECT content FROM chunks WHERE experiment = ? AND digest = ?"
+    (content,) = connection.execute(query, [record.id, digest]).fetchone() or [None]
+    is_sound = isinstance(content, bytes) and hashlib.sha256(content).hexdigest() == digest
+    return content if is_sound else None
+
+
+def damaged_among(connection: sqlite3.Connection, record: Record) -> set[str]:
+    return {each for each in _digests(record) if _content(connection, record, each) is None}
 
 
 def copy_out(connection: sqlite3.Connection, record: Record, stored: StoredFile) -> File:
     """As a temporary file."""
     file = File.temporary(stored.name)
-    query = "SELECT content FROM chunks WHERE experiment = ? AND digest = ?"
     with file.path.open("wb") as out:
         for digest in stored.chunks:
-            (content,) = connection.execute(query, [record.id, digest]).fetchone() or [None]
-            if not isinstance(content, bytes) or hashlib.sha256(content).hexdigest() != digest:
-                raise damaged(say("what.copy", name=record.name))
+            if (content := _content(connection, record, digest)) is None:
+                raise StoreError(say("damaged_copy", name=record.name))
             out.write(content)
     return file

@@ -89,9 +89,9 @@ def encode(record: Record, measured: Measured) -> dict[str, Any]:
     }
 
 
-def decode(row: sqlite3.Row, history: Sequence[sqlite3.Row]) -> tuple[Record, Measured]:
+def decode(row: dict[str, Any], history: Sequence[sqlite3.Row]) -> tuple[Record, Measured]:
     about = msgspec.convert(json.loads(row["measured"]), _About)
-    columns = dict(row) | {
+    columns = row | {
         "archived": bool(row["archived"]),
         "follow": row["follow"] and json.loads(row["follow"]),
         "stale": row["stale"] and (about.stale or _from_sentence(row["stale"], "bad_input")),

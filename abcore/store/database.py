@@ -30,6 +30,14 @@ _TABLES = {
         experiment INTEGER NOT NULL REFERENCES experiments ON DELETE CASCADE,
         at TEXT NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL, due REAL""",
 }
+_ADDED_TABLES = {
+    "earlier": """
+        experiment INTEGER PRIMARY KEY REFERENCES experiments ON DELETE CASCADE,
+        updated_at TEXT NOT NULL, checked_at TEXT NOT NULL, follow TEXT, stale TEXT,
+        files TEXT NOT NULL, measured TEXT NOT NULL, sums BLOB NOT NULL""",
+    "holds": "webhook TEXT PRIMARY KEY, until REAL NOT NULL, reason TEXT NOT NULL",
+}
+"""Format 1 has none of these. They come with the first write."""
 
 
 class StoreError(InputError):
@@ -58,8 +66,8 @@ def transaction(path: Path, what: Message, *, write: bool = False) -> Iterator[s
             is_new = _is_new(connection, what)
             if write:
                 _begin_writing(connection, path, what, is_new=is_new)
-            elif is_new:
-                _create_tables(connection, "TEMP TABLE")
+            else:
+                _create_missing_tables(connection, "TEMP TABLE")
             yield connection
             connection.execute("COMMIT")
     except (sqlite3.Error, OSError) as error:
@@ -77,8 +85,7 @@ def _connect(path: Path, *, write: bool) -> sqlite3.Connection:
 def _is_new(connection: sqlite3.Connection, what: Message) -> bool:
     (owner,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
-    listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-    tables = {name for (name,) in listed}
+    tables = _tables(connection)
     if not (owner or version or tables):
         return True
     if owner != _APPLICATION_ID:
@@ -98,17 +105,23 @@ def _begin_writing(
         connection.executescript("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
     connection.execute("BEGIN IMMEDIATE")
     if _is_new(connection, what):  # Another writer may have made it while this one waited.
-        _create_tables(connection, "TABLE")
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
     else:
         _check_sound(connection, path, what)
-    # The tables are those of format 1, but a release that knows only that must not read new rows.
+    _create_missing_tables(connection, "TABLE")
     connection.execute(f"PRAGMA user_version = {VERSION}")
 
 
-def _create_tables(connection: sqlite3.Connection, kind: str) -> None:
-    for name, columns in _TABLES.items():
-        connection.execute(f"CREATE {kind} {name} ({columns})")
+def _tables(connection: sqlite3.Connection) -> set[str]:
+    listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+    return {name for (name,) in listed}
+
+
+def _create_missing_tables(connection: sqlite3.Connection, kind: str) -> None:
+    present = _tables(connection)
+    for name, columns in (_TABLES | _ADDED_TABLES).items():
+        if name not in present:
+            connection.execute(f"CREATE {kind} {name} ({columns})")
 
 
 def _check_sound(connection: sqlite3.Connection, path: Path, what: Message) -> None:

@@ -1,5 +1,6 @@
 """Changes of state that wait to be told. Each is claimed by one watcher at a time."""
 
+import hashlib
 import json
 import time
 from dataclasses import dataclass
@@ -21,11 +22,13 @@ class Change:
     text: str
 
 
+def has_waiting(store: Store) -> bool:
+    with store.transaction() as connection:
+        return bool(connection.execute(_OLDEST).fetchone())
+
+
 def claim(store: Store) -> Change | None:
     """The oldest change not yet told, unless another watcher is telling it now."""
-    with store.transaction() as connection:
-        if not connection.execute(_OLDEST).fetchone():
-            return None
     with store.transaction(write=True) as connection:
         row = connection.execute(_OLDEST).fetchone()
         if not row or row["due"] > time.time():
@@ -34,7 +37,27 @@ def claim(store: Store) -> Change | None:
     return Change(id=row["id"], experiment=row["name"], text=json.loads(row["detail"])["text"])
 
 
-def settle(store: Store, change: Change, *, was_told: bool) -> None:
-    """One that was not told stays first in line."""
+def settle(store: Store, change: Change, *, is_done: bool) -> None:
+    """One that is not done stays first in line."""
     with store.transaction(write=True) as connection:
-        connection.execute(_SET_DUE, [None if was_told else 0, change.id])
+        connection.execute(_SET_DUE, [None if is_done else 0, change.id])
+
+
+def hold(store: Store, address: str, seconds: float, reason: str) -> None:
+    """No watcher is to post to this address for a while."""
+    values = [_digest(address), time.time() + seconds, reason]
+    with store.transaction(write=True) as connection:
+        connection.execute("INSERT OR REPLACE INTO holds VALUES (?, ?, ?)", values)
+
+
+def held(store: Store, address: str) -> tuple[float, str]:
+    """For how many more seconds, and why."""
+    with store.transaction() as connection:
+        query = "SELECT until, reason FROM holds WHERE webhook = ?"
+        until, reason = connection.execute(query, [_digest(address)]).fetchone() or (0, "")
+    return max(until - time.time(), 0), reason
+
+
+def _digest(address: str) -> str:
+    """The address is a secret."""
+    return hashlib.sha256(address.encode()).hexdigest()

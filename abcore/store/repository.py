@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from abcore.analysis.measured import Measured
 from abcore.messages import InputError, Message, refusal, say, suggestion
 from abcore.sources.files.listing import File
-from abcore.store import chunks, codec
+from abcore.store import chunks, codec, versions
 from abcore.store.database import damaged, store_path, transaction
 from abcore.store.record import Entry, Record, StoredFile
 
@@ -74,14 +75,19 @@ class Store:
 
     def read(self, name: str) -> tuple[Record, Measured]:
         with self.transaction() as connection:
-            query = "SELECT * FROM experiments WHERE key = ?"
-            row = connection.execute(query, [_key(name)]).fetchone()
-            query = "SELECT at, kind, detail FROM history WHERE experiment = ? ORDER BY id"
-            history = connection.execute(query, [row and row["id"]]).fetchall()
+            row, history = _rows(connection, name)
         if row is None:
             raise self._no_such(name)
         with doubting(name):
             return codec.decode(row, history)
+
+    def read_earlier(self, name: str) -> tuple[Record, Measured] | None:
+        """As it was before its data were last changed by hand, with today's name and history."""
+        with self.transaction() as connection:
+            row, history = _rows(connection, name)
+            earlier = row and versions.earlier_columns(connection, row["id"])
+        with doubting(name):
+            return codec.decode(row | earlier, history) if row and earlier else None
 
     def write(
         self,
@@ -89,8 +95,9 @@ class Store:
         measured: Measured,
         *,
         entries: Sequence[Entry] = (),
-        files: Iterable[File] = (),
+        files: Sequence[File] = (),
         announce: bool = True,
+        keep_earlier: bool = False,
     ) -> Record:
         """Insert or update, adding `entries` to the history.
 
@@ -100,11 +107,13 @@ class Store:
         revision = record.revision + 1
         columns = codec.encode(record, measured) | {"key": _key(record.name), "revision": revision}
         with self.transaction(write=True) as connection:
+            if record.id and keep_earlier:
+                versions.keep_current(connection, record.id)
             if record.id:
                 _update(connection, record, columns)
             else:
                 record = replace(record, id=_insert(connection, record, columns))
-            chunks.keep(connection, record, files)
+            chunks.keep(connection, record, files, versions.earlier_chunks(connection, record.id))
             for entry in entries:
                 _add_entry(connection, record, entry, is_due=announce and entry.kind == "state")
         return replace(record, revision=revision, history=(*record.history, *entries))
@@ -115,6 +124,15 @@ class Store:
             raise self._no_such(name)
         with self.transaction(write=True) as connection:
             connection.execute("DELETE FROM experiments WHERE key = ?", [_key(name)])
+
+    def drop_damaged_chunks(self, record: Record) -> bool:
+        """So that good data can take their place. Returns whether the copy lacks any."""
+        with self.transaction() as connection:
+            damaged_ones = chunks.damaged_among(connection, record)
+        if damaged_ones:
+            with self.transaction(write=True) as connection:
+                chunks.drop(connection, record, damaged_ones)
+        return bool(damaged_ones)
 
     def copy_out(self, record: Record, wanted: Iterable[StoredFile]) -> list[File]:
         """Some of the experiment's data, as files again."""
@@ -128,6 +146,15 @@ class Store:
         if others := self.names():
             return refusal("no_such_experiment", name=name, suggestion=suggestion(name, others))
         return refusal("no_such_experiment.empty", name=name)
+
+
+def _rows(
+    connection: sqlite3.Connection, name: str
+) -> tuple[dict[str, Any] | None, list[sqlite3.Row]]:
+    """The experiment's, and its history's."""
+    row = connection.execute("SELECT * FROM experiments WHERE key = ?", [_key(name)]).fetchone()
+    query = "SELECT at, kind, detail FROM history WHERE experiment = ? ORDER BY id"
+    return row and dict(row), connection.execute(query, [row and row["id"]]).fetchall()
 
 
 def _changed(record: Record) -> InputError:

@@ -1,6 +1,8 @@
 """Who may see the dashboard, and who may change things."""
 
+import hashlib
 import hmac
+import json
 import threading
 import time
 from typing import Any
@@ -10,20 +12,20 @@ from streamlit.errors import StreamlitAPIException, StreamlitSecretNotFoundError
 
 from abcore.base import sharing
 from abcore.messages import refusal, say
-from abcore.ui import session
+from abcore.ui import doors, session
+from abcore.ui.modes import is_shared, may_edit
 
-reached_from_outside = threading.Event()
-"""Set once a connection arrives on an address other than loopback, whatever is configured."""
+__all__ = [
+    "is_shared",
+    "login_script",
+    "may_edit",
+    "require_editing",
+    "require_login",
+    "visitor_id",
+]
+
 _one_guess_at_a_time = threading.Lock()
 _SECONDS_FOR_A_WRONG_GUESS = 1.0
-
-
-def is_shared() -> bool:
-    return reached_from_outside.is_set() or sharing.is_shared(st.get_option("server.address"))
-
-
-def may_edit() -> bool:
-    return not is_shared() or sharing.allows_editing()
 
 
 def require_editing() -> None:
@@ -38,21 +40,52 @@ def _oidc() -> Any:
         return None
 
 
+def _verified_email() -> str:
+    """Anyone may type any address at some providers, so only one that they vouch for counts."""
+    user = st.user.to_dict()
+    is_verified = str(user.get("email_verified")).lower() == "true"
+    return str(user.get("email") or "") if is_verified else ""
+
+
+def _has_given_the_password() -> bool:
+    login = doors.login_of(st.context.cookies.get(doors.LOGIN_COOKIE))
+    return session.current().is_admitted or bool(login and login.by_password)
+
+
+def visitor_id() -> str:
+    """Whose a draft is: the account's under OIDC, and otherwise the browser's."""
+    user, cookie = st.user.to_dict(), st.context.cookies.get(doors.VISITOR_COOKIE)
+    name = cookie if isinstance(cookie, str) else session.current().name
+    if user.get("is_logged_in"):
+        name = f"account {user.get('iss')} {user.get('sub')}"
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()
+
+
+def login_script() -> str:
+    """For a visitor who has been admitted: what gets the browser its cookie, until it has one."""
+    visitor = session.current()
+    if not is_shared() or doors.login_of(st.context.cookies.get(doors.LOGIN_COOKIE)):
+        return ""
+    visitor.ticket = visitor.ticket or doors.new_ticket(by_password=visitor.is_admitted)
+    if not doors.is_unused(visitor.ticket):
+        return ""
+    request = {"method": "POST", "headers": {doors.TICKET_HEADER: visitor.ticket}}
+    return f"fetch({json.dumps(doors.TICKET_ROUTE)}, {json.dumps(request)})"
+
+
 def require_login() -> None:
     """Returns only for a visitor who may enter. The router and every page call it."""
-    if not is_shared() or session.current().is_admitted:
+    if not is_shared() or _has_given_the_password():
         return
     auth, user = _oidc(), st.user.to_dict()
-    email = str(user.get("email") or "")
-    if user.get("email_verified") is False:
-        email = ""
-    if auth and user.get("is_logged_in") and sharing.allows_email(email):
+    if auth and user.get("is_logged_in") and sharing.allows_email(_verified_email()):
         return
     with st.container(horizontal_alignment="center"), st.container(width=420):
         st.title("abcore")
         if auth and user.get("is_logged_in"):
             st.error(
-                "This account is not among those allowed. Ask the dashboard's owner to add it."
+                "This account is not among those allowed, or its provider has not verified its "
+                "address. Ask the dashboard's owner."
             )
             st.button("Log out", on_click=st.logout)
         elif auth:

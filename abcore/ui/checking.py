@@ -28,12 +28,12 @@ def last_check(experiment: Experiment) -> Checked | None:
 def run_check(experiment: Experiment) -> None:
     answers: dict[str, Any] = session.kept("check-request", {"lift": "10%"})
     form = Form(CheckRequest.options(), "check", answers)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="top"):
         for name in ("lift", "runs"):
-            with st.container(width=160):
+            with st.container(width=220):
                 form.show(name)
-        is_wanted = st.button("Run the check", type="primary", icon=":material/shuffle:")
-    if is_wanted:
+    is_wanted = st.button("Run the check", type="primary", icon=":material/shuffle:")
+    if is_wanted and not form.has_faults():
         with parts.explained(stop=True), parts.progress() as progress:
             request = CheckRequest.parse(answers)
             found = resplit.check(experiment.reading(progress), request, progress)

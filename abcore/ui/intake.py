@@ -1,130 +1,165 @@
-"""Files on their way to becoming an analysis, and what the analyst has answered about them."""
+"""A draft's files: taking them in, listing them, and taking them away.
+
+An uploader is emptied as soon as the draft has its files, so the list is the only truth.
+"""
 
 import uuid
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from typing import NoReturn
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from abcore.base import timeline
-from abcore.experiments.experiment import Experiment
+from abcore.base.figures import listing
+from abcore.experiments.draft import Draft
 from abcore.messages import refusal
-from abcore.plans.declare import Stage
-from abcore.plans.plan import OPTIONS, Plan
-from abcore.plans.values import NO_COLUMN
-from abcore.sources.inputs import Inputs
+from abcore.sources.files.listing import File
 from abcore.sources.table import Role
-from abcore.ui import session, uploads
-from abcore.ui.subject import Subject
+from abcore.store.drafts import DAYS_KEPT, DraftFile, Drafts
+from abcore.ui import access, parts, session, uploads
+from abcore.ui.subject import Subject, draft_subject, show_as_open
+
+_FORMATS = "CSV or other delimited text, gzip, zip, Parquet, JSON Lines or a workbook."
+_MOST_LISTED = 8
 
 
-@dataclass(kw_only=True)
-class Intake:
-    draft: Experiment
-    origin: object = None
-    """Tells whether the chosen files have changed."""
-    answers: dict[str, Any] = field(default_factory=dict)
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    first_plan: Plan | None = None
-
-    @staticmethod
-    def of(inputs: Inputs, **about: Any) -> "Intake":
-        """`about` is for `Experiment.draft`."""
-        first, *others = [file.name for file in inputs.files_of(Role.EVENTS)] or ["Experiment"]
-        name = f"{first} and {len(others)} more" if others else first
-        return Intake(draft=Experiment.draft(name, inputs, Plan(), **about))
-
-    @property
-    def has_no_arms(self) -> bool:
-        return self.answers.get("arm") == NO_COLUMN
-
-    def experiment(self, up_to: Stage = Stage.JUDGE) -> Experiment:
-        """Under the answers that these stages need, so that a later fault stops nothing."""
-        wanted = [name for name, option in OPTIONS.items() if option.stage <= up_to]
-        plan = Plan.parse({name: self.answers.get(name) for name in wanted})
-        experiment = replace(self.draft, plan=plan)
-        return experiment.needing_no_arms() if self.has_no_arms else experiment
-
-    def open(self, experiment: Experiment) -> None:
-        """Make it what Monitor shows. Edits made there come back to these answers."""
-        self.first_plan = self.first_plan or experiment.analysis.plan
-        subject = Subject(experiment=experiment, first_plan=self.first_plan, answers=self.answers)
-        session.current().subject = subject
+def open_draft() -> Draft | None:
+    """The one that the address names, or else the one last worked on."""
+    held = session.current().draft
+    if not (id := st.query_params.get("draft") or (held and held.record.id)):
+        return None
+    subject = draft_subject(id)
+    if subject.saved:
+        if "draft" in st.query_params:
+            st.switch_page(parts.MONITOR, query_params=subject.link)
+        return None
+    show_as_open(subject)
+    return subject.draft
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Choice:
-    """What the widgets hold."""
-
-    events: list[UploadedFile]
-    assignments: UploadedFile | None
-    path: str = ""
-    assignments_path: str = ""
-    follow: bool = False
-
-    @property
-    def origin(self) -> object:
-        uploaded = [each and each.file_id for each in (*self.events, self.assignments)]
-        return uploaded, self.path, self.assignments_path, self.follow
+def start_with(files: Sequence[File]) -> NoReturn:
+    draft = Draft.new(Drafts(), access.visitor_id())
+    draft.take(Role.EVENTS, files, replacing=True)
+    _go_to(draft)
 
 
-def choose_files(*, allows_paths: bool) -> Intake | None:
-    """The uploader empties when the page is left, so the session keeps what it held."""
-    choice, visitor = _ask(allows_paths=allows_paths), session.current()
-    held = visitor.intake
-    if choice.events or choice.path:
-        if not held or held.origin != choice.origin:
-            visitor.intake = None  # Until the new files prove readable.
-            visitor.intake = _taken(choice, held)
-    elif held and choice.assignments and Role.ASSIGNMENTS not in held.draft.pipeline.inputs.sources:
-        events = held.draft.pipeline.inputs.files_of(Role.EVENTS)
-        visitor.intake = Intake.of(Inputs.of(events, uploads.kept(choice.assignments)))
-    return visitor.intake
+def start_afresh() -> NoReturn:
+    visitor = session.current()
+    visitor.draft = None
+    if visitor.subject and visitor.subject.draft:
+        visitor.subject = None
+    st.switch_page(parts.NEW_ANALYSIS, query_params={})
 
 
-def _forget() -> None:
-    session.current().intake = None
+def _go_to(draft: Draft) -> NoReturn:
+    session.current().draft = draft
+    st.switch_page(parts.NEW_ANALYSIS, query_params=Subject.of_draft(draft).link)
 
 
-def _ask(*, allows_paths: bool) -> _Choice:
-    events = st.file_uploader(
-        "Event log",
-        accept_multiple_files=True,
-        key="events",
-        on_change=_forget,
-        help="CSV or other delimited text, gzip, zip, Parquet, JSON Lines or xlsx. Several files "
-        "are stacked.",
-    )
-    label = "Assignments in a second file"
-    with st.expander(f"{label}, or a path on this computer" if allows_paths else label):
-        assignments = st.file_uploader("Assignments: who is in which arm", key="assignments")
-        if not allows_paths:
-            return _Choice(events=events, assignments=assignments)
+def uploaded(label: str, name: str, *, help: str = _FORMATS) -> list[File]:
+    """The files that have just arrived, once."""
+    turn = session.kept(f"uploader:{name}", {"key": name})
+    arrived = st.file_uploader(label, accept_multiple_files=True, key=turn["key"], help=help)
+    if arrived:
+        turn["key"] = f"{name}:{uuid.uuid4().hex}"
+    return [uploads.kept(each) for each in arrived]
+
+
+def first_files() -> None:
+    if files := uploaded("Event log", "events"):
+        start_with(files)
+    if not access.is_shared():
+        with st.expander("Or a path on this computer"):
+            _path_form(None)
+
+
+def offer_drafts() -> None:
+    drafts = Drafts().of_owner(access.visitor_id())
+    if drafts:
+        st.subheader("Go on with a draft", anchor=False)
+        st.caption(f"A draft is kept for {DAYS_KEPT} days after it was last opened.")
+    for record in drafts[:_MOST_LISTED]:
+        with st.container(horizontal=True, vertical_alignment="center", width=640):
+            parts.soft(f"{record.name} · from {record.taken_at:%Y-%m-%d %H:%M} UTC")
+            st.page_link(parts.NEW_ANALYSIS, label="Open", query_params={"draft": record.id})
+            key = f"discard:{record.id}"
+            st.button("Discard", key=key, on_click=Drafts().discard, args=[record], type="tertiary")
+
+
+def files_section(draft: Draft) -> None:
+    record, waiting = draft.record, session.kept(f"waiting:{draft.record.id}", list[File]())
+    left, right = st.columns(2, gap="large")
+    with left:
+        label = "Event log: another file" if record.events else "Event log"
+        if arrived := uploaded(label, "events"):
+            waiting[:] = arrived
+            st.rerun()
+        _listed(draft, record.events)
+    with right:
+        hint = "Who is in which arm, where the log does not say, or lacks users who did nothing."
+        if arrived := uploaded("Assignments, if in a second file", "assignments", help=hint):
+            draft.take(Role.ASSIGNMENTS, arrived, replacing=True)
+            st.rerun()
+        _listed(draft, record.assignments)
+    with st.container():
+        if waiting:
+            _ask_what_for(draft, waiting)
+        if record.path and not access.is_shared():
+            with st.expander("Path on this computer" + (", followed" if record.follow else "")):
+                _path_form(draft)
+
+
+def _listed(draft: Draft, files: Sequence[DraftFile]) -> None:
+    for file in files[:_MOST_LISTED]:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.text(file.name, width="stretch")
+            st.button(
+                "Remove",
+                key=f"remove:{file.stored}",
+                icon=":material/close:",
+                type="tertiary",
+                on_click=draft.remove,
+                args=[file.stored],
+            )
+    if len(files) > _MOST_LISTED:
+        st.caption(f"and {len(files) - _MOST_LISTED:,} more")
+
+
+def _ask_what_for(draft: Draft, waiting: list[File]) -> None:
+    files, is_replacing, is_more = list(waiting), not draft.record.events, False
+    if not is_replacing:
+        with st.container(border=True):
+            parts.soft(f"What is {listing((file.name for file in files), most=3)}?")
+            with st.container(horizontal=True):
+                is_more = st.button("More rows of this experiment")
+                is_replacing = st.button("A better file for this plan")
+                is_other = st.button("Another experiment")
+                st.button("Cancel", on_click=waiting.clear, type="tertiary")
+        if is_other:
+            waiting.clear()
+            start_with(files)
+    if is_more or is_replacing:
+        waiting.clear()
+        draft.take(Role.EVENTS, files, replacing=is_replacing)
+        st.rerun()
+
+
+def _path_form(draft: Draft | None) -> None:
+    """Paths may be pasted with their quotes, as Windows copies them."""
+    record = draft.record if draft else None
+    with st.form(f"path:{record and record.id}", border=False):
         left, right = st.columns(2)
         hint = "For files over 2 GB, and for following one as it grows."
-        return _Choice(
-            events=events,
-            assignments=assignments,
-            path=left.text_input("Path of a file or folder", help=hint),
-            assignments_path=right.text_input("Path of the assignments, if any"),
-            follow=st.checkbox("Follow it once saved: pick up new rows and files"),
-        )
-
-
-def _taken(choice: _Choice, before: Intake | None) -> Intake:
-    """The answers carry over when it is the same log, with nothing joined to it."""
-    taken_at, follow = timeline.now(), None
-    if choice.events:
-        inputs = uploads.inputs_of(choice.events, choice.assignments)
-    elif choice.assignments:
-        raise refusal("mixed_origins")
-    else:
-        inputs, follow = uploads.from_path(
-            choice.path, choice.assignments_path, follow=choice.follow
-        )
-    intake = Intake.of(inputs, follow=follow, taken_at=taken_at)
-    intake.origin = choice.origin
-    if before and before.draft.name == intake.draft.name and Role.ASSIGNMENTS not in inputs.sources:
-        intake.answers = before.answers
-    return intake
+        path = left.text_input("Path of a file or folder", record.path if record else "", help=hint)
+        label = "Path of the assignments, if any"
+        assignments = right.text_input(label, record.assignments_path if record else "")
+        label = "Follow it once saved: pick up new rows and files"
+        follow = st.checkbox(label, bool(record and record.follow))
+        if not st.form_submit_button("Read it"):
+            return
+        path, assignments = (each.strip().strip('"') for each in (path, assignments))
+        with parts.explained(), st.spinner("Taking a copy"):
+            if access.is_shared() or not path:
+                raise refusal("no_paths" if path else "no_path_given")
+            draft = draft or Draft.new(Drafts(), access.visitor_id())
+            draft.take_path(path, assignments, follow=follow)
+            _go_to(draft)

@@ -1,6 +1,7 @@
 """What every page is built from. Users' text goes through templates, never through Markdown."""
 
 import re
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from markupsafe import Markup
 from abcore.base.progress import Progress
 from abcore.messages import Message, Note
 from abcore.messages.errors import EXPLAINED, explanation
-from abcore.ui import access
+from abcore.ui import access, session
 from abcore.views import markup
 from abcore.views.rows import Row
 
@@ -30,11 +31,31 @@ def begin(*, edits: bool = False) -> None:
     """Every page starts here, so that none is open without a login, however it was reached."""
     access.require_login()
     html(markup.render("page_style.html"))
-    with st.container(key="scripts"):
-        st.html(f"<script>{_KEEP_ZOOM}</script>", unsafe_allow_javascript=True)
+    script("zoom", _KEEP_ZOOM, once=True)
+    script("login", access.login_script())
+    news, session.current().news = session.current().news, None
+    with st.container(key="news" if news else "scripts-news"):
+        html(markup.news(news or ""))
     if edits:
         with explained(stop=True):
             access.require_editing()
+
+
+def script(name: str, code: str, *, once: bool = False) -> None:
+    """Our own JavaScript. It runs again at each run of the page, unless `once`."""
+    fresh = "" if once or not code else f"// {uuid.uuid4().hex}\n"
+    with st.container(key=f"scripts-{name}"):
+        st.html(f"<script>{fresh}{code}</script>", unsafe_allow_javascript=True)
+
+
+def tell_next(news: str) -> None:
+    """What was just done. It is said once the page has run again."""
+    session.current().news = news
+
+
+def as_code(text: str) -> str:
+    """Users' text, for a place that reads Markdown."""
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"
 
 
 def html(content: Markup) -> None:
@@ -62,6 +83,14 @@ def problem(message: Message) -> None:
     html(markup.problem(message))
 
 
+def field_problem(message: Message) -> None:
+    html(markup.field_problem(message))
+
+
+def reading(sentence: str) -> None:
+    html(markup.reading(sentence))
+
+
 @contextmanager
 def explained(*, stop: bool = False) -> Iterator[None]:
     """Bad input becomes a message, and the page goes on unless told to stop."""
@@ -85,6 +114,18 @@ def progress() -> Iterator[Progress]:
         yield report
     finally:
         slot.empty()
+
+
+def tabs(labels: list[str], key: str) -> Iterator[tuple[str, Any]]:
+    """Yields the open one. It stays open when others come or go."""
+    last: dict[str, Any] = session.kept(f"tabs:{key}", {})
+    if last.get("labels") != labels:
+        last.update(labels=labels, first=last["open"] if last.get("open") in labels else None)
+    every = st.tabs(labels, key=key, default=last["first"], on_change="rerun")
+    for label, tab in zip(labels, every, strict=True):
+        if tab.open:
+            last["open"] = label
+            yield label, tab
 
 
 def chart(figure: Any, key: str) -> None:

@@ -8,27 +8,12 @@ from typing import Any
 
 import streamlit as st
 from starlette.middleware import Middleware
-from starlette.types import ASGIApp, Receive, Scope, Send
 from streamlit import net_util
 
-from abcore.base import sharing
-from abcore.ui import access
+from abcore.store.drafts import Drafts
+from abcore.ui.doors import Doors
 
-
-class _WatchAddress:
-    """Another ASGI server may bind any address without Streamlit's configuration knowing."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        address, *_ = scope.get("server") or [None]
-        if scope["type"] != "lifespan" and not sharing.is_loopback(address):
-            access.reached_from_outside.set()
-        await self._app(scope, receive, send)
-
-
-MIDDLEWARE = [Middleware(_WatchAddress)]
+MIDDLEWARE = [Middleware(Doors)]
 
 
 def send_nothing_out() -> None:
@@ -46,6 +31,7 @@ def _open_browser() -> None:
 @asynccontextmanager
 async def lifespan(app: Any) -> AsyncIterator[None]:
     """Streamlit opens a browser for a script, but not for an `st.App`."""
+    Drafts().sweep()
     if not st.get_option("server.headless"):
         threading.Timer(0.5, _open_browser).start()
     yield

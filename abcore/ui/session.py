@@ -1,5 +1,6 @@
 """All that one visitor's session holds. No other module touches Streamlit's session state."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,7 +10,7 @@ import streamlit as st
 from abcore.base.memo import Memo
 
 if TYPE_CHECKING:
-    from abcore.ui.intake import Intake
+    from abcore.experiments.draft import Draft
     from abcore.ui.subject import Subject
 
 T = TypeVar("T")
@@ -19,7 +20,13 @@ T = TypeVar("T")
 class Session:
     is_admitted: bool = False
     """Whether the visitor has given the password."""
-    intake: "Intake | None" = None
+    ticket: str | None = None
+    """What the browser trades for a login that lasts."""
+    name: str = field(default_factory=secrets.token_urlsafe)
+    """Stands in for the visitor's cookie, in a browser that takes none."""
+    news: str | None = None
+    """What the last action did, for the next page to say."""
+    draft: "Draft | None" = None
     """What New analysis is working on."""
     subject: "Subject | None" = None
     """What the pages about one experiment show."""
@@ -47,6 +54,10 @@ def remembered(name: str, inputs: object, work: Callable[[], T]) -> T:
 def widget(key: str) -> Any:
     """What a widget holds now, for its callback."""
     return st.session_state[key]
+
+
+def has_widget(key: str) -> bool:
+    return key in st.session_state
 
 
 def set_widget(key: str, value: object) -> None:

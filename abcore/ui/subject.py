@@ -1,64 +1,123 @@
-"""The experiment that a visitor has open. An unsaved one lives in that visitor's session alone."""
+"""The experiment that a visitor has open: a saved one, a draft, or a simulated example."""
 
-import uuid
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import urlencode
 
 import streamlit as st
 
 from abcore.experiments import saved
+from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
-from abcore.messages import refusal
-from abcore.plans.plan import Plan
+from abcore.messages import InputError, refusal, say
 from abcore.simulation.examples import EXAMPLES
+from abcore.store.drafts import DAYS_KEPT, Drafts
 from abcore.store.repository import Store
 from abcore.ui import access, parts, session
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Subject:
-    """An experiment, with what this visitor is doing to it."""
+    """It is either saved or a draft."""
 
-    experiment: Experiment
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """Keeps its widgets apart from another experiment's."""
-    link: dict[str, str] = field(default_factory=dict)
-    """The query that opens it again, if one does."""
-    first_plan: Plan | None = None
-    """The plan under which a draft's result was first seen."""
-    answers: dict[str, Any] = field(default_factory=dict)
-    """What New analysis shows of its plan."""
+    link: dict[str, str]
+    """The query that opens it again."""
+    saved: Experiment | None = None
+    draft: Draft | None = None
+    ready: Experiment | None = None
+    """What a draft's answers come to."""
+
+    @staticmethod
+    def of_draft(draft: Draft) -> "Subject":
+        return Subject(link={"draft": draft.record.id}, draft=draft)
+
+    @property
+    def experiment(self) -> Experiment:
+        experiment = self.saved or self.ready
+        assert experiment, "A draft is made ready first."
+        return experiment
+
+    @property
+    def token(self) -> str:
+        """Keeps its widgets apart from another experiment's."""
+        return self.draft.record.id if self.draft else f"saved{self.experiment.record.id}"
 
     @property
     def edits(self) -> dict[str, Any]:
-        """Changes to the plan that are not applied yet."""
-        return session.kept(f"edits:{self.token}", {})
+        """A draft's answers; or changes to a saved plan that are not applied yet."""
+        return self.draft.answers if self.draft else session.kept(f"edits:{self.token}", {})
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """What pages remember of it, beside the plan."""
+        return (
+            self.draft.record.choices if self.draft else session.kept(f"choices:{self.token}", {})
+        )
+
+    def made_ready(self) -> "Subject":
+        """Raises what is wrong with a draft, so that no page shows an earlier result instead."""
+        if not self.draft:
+            return self
+        if not self.draft.record.events and not self.draft.example:
+            raise refusal("draft_without_files")
+        if self.draft.has_no_arms:
+            raise refusal("draft_without_arms")
+        with parts.progress() as progress:
+            return replace(self, ready=self.draft.experiment().prepared(progress))
+
+    def as_seen(self) -> "Subject":
+        return replace(self, ready=self.draft.as_seen(self.experiment)) if self.draft else self
 
 
 def opened() -> Subject | None:
     """The one that the address names, or else the one last opened."""
-    visitor, query = session.current(), st.query_params
+    visitor = session.current()
     held, visitor.subject = visitor.subject, None
-    link = held.link if held else {}
-    if name := query.get("experiment"):
-        held = _saved(name, held)
-    elif (key := query.get("example")) and key != link.get("example"):
-        held = _example(key)
-    elif name := link.get("experiment"):
-        held = _saved(name, held)
-    visitor.subject = held
-    if held and held.link and held.link != query.to_dict():
-        query.from_dict(held.link)
-    return held
+    query = st.query_params.to_dict()
+    is_named = query.keys() & {"experiment", "draft", "example"}
+    link = query if is_named else held.link if held else {}
+    subject = None
+    if name := link.get("experiment"):
+        subject = _saved(name, held)
+    elif id := link.get("draft"):
+        subject = draft_subject(id)
+    elif key := link.get("example"):
+        subject = held if held and held.link == {"example": key} else _example(key)
+    show_as_open(subject)
+    return subject
+
+
+def show_as_open(subject: Subject | None) -> None:
+    """The address then names it. It is changed in place, so that Back still leaves the page."""
+    session.current().subject = subject
+    search = json.dumps(f"?{urlencode(subject.link)}" if subject else "")
+    is_due = subject and subject.link != st.query_params.to_dict()
+    code = f"history.replaceState(history.state, '', location.pathname + {search})"
+    parts.script("address", code if is_due else "")
+
+
+def draft_subject(id: str) -> Subject:
+    """A draft that has been saved since leads to its experiment."""
+    visitor = session.current()
+    draft, visitor.draft = visitor.draft, None
+    if not draft or draft.record.id != id:
+        draft = Draft.load(Drafts(), id)
+        if access.is_shared() and draft.record.owner != access.visitor_id():
+            raise refusal("no_such_draft", days=DAYS_KEPT)
+    draft.sync()
+    if draft.record.saved_as:
+        return _saved(draft.record.saved_as, None)
+    visitor.draft = draft
+    return Subject.of_draft(draft)
 
 
 def _saved(name: str, held: Subject | None) -> Subject:
     """It is loaded afresh, since anyone may have changed it. Rows already read are kept."""
-    was_saved = held and held.experiment.is_saved
-    cache = held.experiment.pipeline.cache if held and was_saved else None
+    cache = held.saved.pipeline.cache if held and held.saved else None
     experiment = saved.load(Store(), name, cache)
-    token, link = f"saved{experiment.record.id}", {"experiment": experiment.name}
-    return Subject(experiment=experiment, token=token, link=link)
+    return Subject(link={"experiment": experiment.name}, saved=experiment)
 
 
 def _example(key: str) -> Subject:
@@ -66,8 +125,8 @@ def _example(key: str) -> Subject:
         raise refusal("no_such_example", known=EXAMPLES)
     with st.spinner("Simulating the example"):
         log = EXAMPLES[key].log()
-        draft = Experiment.draft(EXAMPLES[key].title, log.inputs(), log.plan)
-        return Subject(experiment=draft, link={"example": key}, first_plan=draft.analysis.plan)
+    draft = Draft.of_example(Experiment.draft(EXAMPLES[key].title, log.inputs(), log.plan))
+    return Subject(link={"example": key}, draft=draft)
 
 
 def offer_examples(page: str = parts.MONITOR) -> None:
@@ -81,7 +140,7 @@ def offer_examples(page: str = parts.MONITOR) -> None:
                     st.switch_page(page, query_params={"example": key})
 
 
-def require_subject(heading: str, purpose: str, page: str) -> Subject:
+def require_open(heading: str, purpose: str, page: str) -> Subject:
     """With nothing open, the page offers what could be opened, and ends."""
     with parts.explained():
         if subject := opened():
@@ -96,6 +155,23 @@ def require_subject(heading: str, purpose: str, page: str) -> Subject:
     if access.may_edit():
         st.page_link(parts.NEW_ANALYSIS, label="Upload an event log", icon=":material/upload:")
     offer_examples(page)
+    return st.stop()
+
+
+def require_ready(subject: Subject, mend: Callable[[Subject], None] | None = None) -> Subject:
+    """A draft that gives no result says why, and ends the page. `mend` draws a form for that."""
+    try:
+        with st.container():
+            return subject.made_ready()
+    except InputError as error:
+        assert subject.draft
+        parts.title(subject.draft.name, "There is no result until this is settled.")
+        parts.problem(say("draft_question", asked=error.question) if error.question else error.said)
+        if not subject.draft.example:
+            label, icon = "Go to its files, columns and plan", ":material/edit:"
+            st.page_link(parts.NEW_ANALYSIS, label=label, icon=icon, query_params=subject.link)
+        if mend:
+            mend(subject)
     return st.stop()
 
 

@@ -35,6 +35,9 @@ def check_words(checked: Checked) -> tuple[str, str, str]:
         f"named a false winner in {percent(checked.trials.z_tests.winner_rate)} of them."
     )
     found = f"False winners: {percent(rate)}"
+    if checked.timeline.count > checked.horizon:
+        at_end = percent(checked.at_planned_end(checked.trials.plan))
+        found = f"False winners: {at_end} by the planned end and {percent(rate)} in all"
     if not checked.is_within_alpha:
         remedy = "Try the default method, or a cap."
         if checked.by_entry_period and not checked.is_stratified:
@@ -47,25 +50,35 @@ def check_words(checked: Checked) -> tuple[str, str, str]:
 
 def power_words(checked: Checked) -> tuple[str, str]:
     """Headline and reason."""
-    noun, found = checked.timeline.noun, percent(checked.trials.lifted.winner_rate)
+    noun, count, lifted = checked.timeline.noun, checked.timeline.count, checked.trials.lifted
+    found = percent(checked.at_planned_end(lifted))
+    headline = f"A {checked.request.lift} improvement is found {found} of the time"
+    if checked.timeline.is_single_look:
+        return headline, "That is at the log's one look."
+    headline += f" by {noun} {checked.planned_end}"
+    reason = "That is the planned end."
+    if count > checked.horizon:
+        reason += f" Run on to {noun} {count}, it would be {percent(lifted.winner_rate)}."
+    elif count < checked.horizon:
+        reason = f"The log ends there, before the {counted(checked.horizon, noun)} planned."
     if checked.median_look:
-        reason = f"Half of the splits had decided by {noun} {checked.median_look}."
-    else:
-        reason = f"Most splits were still undecided after {counted(checked.timeline.count, noun)}."
+        reason += f" Half of the splits had decided by {noun} {checked.median_look}."
     if checked.users < checked.all_users:
         reason += " The whole log, being larger than this sample, has more power."
-    return f"A {checked.request.lift} improvement is found {found} of the time", reason
+    return headline, reason
 
 
 def check_rows(checked: Checked) -> list[Row]:
-    return [
-        {
-            "Test": name,
-            "False winners": percent(endings.winner_rate),
-            "Standard error": percent(endings.winner_rate_error),
-        }
-        for name, endings in named_tests(checked).items()
-    ]
+    noun, count = checked.timeline.noun, checked.timeline.count
+    rows = []
+    for name, endings in named_tests(checked).items():
+        row, title = {"Test": name}, "False winners"
+        if count > checked.horizon:
+            row[f"{title} by {noun} {checked.horizon}"] = percent(checked.at_planned_end(endings))
+            title = f"By {noun} {count}"
+        row[title] = percent(endings.winner_rate)
+        rows.append(row | {"Standard error": percent(endings.winner_rate_error)})
+    return rows
 
 
 def check_text(checked: Checked) -> str:
@@ -79,8 +92,12 @@ def check_text(checked: Checked) -> str:
 
 def check_payload(checked: Checked) -> dict[str, Any]:
     def figures(endings: Endings) -> dict[str, Any]:
-        by_look = checked.by_look(endings).tolist()
-        return {"rate": endings.winner_rate, "se": endings.winner_rate_error, "by_look": by_look}
+        return {
+            "rate": endings.winner_rate,
+            "se": endings.winner_rate_error,
+            "rate_at_horizon": checked.at_planned_end(endings),
+            "by_look": checked.by_look(endings).tolist(),
+        }
 
     request, trials = checked.request, checked.trials
     return {
@@ -88,6 +105,7 @@ def check_payload(checked: Checked) -> dict[str, Any]:
         "runs": request.runs,
         "seed": request.seed,
         "alpha": checked.alpha,
+        "horizon": checked.horizon,
         "split": checked.shares.tolist(),
         "by_entry_period": checked.by_entry_period,
         "cluster": checked.cluster,

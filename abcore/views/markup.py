@@ -12,7 +12,6 @@ from abcore.views import colours
 from abcore.views.comparisons import comparisons
 from abcore.views.naming import standing_title, unit_noun
 from abcore.views.options import as_title
-from abcore.views.reading import reading_sentence
 from abcore.views.rows import Row
 from abcore.views.verdict import tone_of, verdict_of
 
@@ -54,8 +53,16 @@ def verdict_banner(analysis: Analysis, footnote: str = "", *, small: bool = Fals
     return banner(verdict.headline, verdict.reason, tone_of(verdict), footnote, small=small)
 
 
-def reading(analysis: Analysis) -> Markup:
-    return _part("reading", reading_sentence(analysis))
+def reading(sentence: str) -> Markup:
+    return _part("reading", sentence)
+
+
+def news(text: str) -> Markup:
+    return _part("news", text)
+
+
+def field_problem(message: Message) -> Markup:
+    return _part("field_problem", message.worded(as_title))
 
 
 def notes(remarks: Iterable[Note]) -> Markup:

@@ -14,6 +14,7 @@ from abcore.metrics.kind import MetricKind
 from abcore.parsing.labels import ANY
 from abcore.plans.metric import Metric
 from abcore.plans.values import Amount
+from abcore.schema.vocabulary import EVENT, ranked
 
 _CLOSED_REASONS = {
     Closed.EMPTY_ARM: "an arm has no users",
@@ -74,7 +75,10 @@ def _measured_thing(metric: Metric) -> str:
         return metric.value[0]
     if not metric.event:
         return "rows"
-    return metric.event.column if metric.event.label == ANY else metric.event.label
+    column, label = metric.event
+    if label == ANY:
+        return column
+    return label if ranked([column], EVENT) else f"{column} is {label}"
 
 
 def title_of(analysis: Analysis, scored: Scored) -> str:

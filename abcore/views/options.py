@@ -1,29 +1,104 @@
 """Options and plans in the words of a form, for pages, the report and the history."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tomli_w
 
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import counted, level, split_of
+from abcore.methods.table import METHODS
+from abcore.metrics.kinds import KINDS
+from abcore.parsing.labels import ANY
 from abcore.plans.check import CheckRequest
+from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.declare import Stage
+from abcore.plans.metric import PRE_EXPOSURE
 from abcore.plans.plan import OPTIONS, Plan
 from abcore.plans.planning import PlanRequest
-from abcore.plans.values import written
+from abcore.plans.spec import Spec, Strategy, World
+from abcore.plans.values import NO_COLUMN, written
+from abcore.views.naming import method_name
 from abcore.views.rows import Row
 
 HORIZON_QUESTION = "How long was this planned to run?"
-_DECLARED = PlanRequest.options() | CheckRequest.options() | OPTIONS
-_TITLES = {name: option.title for name, option in _DECLARED.items()} | {"horizon": HORIZON_QUESTION}
 _SHOWN_FIRST = ("user", "arm", "time")
+_DECLARED = PlanRequest.options() | CheckRequest.options() | OPTIONS
+_DECLARED |= {f"world.{name}": option for name, option in World.options().items()}
+_DECLARED |= {f"strategy.{name}": option for name, option in Strategy.options().items()}
+_DECLARED |= {f"spec.{name}": option for name, option in Spec.options().items()}
+_TITLES = {name: option.title for name, option in _DECLARED.items()} | {
+    "horizon": HORIZON_QUESTION,
+    "accept_source": "Accept the source as it is",
+}
+_LABELS: dict[str, Mapping[str, str]] = {
+    "method": {name: method_name(method) for name, method in METHODS.items()}
+    | {DEFAULT_METHOD: f"{METHODS[DEFAULT_METHOD].title} (default)"},
+    "metric": {name: kind.title for name, kind in KINDS.items()},
+    "population": {
+        "iid": "Users observed once",
+        "growing": "Users arrive and stay",
+        "static": "A fixed cohort",
+    },
+    "outcome": {"gaussian": "Normal", "bernoulli": "Yes or no", "revenue": "Like revenue"},
+    "policy": {
+        "split": "Fixed split",
+        "etc": "Explore, then commit (ETC)",
+        "ucb": "Upper confidence bound (UCB)",
+    },
+    "stratify": {"auto": "Once shares change", "entry": "From the start", "none": "Never"},
+    "two_arm_users": {"drop": "Leave them out", "first": "Keep in the first arm"},
+    "date_order": {"dmy": "Day first", "mdy": "Month first"},
+    "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
+    "counts": {"cumulative": "Everyone so far", "by-period": "One period"},
+    "role": {"guardrail": "Guardrail", "info": "For information"},
+    "lower_is_better": {"yes": "Yes: lower is better", "no": "No: higher is better"},
+    "sheet": {ANY: "* All of them"},
+    "currency": {ANY: "* All are in one"},
+    "covariate": {PRE_EXPOSURE: "The metric before exposure"},
+    "user": {NO_COLUMN: "None: a row each"},
+    "arm": {NO_COLUMN: "None: only check a plan"},
+    "time": {NO_COLUMN: "None: one look"},
+    "value": {NO_COLUMN: "None: count rows"},
+    "cluster": {NO_COLUMN: "None: users one by one"},
+    "exposure_time": {NO_COLUMN: "None: from the start"},
+}
+_HOLD_MATCHES = ("event", "where", "denominator", "value")
+
+
+def label_of(name: str) -> Callable[[str], str]:
+    """How a page shows an option's values."""
+
+    def shown(value: str) -> str:
+        column, equals, label = value.partition("=")
+        if equals and name in _HOLD_MATCHES:
+            return f"{column} is {'filled' if label == ANY else label}"
+        return _LABELS.get(name.rpartition(".")[2], {}).get(value, value)
+
+    return shown
 
 
 def as_title(option: str, value: str = "") -> str:
     """An option as a page labels it."""
     title = _TITLES.get(option) or option.replace("_", " ").capitalize()
-    return f"“{title}” set to {value}" if value else f"“{title}”"
+    if (option, value) == ("lower_is_better", "no"):
+        return "“Higher is better”"
+    return f"“{title}” set to “{label_of(option)(value)}”" if value else f"“{title}”"
+
+
+def plan_sentence(plan: Plan) -> str:
+    """The settings that decide a verdict."""
+    decision, settings = plan.decision, plan.to_dict()
+    periods = plan.data.every or "look"
+    said = [
+        method_name(METHODS[decision.method]),
+        f"alpha {level(decision.alpha)}",
+        counted(decision.horizon, periods) if decision.horizon else "no length stated",
+    ]
+    told = ("method", "alpha", "horizon", "user", "arm", "time", "every", "exposure_time")
+    for name in (name for name in settings if name not in told):
+        said.append(f"{OPTIONS[name].title.lower()}: {_shown(settings, name)}")
+    return f"The plan being checked: {'; '.join(said)}."
 
 
 def plan_toml(plan: Plan) -> str:

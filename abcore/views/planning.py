@@ -86,7 +86,7 @@ def cohort_rows(sizes: CohortSizes, horizon: int, noun: str) -> list[Row]:
         {
             "Test": name,
             "Users needed to be sure": f"{users:,}",
-            f"Decision {noun}": f"{period:,}" if period else "not assured",
+            f"Sure to have decided by {noun}": f"{period:,}" if period else "not assured",
             "Regret by then": number(regret),
         }
         for name, users, period, regret in tests

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+from abcore.analysis.judged import Analysis
 from abcore.base import timeline
+from abcore.base.figures import listing
 from abcore.store.record import Entry, Record
+from abcore.views.naming import unit_noun
 from abcore.views.rows import Row
+from abcore.views.verdict import verdict_of
 
 _KINDS = {
     "plan": "Plan changed",
@@ -24,6 +28,25 @@ def history_rows(history: Sequence[Entry]) -> list[Row]:
         }
         for entry in reversed(history)
     ]
+
+
+def change_rows(before: Analysis, after: Analysis) -> list[Row]:
+    """What new data would change."""
+    now, then = _facts(before), _facts(after)
+    return [{" ": name, "Before": now[name], "After": then[name]} for name in now]
+
+
+def _facts(analysis: Analysis) -> dict[str, str]:
+    periods, account = analysis.timeline, analysis.measured.account
+    span = f"{periods.spoken(1)} to {periods.spoken(periods.count)}"
+    return {
+        "Files": listing(account.files, most=3),
+        "Rows used": f"{account.used:,}",
+        unit_noun(analysis).capitalize()
+        + "s": f"{analysis.primary.looks.entered[:, -1].sum():,.0f}",
+        "Looks": f"{periods.count:,}: {span if periods.count > 1 else periods.spoken(1)}",
+        "Verdict": verdict_of(analysis).headline,
+    }
 
 
 def state_of(record: Record) -> str:

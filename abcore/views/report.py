@@ -8,6 +8,7 @@ from plotly.offline import get_plotlyjs
 
 from abcore.analysis.breakdowns import has_ages
 from abcore.analysis.judged import Analysis
+from abcore.base import timeline
 from abcore.messages import Note
 from abcore.simulation.resplit import Checked
 from abcore.store.record import Record
@@ -36,7 +37,8 @@ def report_html(
         name=record.name,
         hypothesis=record.hypothesis,
         decision=record.last("decision"),
-        made_at=analysis.now,
+        made_at=timeline.now(),
+        data_at=record.updated_at,
         banner=markup.verdict_banner(analysis),
         warnings=[note for note in notes if note.is_warning or note.code == "simulated"],
         scorecard=markup.scorecard(analysis),

@@ -1,12 +1,14 @@
 """Simulated runs in words and rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from abcore.base.figures import ABSENT, counted, finite, number, percent
+from abcore.base.figures import ABSENT, counted, finite, level, number, percent
 from abcore.plans.spec import Spec
+from abcore.simulation.contestants import Contestant
 from abcore.simulation.outcomes import Cost
 from abcore.simulation.runner import Figure, Simulated, Tried
 from abcore.simulation.single import BanditRun
@@ -19,6 +21,15 @@ _FOOTNOTE = (
     "the gap times the users in worse arms, and in a static world times the periods too. Bounds "
     "invert the radius numerically."
 )
+_POLICIES = {
+    "etc": ("Explore, then commit", "gives users to the two arms in turn until it is sure"),
+    "ucb": (
+        "Upper confidence bound",
+        "gives each user to the arm that could be best, and explores more with a larger number",
+    ),
+}
+_BEYOND_CHANCE = 2
+"""Standard errors."""
 _ON_ASYMPTOTES = (
     "The asymptotic forms hold only as delta tends to 0. They can be 20 times too small, and are "
     "no bounds."
@@ -94,16 +105,98 @@ def simulation_payload(simulated: Simulated) -> dict[str, Any]:
 
 
 def described(spec: Spec) -> str:
-    world, runs = spec.world, counted(spec.runs, "simulated run")
+    return f"{counted(spec.runs, 'simulated run')}: {_world(spec)}."
+
+
+def _world(spec: Spec) -> str:
+    world = spec.world
     means = ", ".join(f"{arm} {mean:g}" for arm, mean in world.means)
     ramp = ", with shares that change" if world.split_from else ""
-    return f"{runs}: {world.population} population{ramp}, {world.outcome} outcome, means {means}."
+    return f"{world.population} population{ramp}, {world.outcome} outcome, means {means}"
+
+
+def world_words(spec: Spec) -> str:
+    means = " and ".join(f"{mean:g} in {arm}" for arm, mean in spec.world.means)
+    return f"The true means are {means}."
+
+
+def cuts(asked: Spec, run: Spec) -> str:
+    """How a spec was made smaller for a chart; empty if it was not."""
+    said = []
+    if run.world.periods < asked.world.periods:
+        said.append(
+            f"Runs end at period {run.world.periods:,} here, not {asked.world.periods:,}, since "
+            "with no effect a policy hardly ever stops."
+        )
+    if run.runs < asked.runs:
+        said.append(f"To save time it has {run.runs:,} runs, not {asked.runs:,}.")
+    return " ".join(said)
+
+
+def full_name(contestant: Contestant) -> str:
+    spelt_out = _POLICIES.get(contestant.strategy.policy)
+    return f"{spelt_out[0]} ({contestant.name})" if spelt_out else contestant.name
+
+
+def how_it_works(contestant: Contestant) -> str:
+    spelt_out = _POLICIES.get(contestant.strategy.policy)
+    return (
+        f"{spelt_out[0]} ({contestant.strategy.policy.upper()}) {spelt_out[1]}."
+        if spelt_out
+        else ""
+    )
+
+
+def which_did_better(simulated: Simulated) -> str:
+    tried = simulated.tried
+    if not simulated.spec.world.has_effect:
+        allowed = level(simulated.spec.alpha)
+        over = [
+            each for each in tried if _exceeds(each.figures["winner_rate"], simulated.spec.alpha)
+        ]
+        if not over:
+            return f"No strategy named false winners clearly more often than the {allowed} allowed."
+        return f"Over the {allowed} of false winners allowed: {_names(over)}."
+    if len(tried) == 1:
+        figures = tried[0].figures
+        return (
+            f"{_names(tried)} named a winner in {percent(figures['winner_rate'].value)} of the "
+            f"runs, and took {number(figures['mean_time'].value)} periods on average."
+        )
+    soonest = _best(tried, "mean_time", "decided soonest")
+    return f"{soonest}. {_best(tried, 'mean_regret', 'lost least on the way')}."
+
+
+def _exceeds(figure: Figure, value: float) -> bool:
+    return figure.value - _BEYOND_CHANCE * (figure.error or 0) > value
+
+
+def _best(tried: Sequence[Tried], name: str, words: str) -> str:
+    """With any that chance cannot tell from it."""
+    best = min(tried, key=lambda each: each.figures[name].value)
+    lowest = best.figures[name]
+
+    def is_level(each: Tried) -> bool:
+        error = math.hypot(each.figures[name].error or 0, lowest.error or 0)
+        return each is not best and not _exceeds(
+            Figure(each.figures[name].value, error), lowest.value
+        )
+
+    unit = "periods" if name == "mean_time" else "in regret"
+    level_with = [each for each in tried if is_level(each)]
+    tie = f", level with {_names(level_with)}" if level_with else ""
+    return f"{full_name(best.contestant)} {words}, at {number(lowest.value)} {unit} on average{tie}"
+
+
+def _names(tried: Sequence[Tried]) -> str:
+    return " and ".join(each.contestant.name for each in tried)
 
 
 def footnote(simulated: Simulated) -> str:
+    said = [*dict.fromkeys(how_it_works(tried.contestant) for tried in simulated.tried), _FOOTNOTE]
     if any(tried.contestant.asymptote() for tried in simulated.tried):
-        return f"{_FOOTNOTE} {_ON_ASYMPTOTES}"
-    return _FOOTNOTE
+        said.append(_ON_ASYMPTOTES)
+    return " ".join(filter(None, said))
 
 
 def simulation_text(simulated: Simulated) -> str:
@@ -113,6 +206,7 @@ def simulation_text(simulated: Simulated) -> str:
         z_test = f"A fresh z-test at every look names a winner in {rate} of the fixed split's runs."
     return text.blocks(
         described(simulated.spec),
+        text.paragraph(which_did_better(simulated)),
         text.table(strategy_rows(simulated)),
         z_test,
         text.paragraph(footnote(simulated)),

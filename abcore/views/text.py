@@ -16,6 +16,8 @@ from abcore.views.tables import account_rows, comparison_rows, segment_rows
 from abcore.views.verdict import guarantee_of, verdict_of
 
 _WIDTH = 100
+_NO_MENTIONS = str.maketrans({"<": "<\u200b", "@": "@\u200b"})
+"""A space of no width keeps <!channel> and @here from calling anyone."""
 _INERT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'", "@": "@\u200b"})
 
 
@@ -77,7 +79,7 @@ def chat_summary(analysis: Analysis, name: str, notes: Sequence[Note]) -> str:
         lines.append(f"• {who}: {levels}, {each.effect}. {each.status.words}.")
     lines += [f"Warning: {note.said.worded(as_title)}" for note in notes if note.is_warning]
     lines += [note.message for note in notes if note.code == "simulated"]
-    return printable("\n".join([*lines, guarantee_of(analysis)]))
+    return printable("\n".join([*lines, guarantee_of(analysis)])).translate(_NO_MENTIONS)
 
 
 def webhook_body(name: str, text: str) -> dict[str, object]:

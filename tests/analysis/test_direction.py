@@ -14,7 +14,19 @@ def outcome(name, **plan):
 
 @pytest.mark.parametrize(
     "name",
-    ["churned", "refund_amount", "n_errors", "latency_ms", "PageLoadTime", "is_cancelled_7d"],
+    [
+        "churned",
+        "refund_amount",
+        "n_errors",
+        "latency_ms",
+        "PageLoadTime",
+        "is_cancelled_7d",
+        "net_churn",
+        "time_to_load",
+        "churners",
+        "pageloadtime",
+        "payment_declined",
+    ],
 )
 def test_a_harm_that_rises_loses(name):
     assert outcome(name) == "keep_control"
@@ -29,9 +41,10 @@ def test_anything_else_wins(name):
     assert outcome(name) == "ship"
 
 
-def test_a_name_that_may_be_either_is_a_question():
+@pytest.mark.parametrize("name", ["churn_model_accuracy", "failed_to_pay", "errors_after_update"])
+def test_a_name_that_may_be_either_is_a_question(name):
     with pytest.raises(abcore.InputError, match="--lower-is-better or --higher-is-better"):
-        outcome("churn_model_accuracy")
+        outcome(name)
 
 
 def test_an_event_and_a_guardrail_are_judged_by_their_names_too():
@@ -56,3 +69,11 @@ def test_a_guess_is_saved_with_the_plan(cli, shown, home):
     assert "--lower-is-better" in cli("save", "Shop", path)[2]
     assert shown()["plan"]["lower_is_better"] is True
     assert shown()["verdict"]["doubts"] == []
+
+
+def test_the_harm_may_be_named_by_an_events_column_or_by_a_filter():
+    log = LOG.assign(churned=(LOG.revenue > 60).map({True: "yes", False: "no"}), metric="latency")
+    assert abcore.analyze(log, event="churned=yes").verdict.outcome == "keep_control"
+    assert "higher is better" in abcore.analyze(log, event="churned=no").to_dict()["reading"]
+    long = log.rename(columns={"revenue": "value"})
+    assert abcore.analyze(long, where="metric=latency").verdict.outcome == "keep_control"

@@ -68,7 +68,7 @@ def test_plan_changes_are_on_record_beside_the_verdict(cli, shown):
     assert same_looks(found, abcore.analyze(SHOP, horizon=14, metric="mean", alpha=0.01))
     assert "metric from total to mean" in found["codes"]["plan_changed"]
     assert "alpha from 0.05" in found["codes"]["plan_changed"]
-    assert "announced 'Stop: ship variant'" in found["codes"]["verdict_withdrawn"]
+    assert "announced 'Ship variant, if the plan" in found["codes"]["verdict_withdrawn"]
 
 
 def test_export_and_import_keep_everything_but_the_followed_path(cli, home, shown, monkeypatch):

@@ -4,14 +4,17 @@ import csv
 import io
 import json
 import threading
+import time
+from email.utils import formatdate
 from html.parser import HTMLParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 import pytest
 
 import abcore
 from abcore.experiments import alerts
-from tests.support.logs import EARLY, HOSTILE, LOG, written
+from tests.support.logs import EARLY, HOSTILE, LOG, SHOP, written
 
 
 @pytest.fixture
@@ -22,17 +25,21 @@ def hook():
             if server.status is None:
                 server.released.wait(10)
                 return
+            server.tried.append(time.monotonic())
             if server.status == 200:
                 server.posts.append(text)
             self.send_response(server.status)
             self.send_header("Location", "/moved")
+            self.send_header("Retry-After", server.retry_after)
             self.end_headers()
+            self.wfile.write(server.body)
 
         def log_message(self, *arguments):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.posts, server.status, server.released = [], 200, threading.Event()
+        server.tried, server.retry_after, server.body = [], "", b""
         server.watch = [
             "watch",
             "--once",
@@ -75,7 +82,8 @@ def test_a_failed_post_is_tried_again(cli, home, hook, monkeypatch, status, word
     with monkeypatch.context() as patch:
         patch.setattr(alerts, "TIMEOUT_SECONDS", 0.5 if status is None else 10)
         hook.status = status
-        errors = cli(*hook.watch)[2]
+        exit_status, _, errors = cli(*hook.watch)
+    assert exit_status == 2
     assert words in errors
     assert "secret-token" not in errors
     assert hook.posts == []
@@ -83,6 +91,74 @@ def test_a_failed_post_is_tried_again(cli, home, hook, monkeypatch, status, word
     cli(*hook.watch)
     cli(*hook.watch)
     assert len(hook.posts) == 1
+
+
+def with_a_waiting_alert(cli, home, name="Shop"):
+    cli("save", name, written(EARLY, home / "log.csv"))
+    cli("update", name, written(LOG, home / "log.csv"))
+
+
+@pytest.mark.parametrize("status", [404, 410])
+def test_an_address_that_is_gone_is_reported_and_left_alone(cli, home, hook, status):
+    with_a_waiting_alert(cli, home)
+    hook.status, hook.body = status, b"channel_is_archived"
+    for _ in range(2):
+        exit_status, _, errors = cli(*hook.watch)
+        assert exit_status == 2
+        assert f"answered {status}" in errors
+        assert "(channel_is_archived)" in errors
+    assert len(hook.tried) == 1
+    hook.status = 200
+    assert cli(*hook.watch[:-1], f"{hook.watch[-1]}-new")[0] == 0
+    assert len(hook.posts) == 1
+    assert b"secret-token" not in (home / "abcore.sqlite").read_bytes()
+
+
+def test_a_post_that_is_refused_does_not_hold_up_the_rest(cli, home, hook):
+    with_a_waiting_alert(cli, home)
+    hook.status, hook.body = 400, b"Cannot POST /secret-token"
+    exit_status, _, errors = cli(*hook.watch)
+    assert exit_status == 2
+    assert "secret-token" not in errors
+    assert cli(*hook.watch)[0] == 0
+    assert len(hook.tried) == 1
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_honoured(cli, home, hook, monkeypatch, as_date):
+    with_a_waiting_alert(cli, home)
+    now = time.time()
+    hook.status, hook.retry_after = 429, formatdate(now + 600, usegmt=True) if as_date else "600"
+    cli(*hook.watch)
+    hook.status = 200
+    assert "10 more minutes" in cli(*hook.watch)[2]
+    assert hook.posts == []
+    monkeypatch.setattr("abcore.store.outbox.time.time", lambda: now + 700)
+    assert cli(*hook.watch)[0] == 0
+    assert len(hook.posts) == 1
+
+
+def test_posts_are_a_second_apart(cli, home, hook):
+    for name in "ABC":
+        with_a_waiting_alert(cli, home, name)
+    cli(*hook.watch)
+    assert len(hook.posts) == 3
+    assert min(later - earlier for earlier, later in pairwise(hook.tried)) >= 1
+
+
+def test_a_withdrawn_verdict_is_told_with_its_cause(cli, hook):
+    cli("save", "Shop", SHOP)
+    cli("update", "Shop", "--alpha", "0.0000001")
+    cli(*hook.watch)
+    (post,) = hook.posts
+    assert "The verdict 'Stop: ship variant' is withdrawn. The plan changed: alpha from" in post
+
+
+def test_the_chat_summary_calls_nobody(cli, home):
+    cli("save", "<!here>", written(LOG.replace({"variant": HOSTILE}), home / "log.csv"))
+    summary = cli("show", "<!here>", "--summary")[1]
+    assert "!channel" in summary
+    assert not [live for live in ("<!channel>", "<!here>", "@here") if live in summary]
 
 
 def test_a_webhook_must_be_a_web_address(cli):

@@ -76,7 +76,8 @@ def test_sentences_name_only_options_that_exist_and_spell_none():
     options = {action.dest for command in commands.values() for action in command._actions}
     sentences = {*catalogue().values(), *(sentence for _, sentence, _ in uses())}
     named = {name[1:] for each in sentences for name in fields_of(each) if name.startswith("@")}
-    assert named - options == {""}
+    of_specs = {name for name in named if "." in name}  # tests/ui/test_wording.py has these.
+    assert named - options - of_specs == {"", "accept_source"}
     spelt = [each for each in sentences if re.search(r"--\w", re.sub(r"'abcore .*'", "", each))]
     assert spelt == []
 
@@ -86,7 +87,10 @@ def test_each_surface_words_an_option_its_own_way():
     assert message.option == "sigma_noise"
     assert "Give a --sigma-noise above 0, or use --method iid" in message.worded()
     assert 'Give a sigma_noise above 0, or use method = "iid"' in message.worded(as_key)
-    assert "“Sigma within users” above 0, or use “Method” set to iid" in message.worded(as_title)
+    assert (
+        "“Sigma within users” above 0, or use “Method” set to “Independent users"
+        in message.worded(as_title)
+    )
 
 
 def test_users_text_is_never_taken_for_an_option_or_a_field():

@@ -20,7 +20,12 @@ def with_rows(*dates):
 
 @pytest.mark.parametrize(
     "dates",
-    [["2026-04-20"], ["2026-02-01"], ["2026-03-21", "2026-05-01", "2027-03-10", "2026-01-05"]],
+    [
+        ["2026-04-20"],
+        ["2026-03-18"],
+        ["2026-02-01"],
+        ["2026-03-21", "2026-05-01", "2027-03-10", "2026-01-05"],
+    ],
 )
 def test_they_are_named_and_left_out_at_either_end(clean, dates):
     result = abcore.analyze(with_rows(*dates))

@@ -36,6 +36,15 @@ def test_a_column_of_a_few_labels_that_users_keep_is_the_arm(columns, control):
     ("columns", "choices"),
     [
         ({"country": LOG.country, "page": LOG.index % 4}, ("country",)),
+        (
+            {"rating": np.where(NUMBER % 3, "A", "B"), "exp_group": IS_B + 1},
+            ("rating", "exp_group"),
+        ),
+        ({"cohort": NUMBER % 2, "exp_group": IS_B + 1}, ("cohort", "exp_group")),
+        (
+            {"is_test": NUMBER % 9 == 0, "design": np.where(IS_B, "new", "old")},
+            ("is_test", "design"),
+        ),
         ({"retained": NUMBER % 2}, ("retained",)),
         ({"design": np.where(IS_B, "x", "y"), "shop": LOG.country}, ("design", "shop")),
         (
@@ -66,9 +75,10 @@ def test_daily_files_are_not_taken_for_arms(home):
     assert asked(days).option == "arm"
 
 
-def test_too_many_arms_get_the_limit():
+@pytest.mark.parametrize("name", ["variant", "exp_group"])
+def test_too_many_arms_get_the_limit(name):
     log = shop_log(users=3000, days=2)[["user_id", "timestamp", "revenue"]]
-    error = asked(log.assign(variant="v" + (log.user_id.str[1:].astype(int) % 51).astype(str)))
+    error = asked(log.assign(**{name: "v" + (log.user_id.str[1:].astype(int) % 51).astype(str)}))
     assert "51 arms; the limit is 50" in str(error)
     assert not error.question
 

@@ -24,17 +24,29 @@ def guess(**columns):
         ({"bucketed": FIRST.timestamp}, "bucketed"),
         ({"join_dt": FIRST.timestamp.dt.strftime("%d.%m.%Y"), "member": LONG_AGO}, "join_dt"),
         ({"timestamp": LONG_AGO, "exposure_time": FIRST.timestamp}, "exposure_time"),
+        ({"exported_at": "2026-03-14"}, "none"),
+        ({"last_exposed": FIRST.timestamp, "first_seen": FIRST.timestamp}, "first_seen"),
         ({"signup_date": LONG_AGO}, "none"),
         ({"center": FIRST.index % 5, "assignment_id": FIRST.index}, "none"),
-        ({"paid_on": FIRST.timestamp.where(FIRST.revenue > 0)}, "none"),
+        ({"paid_on": FIRST.timestamp.where(FIRST.revenue > 30)}, "none"),
     ],
 )
 def test_a_date_within_the_experiment_is_the_exposure(columns, expected):
     assert guess(**columns) == expected
 
 
-@pytest.mark.parametrize("names", [["signup_date"], ["joined", "seen"]])
-def test_a_date_that_may_be_something_else_is_asked_about(names):
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"signup_date": FIRST.timestamp},
+        {"first_purchase_date": FIRST.timestamp},
+        {"joined": FIRST.timestamp, "seen": FIRST.timestamp},
+        {"join_dt": FIRST.timestamp.where(FIRST.index % 5 > 0)},
+        {"date": "2026-03-10", "join_dt": FIRST.timestamp},
+    ],
+    ids=" ".join,
+)
+def test_a_date_that_may_be_something_else_is_asked_about(columns):
     with pytest.raises(abcore.InputError, match="--exposure-time") as asked:
-        guess(**dict.fromkeys(names, FIRST.timestamp))
-    assert asked.value.choices == (*names, "none")
+        guess(**columns)
+    assert asked.value.choices == (*columns, "none")

@@ -19,7 +19,18 @@ def stacked(column, first="cart", second="banner"):
     return pd.concat([WEEK.assign(**{column: first}), OTHER.assign(**{column: second})])
 
 
-@pytest.mark.parametrize("column", ["ab_test", "Test", "exp_name", "A/B Test Name", "featureFlag"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        "ab_test",
+        "Test",
+        "exp_name",
+        "A/B Test Name",
+        "featureFlag",
+        "experimentid",
+        "ab_test_label",
+    ],
+)
 def test_two_experiments_are_a_question(clean, column):
     with pytest.raises(InputError, match="several experiments") as asked:
         abcore.analyze(stacked(column))
@@ -87,3 +98,42 @@ def test_a_second_currency_in_a_saved_experiment_is_a_doubt(cli, shown, home):
     assert shown()["verdict"]["doubts"] == ["mixed_currencies"]
     cli("update", "Shop", "--currency", "*")
     assert shown()["verdict"]["doubts"] == []
+
+
+def test_numbered_experiments_are_a_question_too():
+    with pytest.raises(InputError, match="ab_test=101"):
+        abcore.analyze(stacked("ab_test", 101, 102))
+
+
+@pytest.mark.parametrize(
+    ("value", "currency"), [("ltv", "currency"), ("amount", "amount_currency"), ("fare", "cur")]
+)
+def test_money_is_known_under_other_names(value, currency):
+    with pytest.raises(InputError, match="several currencies"):
+        abcore.analyze(MIXED.rename(columns={"revenue": value, "currency": currency}), value=value)
+
+
+def test_a_blank_beside_a_currency_may_be_the_home_one():
+    log = MIXED.replace({"USD": ""})
+    with pytest.raises(InputError, match="'\\(blank\\)', 'JPY'"):
+        abcore.analyze(log)
+    expected = abcore.analyze(WEEK.assign(revenue=WEEK.revenue * IS_YEN))
+    assert_same_looks(abcore.analyze(log, currency="JPY"), expected)
+
+
+def test_a_currency_in_the_assignments_is_chosen_by_a_filter():
+    first = WEEK.drop_duplicates("user_id")[["user_id", "variant"]]
+    assigned = first.assign(currency=np.where(first.index % 2, "USD", "JPY"))
+    with pytest.raises(InputError, match="--where: 'currency="):
+        abcore.analyze(WEEK.drop(columns="variant"), assignments=assigned)
+    result = abcore.analyze(
+        WEEK.drop(columns="variant"), assignments=assigned, where="currency=USD"
+    )
+    assert "mixed_currencies" not in codes(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"), [("curr_plan", ("free", "pro")), ("currency", ("USD", "$"))]
+)
+def test_what_only_looks_like_two_currencies_is_no_question(clean, name, labels):
+    assert_same_looks(abcore.analyze(WEEK.assign(**{name: np.where(IS_YEN, *labels)})), clean)

@@ -63,3 +63,10 @@ def test_the_check_splits_accounts_whole():
     assert found["power"]["rate"] < by_user["power"]["rate"] / 2
     with pytest.raises(abcore.InputError, match="account_id"):
         abcore.check(log, **plan)
+
+
+def test_rates_are_given_at_the_planned_end():
+    found = abcore.check(shop_log(days=28), value="revenue", horizon=7, runs=100, lift="80%")
+    power = found.to_dict()["power"]
+    assert power["rate_at_horizon"] == power["by_look"][6] < power["rate"] - 0.2
+    assert f"{power['rate_at_horizon']:.1%} of the time by day 7" in str(found)

@@ -83,3 +83,18 @@ def test_a_spec_survives_download_and_its_seed_decides_the_runs(preset):
     assert Spec.read(tomllib.loads(tomli_w.dumps(spec.document()))) == spec
     first, again = (abcore.simulate(spec.document()).to_frame() for _ in range(2))
     pd.testing.assert_frame_equal(first, again)
+
+
+@pytest.mark.parametrize(
+    ("world", "key"),
+    [
+        ({"sigma_user": 1e-300}, "world.sigma_user"),
+        ({"means": {"A": 1, "B": 1e-300}}, "world.means"),
+        ({"means": {"A": 1e12, "B": 1e12}, "sigma_noise": 1e-6}, "world.means"),
+        ({"outcome": "revenue", "means": {"A": 1, "B": 1e-9}, "sigma_user": 1e6}, "world.means"),
+    ],
+)
+def test_an_extreme_spec_is_refused(world, key):
+    plain = {"population": "growing", "users": 50, "means": {"A": 1, "B": 2}}
+    with pytest.raises(abcore.InputError, match=key):
+        abcore.simulate({"runs": 2, "world": plain | world})

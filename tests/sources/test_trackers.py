@@ -121,9 +121,10 @@ def test_of_a_plain_switch_off_is_the_control(off, on):
     assert abcore.analyze(log).to_dict()["guessed"]["control"] == off
 
 
-def test_off_beside_a_control_is_no_arm():
-    log = with_outsiders(variant="off").replace({"A": "control"})
-    assert len(abcore.analyze(log).to_dict()["comparisons"]) == 1
+@pytest.mark.parametrize(("user", "comparisons"), [("amplitude_id", 1), ("user_id", 2)])
+def test_off_beside_a_control_is_no_arm_in_amplitude_alone(user, comparisons):
+    log = with_outsiders(variant="off").replace({"A": "control"}).rename(columns={"user_id": user})
+    assert len(abcore.analyze(log).to_dict()["comparisons"]) == comparisons
 
 
 def test_amplitudes_times_are_in_utc():

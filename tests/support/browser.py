@@ -81,7 +81,7 @@ def choose(page, label, option):
 
 
 def type_in(page, label, text):
-    box = page.locator(f'input[aria-label^="{label}"]').first
+    box = text_of(page, label)
     box.fill(text)
     box.press("Enter")
     settle(page)
@@ -94,3 +94,31 @@ def click(page, name):
 
 def headline(page):
     return page.locator(".ab-headline").first
+
+
+def text_of(page, label):
+    return page.locator(f'input[aria-label^="{label}"]').first
+
+
+def field(page, option):
+    return page.locator(f'[class*="st-key-field-{option}-"]')
+
+
+def error_at(page, option):
+    return field(page, option).locator(".ab-at-field")
+
+
+def clear(page, option):
+    field(page, option).first.get_by_role("button", name="Clear").click()
+    page.keyboard.press("Escape")
+    settle(page)
+
+
+def open_section(page, label):
+    page.locator("summary", has_text=label).first.click()
+    settle(page)
+
+
+def go_to(page, title):
+    page.get_by_role("link", name=title).first.click()
+    settle(page)

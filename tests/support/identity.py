@@ -1,4 +1,4 @@
-"""The least of an OpenID Connect provider, on loopback. It logs everyone in as `server.email`."""
+"""The least of an OpenID Connect provider, on loopback. Everyone has `server.claims`."""
 
 import json
 import threading
@@ -41,8 +41,8 @@ class _Handler(BaseHTTPRequestHandler):
         claims = {
             "iss": server.url,
             "aud": "test",
-            "sub": server.email,
-            "email": server.email,
+            "sub": server.claims["email"],
+            **server.claims,
             "nonce": server.nonce,
         }
         token = jwt.encode(

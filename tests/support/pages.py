@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 
 import pandas as pd
 from streamlit.testing.v1 import AppTest
@@ -43,7 +44,8 @@ def problems(app):
 
 
 def subject_of(app):
-    return app.session_state["session"].subject
+    subject = app.session_state["session"].subject
+    return subject if subject.saved else replace(subject, ready=subject.draft.experiment())
 
 
 def widget(app, kind, label):
@@ -57,7 +59,8 @@ def press(app, label):
 def uploaded(content, name="log.csv"):
     if isinstance(content, pd.DataFrame):
         content = content.to_csv(index=False).encode()
-    return run(visit("new_analysis").file_uploader[0].set_value([(name, content, "text/csv")]))
+    app = run(visit("new_analysis").file_uploader[0].set_value([(name, content, "text/csv")]))
+    return visit("new_analysis", app)
 
 
 def monitored(content):

@@ -4,7 +4,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from abcore.base import sharing
-from abcore.ui import access
+from abcore.ui import access, modes
 from tests.support.logs import ROOT, SHOP
 from tests.support.pages import PAGES, run, words
 
@@ -37,7 +37,7 @@ def test_a_shared_dashboard_shows_nothing_before_login_even_when_a_page_is_run_a
     ],
 )
 def test_any_address_but_loopback_is_shared(monkeypatch, address, shared):
-    monkeypatch.setattr(access.st, "get_option", lambda name: address)
+    monkeypatch.setattr(modes.st, "get_option", lambda name: address)
     assert access.is_shared() == shared
     assert access.may_edit() == (not shared)
 

@@ -9,9 +9,10 @@ from tests.support.pages import press, run, tabs_of, visit, widget, words
 @pytest.mark.parametrize("preset", list(PRESETS)[::2])
 def test_every_view_of_a_simulation(preset):
     app = run(visit("simulate").selectbox(key="preset").set_value(preset))
-    run(widget(app, "number_input", "Runs").set_value(30))
-    assert "30 simulated runs" in words(press(app, "Run this spec"))
-    assert all(shown.get("plotly_chart") for _, shown in tabs_of(app, "simulate-tabs"))
+    run(widget(app, "text_input", "Runs").set_value("30"))
+    for label, shown in tabs_of(press(app, "Run this spec"), "simulate-tabs"):
+        assert shown.get("plotly_chart")
+        assert label == "One run" or "30 simulated runs" in words(shown)
 
 
 def test_the_plan_fills_in_from_the_open_log():

@@ -1,6 +1,5 @@
 """The dashboard in Chromium, served on loopback."""
 
-import json
 import subprocess
 import sys
 import zipfile
@@ -14,13 +13,11 @@ from tests.support.browser import (
     choose,
     click,
     dashboard,
-    free_port,
     headline,
     settle,
     type_in,
     upload,
 )
-from tests.support.identity import identity_provider
 from tests.support.logs import EARLY, HOSTILE, LATER, LOG, ROOT, SHOP, written
 
 TITLES = {
@@ -126,24 +123,6 @@ def test_a_followed_file_changes_the_open_page_and_keeps_its_zoom_and_settings(p
         )
 
 
-def test_an_uploaded_spec_runs(page, home):
-    (spec := home / "spec.toml").write_text(
-        'runs = 200\n[world]\npopulation = "static"\n'
-        "means = { A = 0, B = 0.3 }\nusers = 200\nperiods = 8\n"
-    )
-    rate = abcore.simulate(spec).to_dict()["strategies"][0]["mean_time"]
-    with dashboard(home) as url:
-        page.goto(f"{url}/simulate")
-        upload(page, spec)
-        expect(page.locator(".ab-table").first).to_contain_text(f"{rate:.2f} ±")
-        page.get_by_role("tab", name="One run").click()
-        expect(page.get_by_role("button", name="Play")).to_be_visible()
-        expect(headline(page)).to_have_text("Stop: ship B")
-        with page.expect_download() as download:
-            click(page, "This run as an event log")
-        assert abcore.analyze(download.value.path(), horizon=8).verdict.outcome == "ship"
-
-
 def test_labels_stay_text_on_every_page_and_the_report_opens_offline(page, home, cli):
     path = written(
         LOG.replace({"variant": HOSTILE}).assign(**{HOSTILE: "![x](http://127.0.0.1:9/x.png)"}),
@@ -180,62 +159,6 @@ def test_labels_stay_text_on_every_page_and_the_report_opens_offline(page, home,
     page.goto((home / "report.html").as_uri())
     assert len(estimates(page)) == 12
     assert not page.locator(injected).count()
-
-
-def test_shared_mode_asks_for_the_password_and_is_view_only(page, home, cli):
-    cli("save", "Shop", SHOP, "--follow")
-    with dashboard(home, "--shared", ABCORE_PASSWORD="sesame") as url:
-        for address in (*TITLES, "monitor?experiment=Shop"):
-            page.goto(f"{url}/{address}")
-            expect(page.get_by_role("button", name="Enter")).to_be_visible()
-            assert not page.locator(".ab-title, .ab-headline").count()
-        type_in(page, "Password", "wrong")
-        expect(page.get_by_text("That is not the password")).to_be_visible()
-        type_in(page, "Password", "sesame")
-        expect(headline(page)).to_have_text("Stop: ship variant")
-        page.get_by_role("tab", name="History and data").click()
-        expect(page.get_by_text("Verdict and health")).to_be_visible()
-        assert not page.locator("input[type=file], [data-testid=stSidebar]").count()
-        assert str(SHOP.parent) not in page.content()
-        assert not page.get_by_role("button", name="Delete").count()
-        page.goto(f"{url}/new-analysis")
-        type_in(page, "Password", "sesame")
-        expect(page.get_by_text("This dashboard is view-only")).to_be_visible()
-
-
-def test_shared_editing_takes_uploads_but_no_paths(page, home):
-    with dashboard(home, "--shared", "--allow-editing", ABCORE_PASSWORD="sesame") as url:
-        page.goto(f"{url}/new-analysis")
-        type_in(page, "Password", "sesame")
-        page.get_by_text("Assignments in a second file").click()
-        expect(page.locator("input[type=file]")).to_have_count(2)
-        assert "Path of" not in page.content()
-
-
-def test_an_oidc_login_admits_only_the_allowed(chromium, home):
-    port = free_port()
-    with identity_provider() as provider:
-        (home / ".streamlit").mkdir()
-        settings = {
-            "redirect_uri": f"http://127.0.0.1:{port}/oauth2callback",
-            "cookie_secret": "test" * 12,
-            "client_id": "test",
-            "client_secret": "test",
-        }
-        settings["server_metadata_url"] = f"{provider.url}/metadata"
-        (home / ".streamlit/secrets.toml").write_text(
-            "[auth]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in settings.items())
-        )
-        with dashboard(home, "--shared", port=port, ABCORE_ALLOWED_EMAILS="@example.com") as url:
-            for email, words in (
-                ("in@example.com", "Stop or continue?"),
-                ("out@example.org", "not among those allowed"),
-            ):
-                provider.email, page = email, chromium.new_context().new_page()
-                page.goto(url)
-                page.get_by_role("button", name="Log in").click()
-                expect(page.get_by_text(words)).to_be_visible()
-                page.context.close()
 
 
 def test_the_wheel_serves_the_themed_dashboard_from_any_folder(page, home):

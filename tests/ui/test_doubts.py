@@ -2,7 +2,7 @@
 
 from abcore.experiments import saved
 from abcore.store.repository import Store
-from tests.support.designs import RAMP, RAMP_PLAN, STEADY, draw
+from tests.support.designs import RAMP, STEADY, draw
 from tests.support.logs import written
 from tests.support.pages import (
     monitored,
@@ -25,7 +25,7 @@ def test_the_schedule_that_was_found_is_offered_and_settles_the_doubt():
     assert "Ship B, if the change of split was planned" in words(app)
     assert app.tabs[0].label == "Split over time"
     assert "Stop: ship B" in words(press(app, "Yes, this was the plan"))
-    assert "2026-03-06" in widget(app, "text_area", "Planned changes").value
+    assert widget(app, "text_input", "From").value == "2026-03-06"
 
 
 def test_a_saved_experiment_is_settled_on_the_record(cli, home):
@@ -36,13 +36,11 @@ def test_a_saved_experiment_is_settled_on_the_record(cli, home):
     assert saved.load(Store(), "Shop").record.last("plan")
 
 
-def test_a_schedule_is_typed_a_change_a_line_and_a_bad_one_can_be_mended():
-    app = uploaded(RAMPED)
-    run(widget(app, "text_input", "Planned split").set_value(RAMP_PLAN["split"]))
-    run(widget(app, "text_area", "Planned changes").set_value("2026-03-06:A=4,X=1"))
-    assert "'X'" in problems(app)[0]
-    run(widget(app, "text_area", "Planned changes").set_value("\n".join(RAMP_PLAN["split_from"])))
-    assert "Stop: ship B" in words(visit("monitor", press(app, "See the verdict")))
+def test_a_schedule_with_a_bad_date_can_be_mended():
+    app = press(uploaded(RAMPED), "Add a change")
+    assert "“Planned changes of split” must be a date" in problems(app)[0]
+    run(widget(app, "text_input", "From").set_value("2026-03-06"))
+    assert problems(app) == []
 
 
 def test_a_column_that_looks_like_a_cluster_is_a_question():

@@ -84,6 +84,6 @@ def test_static_population_offers_to_freeze_a_growing_log():
     app = visit("static_population", monitored(SHOP.read_bytes()))
     assert "Freeze a cohort" in app.info[0].value
     assert "Theorem 20" not in words(app)
-    run(app.toggle[0].set_value(True))
+    press(app, "Freeze this cohort")
     assert "The cohort is frozen" in words(app)
     assert "Theorem 20 needs at least" in words(app)

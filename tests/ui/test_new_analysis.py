@@ -50,11 +50,12 @@ def test_ambiguities_become_questions_one_at_a_time():
 def test_a_guardrail_and_segments_are_added_by_form_saved_and_shown():
     app = uploaded(shop_log(users=2000, lift=0.6))
     run(widget(app, "selectbox", "Segments").set_value("country"))
+    press(app, "Add a metric")
     run(widget(app, "text_input", "Metric's name").set_value("Orders"))
     run(widget(app, "multiselect", "Its value").set_value(["orders"]))
-    assert "has no margin" in words(press(app, "Add this metric"))
+    assert "has no margin" in words(app)
     run(widget(app, "text_input", "Its margin").set_value("30%"))
-    app = visit("monitor", press(press(app, "Add this metric"), "See the verdict"))
+    app = visit("monitor", press(app, "See the verdict"))
     assert "guardrail, margin 30%" in words(app)
     assert "Segments" in [tab.label for tab in app.tabs]
     run(widget(app, "text_input", "Alpha").set_value("0.1"))
@@ -66,25 +67,28 @@ def test_a_guardrail_and_segments_are_added_by_form_saved_and_shown():
     )
 
 
-def test_a_cleared_column_is_unused_or_shows_its_guess():
+def test_a_cleared_column_shows_its_guess_and_none_is_a_choice():
     app = uploaded(SHOP.read_bytes())
-    run(widget(app, "multiselect", "Value").set_value([]))
     run(widget(app, "selectbox", "Arm").set_value(None))
+    run(widget(app, "multiselect", "Value").select("none"))
     assert widget(app, "selectbox", "Arm").value == "variant"
-    assert widget(app, "multiselect", "Value").value == []
+    assert widget(app, "multiselect", "Value").value == ["none"]
     assert "rows per user" in words(visit("monitor", press(app, "See the verdict")))
 
 
 def test_edits_on_monitor_survive_a_return_to_new_analysis():
-    app = run(widget(monitored(SHOP.read_bytes()), "number_input", "How long").set_value(14))
+    app = run(widget(monitored(SHOP.read_bytes()), "text_input", "How long").set_value("14"))
     app = visit("monitor", press(visit("new_analysis", app), "See the verdict"))
     assert "Day 12 of 14 planned" in words(app)
 
 
 def test_a_path_can_be_followed_without_losing_the_answers():
-    app = run(widget(visit("new_analysis"), "text_input", "Path of a file").set_value(str(SHOP)))
-    run(widget(app, "number_input", "How long").set_value(14))
-    run(widget(app, "checkbox", "Follow it").check())
+    app = visit("new_analysis")
+    widget(app, "text_input", "Path of a file").set_value(str(SHOP))
+    app = visit("new_analysis", press(app, "Read it"))
+    run(widget(app, "text_input", "How long").set_value("14"))
+    widget(app, "checkbox", "Follow it").check()
+    app = visit("new_analysis", press(app, "Read it"))
     press(visit("monitor", press(app, "See the verdict")), "Save experiment")
     shop = saved.load(Store(), "shop")
     assert shop.record.follow.paths == (str(SHOP),)
@@ -95,7 +99,7 @@ def test_the_check_runs_on_a_log_without_arms():
     app = uploaded(shop_log(users=300)[["user_id", "timestamp", "revenue"]])
     run(widget(app, "selectbox", "Answer").set_value("none"))
     app = visit("check", press(app, "Check this plan on the log"))
-    run(widget(app, "number_input", "Re-splits").set_value(100))
+    run(widget(app, "text_input", "Re-splits").set_value("100"))
     assert "300 users were split 50/50 at random 100 times" in words(press(app, "Run the check"))
 
 

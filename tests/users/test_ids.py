@@ -12,7 +12,7 @@ ASSIGNED = LOG.drop_duplicates("user_id")[["user_id", "variant", "timestamp"]]
 EVENTS = LOG.drop(columns="variant")
 
 
-@pytest.mark.parametrize("ending", [".0", ".00", ",0"])
+@pytest.mark.parametrize("ending", [".0", ".00", ",0", ".000000"])
 def test_a_floats_ending_makes_no_other_user(clean, ending):
     events = EVENTS.assign(user_id=EVENTS.user_id + ending)
     assert_same_looks(abcore.analyze(events, assignments=ASSIGNED), clean)

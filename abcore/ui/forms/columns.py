@@ -1,7 +1,8 @@
 """Confirming how a file is read: the one open question, the columns, and the account of rows."""
 
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -9,47 +10,48 @@ import streamlit as st
 from abcore.messages import InputError
 from abcore.parsing.labels import ANY
 from abcore.plans.plan import OPTIONS
-from abcore.plans.values import NO_COLUMN, Match, flag
+from abcore.plans.values import NO_COLUMN, flag
 from abcore.reading.result import Reading
-from abcore.schema import vocabulary
 from abcore.schema.currencies import currency_columns
-from abcore.schema.sampled import holds_dates, is_filled
-from abcore.sources.table import Table, with_care
+from abcore.sources.table import Table
 from abcore.ui import parts, session
-from abcore.ui.forms.form import Form, label_of
-from abcore.ui.forms.plan import unit_fields
-from abcore.ui.intake import Intake
+from abcore.ui.forms.form import Form
+from abcore.ui.forms.offered import Offered
 from abcore.views import markup
+from abcore.views.options import label_of
 from abcore.views.spreadsheet import left_out_csv
 from abcore.views.tables import account_rows
 
+MAIN = ("user", "arm", "time", "value", "event", "cluster", "two_arm_users", "exposure_time")
+FURTHER = (
+    *("every", "timezone", "start", "end", "date_order", "decimal", "encoding", "sheet"),
+    *("where", "exclude_arm", "currency", "skip_bad_rows", "drop_duplicates", "counts"),
+)
 _PREVIEW_ROWS = 50
 _PREVIEW_COLUMNS = 100
-_HINTS = {"start": "2026-03-01", "end": "2026-03-28", "summary": "users=COL,successes=COL"}
+_HINTS = {"start": "Such as 2026-03-01", "end": "Such as 2026-03-28"}
+_ROLES = {
+    "users": "Users or trials",
+    "successes": "Successes",
+    "mean": "Or a mean",
+    "variance": "With a variance",
+    "sd": "Or a standard deviation",
+}
 
 
-def ask(intake: Intake, error: InputError, tables: Sequence[Table]) -> None:
-    """A real ambiguity is put as a question. Anything else is a message, above the form."""
-    name, answers = error.option, intake.answers
+def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
+    """A real ambiguity is put as a question. Anything else is a message."""
+    name = error.option
     if not (name and error.question and error.choices):
         parts.problem(error.said)
         if name == "skip_bad_rows":
             st.button("Leave those rows out", on_click=answers.update, args=({name: True},))
         return
-    key = f"{intake.token}:question:{error.question}"
+    key = f"{key}:question:{error.question}"
 
     def answered() -> None:
-        if (choice := session.widget(key)) is None:
-            return
-        answers.update(error.implies)
-        if name == "where":
-            answers[name] = [*(answers.get(name) or []), choice]
-        elif name == "value" and "=" in choice and not tables[0].named(choice):
-            answers["event"] = choice
-        elif OPTIONS[name].parse is flag:
-            answers[name] = choice == "yes"
-        else:
-            answers[name] = choice
+        if (choice := session.widget(key)) is not None:
+            answers.update(error.implies | _answer(name, choice, answers))
 
     with st.container(border=True):
         parts.html(markup.banner("One question", error.question, "open", small=True))
@@ -63,10 +65,14 @@ def ask(intake: Intake, error: InputError, tables: Sequence[Table]) -> None:
             placeholder="Choose",
             label_visibility="collapsed",
         )
-        if name == "cluster":
-            st.caption("Choose “none” if users were randomised one by one.")
-        if name == "arm":
-            st.caption("Choose “none” for a log without arms: a plan can still be checked on it.")
+
+
+def _answer(name: str, choice: str, answers: MutableMapping[str, Any]) -> dict[str, Any]:
+    if name == "where":
+        return {name: [*(answers.get(name) or []), choice]}
+    if name == "value" and "=" in choice:
+        return {"event": choice}
+    return {name: choice == "yes" if OPTIONS[name].parse is flag else choice}
 
 
 def preview(tables: Sequence[Table]) -> None:
@@ -77,77 +83,81 @@ def preview(tables: Sequence[Table]) -> None:
         st.dataframe(head, hide_index=True, height=178)
 
 
-def all_columns(tables: Sequence[Table]) -> list[str]:
-    return list(dict.fromkeys(column for table in tables for column in table.columns))
-
-
-def columns_form(intake: Intake, tables: Sequence[Table], reading: Reading | None) -> None:
-    form = Form(OPTIONS, intake.token, intake.answers)
-    if reading:
-        form = Form(OPTIONS, intake.token, intake.answers, reading.plan.to_dict(), reading.guessed)
-    _main_fields(form, tables, unknown="" if reading else "To be guessed")
-    if not form.value("summary"):
-        with st.grid(5, min_column_width=170):
-            unit_fields(form, all_columns(tables))
-    label = "Periods, filters and formats"
-    if every := form.value("every"):
-        label += f": one look each {every}"
-    with st.expander(label, key=f"{intake.token}:formats"), st.grid(4, min_column_width=170):
-        _further_fields(form, tables, reading.data.arms if reading else ())
-
-
-def _main_fields(form: Form, tables: Sequence[Table], unknown: str) -> None:
-    """`unknown` is what an empty field says while nothing has been read."""
-    columns, is_summary = tables[0].columns, bool(form.value("summary"))
-    with st.grid(3 if is_summary else 5, min_column_width=170):
+def main_fields(form: Form, offered: Offered, width: int) -> None:
+    """A field that is cleared is guessed again."""
+    columns, hint = [*offered.event_columns, NO_COLUMN], "To be guessed"
+    is_summary = bool(form.value("summary"))
+    with st.grid(width, min_column_width=170):
         if not is_summary:
-            hint = unknown or "Each row is a user"
-            form.show("user", columns, several=True, hint=hint, blank=NO_COLUMN)
-        form.show("arm", tables[-1].columns, hint=unknown or "Side by side")
-        form.show("time", columns, hint=unknown or "None: one look", blank=NO_COLUMN)
+            form.show("user", columns, several=True, hint=hint)
+        arms = [*offered.tables[-1].columns, NO_COLUMN]
+        form.show("arm", arms, hint="Side by side" if is_summary else hint)
+        form.show("time", columns, hint=hint)
         if is_summary:
-            form.show("summary")
+            form.show("counts", hint=hint)
             return
-        form.show("value", columns, several=True, hint=unknown or "Count rows", blank=NO_COLUMN)
-        inputs = (form.key, form.value("sheet"), form.value("encoding"))
-        events = session.remembered("events", inputs, partial(_event_choices, tables))
-        form.show("event", events, hint="Every row" if events else "COLUMN=LABEL")
+        hint = "Count the events" if form.value("event") else hint
+        form.show("value", columns, several=True, hint=hint)
+        form.show("event", offered.events or [""], hint="Every row")
+        for assignments in offered.tables[1:]:
+            form.show("exposure_time", [*assignments.columns, NO_COLUMN], hint="To be guessed")
+        form.show("cluster", [*offered.columns, NO_COLUMN], hint="The user")
+        form.show("two_arm_users", hint="Automatic")
 
 
-def _further_fields(form: Form, tables: Sequence[Table], arms: Sequence[str]) -> None:
-    names = ["every", "timezone", "start", "end", "date_order", "decimal", "encoding"]
-    for name in [*names, "counts" if form.value("summary") else "summary"]:
-        form.show(name, hint=_HINTS.get(name, "Automatic"))
-    form.show("sheet", several=True, hint="Automatic")
-    form.show("where", several=True, hint="Type COLUMN=LABEL")
-    form.show("exclude_arm", arms, several=True)
-    if currency_columns(tables[0]):
-        form.show("currency", hint="Such as USD")
-    for assignments in tables[1:]:
-        form.show("exposure_time", [*assignments.columns, NO_COLUMN])
-    with st.container():
+def summary_fields(form: Form, offered: Offered, width: int) -> None:
+    """Where arms stand side by side, the guess is the columns' shared name, such as "count"."""
+    chosen = dict(form.value("summary") or ())
+
+    def picked(role: str, key: str) -> None:
+        pairs = chosen | {role: session.widget(key)}
+        form.answers["summary"] = [
+            [name, column] for name, column in pairs.items() if column
+        ] or None
+
+    st.markdown("Summary columns", help=form.options["summary"].help)
+    with st.grid(width, min_column_width=170):
+        for role, label in _ROLES.items():
+            key, columns = f"{form.key}:summary:{role}", [*offered.event_columns, *chosen.values()]
+            session.set_widget(key, chosen.get(role))
+            st.selectbox(
+                label,
+                list(dict.fromkeys(columns)),
+                index=None,
+                placeholder="None",
+                key=key,
+                on_change=picked,
+                args=(role, key),
+            )
+    if fault := form.fault("summary"):
+        parts.field_problem(fault)
+
+
+def further_fields(form: Form, offered: Offered, width: int) -> None:
+    with st.grid(width, min_column_width=170):
+        for name in ("every", "timezone", "start", "end", "date_order", "decimal", "encoding"):
+            form.show(name, hint=_HINTS.get(name, "Automatic"))
+        form.show("where", offered.filters, several=True, hint="Every row")
+        form.show("exclude_arm", offered.arms, several=True)
+        if form.value("sheet"):
+            form.show("sheet", [ANY], several=True)
+        currencies = [f"{column}=" for column in currency_columns(offered.tables[0])]
+        if currencies or form.value("currency"):
+            found = [
+                each.partition("=")[2]
+                for each in offered.events
+                if each.startswith(tuple(currencies))
+            ]
+            form.show("currency", [*found, ANY], hint="The only one")
         form.show("skip_bad_rows")
         form.show("drop_duplicates")
 
 
-def _event_choices(tables: Sequence[Table]) -> list[str]:
-    events = tables[0]
-    choices = []
-    for column in vocabulary.ranked(events.columns, vocabulary.EVENT)[:2]:
-        labels = with_care(tables, partial(events.labels, column))
-        choices += [str(Match(column, label)) for label in labels]
-    sparse = [
-        column for column in events.columns[:_PREVIEW_COLUMNS] if not is_filled(events, column)
-    ]
-    return choices + [str(Match(column, ANY)) for column in sparse if holds_dates(events, column)]
-
-
-def opening_form(intake: Intake, error: InputError) -> None:
+def opening_form(form: Form, error: InputError) -> None:
     """For a file that did not open: the settings that may be why."""
-    form = Form(OPTIONS, intake.token, intake.answers)
-    if intake.answers.get("sheet"):
-        st.button("Choose the sheet again", on_click=intake.answers.pop, args=("sheet",))
-    if error.option == "encoding" or intake.answers.get("encoding"):
+    if form.answers.get("sheet"):
+        st.button("Choose the sheet again", on_click=form.answers.pop, args=("sheet",))
+    if error.option == "encoding" or form.answers.get("encoding"):
         with st.container(width=260):
             form.show("encoding", hint="Such as cp1252")
 

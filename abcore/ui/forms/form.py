@@ -1,43 +1,20 @@
-"""Widgets made from declared options, so that a form can never disagree with a flag."""
+"""Widgets made from declared options, so that a form can never disagree with a flag.
 
-from collections.abc import Callable, Collection, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field
+A form holds nothing. It shows the answers that it is given, and writes changes back to them.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager
+from dataclasses import MISSING, dataclass, field
 from typing import Any
 
 import streamlit as st
 
-from abcore.methods.table import METHODS
-from abcore.metrics.kinds import KINDS
-from abcore.parsing.labels import ANY
+from abcore.messages import InputError, Message, say
 from abcore.plans import schedule, values
-from abcore.plans.choices import DEFAULT_METHOD
-from abcore.plans.declare import Option
-from abcore.ui import session
-from abcore.views.naming import method_name
-
-_LABELS: dict[str, Mapping[str, str]] = {
-    "method": {name: method_name(method) for name, method in METHODS.items()}
-    | {DEFAULT_METHOD: f"{METHODS[DEFAULT_METHOD].title} (default)"},
-    "metric": {name: kind.title for name, kind in KINDS.items()},
-    "population": {
-        "iid": "Users observed once",
-        "growing": "Users arrive and stay",
-        "static": "A fixed cohort",
-    },
-    "stratify": {"auto": "Once shares change", "entry": "From the start", "none": "Never"},
-    "two_arm_users": {"drop": "Leave them out", "first": "Keep in the first arm"},
-    "date_order": {"dmy": "Day first", "mdy": "Month first"},
-    "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
-    "lower_is_better": {"yes": "Yes: lower is better", "no": "No: higher is better"},
-    "sheet": {ANY: "* All of them"},
-    "currency": {ANY: "* They are all in one currency"},
-    "policy": {"split": "Fixed split", "etc": "ETC", "ucb": "UCB"},
-}
-
-
-def label_of(name: str) -> Callable[[str], str]:
-    """How an option's choices are shown."""
-    return lambda value: _LABELS.get(name, {}).get(value, value)
+from abcore.plans.declare import Option, parsed
+from abcore.ui import parts, session
+from abcore.views.options import label_of
 
 
 @dataclass(frozen=True)
@@ -49,13 +26,33 @@ class Form:
     answers: MutableMapping[str, Any]
     current: Mapping[str, Any] = field(default_factory=dict)
     guessed: Collection[str] = ()
+    faults: Mapping[str, Message] = field(default_factory=dict)
+    """What the data showed to be wrong with an answer, by its field."""
 
     def value(self, name: str) -> Any:
-        return self.answers[name] if self._is_answered(name) else self.current.get(name)
+        return self.answers[name] if self.is_answered(name) else self.current.get(name)
 
-    def _is_answered(self, name: str) -> bool:
+    def is_answered(self, name: str) -> bool:
         """A field that was cleared and then guessed again shows the guess."""
         return name in self.answers and not (self.answers[name] is None and name in self.guessed)
+
+    def is_guess(self, name: str) -> bool:
+        return name in self.guessed and not self.is_answered(name)
+
+    def fault(self, name: str, label: str = "") -> Message | None:
+        answer = self.answers.get(name)
+        if answer is None and self.options[name].default is MISSING:
+            return say("needed", label=label or self.options[name].title)
+        if answer is not None and name != "metrics":
+            called = f"“{label or self.options[name].title}”"
+            try:
+                parsed(name, self.options[name], answer, lambda _: called)
+            except InputError as error:
+                return error.said
+        return self.faults.get(name)
+
+    def has_faults(self, names: Collection[str] = ()) -> bool:
+        return any(self.fault(name) for name in names or self.options)
 
     def show(
         self,
@@ -65,30 +62,34 @@ class Form:
         label: str = "",
         several: bool = False,
         hint: str = "",
-        blank: str | None = None,
     ) -> None:
-        """One field. `blank` is the answer that an empty one stands for, and `hint` says so."""
-        option, value = self.options[name], self._shown_value(name, blank)
-        label = label or option.title
-        if name in self.guessed and not self._is_answered(name):
-            label += " :gray[(guessed)]"
-        choices = choices or option.choices
+        """One field, with its error under it. `hint` says what an empty one means."""
+        label = label or self.options[name].title
+        with st.container(gap="xsmall", key=f"field-{name}-{self.key}"):
+            shown = label + (" :gray[(guessed)]" if self.is_guess(name) else "")
+            self._widget(name, shown, choices or self.options[name].choices, several, hint)
+            if fault := self.fault(name, label):
+                parts.field_problem(fault)
 
+    def _widget(
+        self, name: str, label: str, choices: Sequence[str], several: bool, hint: str
+    ) -> None:
+        option, value = self.options[name], self.value(name)
+        if value is None and isinstance(option.default, str | int | float):
+            value = option.default
         if option.parse is values.flag:
-            st.checkbox(label, **self._bound(name, bool(value), blank))
+            st.checkbox(label, **self._bound(name, bool(value)))
         elif option.parse is schedule.changes:
             text = "\n".join([value] if isinstance(value, str) else value or [])
-            st.text_area(label, placeholder=hint, height=96, **self._bound(name, text, blank))
+            st.text_area(label, placeholder=hint, height=96, **self._bound(name, text))
         elif several:
-            chosen = [
-                _as_text(each) for each in ([value] if isinstance(value, str) else value or [])
-            ]
+            chosen = list(map(_as_text, [value] if isinstance(value, str) else value or []))
             st.multiselect(
                 label,
                 list(dict.fromkeys([*choices, *chosen])),
+                format_func=label_of(name),
                 placeholder=hint or "None",
-                accept_new_options=option.repeats,
-                **self._bound(name, chosen, blank),
+                **self._bound(name, chosen),
             )
         elif choices:
             value = value and _as_text(value)
@@ -98,38 +99,61 @@ class Form:
                 index=None if option.default is None else 0,
                 format_func=label_of(name),
                 placeholder=hint or "None",
-                **self._bound(name, value, blank),
+                **self._bound(name, value),
             )
-        elif isinstance(option.parse, values.Whole):
-            bound = self._bound(name, value, blank)
-            st.number_input(label, value=None, step=1, placeholder=hint or None, **bound)
         else:
             text = "" if value is None else values.written(value)
-            if option.parse is values.match and value:
-                text = _as_text(value)
-            st.text_input(label, placeholder=hint or None, **self._bound(name, text, blank))
+            st.text_input(label, placeholder=hint or None, **self._bound(name, text))
 
     def grid(self, *names: str, columns: int = 4) -> None:
         with st.grid(columns, min_column_width=170):
             for name in names:
                 self.show(name)
 
-    def _shown_value(self, name: str, blank: str | None) -> Any:
-        value, default = self.value(name), self.options[name].default
-        if value is None and isinstance(default, str | int | float):
-            return default
-        return None if blank and value in (blank, [blank]) else value
+    @contextmanager
+    def section(
+        self, label: str, names: Collection[str], *, lazy: bool = False, unasked: bool = True
+    ) -> Iterator[bool]:
+        """An expander that opens on an error; and `unasked`, when first shown with an answer.
 
-    def _bound(self, name: str, shown: object, blank: str | None) -> dict[str, Any]:
+        Yields whether to draw its fields, which a `lazy` one puts off until it is open.
+        """
+        key = f"{self.key}:section:{label}"
+        is_filled = unasked and any(self.answers.get(name) not in (None, []) for name in names)
+        if self.has_faults(names) or (is_filled and not session.has_widget(key)):
+            session.set_widget(key, True)
+        expander = st.expander(label, key=key, on_change="rerun")
+        with expander:
+            yield bool(expander.open or not lazy)
+
+    def text(
+        self, label: str, key: str, shown: str, store: Callable[[str], None], **more: Any
+    ) -> None:
+        """A text box for a part of an answer."""
+        key = f"{self.key}:{key}"
+        session.set_widget(key, shown)
+        st.text_input(label, key=key, on_change=lambda: store(session.widget(key)), **more)
+
+    def _bound(self, name: str, shown: object) -> dict[str, Any]:
         """The arguments that make a widget show this, and write its changes to the answers."""
         key, help = f"{self.key}:{name}", self.options[name].help
 
         def changed() -> None:
             typed = session.widget(key)
-            self.answers[name] = blank if typed in (None, "", []) else typed
+            if isinstance(typed, list) and isinstance(shown, list):
+                typed = _picked(typed, shown, replaces=self.is_guess(name))
+            if name == "denominator" and bool(typed) != bool(shown):
+                self.answers["metric"] = None  # The kind of metric comes and goes with it.
+            self.answers[name] = None if typed in (None, "", []) else typed
 
         session.set_widget(key, shown)
         return {"key": key, "on_change": changed, "help": help[:1].upper() + help[1:]}
+
+
+def _picked(typed: list[str], before: list[str], *, replaces: bool) -> list[str]:
+    """A choice takes the place of a guess, and "none" stands alone."""
+    added = [each for each in typed if each not in before]
+    return added if added and (replaces or values.NO_COLUMN in typed) else typed
 
 
 def _as_text(value: Any) -> str:

@@ -19,6 +19,7 @@ from abcore.views.charts import details as charts
 from abcore.views.charts.shares import has_arrivals, shares_chart
 from abcore.views.options import plan_rows, plan_toml
 from abcore.views.payload import payload
+from abcore.views.reading import reading_sentence
 from abcore.views.rows import flat_rows
 from abcore.views.spreadsheet import looks_csv
 from abcore.views.text import chat_summary
@@ -40,11 +41,9 @@ def details(subject: Subject) -> None:
     views |= {"Every look": _looks, "Data and plan": _data_and_plan, "Share": _share}
     if subject.experiment.is_saved:
         views["History and data"] = record
-    tabs = st.tabs(list(views), key=f"details:{subject.token}", on_change="rerun")
-    for tab, view in zip(tabs, views.values(), strict=True):
-        if tab.open:
-            with tab:
-                view(subject)
+    for label, tab in parts.tabs(list(views), f"details:{subject.token}"):
+        with tab, st.spinner("Working it out"):
+            views[label](subject)
 
 
 def _arms(subject: Subject) -> None:
@@ -122,7 +121,7 @@ def _looks(subject: Subject) -> None:
 def _data_and_plan(subject: Subject) -> None:
     experiment = subject.experiment
     account = experiment.analysis.measured.account
-    parts.html(markup.reading(experiment.analysis))
+    parts.reading(reading_sentence(experiment.analysis))
     parts.notes([note for note in experiment.notes if not note.is_warning])
     left, right = st.columns(2, gap="large")
     with left:
@@ -154,5 +153,7 @@ def _share(subject: Subject) -> None:
         plan = partial(plan_toml, analysis.plan)
         parts.download("Plan as TOML", plan, named("-plan.toml"), "application/toml")
     caption = "A summary to paste into chat"
-    st.caption(f"{caption}. This page's address links straight to it." if subject.link else caption)
+    st.caption(
+        f"{caption}. This page's address links straight to it." if subject.saved else caption
+    )
     st.code(chat_summary(analysis, experiment.name, experiment.notes), None, wrap_lines=True)

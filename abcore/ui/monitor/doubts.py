@@ -9,6 +9,7 @@ from abcore.experiments import actions
 from abcore.health.doubts import doubts_of
 from abcore.store.repository import Store
 from abcore.ui import access, parts
+from abcore.ui.monitor.new_data import offer_shrunk_source
 from abcore.ui.subject import Subject
 from abcore.views.options import offered_split
 
@@ -16,6 +17,7 @@ from abcore.views.options import offered_split
 def offer_answers(subject: Subject) -> None:
     if not access.may_edit():
         return
+    offer_shrunk_source(subject.experiment)
     for doubt in doubts_of(subject.experiment.analysis):
         for label, changes in doubt.answers.items():
             with st.container(horizontal=True, vertical_alignment="center"):

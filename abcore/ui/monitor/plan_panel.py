@@ -1,61 +1,76 @@
 """Monitor's side panel. A draft follows its edits at once; a saved plan changes on the record."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import streamlit as st
 
 from abcore.experiments import actions
-from abcore.messages import InputError
+from abcore.experiments.draft import begun_metrics
+from abcore.messages import InputError, Message
 from abcore.plans.plan import OPTIONS
 from abcore.store.repository import Store
-from abcore.ui import access, parts
+from abcore.ui import access, parts, session
+from abcore.ui.forms import columns
 from abcore.ui.forms import plan as plan_form
-from abcore.ui.forms.columns import all_columns
+from abcore.ui.forms.attempt import Attempt
+from abcore.ui.forms.faults import faults_of
 from abcore.ui.forms.form import Form
+from abcore.ui.forms.offered import Offered
 from abcore.ui.subject import Subject
 
 
-def apply_edits(subject: Subject) -> InputError | None:
-    """To a draft. Edits that cannot be applied stay in the form, to be mended."""
-    edits = subject.edits
-    if subject.experiment.is_saved or not edits:
-        return None
-    try:
-        with parts.progress() as progress:
-            subject.experiment = subject.experiment.changed(**edits).prepared(progress)
-    except InputError as error:
-        return error
-    if "denominator" in edits:
-        subject.answers.pop("metric", None)
-    subject.answers.update(edits)
-    edits.clear()
-    return None
-
-
 def plan_panel(subject: Subject) -> None:
-    experiment, analysis = subject.experiment, subject.experiment.analysis
-    if experiment.is_saved and not access.may_edit():
+    if subject.saved and not access.may_edit():
         return
-    columns = []  # A saved experiment's data are not opened just to list them.
-    if not experiment.is_saved:
-        columns = all_columns(experiment.tables())
-    form = Form(OPTIONS, f"plan:{subject.token}", subject.edits, analysis.plan.to_dict())
     with st.sidebar:
         st.subheader("Plan", anchor=False)
-        with st.container():
-            if experiment.is_saved and subject.edits:
-                _offer_to_record(subject)
-        plan_form.essentials(form, analysis.arms, analysis.timeline)
-        with st.expander("Split, ramp and clusters"):
-            plan_form.assignment_fields(form, analysis.arms, analysis.timeline)
-            plan_form.unit_fields(form, columns)
-        with st.expander("Method and alpha"):
-            plan_form.method_fields(form)
-        with st.expander("Ratio, covariate, cap, window, segments"):
-            plan_form.refinements(form, columns)
-        with st.expander("Guardrails and other metrics"):
-            plan_form.other_metrics(form, columns, width=1)
+        if subject.draft:
+            with st.container():
+                attempt = Attempt.of(subject.draft)
+            _fields(replace(attempt.form, key=f"panel:{subject.token}"), attempt.offered)
+        else:
+            _saved_fields(subject)
 
 
-def _offer_to_record(subject: Subject) -> None:
+def _fields(
+    form: Form, offered: Offered, with_columns: Callable[[], Offered] | None = None
+) -> None:
+    plan_form.essentials(form, offered)
+    plan_form.sections(form, offered, width=1, with_columns=with_columns)
+    names, lazy = (*columns.MAIN, *columns.FURTHER, "summary"), with_columns is not None
+    # A draft's columns are answered in New analysis, which is no reason to open them here.
+    with form.section("Columns, periods and filters", names, lazy=lazy, unasked=False) as drawn:
+        if drawn and (offered := with_columns() if with_columns else offered).tables:
+            columns.main_fields(form, offered, 1)
+            if form.value("summary"):
+                columns.summary_fields(form, offered, 1)
+            columns.further_fields(form, offered, 1)
+        elif drawn:
+            st.caption("Its rows are not here, so how they were read cannot change.")
+
+
+def _saved_fields(subject: Subject) -> None:
+    analysis = subject.experiment.analysis
+    with st.container():
+        faults = _offer_to_record(subject) if subject.edits else {}
+    form = Form(
+        OPTIONS, f"panel:{subject.token}", subject.edits, analysis.plan.to_dict(), (), faults
+    )
+    offered = Offered(arms=analysis.arms, timeline=analysis.timeline)
+    _fields(form, offered, partial(_with_columns, subject, offered))
+
+
+def _with_columns(subject: Subject, offered: Offered) -> Offered:
+    with parts.explained(), parts.progress() as progress:
+        if subject.experiment.record.files:
+            return replace(offered, tables=subject.experiment.tables(progress))
+    return offered
+
+
+def _offer_to_record(subject: Subject) -> dict[str, Message]:
+    """Returns the faults of the last attempt, which stand until the edits change."""
     st.caption(
         "Not applied yet. A change after seeing data goes in the history, and is shown beside the "
         "verdict."
@@ -63,9 +78,19 @@ def _offer_to_record(subject: Subject) -> None:
     with st.container(horizontal=True):
         is_wanted = st.button("Change the plan", type="primary")
         st.button("Discard", on_click=subject.edits.clear)
+    changes, memo = dict(subject.edits), session.current().memo
+    if changes.get("metrics"):
+        changes["metrics"] = begun_metrics(changes["metrics"])
     if is_wanted:
-        with parts.explained(), parts.progress() as progress:
-            access.require_editing()
-            actions.change_plan(Store(), subject.experiment, subject.edits, progress)
+        try:
+            with parts.progress() as progress:
+                access.require_editing()
+                actions.change_plan(Store(), subject.experiment, changes, progress)
             subject.edits.clear()
             st.rerun()
+        except InputError as error:
+            memo.put("refused edits", repr(changes), error)
+    refused: InputError | None = memo.peek("refused edits", repr(changes))
+    if refused:
+        parts.problem(refused.said)
+    return faults_of(refused, subject.edits)

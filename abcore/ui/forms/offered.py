@@ -1,0 +1,49 @@
+"""What a form's lists offer: the data's own columns, labels and arms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from abcore.base.timeline import Timeline
+from abcore.schema.choices import matches_in
+from abcore.sources.table import Table, with_care
+from abcore.ui import session
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offered:
+    tables: Sequence[Table] = ()
+    """None for an experiment that holds only its sums."""
+    arms: Sequence[str] = ()
+    timeline: Timeline | None = None
+    """Unknown until the rows have been read."""
+
+    @property
+    def has_time(self) -> bool:
+        return not (self.timeline and self.timeline.is_single_look)
+
+    @property
+    def columns(self) -> list[str]:
+        """Of all the tables."""
+        return list(dict.fromkeys(column for table in self.tables for column in table.columns))
+
+    @property
+    def event_columns(self) -> list[str]:
+        return self.tables[0].columns if self.tables else []
+
+    @property
+    def events(self) -> list[str]:
+        """Each column of the events with each of its labels."""
+        return self._matches(self.tables[:1])
+
+    @property
+    def filters(self) -> list[str]:
+        return self._matches(self.tables)
+
+    def _matches(self, tables: Sequence[Table]) -> list[str]:
+        def of(table: Table) -> list[str]:
+            def work() -> list[str]:
+                return list(map(str, with_care([table], lambda: matches_in(table))))
+
+            return session.remembered(f"matches:{table.role}", table, work)
+
+        return list(dict.fromkeys(match for table in tables for match in of(table)))

@@ -1,0 +1,147 @@
+"""Stored data are never lost to a slip, and never left lying about."""
+
+import io
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
+import abcore
+from tests.support.logs import EARLY, LATER, LOG, SHOP, one_row_each, written
+from tests.support.results import same_looks
+
+LAST_DAY = LOG[LOG.timestamp >= "2026-03-16"]
+
+
+def history(shown):
+    return [entry["text"] for entry in shown()["experiment"]["history"] if entry["kind"] == "data"]
+
+
+def test_a_script_is_told_what_a_replacement_loses_and_can_undo_it(cli, shown, home):
+    cli("save", "Shop", SHOP)
+    assert "Nothing to undo" in cli("undo", "Shop")[2]
+    errors = cli("update", "Shop", written(LAST_DAY, home / "day.csv"))[2]
+    assert "abcore undo Shop" in errors
+    assert "12: 5 March 2026 to 16 March 2026" in errors
+    assert cli("undo", "Shop")[0] == 0
+    assert same_looks(shown(), abcore.analyze(SHOP))
+    assert cli("update", "Shop", "--metric", "mean")[0] == 0, "the rows must be back too"
+    cli("undo", "Shop")
+    assert shown()["rows"]["used"] == len(LAST_DAY)
+    assert [text.split(":")[0] for text in history(shown)] == [
+        "Saved from 'shop.csv'",
+        "Replaced with 'day.csv'",
+        "Went back to 'shop.csv'",
+        "Went back to 'day.csv'",
+    ]
+
+
+@pytest.mark.parametrize(("answer", "rows"), [("n", len(LOG)), ("y", len(LAST_DAY))])
+def test_a_person_at_a_terminal_is_asked_first(cli, shown, home, monkeypatch, answer, rows):
+    cli("save", "Shop", SHOP)
+    typed = io.StringIO(answer)
+    typed.isatty = lambda: True
+    monkeypatch.setattr(sys, "stdin", typed)
+    assert "Replace them?" in cli("update", "Shop", written(LAST_DAY, home / "day.csv"))[2]
+    assert shown()["rows"]["used"] == rows
+
+
+def test_a_partial_overlap_is_refused_or_counted_once(cli, shown, home):
+    cli("save", "Shop", written(EARLY, home / "early.csv"))
+    overlapping = written(LOG[len(EARLY) - 3 :], home / "later.csv")
+    assert "already has 3 rows" in cli("update", "Shop", overlapping, "--append")[2]
+    cli("update", "Shop", "--drop-duplicates")
+    assert cli("update", "Shop", overlapping, "--append")[0] == 0
+    assert same_looks(shown(), abcore.analyze(SHOP))
+
+
+@pytest.mark.parametrize("columns", [{"date": "2026-03-05"}, {}], ids=["dated", "without time"])
+def test_without_ids_the_same_rows_in_another_order_are_refused(cli, shown, home, columns):
+    day = one_row_each([0, 1, 0] * 30, [0, 1] * 40).assign(**columns)
+    cli("save", "Shop", written(day, home / "day.csv"), "--user", "none")
+    assert (
+        "same rows" in cli("update", "Shop", written(day[::-1], home / "again.csv"), "--append")[2]
+    )
+    following = day[:-1].assign(**dict.fromkeys(columns, "2026-03-06"))
+    assert cli("update", "Shop", written(following, home / "next.csv"), "--append")[0] == 0
+    assert shown()["rows"]["used"] == 2 * len(day) - 1
+
+
+@pytest.mark.parametrize("content", ["", "user_id,variant,timestamp,revenue\n"])
+def test_an_empty_append_is_no_change(cli, shown, home, content):
+    cli("save", "Shop", SHOP)
+    before = shown()
+    (home / "empty.csv").write_text(content)
+    assert cli("update", "Shop", home / "empty.csv", "--append")[0] == 0
+    assert shown() == before
+
+
+@pytest.mark.parametrize("good", [EARLY, LOG], ids=["the same export", "a newer one"])
+def test_good_data_repair_a_damaged_copy(cli, home, good):
+    cli("save", "Shop", written(EARLY, home / "log.csv"))
+    with closing(sqlite3.connect(home / "abcore.sqlite")) as connection, connection:
+        connection.execute("UPDATE chunks SET content = x'00'")
+    assert "To repair it" in cli("update", "Shop", "--metric", "mean")[2]
+    assert cli("update", "Shop", written(good, home / "log.csv"))[0] == 0
+    assert cli("update", "Shop", "--metric", "mean")[0] == 0
+
+
+def test_a_failed_write_leaves_the_earlier_report(home):
+    (report := home / "report.html").write_text("earlier")
+    limited = (
+        "import resource, sys, abcore.cli; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6,) * 2)"
+    )
+    command = [sys.executable, "-c", f"{limited}; sys.exit(abcore.cli.main())"]
+    done = subprocess.run([*command, "analyze", SHOP, "--report", report], capture_output=True)
+    assert b"Cannot write" in done.stderr
+    assert report.read_text() == "earlier"
+    assert [path.name for path in home.iterdir()] == ["report.html"]
+
+
+def test_a_summary_comes_with_its_report_which_says_when_it_was_made(cli, home, monkeypatch):
+    cli("save", "Shop", SHOP)
+    monkeypatch.setattr("abcore.base.timeline.now", lambda: datetime(2031, 1, 2, tzinfo=UTC))
+    assert cli("show", "Shop", "--summary", "--report", home / "report.html")[0] == 0
+    assert "made by abcore on 2031-01-02" in (home / "report.html").read_text()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_no_copy_of_the_data_outlives_the_process(home, ending):
+    code = (
+        "import sys; from abcore.sources.inputs import Inputs; "
+        "held = Inputs.of(sys.argv[1]).snapshot(); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    environment = os.environ | {"TMPDIR": str(home)}
+    with subprocess.Popen([sys.executable, "-c", code, SHOP], env=environment, **pipes) as process:
+        process.stdout.readline()
+        assert [path.stat().st_size for path in home.glob("*/*/*")] == [SHOP.stat().st_size]
+        process.send_signal(ending)
+        process.wait()
+    for _ in range(600):
+        if not any(home.iterdir()):
+            break
+        time.sleep(0.05)
+    assert list(home.iterdir()) == []
+
+
+def test_sums_are_replaced_under_the_same_percentile_cap(shown):
+    abcore.save("Shop", abcore.analyze(EARLY, cap="99%"))
+    for log in (LOG[:-500], LOG):
+        abcore.save("Shop", abcore.analyze(log, cap="99%"), replace=True)
+    assert same_looks(shown(), abcore.analyze(LOG, cap="99%"))
+    with pytest.raises(abcore.InputError, match="changes the saved plan"):
+        abcore.save("Shop", abcore.analyze(LOG, cap="9%"), replace=True)
+
+
+def test_an_append_can_be_undone_too(cli, shown, home):
+    cli("save", "Shop", written(EARLY, home / "early.csv"))
+    cli("update", "Shop", written(LATER, home / "later.csv"), "--append")
+    cli("undo", "Shop")
+    assert shown()["rows"]["used"] == len(EARLY)

@@ -1,0 +1,132 @@
+"""A shared dashboard's doors, in Chromium. Every request goes to the test's own server."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import dashboard, free_port, headline, settle, type_in, upload
+from tests.support.identity import identity_provider
+from tests.support.logs import SHOP
+
+ADDRESSES = ("", "monitor", "new-analysis", "check", "static-population", "simulate", "plan")
+GUARDED = [
+    ("PUT", "_stcore/upload_file/session/file"),
+    ("DELETE", "_stcore/upload_file/session/file"),
+    ("GET", "media/0123.csv"),
+    ("GET", "_stcore/metrics"),
+    ("GET", "_stcore/script-health-check"),
+    ("POST", "_stcore/agent/interact"),
+    ("GET", "app/static/file"),
+    ("GET", "component/name/index.html"),
+]
+
+
+def answer(page, url, method, route):
+    response = page.request.fetch(f"{url}/{route}", method=method)
+    return response.status, response.text()
+
+
+def log_in(page, url, address=""):
+    page.goto(f"{url}/{address}")
+    with page.expect_response("**/_abcore/login"):
+        type_in(page, "Password", "sesame")
+
+
+def test_nothing_is_open_before_the_password_and_no_upload_after_it(page, home, cli):
+    cli("save", "Shop", SHOP, "--follow")
+    with dashboard(home, "--shared", ABCORE_PASSWORD="sesame") as url:
+        for address in (*ADDRESSES, "monitor?experiment=Shop"):
+            page.goto(f"{url}/{address}")
+            expect(page.get_by_role("button", name="Enter")).to_be_visible()
+            assert not page.locator(".ab-title, .ab-headline").count()
+        type_in(page, "Password", "wrong")
+        expect(page.get_by_text("That is not the password")).to_be_visible()
+        for method, route in [*GUARDED, ("POST", "_abcore/login")]:
+            assert answer(page, url, method, route) == (403, "Log in first."), route
+
+        log_in(page, url, "monitor?experiment=Shop")
+        page.reload()
+        expect(headline(page)).to_have_text("Stop: ship variant")
+        assert answer(page, url, *GUARDED[0]) == (403, "This dashboard is view-only.")
+        page.get_by_role("tab", name="History and data").click()
+        expect(page.get_by_text("Verdict and health")).to_be_visible()
+        assert not page.locator("input[type=file], [data-testid=stSidebar]").count()
+        assert str(SHOP.parent) not in page.content()
+        assert not page.get_by_role("button", name="Delete").count()
+        page.get_by_role("tab", name="Share").click()
+        settle(page)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Looks as CSV").click()
+        assert "estimate" in download.value.path().read_text()
+        page.goto(f"{url}/new-analysis")
+        expect(page.get_by_text("This dashboard is view-only")).to_be_visible()
+
+
+def test_a_draft_belongs_to_its_visitor_and_no_path_is_taken(chromium, page, home):
+    with dashboard(home, "--shared", "--allow-editing", ABCORE_PASSWORD="sesame") as url:
+        log_in(page, url, "new-analysis")
+        assert "path" not in page.get_by_test_id("stMain").inner_text().lower()
+        upload(page, SHOP)
+        expect(page).to_have_url(re.compile("draft="))
+        page.reload()
+        expect(page.get_by_text("rows in 'shop.csv'")).to_be_visible()
+
+        other = chromium.new_context().new_page()
+        log_in(other, url)
+        for address in (page.url, page.url.replace("new-analysis", "monitor")):
+            other.goto(address)
+            expect(other.get_by_text("This draft cannot be opened")).to_be_visible()
+            assert "shop.csv" not in other.content()
+        other.context.close()
+
+
+@pytest.fixture(scope="module")
+def oidc(tmp_path_factory):
+    home, port = tmp_path_factory.mktemp("oidc"), free_port()
+    with identity_provider() as provider:
+        settings = {
+            "redirect_uri": f"http://127.0.0.1:{port}/oauth2callback",
+            "cookie_secret": "test" * 12,
+            "client_id": "test",
+            "client_secret": "test",
+            "server_metadata_url": f"{provider.url}/metadata",
+        }
+        (home / ".streamlit").mkdir()
+        lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items()]
+        (home / ".streamlit/secrets.toml").write_text("\n".join(["[auth]", *lines]))
+        flags = ("--shared", "--allow-editing")
+        with dashboard(home, *flags, port=port, ABCORE_ALLOWED_EMAILS="@example.com") as url:
+            yield provider, url
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [
+        {"email": "out@example.org", "email_verified": True},
+        {"email": "in@example.com"},
+        {"email": "in@example.com", "email_verified": "false"},
+        {"email": "in@example.com", "email_verified": False},
+    ],
+    ids=["another domain", "not said", "false as text", "false"],
+)
+def test_oidc_shuts_out_an_address_that_is_not_allowed_or_not_verified(page, oidc, claims):
+    provider, url = oidc
+    provider.claims = claims
+    page.goto(url)
+    page.get_by_role("button", name="Log in").click()
+    expect(page.get_by_text("not among those allowed")).to_be_visible()
+    assert answer(page, url, *GUARDED[0]) == (403, "Log in first.")
+
+
+@pytest.mark.parametrize("verified", [True, "true"])
+def test_oidc_admits_a_verified_address_that_may_then_upload(page, oidc, verified):
+    provider, url = oidc
+    provider.claims = {"email": "in@example.com", "email_verified": verified}
+    page.goto(url)
+    with page.expect_response("**/_abcore/login"):
+        page.get_by_role("button", name="Log in").click()
+    page.reload()
+    upload(page, SHOP)
+    expect(page.get_by_text("rows in 'shop.csv'")).to_be_visible()
