@@ -150,7 +150,7 @@ class Draft:
         if not (difference := plan_difference(first, plan)):
             return experiment
         history = (plan_entry(first, plan, difference),)
-        inputs = (id(experiment), plan)
+        inputs = (id(experiment.pipeline.cache), experiment.plan, plan)
         return self._memo.get("seen", inputs, lambda: experiment.with_record(history=history))
 
     def save(

@@ -9,7 +9,7 @@ from abcore.base.progress import Progress
 from abcore.base.timeline import DAY, Timeline
 from abcore.messages import Message, say
 from abcore.metrics.kinds import quantities_of
-from abcore.reading import findings
+from abcore.reading import findings, requirements
 from abcore.reading.money import currency_notes
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
 from abcore.reading.resolving import resolved
@@ -52,10 +52,10 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
     layout, plan = extraction.layout, extraction.layout.plan
     shards, scanner = _scan(extraction, lambda share, doing: progress(_SCAN_SHARE * share, doing))
     notes = check_bad_rows(scanner.ledger, extraction.tables, plan)
-    notes += findings.rounded_ids(scanner, layout)
+    notes += requirements.rounded_ids(scanner, layout)
 
     arms = arms_of(shards, scanner, tracker_of(layout.tables[-1].table))
-    findings.check_labels(arms, layout, needs_arms)
+    requirements.check_labels(arms, layout, needs_arms)
     rules = _entry_rules(extraction, shards, scanner, arms)
     if plan.design.cluster_column:
         shards = _by_cluster(shards, extraction)
@@ -65,9 +65,9 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
 
     events, tally = resolved(shards, rules, plan.design.two_arm_users, report)
     tally.ledger.merge(scanner.ledger)
-    findings.check_clusters(tally, plan)
-    findings.check_users(arms, tally, plan, needs_arms)
-    notes += findings.check_outcomes(layout, tally)
+    requirements.check_clusters(tally, plan)
+    requirements.check_users(arms, tally, plan, needs_arms)
+    notes += requirements.check_outcomes(layout, tally)
 
     timeline = _timeline(layout, rules, tally)
     guessed = dict(layout.guessed)

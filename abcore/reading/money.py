@@ -73,8 +73,11 @@ def _currencies(layout: Layout, value: str, column: str) -> list[str]:
     for part in table.parts:
         cell = part.cell(column)
         currency = f"IF({is_blank(cell)}, {literal(BLANK)}, upper(trim({cell.text})))"
+        has_amount = f"regexp_matches({part.cell(value).text}, '[1-9]')"
+        if table.is_in_spark:  # Its sample has one row of each currency, which may be any row.
+            has_amount += f" OR NOT {is_blank(cell)}"
         query = f"""SELECT {currency}, count(*)
-            {part.sound_rows} AND regexp_matches({part.cell(value).text}, '[1-9]')
+            {part.sound_rows} AND ({has_amount})
             AND {passes(part, where, layout.events.arm_cell(part))} GROUP BY ALL LIMIT 200"""
         rows.update(dict(part.query(query)))
     if rows[BLANK] < _FEW_BLANKS * rows.total():

@@ -48,6 +48,8 @@ def require_one_experiment(
         return  # The plan has chosen.
 
     def is_exposure(part: Part) -> str:
+        if table.is_in_spark:  # Its sample has one row of each label, which may be any row.
+            return "true"
         has_arm = f"NOT {is_blank(part.cell(arm))}" if arm and table.named(arm) else "true"
         return f"{passes(part)} AND {has_arm}"
 

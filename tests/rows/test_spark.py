@@ -14,7 +14,7 @@ from abcore.sources.spark import SparkSource
 from abcore.store.repository import Store
 from tests.support.designs import RAMP, draw
 from tests.support.logs import shop_log
-from tests.support.results import assert_same_looks
+from tests.support.results import assert_same_looks, left_out
 
 CLEAN = shop_log(users=2500, lift=0.3, arms="ABC")
 ODD_ROWS = [
@@ -125,3 +125,24 @@ def test_what_cannot_work_is_refused_by_name(spark, home, cli):
         in cli("save", "Big", home / "log.parquet", "--engine", "spark", "--follow")[2]
     )
     assert "Spark failed" in cli("analyze", "no_such_table", "--engine", "spark")[2]
+
+
+def test_strays_rounded_ids_holdbacks_and_a_dominant_user(spark, home):
+    odd_rows = [
+        CLEAN.tail(1).assign(user_id="late", timestamp=pd.Timestamp("2026-06-01")),
+        CLEAN.head(2).assign(user_id="1.2E+15", variant=["A", "B"]),
+        CLEAN.head(1).assign(user_id="whale", revenue=1e6),
+    ]
+    log = pd.concat([CLEAN, *odd_rows], ignore_index=True)
+    log["is_holdback"] = log.user_id.str.endswith("77")
+    there = abcore.analyze(distributed(spark, home, log), value="revenue")
+    assert_same(there, abcore.analyze(log, value="revenue"))
+    assert {"stray_time", "rounded_id", "held_back"} <= left_out(there).keys()
+    assert any(note.message.startswith("The user 'whale'") for note in there.notes)
+
+
+def test_a_currency_that_comes_late_is_asked_about(spark, home):
+    log = CLEAN.assign(currency="USD")
+    log.loc[log.index[-20:], "currency"] = "JPY"
+    with pytest.raises(InputError, match="several currencies"):
+        abcore.analyze(distributed(spark, home, log), value="revenue")
