@@ -7,6 +7,8 @@ import streamlit as st
 from abcore.analysis import cohort
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import number
+from abcore.health.doubts import doubts_of
+from abcore.messages import note
 from abcore.plans.plan import OPTIONS
 from abcore.ui import parts
 from abcore.ui.forms.form import Form
@@ -30,6 +32,8 @@ def as_cohort(subject: Subject) -> Analysis:
     """The plan's own analysis if the tests apply; or else its per-period values, on a cohort."""
     analysis, noun = subject.experiment.analysis, subject.experiment.analysis.timeline.noun
     choices = subject.choices.setdefault("static", {})
+    for name in [name for name, answer in choices.items() if answer is None]:
+        del choices[name]  # A cleared field goes back to its default.
     suits = cohort.suits_cohort_tests(analysis)
     periods = analysis.plan.design.cohort
     form = Form(OPTIONS, f"static:{subject.token}", choices)
@@ -54,7 +58,10 @@ def as_cohort(subject: Subject) -> Analysis:
     changes = {} if suits else cohort.cohort_changes(analysis, periods)
     with parts.progress() as progress:
         changed = subject.experiment.changed(**changes, horizon=form.value("horizon"))
-        return changed.prepared(progress).analysis
+        found = changed.prepared(progress).analysis
+    if not choices.get("horizon") or found.plan.decision.horizon == form.current.get("horizon"):
+        return found
+    return replace(found, remarks=(*found.remarks, note("plan_changed.length")))
 
 
 def choose_cohort(analysis: Analysis, form: Form) -> int:
@@ -97,7 +104,8 @@ with parts.explained(stop=True):
     tests = cohort.cohort_tests(analysis, choose_arm(analysis, f"static:{subject.token}"))
 
 noun, horizon = analysis.timeline.noun, analysis.settings.horizon
-parts.notes([n for n in tests.adaptive.notes if n.level == "alert" or n.code == "frozen_cohort"])
+told = {doubt.code for doubt in doubts_of(tests.adaptive)} | {"frozen_cohort"}
+parts.notes([each for each in tests.adaptive.notes if each.code in told])
 once, always = f"One look, at {noun} {horizon}", f"A look every {noun}"
 if analysis.timeline.is_single_look:
     once, always = "One look", "Any number of looks"

@@ -83,7 +83,9 @@ def change_plan(
     if measured.timeline.is_single_look:
         uploads = before.timeline.count if before.timeline.counts_uploads else 1
         measured = succession.as_upload(measured, uploads)
-    changed = changed.with_sums(with_fixed_caps(measured))
+    changed = changed.with_sums(
+        with_fixed_caps(succession.with_standing_warnings(before, measured))
+    )
     difference = plan_difference(before.plan, changed.analysis.plan.with_primary(cap=asked_cap))
     if not difference:
         return experiment

@@ -1,7 +1,8 @@
 """An analysis on its way to being saved. The plan lives here, and the pages only show it."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +21,9 @@ from abcore.sources.table import Role
 from abcore.store.drafts import DraftRecord, Drafts
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
+
+_one_at_a_time = threading.RLock()
+_GUESSED_OR_ABSENT = ("value", "event", "every", "exposure_time", "lower_is_better", "counts")
 
 
 @dataclass(kw_only=True)
@@ -60,49 +64,53 @@ class Draft:
         return self.answers.get("arm") == NO_COLUMN
 
     def sync(self) -> None:
-        """Write what has changed here; or else take in what another window has written."""
+        """Merge with what another window has written, field by field, and write the outcome."""
         if not self.drafts:
             return
-        if self.record.encoded() != self._written:
-            self.drafts.write(self.record)
-        elif (stored := self.drafts.read(self.record.id)).encoded() != self._written:
-            self.record = stored
-        self._written = self.record.encoded()
+        with _one_at_a_time:
+            stored = self.drafts.read(self.record.id) if self._written else None
+            if stored:
+                self.record = self.record.merged(self._written, stored)
+            if self.record != stored:
+                self.drafts.write(self.record)
+            self._written = self.record.encoded()
+
+    @contextmanager
+    def _changing_files(self) -> Iterator[tuple[DraftRecord, Drafts]]:
+        """The data are then no longer those at a path, unless the change says so again."""
+        assert self.drafts
+        with _one_at_a_time:
+            self.sync()
+            record = self.record
+            record.path, record.assignments_path, record.follow = "", "", None
+            record.taken_at, record.has_new_files = timeline.now(), True
+            yield record, self.drafts
+            if not record.assignments:
+                record.answers.pop("exposure_time", None)
+            self.sync()
 
     def take(self, role: Role, files: Sequence[File], *, replacing: bool) -> None:
-        """Temporary files. With an upload among them, the data are no longer those at a path."""
-        assert self.drafts
-        record, kept = self.record, self.drafts.kept(self.record, files)
-        if role is Role.EVENTS:
-            record.events = kept if replacing else [*record.events, *kept]
-        else:
-            record.assignments = kept if replacing else [*record.assignments, *kept]
-        self._files_changed()
+        """Temporary files."""
+        with self._changing_files() as (record, drafts):
+            kept = drafts.kept(record, files)
+            if role is Role.EVENTS:
+                record.events = kept if replacing else [*record.events, *kept]
+            else:
+                record.assignments = kept if replacing else [*record.assignments, *kept]
 
     def take_path(self, path: str, assignments: str, *, follow: bool) -> None:
-        assert self.drafts
-        record, taken_at = self.record, timeline.now()
+        taken_at = timeline.now()
         inputs, followed = following.take([path], assignments or None, follow=follow)
-        record.events = self.drafts.kept(record, inputs.files_of(Role.EVENTS))
-        record.assignments = self.drafts.kept(record, inputs.files_of(Role.ASSIGNMENTS))
-        self._files_changed()
-        record.path, record.assignments_path = path, assignments
-        record.follow, record.taken_at = followed, taken_at
-        self.sync()
+        with self._changing_files() as (record, drafts):
+            record.events = drafts.kept(record, inputs.files_of(Role.EVENTS))
+            record.assignments = drafts.kept(record, inputs.files_of(Role.ASSIGNMENTS))
+            record.path, record.assignments_path = path, assignments
+            record.follow, record.taken_at = followed, taken_at
 
     def remove(self, stored: str) -> None:
-        record = self.record
-        record.events = [each for each in record.events if each.stored != stored]
-        record.assignments = [each for each in record.assignments if each.stored != stored]
-        self._files_changed()
-
-    def _files_changed(self) -> None:
-        record = self.record
-        record.path, record.assignments_path, record.follow = "", "", None
-        record.taken_at = timeline.now()
-        if not record.assignments:
-            record.answers.pop("exposure_time", None)
-        self.sync()
+        with suppress(InputError), self._changing_files() as (record, _):  # It may have expired.
+            record.events = [each for each in record.events if each.stored != stored]
+            record.assignments = [each for each in record.assignments if each.stored != stored]
 
     def plan(self, up_to: Stage = Stage.JUDGE) -> Plan:
         """Under the answers that these stages need, so that a later fault stops nothing."""
@@ -143,10 +151,15 @@ class Draft:
     def as_seen(self, experiment: Experiment) -> Experiment:
         """For showing its result. From then on, a change of plan is on its record."""
         plan = experiment.analysis.plan
-        if self.record.first_plan is None:
-            self.record.first_plan = plan.to_dict()
-            self.sync()
-        first = Plan.parse(self.record.first_plan)
+        record, settings = self.record, plan.to_dict()
+        seen = record.first_plan or settings
+        if record.has_new_files:
+            may_be_guessed = {*experiment.analysis.measured.guessed, *_GUESSED_OR_ABSENT}
+            guessed = [name for name in may_be_guessed if record.answers.get(name) is None]
+            seen = seen | {name: settings.get(name) for name in guessed}
+        record.first_plan, record.has_new_files = seen, False
+        self.sync()
+        first = Plan.parse(seen)
         if not (difference := plan_difference(first, plan)):
             return experiment
         history = (plan_entry(first, plan, difference),)
@@ -163,9 +176,10 @@ class Draft:
             first = first and first | {"horizon": uploads}
         first_plan = Plan.parse(first) if first else None
         saved = actions.save(store, experiment, name, hypothesis=hypothesis, first_plan=first_plan)
-        self.record.saved_as, self.record.events, self.record.assignments = saved.name, [], []
-        with suppress(OSError):  # It is saved, and the draft will expire.
-            self.sync()
+        if self.drafts:
+            self.record.saved_as, self.record.events, self.record.assignments = saved.name, [], []
+            with suppress(OSError, InputError):  # It is saved, and the draft will expire.
+                self.sync()
         return saved
 
 

@@ -41,6 +41,12 @@ def _differs(old: Floats, new: Floats, looks: int) -> Bools:
     return np.asarray(~is_same.all(0))
 
 
+def with_standing_warnings(before: Measured, after: Measured) -> Measured:
+    """A saved plan states that each row is a user, but that is still only the first guess."""
+    standing = {note.code: note for note in before.notes if note.code == "no_user_column"}
+    return replace(after, notes=tuple(standing.get(note.code, note) for note in after.notes))
+
+
 def has_same_sums(before: Measured, after: Measured) -> bool:
     """Whether the last looks agree, so that an upload brought nothing new."""
     if before.arms != after.arms:

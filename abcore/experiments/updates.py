@@ -18,10 +18,11 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.overlap import refuse_overlap
 from abcore.experiments.plan_changes import plan_entry
 from abcore.experiments.saved import commit, earlier_version
-from abcore.messages import Message, refusal
+from abcore.messages import InputError, Message, refusal
 from abcore.metrics.conversion import NOT_BINARY
 from abcore.pipeline import Pipeline
 from abcore.plans.choices import DEFAULT_METHOD
+from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
 from abcore.sources.files.listing import File
 from abcore.sources.files.source import FileSource
@@ -196,11 +197,24 @@ def undoing(store: Store, experiment: Experiment) -> Update:
     earlier = earlier_version(store, experiment)
     if not earlier:
         raise refusal("nothing_to_undo", name=experiment.name)
+    earlier = _under_the_plan_of(experiment, earlier)
     measured = earlier.analysis.measured
     entries = [data_entry(f"Went back to {listing(measured.account.files)}", measured)]
     if difference := plan_difference(experiment.analysis.plan, measured.plan):
         entries.append(plan_entry(experiment.analysis.plan, measured.plan, difference))
     return Update(before=experiment, after=earlier, entries=entries)
+
+
+def _under_the_plan_of(experiment: Experiment, earlier: Experiment) -> Experiment:
+    """The earlier version keeps its own plan only where its data cannot answer today's."""
+    plan = experiment.plan
+    if earlier.analysis.timeline.counts_uploads and plan.differs(earlier.plan, Stage.MEASURE):
+        return earlier
+    try:
+        measured = with_fixed_caps(earlier.pipeline.measured(plan))
+        return earlier.with_sums(measured).prepared(no_progress)
+    except InputError:
+        return earlier
 
 
 def _succeeded(
@@ -218,6 +232,7 @@ def _succeeded(
             for note in measured.notes
         ]
         measured = replace(measured, notes=tuple(notes))
+    measured = succession.with_standing_warnings(before, measured)
     late = succession.late_changes(experiment.analysis, measured)
     changed = experiment.with_sums(measured)
     return changed.with_record(updated_at=timeline.now(), checked_at=taken_at), late

@@ -185,7 +185,8 @@ def _check_parts(plan: Plan, events: Table, playing: list[str], time: str | None
             raise refusal("two_columns", column=column)
     widths = {len(metric.value) for metric in plan.metrics}
     if max(widths) > 1 and (time or len(widths) > 1):
-        raise refusal("bad_panel")
+        widest = max(plan.metrics, key=lambda metric: len(metric.value))
+        raise refusal("bad_panel", option="value", column=widest.value[-1])
 
 
 def _check_ids(events: Table, user: Sequence[str]) -> None:

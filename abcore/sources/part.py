@@ -42,6 +42,8 @@ class Part:
     problem: str = "0"
     """SQL for the `Reason`, if any, why a row is not one of the table's."""
     delimiter: str = ""
+    sheets: tuple[str, ...] = ()
+    """All those of the workbook that it is from."""
     may_hold_commas: bool = True
     cleaned: Callable[[], "Part"] | None = None
     """For text that is read in place: the slower reading, in case it turns out irregular."""

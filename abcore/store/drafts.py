@@ -49,6 +49,8 @@ class DraftRecord:
     """What the pages remember that is no part of the plan."""
     first_plan: dict[str, Any] | None = None
     """The plan under which a result was first seen."""
+    has_new_files: bool = False
+    """Since then. What is guessed of them is no change of plan."""
     saved_as: str | None = None
 
     @property
@@ -58,6 +60,22 @@ class DraftRecord:
 
     def encoded(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self)).encode()
+
+    def merged(self, base: bytes, stored: "DraftRecord") -> "DraftRecord":
+        """The stored record with what has changed in this one since it was `base`, encoded."""
+        before, own, theirs = map(json.loads, (base, self.encoded(), stored.encoded()))
+        if stored.saved_as:
+            return stored
+        return msgspec.convert(_merged(before, own, theirs), DraftRecord)
+
+
+def _merged(before: Any, own: Any, theirs: Any) -> Any:
+    if not all(isinstance(each, dict) for each in (before, own, theirs)):
+        return theirs if own == before else own
+    names = (own.keys() | theirs.keys()) - (before.keys() - own.keys())
+    return {
+        name: _merged(before.get(name), own.get(name), theirs.get(name)) for name in sorted(names)
+    }
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """All that one visitor's session holds. No other module touches Streamlit's session state."""
 
 import secrets
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from abcore.ui.subject import Subject
 
 T = TypeVar("T")
+_MOST_LASTING = 10_000
+_lasting: dict[tuple[str, str], Any] = {}
+_lock = threading.Lock()
 
 
 @dataclass
@@ -43,6 +47,16 @@ def current() -> Session:
 def kept(name: str, first: T) -> T:
     """A page's own state, such as a form's answers. It starts as `first`, and outlasts the page."""
     value: T = current().kept.setdefault(name, first)
+    return value
+
+
+def lasting(visitor: str, name: str, first: T) -> T:
+    """As `kept`, but it outlasts a reload too. The oldest go when there are many."""
+    with _lock:
+        value: T = _lasting.pop((visitor, name), first)
+        _lasting[visitor, name] = value
+        if len(_lasting) > _MOST_LASTING:
+            del _lasting[next(iter(_lasting))]
     return value
 
 

@@ -13,7 +13,7 @@ from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
 from abcore.messages import InputError, refusal, say
 from abcore.simulation.examples import EXAMPLES
-from abcore.store.drafts import DAYS_KEPT, Drafts
+from abcore.store.drafts import DAYS_KEPT, DraftRecord, Drafts
 from abcore.store.repository import Store
 from abcore.ui import access, parts, session
 
@@ -47,14 +47,15 @@ class Subject:
     @property
     def edits(self) -> dict[str, Any]:
         """A draft's answers; or changes to a saved plan that are not applied yet."""
-        return self.draft.answers if self.draft else session.kept(f"edits:{self.token}", {})
+        return self.draft.answers if self.draft else self._own("edits")
 
     @property
     def choices(self) -> dict[str, Any]:
         """What pages remember of it, beside the plan."""
-        return (
-            self.draft.record.choices if self.draft else session.kept(f"choices:{self.token}", {})
-        )
+        return self.draft.record.choices if self.draft else self._own("choices")
+
+    def _own(self, name: str) -> dict[str, Any]:
+        return session.lasting(access.visitor_id(), f"{name}:{self.token}", {})
 
     def made_ready(self) -> "Subject":
         """Raises what is wrong with a draft, so that no page shows an earlier result instead."""
@@ -126,7 +127,13 @@ def _example(key: str) -> Subject:
     with st.spinner("Simulating the example"):
         log = EXAMPLES[key].log()
     draft = Draft.of_example(Experiment.draft(EXAMPLES[key].title, log.inputs(), log.plan))
+    edited = _edited_examples()
+    draft.record = edited.setdefault(key, draft.record)
     return Subject(link={"example": key}, draft=draft)
+
+
+def _edited_examples() -> dict[str, DraftRecord]:
+    return session.lasting(access.visitor_id(), "examples", {})
 
 
 def offer_examples(page: str = parts.MONITOR) -> None:
@@ -137,6 +144,8 @@ def offer_examples(page: str = parts.MONITOR) -> None:
                 st.markdown(f"**{example.title}** &nbsp; :violet-badge[Simulated]")
                 st.caption(example.story)
                 if st.button("Open", key=f"example-{key}", icon=":material/play_arrow:"):
+                    _edited_examples().pop(key, None)
+                    session.current().subject = None
                     st.switch_page(page, query_params={"example": key})
 
 

@@ -6,14 +6,14 @@ from typing import Any
 import tomli_w
 
 from abcore.analysis.judged import Analysis
-from abcore.base.figures import counted, level, split_of
+from abcore.base.figures import counted, level, quoted, split_of
 from abcore.methods.table import METHODS
 from abcore.metrics.kinds import KINDS
 from abcore.parsing.labels import ANY
 from abcore.plans.check import CheckRequest
 from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.declare import Stage
-from abcore.plans.metric import PRE_EXPOSURE
+from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.plan import OPTIONS, Plan
 from abcore.plans.planning import PlanRequest
 from abcore.plans.spec import Spec, Strategy, World
@@ -23,7 +23,7 @@ from abcore.views.rows import Row
 
 HORIZON_QUESTION = "How long was this planned to run?"
 _SHOWN_FIRST = ("user", "arm", "time")
-_DECLARED = PlanRequest.options() | CheckRequest.options() | OPTIONS
+_DECLARED = Metric.options() | PlanRequest.options() | CheckRequest.options() | OPTIONS
 _DECLARED |= {f"world.{name}": option for name, option in World.options().items()}
 _DECLARED |= {f"strategy.{name}": option for name, option in Strategy.options().items()}
 _DECLARED |= {f"spec.{name}": option for name, option in Spec.options().items()}
@@ -108,15 +108,30 @@ def plan_toml(plan: Plan) -> str:
 def plan_difference(before: Plan, after: Plan) -> str:
     """What changed, in words; empty if nothing did."""
     old, new = before.to_dict(), after.to_dict()
-    return ", ".join(
-        f"{declared.title.lower()} from {_shown(old, name)} to {_shown(new, name)}"
-        for name, declared in OPTIONS.items()
+    said = _changes(old, new, [name for name in OPTIONS if name != "metrics"])
+    was, now = ({each["name"]: each for each in own.get("metrics", ())} for own in (old, new))
+    said += [f"the metric {quoted(name)} removed" for name in was if name not in now]
+    said += [f"the metric {quoted(name)} added" for name in now if name not in was]
+    for name in (name for name in was if name in now):
+        changes = _changes(
+            was[name], now[name], [each for each in Metric.options() if each != "name"]
+        )
+        said += [f"{change} for {quoted(name)}" for change in changes]
+    if not said and list(was) != list(now):
+        said.append("the order of the metrics")
+    return ", ".join(said)
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], names: Sequence[str]) -> list[str]:
+    return [
+        f"{_DECLARED[name].title.lower()} from {_shown(old, name)} to {_shown(new, name)}"
+        for name in names
         if old.get(name) != new.get(name)
-    )
+    ]
 
 
 def _shown(settings: dict[str, Any], name: str) -> str:
-    value = settings.get(name, OPTIONS[name].default)
+    value = settings.get(name, _DECLARED[name].default)
     if value in (None, ()):
         return "not set"
     if name == "split_from":

@@ -7,6 +7,7 @@ from abcore.base import timeline
 from abcore.base.figures import listing
 from abcore.store.record import Entry, Record
 from abcore.views.naming import unit_noun
+from abcore.views.options import plan_difference
 from abcore.views.rows import Row
 from abcore.views.verdict import verdict_of
 
@@ -33,7 +34,10 @@ def history_rows(history: Sequence[Entry]) -> list[Row]:
 def change_rows(before: Analysis, after: Analysis) -> list[Row]:
     """What new data would change."""
     now, then = _facts(before), _facts(after)
-    return [{" ": name, "Before": now[name], "After": then[name]} for name in now]
+    rows = [{" ": name, "Before": now[name], "After": then[name]} for name in now]
+    if difference := plan_difference(before.plan, after.plan):
+        rows.append({" ": "Plan", "Before": "", "After": f"Changed too: {difference}"})
+    return rows
 
 
 def _facts(analysis: Analysis) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Stored data are never lost to a slip, and never left lying about."""
 
 import io
+import json
 import os
 import signal
 import sqlite3
@@ -145,3 +146,31 @@ def test_an_append_can_be_undone_too(cli, shown, home):
     cli("update", "Shop", written(LATER, home / "later.csv"), "--append")
     cli("undo", "Shop")
     assert shown()["rows"]["used"] == len(EARLY)
+
+
+def test_undo_keeps_a_plan_that_was_changed_since(cli, shown, home):
+    cli("save", "Shop", written(EARLY, home / "early.csv"))
+    cli("update", "Shop", SHOP)
+    cli("update", "Shop", "--lower-is-better", "--cap", "50")
+    cli("undo", "Shop")
+    assert shown()["plan"]["lower_is_better"]
+    assert same_looks(shown(), abcore.analyze(EARLY, cap=50))
+
+
+def test_the_warning_on_rows_as_users_outlasts_a_change(cli, shown, home):
+    cli("save", "Shop", written(one_row_each(range(50), range(50)), home / "users.csv"))
+    cli("update", "Shop", "--cap", "30")
+    levels = {note["code"]: note["level"] for note in shown()["notes"]}
+    assert levels["no_user_column"] == "warning"
+
+
+def test_a_change_of_metrics_is_said_in_a_few_words(cli, shown, home):
+    def plan_with(*metrics):
+        (home / "plan.json").write_text(json.dumps({"metrics": metrics}))
+        return home / "plan.json"
+
+    first, second = ({"name": name, "value": "revenue"} for name in ("First", "Second"))
+    cli("save", "Shop", SHOP, "--plan", plan_with(first, second))
+    cli("update", "Shop", "--plan", plan_with(second | {"cap": 9}))
+    said = "the metric 'First' removed, cap from not set to 9 for 'Second' ("
+    assert said in shown()["codes"]["plan_changed"]

@@ -199,3 +199,30 @@ def test_drafts_are_offered_again_and_old_ones_expire(page, begin, url, served):
     expect(page.get_by_text("This draft cannot be opened")).to_be_visible()
     begin(LOG)
     assert not folder.exists()
+
+
+def test_two_windows_on_one_draft_lose_nothing_of_each_others(page, begin):
+    begin(LOG)
+    other = page.context.new_page()
+    other.goto(page.url.replace("new-analysis", "monitor"))
+    expect(headline(other)).to_have_text("Stop: ship B")
+    type_in(other, "Margin", "2%")
+    type_in(page, "How long", "9")
+    expect(text_of(page, "Margin")).to_have_value("2%")
+    other.reload()
+    expect(text_of(other, "How long")).to_have_value("9")
+    expect(headline(other)).to_contain_text("if the plan was not changed")
+    other.get_by_role("button", name="Save").first.click()
+    type_in(other, "Name", "Two windows")
+    type_in(page, "Margin", "3%")
+    expect(page.locator(".ab-title")).to_have_text("Two windows")
+
+
+def test_a_better_file_is_no_change_of_plan(page, begin, home):
+    begin(LOG)
+    click(page, "See the verdict")
+    go_to(page, "New analysis")
+    upload(page, written(LOG.rename(columns={"user_id": "customer_id"}), home / "better.csv"))
+    click(page, "A better file for this plan")
+    click(page, "See the verdict")
+    expect(headline(page)).to_have_text("Stop: ship B")

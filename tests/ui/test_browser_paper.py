@@ -108,6 +108,7 @@ def test_a_frozen_cohort_is_kept_and_has_a_length(page, url, home):
     go_to(page, "Static population")
     page.reload()
     expect(headline(page)).to_have_text("Wait for day 50")
+    expect(page.get_by_text("only if it was chosen before results")).to_be_visible()
     expect(page.locator(".ab-table").first).to_contain_text("day 50, foreseen")
 
     type_in(page, "Length of the test", "")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import click, headline, settle, upload
+from tests.support.browser import choose, click, headline, open_section, settle, upload
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
 
 
@@ -84,3 +84,18 @@ def test_a_source_that_shrank_is_accepted_in_the_page(page, url, cli, home):
     click(page, "Accept the source as it is")
     expect(headline(page)).to_have_text("Continue: no winner yet")
     expect(page.get_by_text("Following its source")).to_be_visible()
+
+
+def test_edits_that_are_not_applied_stand_beside_the_verdict_and_outlast_a_reload(
+    page, url, cli, shown, home
+):
+    log = written(LOG.assign(bought=LOG.revenue > 0), home / "log.csv")
+    cli("save", "Edited", log, "--value", "bought")
+    page.goto(f"{url}/monitor?experiment=Edited")
+    open_section(page, "Columns, periods and filters")
+    choose(page, "Value", "revenue")
+    page.reload()
+    expect(page.get_by_test_id("stMain").get_by_text("Not applied yet")).to_be_visible()
+    click(page, "Change the plan")
+    expect(page.locator(".ab-verdict").last).to_contain_text("revenue per user")
+    assert shown("Edited")["metric"] == "total"

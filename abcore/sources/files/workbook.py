@@ -28,7 +28,7 @@ _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, IndexError, 
 def open_workbook(file: File, sheets: Sequence[str], workspace: Workspace) -> list[Part]:
     """A part for each sheet."""
     try:
-        by_sheet = _read(file, sheets)
+        every, by_sheet = _read(file, sheets)
     except BaseException as error:  # A panic in the Rust reader is no Exception.
         if isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException":
             raise refusal("damaged_workbook", file=file.name) from None
@@ -39,6 +39,7 @@ def open_workbook(file: File, sheets: Sequence[str], workspace: Workspace) -> li
         part = _part(f"{file.name} [{sheet}]" if is_one_of_several else file.name, cells, workspace)
         if is_one_of_several:
             part.add_columns({SHEET_COLUMN: Cell(literal(sheet))})
+        part.sheets = every
         parts.append(part)
     return parts
 
@@ -51,7 +52,8 @@ def _part(name: str, cells: list[list[Any]], workspace: Workspace) -> Part:
     return cleaning.cleaned_copy(name, checked, head[index], workspace)
 
 
-def _read(file: File, sheets: Sequence[str]) -> dict[str, list[list[Any]]]:
+def _read(file: File, sheets: Sequence[str]) -> tuple[tuple[str, ...], dict[str, list[list[Any]]]]:
+    """The names of all the sheets, and the cells of those chosen."""
     is_zipped = zipfile.is_zipfile(file.path)
     if is_zipped:
         xlsx.check_size(file)
@@ -64,7 +66,7 @@ def _read(file: File, sheets: Sequence[str]) -> dict[str, list[list[Any]]]:
         for row, column, text in errors:
             if row < len(cells) and column < len(cells[0]):
                 cells[row][column] = text
-    return by_sheet
+    return tuple(book.sheet_names), by_sheet
 
 
 def _chosen_sheets(book: CalamineWorkbook, sheets: Sequence[str], file: File) -> list[str]:

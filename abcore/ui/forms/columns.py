@@ -140,7 +140,7 @@ def further_fields(form: Form, offered: Offered, width: int) -> None:
         form.show("where", offered.filters, several=True, hint="Every row")
         form.show("exclude_arm", offered.arms, several=True)
         if form.value("sheet"):
-            form.show("sheet", [ANY], several=True)
+            form.show("sheet", [*offered.tables[0].parts[0].sheets, ANY], several=True)
         currencies = [f"{column}=" for column in currency_columns(offered.tables[0])]
         if currencies or form.value("currency"):
             found = [

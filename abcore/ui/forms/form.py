@@ -16,6 +16,9 @@ from abcore.plans.declare import Option, parsed
 from abcore.ui import parts, session
 from abcore.views.options import label_of
 
+_MOSTLY_ONE = ("user", "value")
+_DECIDE_THE_KIND = ("value", "event", "denominator")
+
 
 @dataclass(frozen=True)
 class Form:
@@ -140,10 +143,12 @@ class Form:
 
         def changed() -> None:
             typed = session.widget(key)
-            if isinstance(typed, list) and isinstance(shown, list):
-                typed = _picked(typed, shown, replaces=self.is_guess(name))
-            if name == "denominator" and bool(typed) != bool(shown):
-                self.answers["metric"] = None  # The kind of metric comes and goes with it.
+            if name in _MOSTLY_ONE and isinstance(shown, list):
+                typed = _picked(typed, shown, replaces=not self.is_answered(name))
+            if name in _DECIDE_THE_KIND and self.value("metric"):
+                self.answers["metric"] = None  # It was that of the column before.
+            if name == "value" and [self.value("name")] == shown:
+                self.answers["name"] = None
             self.answers[name] = None if typed in (None, "", []) else typed
 
         session.set_widget(key, shown)
@@ -151,7 +156,7 @@ class Form:
 
 
 def _picked(typed: list[str], before: list[str], *, replaces: bool) -> list[str]:
-    """A choice takes the place of a guess, and "none" stands alone."""
+    """A choice takes the place of a guessed or a saved one, and "none" stands alone."""
     added = [each for each in typed if each not in before]
     return added if added and (replaces or values.NO_COLUMN in typed) else typed
 

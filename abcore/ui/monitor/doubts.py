@@ -16,6 +16,8 @@ from abcore.views.options import offered_split
 
 def offer_answers(subject: Subject) -> None:
     if not access.may_edit():
+        if subject.saved and any(note.said.option for note in subject.saved.warnings):
+            st.caption("This dashboard is view-only: the settings named here are its owner's.")
         return
     offer_shrunk_source(subject.experiment)
     for doubt in doubts_of(subject.experiment.analysis):

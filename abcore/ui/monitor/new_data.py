@@ -66,7 +66,7 @@ def _confirm(waiting: list[Update]) -> None:
     with st.container(border=True):
         st.markdown("**This is what would change**")
         parts.table(change_rows(update.before.analysis, update.after.analysis))
-        if update.loses_data:
+        if update.loses_data and update.files:
             parts.problem(say("loses_data"))
         with st.container(horizontal=True):
             is_agreed = st.button("Yes, use these data", type="primary")

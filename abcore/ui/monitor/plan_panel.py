@@ -19,11 +19,15 @@ from abcore.ui.forms.faults import faults_of
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
 from abcore.ui.subject import Subject
+from abcore.views import markup
+from abcore.views.options import as_title
 
 
 def plan_panel(subject: Subject) -> None:
     if subject.saved and not access.may_edit():
         return
+    with st.container():
+        faults = _offer_to_record(subject) if subject.saved and subject.edits else {}
     with st.sidebar:
         st.subheader("Plan", anchor=False)
         if subject.draft:
@@ -31,7 +35,7 @@ def plan_panel(subject: Subject) -> None:
                 attempt = Attempt.of(subject.draft)
             _fields(replace(attempt.form, key=f"panel:{subject.token}"), attempt.offered)
         else:
-            _saved_fields(subject)
+            _saved_fields(subject, faults)
 
 
 def _fields(
@@ -51,10 +55,8 @@ def _fields(
             st.caption("Its rows are not here, so how they were read cannot change.")
 
 
-def _saved_fields(subject: Subject) -> None:
+def _saved_fields(subject: Subject, faults: dict[str, Message]) -> None:
     analysis = subject.experiment.analysis
-    with st.container():
-        faults = _offer_to_record(subject) if subject.edits else {}
     form = Form(
         OPTIONS, f"panel:{subject.token}", subject.edits, analysis.plan.to_dict(), (), faults
     )
@@ -71,10 +73,12 @@ def _with_columns(subject: Subject, offered: Offered) -> Offered:
 
 def _offer_to_record(subject: Subject) -> dict[str, Message]:
     """Returns the faults of the last attempt, which stand until the edits change."""
-    st.caption(
-        "Not applied yet. A change after seeing data goes in the history, and is shown beside the "
-        "verdict."
+    edited = ", ".join(as_title(name) for name in subject.edits)
+    reason = (
+        f"The result below is still under the saved plan, without your edits to {edited}. A change "
+        "after seeing data goes in the history, and is shown beside the verdict."
     )
+    parts.html(markup.banner("Not applied yet", reason, "neutral", small=True))
     with st.container(horizontal=True):
         is_wanted = st.button("Change the plan", type="primary")
         st.button("Discard", on_click=subject.edits.clear)
