@@ -109,6 +109,8 @@ def number(
             value = float(without_thousands(given) if isinstance(given, str) else given)
         except (TypeError, ValueError, OverflowError):
             raise ValueError(wanted) from None
+        if round(least, 6) < value <= least and strict:  # Only here does the rounding show.
+            raise ValueError(f"a number above {least:g}")
         is_inside = least < value < most if strict else least <= value <= most
         if isinstance(given, bool) or not is_inside or abs(value) >= 1e100:
             raise ValueError(wanted)

@@ -92,8 +92,9 @@ print([name for name in heavy if name in sys.modules])
         (
             TEXT,
             ["--alpha", "2"],
-            "--alpha must be a number between 1e-09 and 1, such as 0.05, not '2'",
+            "--alpha must be a number between 0 and 1, such as 0.05 or 5%, not '2'",
         ),
+        (TEXT, ["--alpha", "1e-12"], "--alpha must be a number above 1e-09, not '1e-12'"),
         (TEXT, ["--method", "static"], "Freeze a cohort with --cohort"),
         (TEXT, ["--control", "contrl"], "Did you mean 'control'?"),
         (TEXT, ["--arm", "user_id", "--user", "none"], "over 200 different labels"),

@@ -10,7 +10,7 @@ from tests.support.results import codes, looks_of
 
 def test_a_trickle_of_testers_before_launch_names_the_start_to_use():
     log = shop_log()
-    testers = log.head(15).assign(timestamp=pd.date_range("2026-02-01", periods=15, freq="2D"))
+    testers = log.head(29).assign(timestamp=pd.date_range("2026-02-01", "2026-03-01"))
     early = pd.concat([testers.assign(user_id="tester", variant="A"), log])
     notes = {note.code: note.message for note in abcore.analyze(early, value="revenue").notes}
     assert "--start 2026-03-02" in notes["slow_start"]

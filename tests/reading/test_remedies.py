@@ -95,7 +95,12 @@ def test_a_cap_has_a_low_side(cli, shown, cap):
     assert (shown()["cap_low"], shown()["cap"]) == (low, high)
 
 
-@pytest.mark.parametrize("cap", ["1,500", "99%,1%", "-5,-1", "a,b", "-1,2,3"])
+def test_a_cap_may_have_a_thousands_mark():
+    result = abcore.analyze(one_row_each([1.0, 2.0, 9000.0], [1.0, 2.0, 3.0]), cap="1,500")
+    assert looks_of(result)[-1]["mean_control"] == pytest.approx(1503 / 3)
+
+
+@pytest.mark.parametrize("cap", ["1,50", "99%,1%", "-5,-1", "a,b", "-1,2,3"])
 def test_a_cap_that_would_move_idle_users_or_is_a_slip_is_refused(cap):
     assert "--cap must be a low and a high limit" in refusal(WEEK, cap=cap)
 

@@ -135,7 +135,7 @@ def test_another_seed_gives_other_runs():
         ({}, {"policy": "split"}, "at most 2,000 looks. Lower world.periods"),
         ({"periods": 20, "users": 10}, {"policy": "split", "method": "static"}, "world.population"),
         ({"population": "static"}, {}, 'policy = "split"'),
-        ({"users": 5}, {}, "world.users = 1"),
+        ({"users": 5}, {}, "world.users to 1"),
         ({}, {"delta": 0.9}, "delta below 0.48"),
     ],
 )

@@ -50,7 +50,7 @@ def test_a_ramps_log_gives_the_same_verdict(cli, home):
         ({"split_from": ["soon"]}, "world.split_from"),
         ({"split_from": ["4:A=1,B=1", "3:A=1,B=3"]}, "in order"),
         ({"split_from": ["3:A=1,X=1"]}, "which world.means does not"),
-        ({"split_from": ["3:A=1,B=3"], "population": "static"}, "iid or growing"),
+        ({"split_from": ["3:A=1,B=3"], "population": "static"}, "Choose another world.population"),
         ({"split_from": ["3:A=1,B=3"], "periods": 1000}, "fewer periods"),
     ],
 )

@@ -43,15 +43,21 @@ for nth in range(1, 400):
 """
 
 
+def rows_in(experiment):
+    """The rows of its stored data, once its sums are seen to agree."""
+    (file,) = experiment.pipeline.inputs.files_of(Role.EVENTS)
+    rows = len(file.path.read_text().splitlines()) - 1
+    assert rows == experiment.analysis.measured.account.rows
+    return rows
+
+
 def state_of(folder):
     """The rows of the experiment, once its sums, its data and its history are seen to agree."""
     store = Store(folder / "abcore.sqlite")
     if not store.names():
         return None
     experiment = saved.load(store, "Shop")
-    (file,) = experiment.pipeline.inputs.files_of(Role.EVENTS)
-    rows = len(file.path.read_text().splitlines()) - 1
-    assert rows == experiment.analysis.measured.account.rows
+    rows = rows_in(experiment)
     assert f"{rows:,} rows" in experiment.record.last("data").text
     return rows
 
@@ -104,7 +110,9 @@ def test_watchers_and_viewers_work_at_once(cli, home):
         watcher.kill()
     assert "Traceback" not in watcher.communicate()[0]
     experiment = following.refresh(store, saved.load(store, "Shop"))
-    assert state_of(home) == len(LOG)
+    assert rows_in(saved.load(store, "Shop")) == len(LOG)
+    # A day may be read half-written, and the history leaves out growth within a period.
+    assert f"{experiment.analysis.timeline.count} looks" in experiment.record.last("data").text
     assert [entry.detail["outcome"] for entry in experiment.record.entries("state")] == [
         "continue",
         "ship",
