@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from abcore.base.scratch import Scratch
 
@@ -72,7 +73,9 @@ def _in_threads(function: Callable[[int], U], count: int) -> Iterator[U]:
     if count == 1:
         yield function(0)
         return
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+    workers = min(os.cpu_count() or 1, 4)
+    # The shards fill the cores already, and matrix products with threads of their own slow them.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         yield from pool.map(function, range(count))
 
 
