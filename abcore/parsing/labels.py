@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literals
@@ -15,6 +16,11 @@ BLANK = "(blank)"
 def fold(text: str) -> str:
     """Names that differ only by case or outer spaces are one."""
     return text.strip().lower()
+
+
+def without_missing(texts: Iterable[str]) -> list[str]:
+    """Those that are neither empty nor a word for that."""
+    return [text for text in texts if fold(text) not in missing.VALUES]
 
 
 def fold_label(label: str) -> str:

@@ -7,14 +7,13 @@ from typing import Any
 
 from abcore.messages import Note, note, question, refusal, suggestion
 from abcore.metrics.kinds import kind_of
-from abcore.parsing import missing
 from abcore.parsing.cells import literal
-from abcore.parsing.labels import ANY, BLANK, fold, is_blank
+from abcore.parsing.labels import ANY, BLANK, fold, is_blank, without_missing
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.schema.currencies import currency_columns, is_money
 from abcore.schema.layout import Layout
-from abcore.schema.matching import passes
+from abcore.schema.matching import filters_on, passes
 
 _MIXED = "mixed_currencies"
 _SIGNS = {"$": "usd", "€": "eur", "£": "gbp"}
@@ -59,7 +58,7 @@ def _of_users(layout: Layout) -> Iterator[Note]:
     values = [name for metric in layout.plan.metrics for name in metric.value]
     for table in (each.table for each in layout.tables[1:]):
         for column in (each for each in currency_columns(table) if each not in filtered):
-            found = [each for each in table.labels(column) if fold(each) not in missing.VALUES]
+            found = without_missing(table.labels(column))
             choices = [str(Match(column, label)) for label in (*found, ANY)]
             for value in values if _are_several(found) else ():
                 if is_money(layout.events.table, value):
@@ -69,7 +68,7 @@ def _of_users(layout: Layout) -> Iterator[Note]:
 def _currencies(layout: Layout, value: str, column: str) -> list[str]:
     """Those of the rows that have an amount. Many without one may be in the home currency."""
     table, rows = layout.events.table, Counter[str]()
-    where = [each for each in layout.plan.data.where if table.named(each.column)]
+    where = filters_on(table, layout.plan)
     for part in table.parts:
         cell = part.cell(column)
         currency = f"IF({is_blank(cell)}, {literal(BLANK)}, upper(trim({cell.text})))"

@@ -5,8 +5,7 @@ from typing import Any
 
 from abcore.messages import InputError, Message, Note, note, refusal, say, suggestion
 from abcore.metrics.kinds import inputs_of
-from abcore.parsing import missing
-from abcore.parsing.labels import ANY, fold, fold_label
+from abcore.parsing.labels import ANY, fold_label, without_missing
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.plans.quantity import Quantity, Timing
@@ -27,8 +26,7 @@ _MOST_ROUNDED = 0.05
 def _lacks_label(table: Table, wanted: Match, option: str) -> Message | None:
     labels = table.labels(wanted.column, 1000)
     if wanted.label == ANY:
-        is_filled = any(fold(label) not in missing.VALUES for label in labels)
-        return None if is_filled else say("blank_column", columns=[wanted.column])
+        return None if without_missing(labels) else say("blank_column", columns=[wanted.column])
     if fold_label(wanted.label) in map(fold_label, labels):
         return None
     hint = suggestion(wanted.label, labels)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from abcore.messages import InputError, Message, Note, note, refusal, say
-from abcore.parsing import missing, numbers
-from abcore.parsing.labels import fold, has_label
+from abcore.parsing import numbers
+from abcore.parsing.labels import has_label, without_missing
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.rows.account import Ledger, listed_rows, reason_in_words
@@ -75,16 +75,15 @@ def _bad_cells(tables: Sequence[Table], plan: Plan, column: str, rows: Match | N
             is_bad = (
                 f"NOT {numbers.is_usable(number)} AND NOT {numbers.is_missing(part.cell(column))}"
             )
-            count += part.query(f"SELECT count(*) {part.sound_rows} AND {counts} AND {is_bad}")[0][
-                0
-            ]
+            query = f"SELECT count(*) {part.sound_rows} AND {counts} AND {is_bad}"
+            count += part.query(query)[0][0]
     return count
 
 
 def _refuse_labels(tables: Sequence[Table], plan: Plan, column: str) -> None:
     """Where a column holds words, skipping the rows would leave out all who share a word."""
     table = next(each for each in tables if each.named(column))
-    labels = [each for each in table.labels(column) if fold(each) not in missing.VALUES]
+    labels = without_missing(table.labels(column))
     if sum(bool(re.fullmatch(r"[\d\W]+", label)) for label in labels) > len(labels) / 2:
         return
     if any(column == metric.covariate for metric in plan.metrics):

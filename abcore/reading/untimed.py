@@ -12,7 +12,7 @@ from abcore.parsing.labels import fold_label
 from abcore.parsing.words import mentions
 from abcore.schema import vocabulary as words
 from abcore.schema.layout import Layout, TableLayout
-from abcore.schema.matching import passes
+from abcore.schema.matching import filters_on, passes
 from abcore.schema.sampled import MOST_COLUMNS_TRIED, is_filled, kind_of_dates
 from abcore.schema.time_spelling import rough_ticks
 from abcore.shares.changes import CERTAIN, changes_in
@@ -37,7 +37,7 @@ def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
 def _entries_by_day(layout: Layout, laid: TableLayout, column: str, arms: Sequence[str]) -> Floats:
     """Shaped (arms, days)."""
     table, places = laid.table, {fold_label(arm): place for place, arm in enumerate(arms)}
-    where = [each for each in layout.plan.data.where if table.named(each.column)]
+    where = filters_on(table, layout.plan)
     kind = kind_of_dates(table, column) or times.DATES
     by_day = []
     for part in table.parts:

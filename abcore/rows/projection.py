@@ -24,7 +24,7 @@ from abcore.parsing.labels import ANY, has_label, is_blank
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.schema.layout import TableLayout
-from abcore.schema.matching import passes
+from abcore.schema.matching import filters_on, passes
 from abcore.schema.number_spelling import number_sql
 from abcore.schema.time_spelling import TimeSpelling, time_spelling
 from abcore.schema.vocabulary import EVENT, ranked
@@ -115,7 +115,7 @@ class Projection:
 
     @cached_property
     def _filters(self) -> list[Match]:
-        return [each for each in self.plan.data.where if self.layout.table.named(each.column)]
+        return filters_on(self.layout.table, self.plan)
 
     @cached_property
     def _is_wanted(self) -> str:

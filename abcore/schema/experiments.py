@@ -8,8 +8,7 @@ import numpy as np
 
 from abcore.base.figures import quoted, split_of
 from abcore.messages import Note, note, question
-from abcore.parsing import missing
-from abcore.parsing.labels import fold, is_blank
+from abcore.parsing.labels import fold, is_blank, without_missing
 from abcore.parsing.words import key, mentions, words_in
 from abcore.plans.values import Match
 from abcore.schema import vocabulary as words
@@ -54,8 +53,7 @@ def require_one_experiment(
         return f"{passes(part)} AND {has_arm}"
 
     for column in (each for each in columns if each != arm):
-        labels = table.labels(column, _MOST_EXPERIMENTS, is_exposure)
-        labels = [label for label in labels if fold(label) not in missing.VALUES]
+        labels = without_missing(table.labels(column, _MOST_EXPERIMENTS, is_exposure))
         if len(labels) > 1 and not _means_something_else(table, column, arm):
             choices = [str(Match(column, label)) for label in labels]
             raise question("which_experiment", option="where", choices=choices, column=column)

@@ -16,7 +16,7 @@ from abcore.schema.arm_column import arm_column
 from abcore.schema.currencies import money_columns
 from abcore.schema.experiments import require_one_experiment
 from abcore.schema.exposure import exposure_column
-from abcore.schema.matching import passes
+from abcore.schema.matching import filters_on, passes
 from abcore.schema.names import find_all, find_optional, is_none, with_names_found
 from abcore.schema.outcome import outcome_of
 from abcore.schema.trackers import column_of, tracker_of
@@ -92,7 +92,7 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
     if time and not user and not data.user:
         choices = [*guess.could_be_ids(events, taken), NO_COLUMN]
         raise question("which_user.or_rows", option="user", choices=choices)
-    where = [each for each in plan.data.where if assigning.named(each.column)]
+    where = filters_on(assigning, plan)
     require_one_experiment(assigning, arm, taken, partial(passes, where=where))
     if needs_outcome:
         plan = _with_guessed_outcome(plan, events, taken)

@@ -4,9 +4,16 @@ from collections.abc import Sequence
 
 from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import has_label, is_blank
+from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.schema.experiments import experiment_columns
 from abcore.sources.part import Part
+from abcore.sources.table import Table
+
+
+def filters_on(table: Table, plan: Plan) -> list[Match]:
+    """Those of the plan's filters whose column the table has."""
+    return [each for each in plan.data.where if table.named(each.column)]
 
 
 def passes(part: Part, where: Sequence[Match], arm: Cell | None = None) -> str:

@@ -6,9 +6,8 @@ A spelling fails on any cell that speaks against it, so nothing is misread quiet
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literals
-from abcore.parsing.labels import fold
+from abcore.parsing.labels import fold, without_missing
 from abcore.sources.part import Part
 from abcore.sources.table import Table
 
@@ -22,7 +21,7 @@ _CLEAR_MAJORITY = 20
 
 def _relation_of(texts: Sequence[str]) -> str:
     """A spread of a sample's distinct cells."""
-    distinct = [text[:100] for text in dict.fromkeys(texts) if fold(text) not in missing.VALUES]
+    distinct = [text[:100] for text in without_missing(dict.fromkeys(texts))]
     chosen = distinct[:: len(distinct) // _MOST_SAMPLED + 1]
     return f"(SELECT unnest(CAST([{literals(chosen)}] AS VARCHAR[])) AS x)"
 

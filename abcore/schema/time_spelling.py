@@ -7,9 +7,9 @@ from datetime import date
 from functools import partial
 
 from abcore.messages import question, refusal
-from abcore.parsing import missing, times
+from abcore.parsing import times
 from abcore.parsing.cells import Cell
-from abcore.parsing.labels import fold
+from abcore.parsing.labels import fold, without_missing
 from abcore.plans.data import DataPlan
 from abcore.schema.spelling import SAMPLED, settle, share_of
 from abcore.schema.trackers import tracker_of
@@ -50,7 +50,7 @@ class TimeSpelling:
 
 def time_kind(table: Table, texts: Sequence[str]) -> str | None:
     """The kind of time that most of these cells are, if any."""
-    present = [text for text in texts if fold(text) not in missing.VALUES]
+    present = without_missing(texts)
     in_iso = sum(bool(re.match(r"\d{4}-\d\d-\d\d", text)) for text in present)
     if in_iso > _LEAST_SHARE * len(present):
         return times.DATES

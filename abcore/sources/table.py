@@ -10,9 +10,8 @@ from typing import TypeVar
 
 from abcore.base.figures import quoted
 from abcore.messages import refusal, suggestion
-from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literal
-from abcore.parsing.labels import fold
+from abcore.parsing.labels import fold, without_missing
 from abcore.sources import limits
 from abcore.sources.nested import add_nested_columns
 from abcore.sources.part import SAMPLE_ROWS, IrregularError, Part
@@ -92,7 +91,7 @@ class Table:
 
     def present(self, column: str) -> list[str]:
         """The sample's cells that are not missing."""
-        return [text for text in self.sample(column) if fold(text) not in missing.VALUES]
+        return without_missing(self.sample(column))
 
     def labels(
         self, column: str, most: int = 50, among: Callable[[Part], str] = lambda part: "true"

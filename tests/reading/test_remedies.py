@@ -11,7 +11,7 @@ import abcore
 from abcore import InputError
 from abcore.cli import main
 from tests.support.logs import SHOP, WEEK, one_row_each, scripted, shop_log, written
-from tests.support.results import codes, left_out, looks_of
+from tests.support.results import codes, left_out, looks_of, message
 
 LOG = shop_log()
 USERS = LOG.drop_duplicates("user_id")[["user_id", "variant", "revenue"]]
@@ -21,10 +21,6 @@ def refusal(data, **plan):
     with pytest.raises(InputError) as error:
         abcore.analyze(data, **plan)
     return str(error.value)
-
-
-def message(result, code):
-    return next(note.message for note in result.notes if note.code == code)
 
 
 def test_the_column_at_fault_is_named():

@@ -12,17 +12,13 @@ from abcore.health.doubts import doubts_of
 from abcore.plans.plan import Plan
 from tests.support.designs import DROPPED_ARM, LATE_ARM, RAMP, RAMP_PLAN, STEADY, draw
 from tests.support.logs import shop_log, written
-from tests.support.results import analysis_of, assert_same_looks, codes, left_out, looks_of
+from tests.support.results import analysis_of, assert_same_looks, codes, left_out, looks_of, message
 
 LOG = draw(0, RAMP, users_a_day=400).frame()
 
 
 def analyze(log=LOG, **plan):
     return abcore.analyze(log, value="revenue", **plan)
-
-
-def message(result, code):
-    return next(note.message for note in result.notes if note.code == code)
 
 
 def switch_of(result, arm=0):

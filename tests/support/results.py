@@ -18,6 +18,10 @@ def looks_of(result, arm=0):
     return result.to_dict()["comparisons"][arm]["looks"]
 
 
+def message(result, code):
+    return next(note.message for note in result.notes if note.code == code)
+
+
 def codes(result):
     return {note.code for note in result.notes}
 
