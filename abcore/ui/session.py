@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import streamlit as st
+from streamlit.runtime.state import get_session_state
 
 from abcore.base.memo import Memo
 
@@ -75,6 +76,16 @@ def has_widget(key: str) -> bool:
 
 
 def set_widget(key: str, value: object) -> None:
-    """What a widget that is about to be drawn will show."""
-    if key not in st.session_state or st.session_state[key] != value:
+    """What a widget that is about to be drawn will show.
+
+    Streamlit sends a value once, and a widget that is still loading would miss it and then report
+    an empty one. So it is sent at every run, until the browser has reported on that widget.
+    """
+    is_shown = key in st.session_state and st.session_state[key] == value
+    if not (is_shown and _is_reported(key)):
         st.session_state[key] = value
+
+
+def _is_reported(key: str) -> bool:
+    reported = get_session_state().get_widget_states()
+    return any(state.id.endswith(f"-{key}") for state in reported)

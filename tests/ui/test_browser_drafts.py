@@ -226,3 +226,26 @@ def test_a_better_file_is_no_change_of_plan(page, begin, home):
     click(page, "A better file for this plan")
     click(page, "See the verdict")
     expect(headline(page)).to_have_text("Stop: ship B")
+
+
+def test_fields_that_are_slow_to_load_still_show_their_answers(page, begin):
+    begin(LOG)
+    type_in(page, "How long", "5")
+    page.get_by_text("Lower is better").click()
+    open_section(page, "Ratio, covariate")
+    choose(page, "Covariate", "history")
+    click(page, "See the verdict")
+    held = []
+    widgets = re.compile(r"/(TextInput|Checkbox|Selectbox|Multiselect)\.[^/]*js")
+    page.route(widgets, lambda route: held.append(route))
+    page.reload(wait_until="commit")
+    page.get_by_role("tab", name="Share").click()
+    settle(page)
+    assert held
+    page.unroute(widgets)
+    expect(page.get_by_role("combobox", name="Covariate")).to_be_visible()
+    page.get_by_role("tab", name="Data and plan").click()
+    settle(page)
+    expect(text_of(page, "How long")).to_have_value("5")
+    expect(page.get_by_role("combobox", name="Covariate")).to_have_value("history")
+    expect(headline(page)).to_have_text("Stop: keep A")
