@@ -81,7 +81,7 @@ def cohort_changes(analysis: Analysis, cohort: int | None) -> dict[str, object]:
     plan = analysis.plan
     changes: dict[str, object] = {"method": DEFAULT_METHOD, "metric": "per-period"}
     changes["cohort"] = cohort
-    dropped = ["window", "complete_windows", "covariate", "delta"]
+    dropped = ["window", "complete_windows", "covariate", "delta", "futility"]
     if not analysis.primary.kind.averages_periods:  # These were stated in another metric's units.
         dropped += ["sigma_user", "sigma_noise", "range"]
         if plan.primary.margin and not plan.primary.margin.is_percent:

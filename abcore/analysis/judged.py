@@ -11,6 +11,7 @@ from abcore import bounds
 from abcore.analysis.assignment import Assignment
 from abcore.analysis.measured import Measured
 from abcore.analysis.scoring import Scored, Scorer
+from abcore.base.figures import finite
 from abcore.base.timeline import Timeline
 from abcore.inference.decision import Decision, decide
 from abcore.inference.method import Method
@@ -23,6 +24,7 @@ from abcore.schema.arms import control_arm
 from abcore.shares.arrivals import Arrivals
 
 HealthCheck = Callable[["Analysis"], Iterable[Note]]
+UNLIKELY = 0.01
 _URGENCY = {"alert": 0, "warning": 1, "info": 2}
 
 
@@ -96,7 +98,14 @@ class Analysis:
             self.primary.scorer.earliest,
             ended=self.ended,
             last_planned=1 if self.settings.is_single_look else self.plan.decision.horizon,
+            gives_up_at=int(self.primary.gives_up_at(self.ended)),
         )
+
+    def shown_look(self, scored: Scored) -> int:
+        """Today's; or for a method that has one band, that band's look once it has passed."""
+        if scored.scorer.method.only_at_horizon:
+            return min(self.current, self.settings.horizon)
+        return self.current
 
     @property
     def is_provisional(self) -> bool:
@@ -134,15 +143,31 @@ class Analysis:
         if self.decision.outcome != "continue" or not self.ended:
             return None
         cut_short = int(self.timeline.ends_early and self.ended == self.timeline.count > 2)
+        decision = self.plan.decision
         found = outlook(
             self.primary.bands[self.leading_arm].contrast,
             self.method,
             self.settings,
-            self.plan.primary.margin,
+            self.plan.primary,
             now=self.ended - cut_short,
             recent=self.timeline.looks_in_a_week,
+            first=max(decision.min_looks, self.ended + 1),
+            last=decision.horizon,
         )
-        return replace(found, looks=max(found.looks - cut_short, 1)) if found.looks else found
+        looks = found.looks and max(found.looks - cut_short, 1)
+        return replace(found, looks=looks, chance=self.chance)
+
+    @cached_property
+    def chance(self) -> float | None:
+        """Of a winner by the planned end, while the experiment runs."""
+        if self.decision.outcome != "continue" or not self.ended:
+            return None
+        return finite(self.primary.chance_at(self.ended))
+
+    @property
+    def is_unlikely_to_win(self) -> bool:
+        is_due = self.ended >= self.primary.scorer.first_to_give_up
+        return is_due and self.chance is not None and self.chance < UNLIKELY
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -168,6 +193,8 @@ class Analysis:
         plan = self.plan.with_decision(method=method.name, delta=None)
         if plan.decision.has_one_sigma and not method.takes_one_sigma:
             plan = plan.with_decision(sigma_user=None, sigma_noise=None)
+        if not method.uses_horizon:
+            plan = plan.with_decision(futility=None)
         if plan.design.stratify == "entry" and not method.allows_changed_shares:
             plan = plan.with_design(stratify="auto")
         return self._judged_again(replace(self.measured, plan=plan))
@@ -198,7 +225,7 @@ def judge(measured: Measured, now: datetime, checks: Sequence[HealthCheck]) -> A
     assignment = _assignment(measured, control)
     metrics = []
     for metric, looks in zip(plan.metrics, measured.looks, strict=True):
-        scorer = Scorer.of(metric, plan.decision, measured.timeline, len(arms))
+        scorer = Scorer.of(metric, plan, measured.timeline, len(arms))
         scorer.check(looks)
         compared = replace(looks, stratified_from=assignment.stratified_from)
         metrics.append(scorer.score(compared, control))
@@ -221,7 +248,7 @@ def _assignment(measured: Measured, control: int) -> Assignment:
     if design.stratify == "entry" and not looks.strata:
         raise refusal("strata_unknown")
     assignment = Assignment(
-        design=design,
+        design=design.among(measured.arms, measured.arms[control]),
         arms=measured.arms,
         control=control,
         timeline=timeline,

@@ -1,8 +1,14 @@
 """One metric's bands: the kind, the method and the settings that the plan gives it."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from abcore.analysis.planned import change_spans
+from abcore.base.arrays import Floats, Ints
 from abcore.base.timeline import Timeline
 from abcore.inference.bands import Band, bands_of, z_test_bands
 from abcore.inference.method import Method, Population
@@ -12,8 +18,11 @@ from abcore.messages import refusal
 from abcore.methods.table import METHODS
 from abcore.metrics.kind import MetricKind
 from abcore.metrics.kinds import kind_of
+from abcore.planning.chance import chance_of_winning
+from abcore.planning.pace import Pace, pace_at
 from abcore.plans.decision import DecisionPlan
 from abcore.plans.metric import Metric
+from abcore.plans.plan import Plan
 from abcore.sums.clusters import are_clusters
 from abcore.sums.looks import Looks
 
@@ -27,23 +36,43 @@ class Scorer:
     method: Method
     decision: DecisionPlan
     settings: Settings
+    recent: int
+    """How many of the latest looks tell the pace."""
+    steady_from: int
+    """The first look after the plan's last change of shares. Until then the pace is no guide."""
 
     @staticmethod
-    def of(metric: Metric, decision: DecisionPlan, timeline: Timeline, arms: int) -> "Scorer":
-        if not metric.is_primary:
-            decision = for_any_metric(decision)
+    def of(metric: Metric, plan: Plan, timeline: Timeline, arms: int) -> "Scorer":
+        decision = plan.decision if metric.is_primary else for_any_metric(plan.decision)
         method = METHODS[decision.method]
+        if decision.futility and not method.uses_horizon:
+            raise refusal("futility_without_end", method=method.name)
         settings = settings_for(
             decision, timeline, arms=arms, takes_one_sigma=method.takes_one_sigma
         )
+        changes = timeline.index_of(change_spans(plan.design, timeline)[0])
         return Scorer(
-            metric=metric, kind=kind_of(metric), method=method, decision=decision, settings=settings
+            metric=metric,
+            kind=kind_of(metric),
+            method=method,
+            decision=decision,
+            settings=settings,
+            recent=timeline.looks_in_a_week,
+            steady_from=int(changes[changes < settings.horizon].max(initial=0)) + 1,
         )
+
+    @property
+    def first_to_give_up(self) -> int:
+        """The first look at which a low chance of a winner counts: a quarter of the plan."""
+        return max(math.ceil(self.settings.horizon / 4), self.decision.min_looks)
 
     @property
     def earliest(self) -> Earliest:
         no_difference = self.settings.horizon if self.kind.accrues else 1
         return Earliest(any_ruling=self.decision.min_looks, no_difference=no_difference)
+
+    def pace(self, band: Band, look: int) -> Pace | None:
+        return pace_at(band.contrast, look, self.recent, accrues=self.kind.accrues)
 
     def population(self, looks: Looks) -> Population:
         return Population.of(looks, averages_periods=self.kind.averages_periods)
@@ -68,7 +97,8 @@ class Scorer:
         """On the plain difference, in place of the method, for comparison."""
         plain = replace(looks, stratified_from={}, typical=None)
         bands = z_test_bands(self.kind.contrasts(plain, control), self.settings.error)
-        return Scored(scorer=self, looks=looks, bands=bands)
+        careless = replace(self, decision=replace(self.decision, futility=None))
+        return Scored(scorer=careless, looks=looks, bands=bands)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,10 +128,43 @@ class Scored:
         """Where an arm is in `standing`."""
         return list(self.bands).index(arm)
 
+    def chance_at(self, look: int) -> Floats:
+        """That some arm is shown to be better by the planned end, for each run; NaN if unknown.
+
+        The arms count as independent. They share a control, so this errs toward going on.
+        """
+        scorer = self.scorer
+        if not (
+            scorer.method.uses_horizon and scorer.steady_from <= look < scorer.settings.horizon
+        ):
+            return np.full(self.looks.entered.shape[1:-1], np.nan)
+        by_arm = [
+            chance_of_winning(
+                band,
+                scorer.method,
+                scorer.settings,
+                sign=self.metric.sign,
+                look=look,
+                pace=scorer.pace(band, look),
+            )
+            for band in self.bands.values()
+        ]
+        return np.asarray(1 - np.prod(1 - np.stack(by_arm), axis=0))
+
+    def gives_up_at(self, ended: int) -> Ints:
+        """For each run, the first look whose chance is under the plan's limit; 0 if none is."""
+        found = np.zeros(self.looks.entered.shape[1:-1], int)
+        if limit := self.scorer.decision.futility:
+            for look in range(self.scorer.first_to_give_up, ended + 1):
+                found = np.where((found == 0) & (self.chance_at(look) < limit), look, found)
+                if found.all():
+                    break
+        return found
+
 
 def for_any_metric(decision: DecisionPlan) -> DecisionPlan:
     """Without what describes the primary metric alone."""
     method = decision.method if METHODS[decision.method].judges_any_metric else "spending"
-    return replace(
-        decision, method=method, sigma_user=None, sigma_noise=None, range=None, delta=None
-    )
+    names = ("sigma_user", "sigma_noise", "range", "delta", "futility")
+    own: dict[str, Any] = dict.fromkeys(names)
+    return replace(decision, method=method, **own)

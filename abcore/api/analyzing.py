@@ -45,10 +45,12 @@ def analyze(
     complete_windows: bool | None = None,
     margin: float | str | None = None,
     lower_is_better: bool | None = None,
+    metric_name: str | None = None,
     by: str | None = None,
     cohort: int | None = None,
     control: str | int | None = None,
     split: Pairs | None = None,
+    control_share: float | str | None = None,
     split_from: Names | Mapping[Any, Pairs] | None = None,
     stratify: str | None = None,
     two_arm_users: str | None = None,
@@ -58,6 +60,8 @@ def analyze(
     alpha: float | None = None,
     horizon: int | None = None,
     min_looks: int | None = None,
+    futility: float | str | None = None,
+    typical_lift: float | str | None = None,
     sigma_user: float | None = None,
     sigma_noise: float | None = None,
     range: tuple[float, float] | str | None = None,
@@ -107,11 +111,14 @@ def analyze(
         complete_windows: Count a user only once the window has ended.
         margin: The smallest difference that matters: a lift (2%) or an absolute amount (0.5).
         lower_is_better: A fall in the metric is good. Left out, it is guessed from the name.
+        metric_name: What the scorecard calls the metric.
         by: Break the result down by a user attribute, as it stood at entry.
         cohort: Keep the users who entered in the first K periods, timed by their own age.
         control: The arm that the others are compared with.
         split: The planned shares of users; a mismatch blocks the verdict. Written "A=9,B=1", or as
             a mapping.
+        control_share: The planned split without the arms' names: the other arms share the rest
+            evenly.
         split_from: For a ramp: the shares of new users from a date, time or period on. Written
             "2026-03-07:A=3,B=1", as a list of those, or as a mapping of dates to splits.
         stratify: Compare users only with those who entered in the same period: once the shares
@@ -126,6 +133,10 @@ def analyze(
         alpha: The chance of a false verdict, over all looks and arms. Default: 0.05.
         horizon: How many looks were planned (default: 28 days).
         min_looks: Hold back a verdict until this look. Default: 1.
+        futility: Stop as inconclusive once the chance of a winner by the planned end is under this,
+            such as "1%", from a quarter of the plan on.
+        typical_lift: How far true lifts usually lie from zero, such as "3%". It sets the expected
+            lift, and never decides.
         sigma_user: For the paper's methods: the spread of users' own means.
         sigma_noise: For the paper's methods: a user's spread between periods.
         range: For the paper's methods: limits of a user's value in a period.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from datetime import date
 from typing import Any
 
 ABSENT = "–"
@@ -71,3 +72,8 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     if len(names) > most:
         return f"{shown} and {len(names) - most:,} more"
     return shown
+
+
+def spoken_day(day: date) -> str:
+    """Such as "3 March 2026"."""
+    return f"{day.day} {day:%B %Y}"

@@ -10,6 +10,7 @@ from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from abcore.base.arrays import Ints
+from abcore.base.figures import spoken_day
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -137,7 +138,7 @@ class Timeline:
         if not self.is_dated:
             return f"{self.unit} {self.label(look)}"
         start = self.start(look)
-        day = f"{start.day} {start:%B %Y}"
+        day = spoken_day(start)
         return {"hour": f"{day}, {start:%H}:00", "week": f"the week of {day}"}.get(self.unit, day)
 
     def spoken_moment(self, ticks: int) -> str:
@@ -145,7 +146,7 @@ class Timeline:
         if not self.is_dated:
             return f"{self.unit} {ticks // SECOND}"
         moment = moment_of(ticks)
-        day = f"{moment.day} {moment:%B %Y}"
+        day = spoken_day(moment)
         return f"{day}, {moment:%H:%M}" if ticks % DAY else day
 
     def when(self, look: int) -> str:

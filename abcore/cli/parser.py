@@ -81,6 +81,8 @@ def _switch(command: ArgumentParser, flag: str, help: str) -> None:
 
 def _add_options(group: Any, options: Mapping[str, Option]) -> None:
     for name, option in options.items():
+        if option.in_files_only:
+            continue
         flag, help = as_flag(name), option.help.replace("%", "%%")
         if option.parse is values.flag:
             group.add_argument(flag, action="store_const", const=True, help=help)

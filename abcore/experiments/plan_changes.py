@@ -11,8 +11,12 @@ from abcore.plans.plan import OPTIONS, Plan
 from abcore.plans.values import NO_COLUMN
 from abcore.store.record import Entry
 
-_NO_CHOICE = ("arm", "split", "split_from", "two_arm_users", "all_users_listed", "by")
-"""These say how the experiment was run, or add what decides nothing."""
+_NO_CHOICE = (
+    *("arm", "split", "control_share", "split_from", "two_arm_users", "all_users_listed"),
+    *("by", "metric_name", "typical_lift", "fixed", "futility"),
+)
+"""These say how the experiment was run, or add what decides nothing. The band's guarantee does not
+count on giving up, so that may come and go too."""
 
 
 def plan_entry(before: Plan, after: Plan, text: str) -> Entry:

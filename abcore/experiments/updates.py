@@ -167,6 +167,7 @@ def replacement_of_sums(experiment: Experiment, analysis: Analysis) -> Update:
     if methods == (METHOD_OF_FORMAT_1, DEFAULT_METHOD):  # The program has never named a method.
         measured = replace(measured, plan=measured.plan.with_decision(method=METHOD_OF_FORMAT_1))
     saved_plan = _with_caps_as_now(experiment, analysis.plan, measured.plan)
+    saved_plan = saved_plan.with_primary(name=measured.plan.primary.name)
     if difference := plan_difference(saved_plan, measured.plan):
         raise refusal("other_plan", difference=difference)
     changed, late = _succeeded(experiment, measured, analysis.now)

@@ -18,8 +18,8 @@ class Decision:
     look: int | None = None
     arm: int | None = None
     still_supported: bool | None = None
-    cause: Literal["sample_ratio", "split_changed", "reversal", ""] = ""
-    """Why the outcome is check_data."""
+    cause: Literal["sample_ratio", "split_changed", "reversal", "futility", ""] = ""
+    """Why the outcome is check_data, or inconclusive before the planned end."""
     withdrawn: int | None = None
     """The look of an earlier decision that later bands overturned."""
 
@@ -32,11 +32,17 @@ def decide(
     *,
     ended: int,
     last_planned: int | None,
+    gives_up_at: int = 0,
 ) -> Decision:
-    """Only the first `ended` looks count. With no ruling by `last_planned`, it is inconclusive."""
+    """Only the first `ended` looks count. With no ruling by `last_planned`, it is inconclusive.
+
+    So it is at the look `gives_up_at`, unless a ruling came by then.
+    """
     course = _Course(arms, primary, rulings(primary, guardrails, earliest), ended)
     start, withdrawn = 0, None
     while (at := course.first(course.ruled.ruling != Ruling.CONTINUE, start)) is not None:
+        if (withdrawn or 0) < gives_up_at <= at:
+            break
         ruling = course.ruled.ruling[at]
         if ruling == Ruling.SHIP:
             decision = course.ship(at)
@@ -48,6 +54,8 @@ def decide(
             start, withdrawn = overturned, at + 1
             continue
         return replace(decision, withdrawn=decision.withdrawn or withdrawn)
+    if gives_up_at > (withdrawn or 0):
+        return replace(course.give_up(gives_up_at - 1), withdrawn=withdrawn)
     if last_planned and ended >= (due := max(last_planned, earliest.any_ruling)):
         return Decision(outcome="inconclusive", look=due, still_supported=True, withdrawn=withdrawn)
     return Decision(outcome="continue", withdrawn=withdrawn)
@@ -82,6 +90,12 @@ class _Course:
         decision = Decision(outcome="keep_control", look=at + 1, still_supported=holds)
         were_worse = self.primary.worse[:, at]
         return self._unless_reversed(decision, at, self.primary.better[were_worse].any(0))
+
+    def give_up(self, at: int) -> Decision:
+        holds = not self.ruled.can_ship[:, self._latest(at)].any()
+        return Decision(
+            outcome="inconclusive", look=at + 1, still_supported=holds, cause="futility"
+        )
 
     def _unless_reversed(self, decision: Decision, at: int, opposite: Bools | np.bool_) -> Decision:
         reversal = self.first(opposite, at + 1)

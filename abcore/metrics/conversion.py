@@ -25,6 +25,7 @@ class Conversion(AdditiveKind):
     title = "Conversion"
     is_rate = True
     accrues = True
+    adds_up = True
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
         return is_binary and bool(metric.value or metric.event)

@@ -45,6 +45,8 @@ class MetricKind(ABC):
     """The estimate is the mean of one value a user."""
     accrues: ClassVar[bool] = False
     """Users' values build up with time, so "no difference" must wait for the planned end."""
+    adds_up: ClassVar[bool] = False
+    """Users' values have a total, such as revenue or conversions, which a gain adds to."""
     blank_is_zero: ClassVar[bool] = True
     """A user with nothing recorded counts as 0, rather than being left out."""
     averages_periods: ClassVar[bool] = False

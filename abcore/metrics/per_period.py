@@ -10,6 +10,7 @@ from abcore.sums.shard import Sums
 class PerPeriod(AdditiveKind):
     title = "Per user and period"
     averages_periods = True
+    adds_up = True
 
     def label(self, metric: Metric, what: str, period: str) -> str:
         return f"{what} per user per {period}"

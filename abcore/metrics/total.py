@@ -11,6 +11,7 @@ from abcore.sums.shard import Sums
 class Total(AdditiveKind):
     title = "Total per user"
     accrues = True
+    adds_up = True
     sums_periods = True
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:

@@ -9,12 +9,10 @@ import scipy
 from abcore.inference.method import Method
 from abcore.inference.settings import Settings
 from abcore.inference.sigmas import cohort_sigmas
-from abcore.planning.power import Forecast, power_by_look
+from abcore.planning.power import POWER, Forecast, power_from_here
 from abcore.plans.limits import MAX_LOOKS
-from abcore.plans.values import Amount
+from abcore.plans.metric import Metric
 from abcore.sums.contrast import Contrast
-
-POWER = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,32 +21,40 @@ class Outlook:
     looks: int | None = None
     """More looks until the power is reached; under "later", a number that would not be enough."""
     basis: Literal["margin", "estimate"] = "estimate"
+    chance: float | None = None
+    """Of a winner by the planned end."""
 
 
 def outlook(
     contrast: Contrast,
     method: Method,
     settings: Settings,
-    margin: Amount | None,
+    metric: Metric,
     *,
     now: int,
     recent: int,
+    first: int,
+    last: int | None,
 ) -> Outlook:
-    """Project from look `now`, with users arriving as in the last `recent` looks."""
-    at = now - 1
+    """Project from look `now`, with users arriving as in the last `recent` looks.
+
+    The rules allow a verdict from the look `first` to the look `last`, and no other is promised.
+    """
+    at, margin = now - 1, metric.margin
     unknown = Outlook(status="unknown", basis="margin" if margin else "estimate")
-    effect = margin.of(contrast.mean[0, at]) if margin else abs(contrast.estimate[at])
-    reach = min(max(2 * settings.horizon, now + settings.horizon), MAX_LOOKS) - now
+    seen = metric.sign * contrast.estimate[at] if margin else abs(contrast.estimate[at])
+    effect = margin.of(contrast.mean[0, at]) if margin else seen
+    reach = min(last or max(2 * settings.horizon, now + settings.horizon), MAX_LOOKS) - now
     if not (contrast.variance[at] > 0 and np.isfinite(effect) and reach > 0):
         return unknown
     forecast = _forecast(contrast, settings, now=now, recent=recent, reach=reach)
     if not forecast:
         return unknown
     if forecast.within:
-        effect /= contrast.period_scale[at]
+        seen, effect = seen / contrast.period_scale[at], effect / contrast.period_scale[at]
 
-    enough = np.flatnonzero(power_by_look(forecast, method, settings, effect, after=now) >= POWER)
-    if len(enough):
+    power = power_from_here(forecast, method, settings, effect, now=now, seen=seen, first=first)
+    if len(enough := np.flatnonzero(power >= POWER)):
         return replace(unknown, status="reached", looks=int(enough[0]) + 1 - now)
     has_arrivals = (forecast.users[:, -1] != forecast.users[:, at]).any()
     if not has_arrivals and effect < _least_ever_shown(contrast, forecast, method, settings, at):

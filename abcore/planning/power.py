@@ -18,6 +18,7 @@ from abcore.sums.contrast import Contrast
 from abcore.sums.looks import has_no_arrivals
 from abcore.sums.products import MOST_LOOKS, symmetric
 
+POWER = 0.8
 _NORMALS = 600_000
 _FEWEST_PATHS = 2000
 _MOST_PATHS = 20_000
@@ -101,19 +102,39 @@ def _normals(looks: int) -> Floats:
     return np.random.default_rng(0).standard_normal((looks, paths // 2))
 
 
-def _effects_needed(forecast: Forecast, method: Method, settings: Settings) -> Floats:
-    """For each look and path, the smallest true effect that the band shows at that look."""
+def _halves(forecast: Forecast, method: Method, settings: Settings) -> Floats:
+    """Shaped (looks, 1), and infinite where there is no band."""
     contrast = forecast.contrast()
     half = Band(contrast, method.width(contrast, forecast.with_true_sigmas(settings))).half
-    return np.where(np.isnan(half), np.inf, half)[:, None] - forecast.errors()
+    return np.where(np.isnan(half), np.inf, half)[:, None]
 
 
-def power_by_look(
-    forecast: Forecast, method: Method, settings: Settings, effect: float, after: int = 0
-) -> Floats:
-    """The first `after` looks are past, and cannot show it any more."""
+def _effects_needed(forecast: Forecast, method: Method, settings: Settings) -> Floats:
+    """For each look and path, the smallest true effect that the band shows at that look."""
+    return _halves(forecast, method, settings) - forecast.errors()
+
+
+def power_by_look(forecast: Forecast, method: Method, settings: Settings, effect: float) -> Floats:
     is_shown = _effects_needed(forecast, method, settings) < abs(effect)
-    is_shown[:after] = False
+    power: Floats = np.logical_or.accumulate(is_shown).mean(1)
+    return power
+
+
+def power_from_here(
+    forecast: Forecast,
+    method: Method,
+    settings: Settings,
+    effect: float,
+    *,
+    now: int,
+    seen: float,
+    first: int,
+) -> Floats:
+    """Given that the estimate is `seen` at the look `now`. Looks before `first` cannot show it."""
+    errors, with_now = forecast.errors(), forecast.covariance[:, now - 1 : now]
+    errors = errors + with_now / with_now[now - 1] * (seen - effect - errors[now - 1])
+    is_shown = effect + errors > _halves(forecast, method, settings)
+    is_shown[: first - 1] = False
     power: Floats = np.logical_or.accumulate(is_shown).mean(1)
     return power
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from abcore.plans import fixing
 from abcore.plans import values as v
 from abcore.plans.choices import DEFAULT_METHOD, METHODS
 from abcore.plans.declare import Declared, option
@@ -32,6 +33,25 @@ class DecisionPlan(Declared):
         "Hold back a verdict until this look.",
         default=1,
         metavar="N",
+    )
+    futility: float | None = option(
+        v.share(0, 0.5, strict=True, example="1%"),
+        "Give up below",
+        "Stop as inconclusive once the chance of a winner by the planned end is under this, from "
+        "a quarter of the plan on.",
+        metavar="1%",
+    )
+    typical_lift: float | None = option(
+        v.share(0, 10, strict=True, example="3%"),
+        "Typical lift",
+        "How far true lifts usually lie from zero. It sets the expected lift, and never decides.",
+        metavar="3%",
+    )
+    fixed: fixing.Fixed | None = option(
+        fixing.fixed,
+        "Fixed in advance",
+        "When the plan was fixed, and at which settings. The planner writes it.",
+        in_files_only=True,
     )
     sigma_user: float | None = option(
         v.number(0),

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from abcore.messages import InputError, refusal, say, suggestion
 from abcore.plans.caps import Cap
+from abcore.plans.fixing import Fixed
 from abcore.plans.schedule import Change
 from abcore.plans.values import Amount, Parser, one_of
 
@@ -34,6 +35,8 @@ class Option:
     stage: Stage
     key: str | None
     """Its name in flags and files, where that is not the field's."""
+    in_files_only: bool
+    """It has no flag, keyword or field."""
 
 
 def option(
@@ -46,6 +49,7 @@ def option(
     repeats: bool = False,
     stage: Stage = Stage.JUDGE,
     key: str | None = None,
+    in_files_only: bool = False,
 ) -> Any:
     """A field that a user may set. `parse` is a parser, or the allowed words."""
     choices: tuple[str, ...] = ()
@@ -61,6 +65,7 @@ def option(
         repeats=repeats,
         stage=stage,
         key=key,
+        in_files_only=in_files_only,
     )
     return field(default=default, metadata={"option": declared})
 
@@ -139,7 +144,7 @@ def parsed(
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Declared):
+    if isinstance(value, Declared | Fixed):
         return value.to_dict()
     if isinstance(value, tuple):
         return [_plain(each) for each in value]

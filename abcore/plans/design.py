@@ -1,6 +1,7 @@
 """The part of a plan that says how users were assigned, and which of them are compared."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from abcore.plans import values as v
 from abcore.plans.declare import Declared, Stage, option
@@ -37,6 +38,12 @@ class DesignPlan(Declared):
         "The planned shares of users; a mismatch blocks the verdict.",
         default=(),
         metavar="A=9,B=1",
+    )
+    control_share: float | None = option(
+        v.share(0, 1, strict=True, example="0.9 or 90%"),
+        "Control's share",
+        "The planned split without the arms' names: the other arms share the rest evenly.",
+        metavar="S",
     )
     split_from: tuple[Change, ...] = option(
         changes,
@@ -78,3 +85,11 @@ class DesignPlan(Declared):
     @property
     def cluster_column(self) -> str | None:
         return None if self.cluster == v.NO_COLUMN else self.cluster
+
+    def among(self, arms: Sequence[str], control: str) -> "DesignPlan":
+        """With the control's share as a split of these arms, unless a split is stated."""
+        if self.split or not self.control_share:
+            return self
+        each = (1 - self.control_share) / (len(arms) - 1)
+        split = tuple((arm, self.control_share if arm == control else each) for arm in arms)
+        return replace(self, split=split)

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from abcore.base.encoding import encoding_of
 from abcore.messages import refusal
 from abcore.plans.metric import Metric
+from abcore.plans.plan import as_primary
 
 Document: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 """A file's path, or its contents."""
@@ -53,8 +54,8 @@ def plan_settings(document: Mapping[str, Any]) -> dict[str, Any]:
     if len(primary) > 1:
         raise refusal("several_primaries")
     for each in primary:
-        own = {key: value for key, value in each.items() if key not in ("role", "name")}
-        settings |= Metric.parse(own, "{} of the primary metric".format).to_dict()
+        own = {key: value for key, value in each.items() if key != "role" and value != ""}
+        settings |= as_primary(Metric.parse(own, "{} of the primary metric".format).to_dict())
     return settings | {"metrics": [each for each in listed if each not in primary]}
 
 

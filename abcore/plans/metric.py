@@ -21,7 +21,7 @@ _shaping = partial(option, stage=Stage.MEASURE)
 
 @dataclass(frozen=True, kw_only=True)
 class Metric(Declared):
-    """What is measured, and which way is good. The primary metric has no name."""
+    """What is measured, and which way is good."""
 
     value: tuple[str, ...] = _column(
         v.texts,
@@ -77,7 +77,9 @@ class Metric(Declared):
         "Lower is better",
         "A fall in the metric is good. It is guessed for names such as churn and latency.",
     )
-    name: str | None = option(v.text, "Name", "What the scorecard calls the metric.")
+    name: str | None = option(
+        v.text, "Metric's name", "What the scorecard calls the metric.", metavar="TEXT"
+    )
     role: str = option(
         ("guardrail", "info"),
         "Role",

@@ -14,6 +14,7 @@ from abcore.plans.limits import MAX_METRICS
 from abcore.plans.metric import Metric
 from abcore.plans.values import NO_COLUMN
 
+T = TypeVar("T")
 Part = TypeVar("Part", bound=Declared)
 
 
@@ -42,9 +43,15 @@ def _further_metric(given: Mapping[str, Any], place: int) -> Metric:
     return metric
 
 
+def as_primary(settings: Mapping[str, T]) -> dict[str, T]:
+    """A metric's settings under the names that they have at the top of a plan."""
+    kept = {key: value for key, value in settings.items() if key != "role"}
+    return {"metric_name" if key == "name" else key: value for key, value in kept.items()}
+
+
 PARTS: dict[str, dict[str, Option]] = {
     "data": DataPlan.options(),
-    "metric": {k: each for k, each in Metric.options().items() if k not in ("name", "role")},
+    "metric": as_primary(Metric.options()),
     "design": DesignPlan.options(),
     "decision": DecisionPlan.options(),
 }
@@ -79,7 +86,10 @@ class Plan:
         def part(name: str) -> dict[str, Any]:
             return {key: value for key, value in settings.items() if key in PARTS[name]}
 
-        primary = replace(Metric.parse(part("metric")), role="primary")
+        of_primary = part("metric")
+        name = of_primary.pop("metric_name", None)
+        name = None if name is None else parsed("metric_name", OPTIONS["metric_name"], name)
+        primary = replace(Metric.parse(of_primary), role="primary", name=name)
         further = parsed("metrics", OPTIONS["metrics"], settings.get("metrics", ()))
         return Plan(
             data=DataPlan.parse(part("data")),
@@ -90,9 +100,9 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         """The flat settings that differ from their defaults, as `parse` reads them."""
-        flat: dict[str, Any] = {}
-        for part in (self.primary, self.data, self.design, self.decision):
-            flat |= {name: value for name, value in part.to_dict().items() if name in OPTIONS}
+        flat = as_primary(self.primary.to_dict())
+        for part in (self.data, self.design, self.decision):
+            flat |= part.to_dict()
         if self.further:
             flat["metrics"] = [metric.to_dict() for metric in self.further]
         return flat

@@ -133,6 +133,11 @@ class Strategy(Declared):
         "Within entry periods",
         "Whether to compare users only with those who entered in the same period.",
     )
+    futility: float | None = option(
+        v.share(0, 0.5, strict=True, example="1%"),
+        "Give up below",
+        "End a fixed split once its chance of a winner by the horizon is under this.",
+    )
     exploration: float | None = option(
         _exploration, "Exploration", "UCB's factor, from 1 to inf (default: 2)."
     )

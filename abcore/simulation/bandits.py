@@ -93,7 +93,7 @@ class Bandit:
 
     def check(self) -> None:
         strategy, world = self.strategy, self.sampler.world
-        foreign = ["method", "horizon", "stratify", "estimate_sigmas"]
+        foreign = ["method", "horizon", "stratify", "futility", "estimate_sigmas"]
         if self.is_etc:
             foreign.append("exploration")
         for key in foreign:

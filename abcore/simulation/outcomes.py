@@ -66,4 +66,7 @@ def endings_of(primary: Scored, guardrails: Sequence[Scored] = ()) -> Endings:
         [ruling == Ruling.SHIP, ruling == Ruling.KEEP_CONTROL], [best + 1, 0], UNDECIDED
     )
     time = np.where(at < 0, primary.looks.count, at + 1)
+    gives_up = primary.gives_up_at(primary.looks.count)
+    is_given_up = (gives_up > 0) & (gives_up < time)
+    time, winner = np.where(is_given_up, gives_up, time), np.where(is_given_up, UNDECIDED, winner)
     return Endings(time=time, winner=winner, regret=np.zeros(len(at)))

@@ -76,6 +76,7 @@ def _assignment(log: EventLog, design: DesignPlan, *, can_stratify: bool) -> Ass
     arms = log.arms if has_arms else _planned_arms(design)
     control = control_arm(arms, design.control) if has_arms or design.control else arms[0]
     ordered = (control, *(arm for arm in arms if arm != control))
+    design = design.among(ordered, control)
     if has_arms:
         counts = arrivals.counts[[arms.index(arm) for arm in ordered]]
     else:

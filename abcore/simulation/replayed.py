@@ -32,7 +32,7 @@ class Replayed:
         self, log: EventLog, events: Events, metric: Metric, plan: Plan, design: Redrawing
     ) -> None:
         self._arms = len(design.overall)
-        self.scorer = Scorer.of(metric, plan.decision, log.timeline, self._arms)
+        self.scorer = Scorer.of(metric, plan, log.timeline, self._arms)
         kind = self.scorer.kind
         if not isinstance(kind, AdditiveKind):
             raise refusal("check_of_kind", kind=kind.name)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from abcore.analysis.assignment import Assignment
 from abcore.analysis.scoring import Scored, Scorer
+from abcore.base.figures import level
 from abcore.base.timeline import Timeline
 from abcore.inference.method import Method, Population
 from abcore.messages import refusal
@@ -35,6 +36,11 @@ class Split:
 
     @property
     def name(self) -> str:
+        futility = self.strategy.futility
+        return self._title + (f", giving up below {level(futility)}" if futility else "")
+
+    @property
+    def _title(self) -> str:
         if self.method.statement:
             return f"{self.method.title} ({self.method.source})"
         if self.strategy.stratify == "entry" or (self.stratified_from and self._is_ramped):
@@ -92,6 +98,7 @@ class Split:
             "alpha": self.alpha,
             "horizon": strategy.horizon or sampler.world.periods,
             "delta": strategy.delta,
+            "futility": strategy.futility,
             "split": sampler.world.split or None,
             "split_from": [str(change) for change in sampler.world.split_from],
             "stratify": self._stratify,
@@ -106,7 +113,7 @@ class Split:
     @cached_property
     def scorer(self) -> Scorer:
         arms = len(self.sampler.arms)
-        return Scorer.of(self.plan.primary, self.plan.decision, self._timeline, arms)
+        return Scorer.of(self.plan.primary, self.plan, self._timeline, arms)
 
     def check(self) -> None:
         sampler, method, periods = self.sampler, self.method, self.sampler.world.periods

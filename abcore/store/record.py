@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
+from abcore.base.figures import spoken_day
 from abcore.messages import Message
 from abcore.sources.table import Role
 
@@ -42,7 +43,7 @@ class Entry:
 
     @property
     def day(self) -> str:
-        return f"{self.at.day} {self.at:%B %Y}"
+        return spoken_day(self.at)
 
 
 @dataclass(frozen=True, kw_only=True)

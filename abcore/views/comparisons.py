@@ -56,13 +56,6 @@ def status_of(band: Band, metric: Metric, look: int) -> Status:
     return Status("Within margin" if found.inside[at] else "Unclear", "neutral")
 
 
-def shown_look(analysis: Analysis, scored: Scored) -> int:
-    """Today's; or for a method that has one band, that band's look once it has passed."""
-    if scored.scorer.method.only_at_horizon:
-        return min(analysis.current, analysis.settings.horizon)
-    return analysis.current
-
-
 def comparison(analysis: Analysis, scored: Scored, arm: int, band: Band, look: int) -> Comparison:
     metric, kind = scored.metric, scored.kind
     control_users, arm_users = band.contrast.people[:, look - 1]
@@ -107,7 +100,7 @@ def _observed(band: Band, look: int, kind: MetricKind) -> str:
 
 def comparisons(analysis: Analysis) -> list[Comparison]:
     return [
-        comparison(analysis, scored, arm, band, shown_look(analysis, scored))
+        comparison(analysis, scored, arm, band, analysis.shown_look(scored))
         for scored in analysis.metrics
         for arm, band in scored.bands.items()
     ]

@@ -6,6 +6,8 @@ from typing import Any
 from abcore.analysis.breakdowns import by_age, segments
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
+from abcore.analysis.worth import expected_effect, worth_of
+from abcore.base.figures import finite
 from abcore.health.covariates import variance_saved
 from abcore.plans.caps import Limits
 from abcore.rows.account import Account
@@ -29,6 +31,8 @@ def payload(analysis: Analysis) -> dict[str, Any]:
         "guarantee": analysis.guarantee,
         "verdict": asdict(verdict_of(analysis)),
         "outlook": analysis.outlook and asdict(analysis.outlook),
+        "worth": _worth(analysis),
+        "name": analysis.plan.primary.name,
         **_metric(analysis, *primary),
         "metrics": [
             {
@@ -55,11 +59,14 @@ def _metric(analysis: Analysis, scored: Scored, cap: Limits) -> dict[str, Any]:
     comparisons = []
     for arm, band in scored.bands.items():
         status = status_of(band, scored.metric, analysis.current)
+        expected = expected_effect(analysis, scored, arm)
         comparisons.append(
             {
                 "arm": analysis.arms[arm],
                 "control": analysis.arms[analysis.control],
                 "status": status.words.lower().replace(" ", "_"),
+                "expected_difference": expected and finite(expected.difference),
+                "expected_lift": expected and finite(expected.lift),
                 "looks": look_rows(analysis, band),
             }
         )
@@ -70,6 +77,12 @@ def _metric(analysis: Analysis, scored: Scored, cap: Limits) -> dict[str, Any]:
         "variance_saved": variance_saved(scored, analysis.control),
         "comparisons": comparisons,
     }
+
+
+def _worth(analysis: Analysis) -> dict[str, Any] | None:
+    arm = analysis.leading_arm
+    worth = worth_of(analysis, arm)
+    return {"arm": analysis.arms[arm], **asdict(worth)} if worth else None
 
 
 def _segments(analysis: Analysis) -> list[dict[str, Any]]:

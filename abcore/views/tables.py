@@ -5,7 +5,7 @@ from abcore.analysis.breakdowns import segments
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import ABSENT, number, percent
 from abcore.rows.account import Account, LeftOut
-from abcore.views.comparisons import Comparison, comparison, comparisons, shown_look
+from abcore.views.comparisons import Comparison, comparison, comparisons
 from abcore.views.naming import closed_reason, effect_of, method_name
 from abcore.views.rows import Row
 from abcore.views.verdict import LABELS
@@ -55,7 +55,7 @@ def method_row(analysis: Analysis, arm: int) -> Row:
     verdict = LABELS[decision.outcome]
     if decision.outcome == "ship":
         verdict += f" {analysis.arms[analysis.leading_arm]}"
-    look = shown_look(analysis, primary)
+    look = analysis.shown_look(primary)
     is_unproved = analysis.has_note("method_unproved")
     return {
         "Method": method_name(analysis.method),

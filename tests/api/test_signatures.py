@@ -19,7 +19,8 @@ def parameters(function):
 
 
 def test_the_keywords_are_the_options():
-    assert parameters(abcore.analyze) == {"data", "assignments", "plan", *OPTIONS}
+    options = [name for name, option in OPTIONS.items() if not option.in_files_only]
+    assert parameters(abcore.analyze) == {"data", "assignments", "plan", *options}
     assert parameters(abcore.check) == {*parameters(abcore.analyze), *CheckRequest.options()}
     assert parameters(abcore.plan) == set(PlanRequest.options())
 

@@ -17,13 +17,18 @@ from abcore.simulation.examples import PRESETS
 from abcore.ui import parts, session
 from abcore.ui.forms.form import Form
 
-_OWN_FIELDS = {"split": ["method", "horizon", "stratify"], "etc": [], "ucb": ["exploration"]}
+_OWN_FIELDS = {
+    "split": ["method", "horizon", "stratify", "futility"],
+    "etc": [],
+    "ucb": ["exploration"],
+}
 _HINTS = {
     "means": "Such as A=0.10,B=0.12",
     "split": "Even",
     "split_from": "Such as 8:A=3,B=1",
     "sigma_noise": "Default",
     "novelty": "None",
+    "futility": "Such as 1%",
 }
 
 

@@ -1,0 +1,86 @@
+"""What an arm can be expected to bring after launch. None of this decides anything."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.base.timeline import DAY
+from abcore.planning.shrinking import planned_effect, share_kept
+from abcore.sums.clusters import members
+
+DAYS_IN_A_MONTH = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expected:
+    """Today's estimate, shrunk toward zero."""
+
+    difference: float
+    lift: float
+    share_kept: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worth:
+    """The change in the metric's total, if all of the experiment's traffic went to one arm."""
+
+    expected: float
+    worst: float
+    best: float
+    per: str
+    """ "month"; "30 periods" where time has no dates; "experiment" where traffic is unknown."""
+
+
+def expected_effect(analysis: Analysis, scored: Scored, arm: int) -> Expected | None:
+    """None without a band that can be trusted."""
+    band, look, scorer = scored.bands[arm], analysis.shown_look(scored), scored.scorer
+    error = np.sqrt(band.contrast.variance[look - 1])
+    if band.closed[look - 1] or not error > 0 or analysis.decision.outcome == "check_data":
+        return None
+    typical_lift = analysis.plan.decision.typical_lift
+    if typical_lift and scored.metric.is_primary:
+        typical = typical_lift * abs(band.contrast.mean[0, look - 1]) / error
+    else:
+        typical = planned_effect(
+            band, scorer.method, scorer.settings, look=look, pace=scorer.pace(band, look)
+        )
+    kept = share_kept(typical)
+    return Expected(
+        difference=kept * band.estimate[look - 1], lift=kept * band.lift[look - 1], share_kept=kept
+    )
+
+
+def worth_of(analysis: Analysis, arm: int) -> Worth | None:
+    """In the primary metric. None without a band, or where users' values have no total."""
+    primary = analysis.primary
+    expected = expected_effect(analysis, primary, arm)
+    if not expected or not (primary.kind.adds_up or analysis.plan.data.summary):
+        return None
+    look = analysis.shown_look(primary)
+    scale, per = _traffic(analysis, look)
+    band = primary.bands[arm]
+    worst, best = (scale * band.low[look - 1], scale * band.high[look - 1])[:: primary.metric.sign]
+    return Worth(expected=scale * expected.difference, worst=worst, best=best, per=per)
+
+
+def _traffic(analysis: Analysis, look: int) -> tuple[float, str]:
+    """What a difference per user is multiplied by, and the stretch of time that this covers."""
+    primary, timeline = analysis.primary, analysis.timeline
+    by_look = members(primary.looks.moments).sum(0)[:look]
+    served = by_look.sum() if primary.kind.averages_periods else by_look[-1]
+    if timeline.is_single_look or timeline.counts_uploads or analysis.plan.design.cohort:
+        return served, "experiment"
+    if primary.kind.is_rate and look > 1 and primary.looks.is_fixed_cohort:
+        return served, "experiment"  # These users cannot convert again next month.
+    periods: float = look
+    if primary.metric.complete_windows and primary.metric.window:
+        periods = max(look - primary.metric.window + 1, 1)  # Later arrivals are not counted yet.
+    if not timeline.is_dated:
+        return served * DAYS_IN_A_MONTH / periods, f"{DAYS_IN_A_MONTH} periods"
+    days = periods * 7 / timeline.looks_in_a_week
+    if look == timeline.count > 1 and timeline.ends_early and timeline.data_end:
+        uncovered = (timeline.start_ticks(look + 1) - timeline.data_end) / DAY
+        days -= uncovered if uncovered < days / 2 else 0
+    return served * DAYS_IN_A_MONTH / days, "month"

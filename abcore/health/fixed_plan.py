@@ -1,0 +1,51 @@
+"""A plan that was fixed in advance: whether it was kept to, and whether it came before the data."""
+
+from collections.abc import Iterator
+
+from abcore.analysis.judged import Analysis
+from abcore.base.figures import spoken_day
+from abcore.base.timeline import ticks_of
+from abcore.messages import Note, Sentence, note
+from abcore.plans.fixing import Fixed
+from abcore.plans.plan import Plan
+from abcore.plans.values import written
+
+_KEPT = Sentence(
+    "fixed_in_advance",
+    "The plan was fixed in advance, on {day}: its length, split, margin and chance of a false "
+    "verdict.",
+)
+_AFTER_THE_START = Sentence(
+    "fixed_in_advance",
+    "The plan was fixed in advance of this analysis, on {day}. The data begin earlier, on {start}, "
+    "so results may have been seen by then.",
+)
+_DEPARTS = Sentence(
+    "plan_changed",
+    "This is not the plan that was fixed on {day}, which the guarantee does not cover. To restore "
+    "it, set {@} back to {was}.",
+)
+
+
+def check(analysis: Analysis) -> Iterator[Note]:
+    fixed, timeline = analysis.plan.decision.fixed, analysis.timeline
+    if not fixed:
+        return
+    day = spoken_day(fixed.at)
+    if departures := _departures(fixed, analysis.plan):
+        is_said = any(each.code == "plan_changed" and each.is_warning for each in analysis.remarks)
+        for name, was in () if is_said else departures.items():
+            yield note(_DEPARTS, option=name, day=day, was=written(was))
+    elif timeline.is_dated and ticks_of(fixed.at, timeline.timezone) >= timeline.start_ticks(2):
+        yield note(_AFTER_THE_START, level="info", day=day, start=spoken_day(timeline.start(1)))
+    else:
+        yield note(_KEPT, level="info", day=day)
+
+
+def _departures(fixed: Fixed, plan: Plan) -> dict[str, object]:
+    """The fixed settings that the plan no longer has. Saying how users were split is no choice."""
+    return {
+        name: was
+        for name, was in fixed.settings
+        if name != "control_share" and plan.changed(**{name: was}) != plan.changed()
+    }
