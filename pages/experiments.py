@@ -1,15 +1,18 @@
-"""The home page: a card for each saved experiment, those needing action first."""
+"""The home page: a board of the saved experiments, those needing action first."""
 
 import streamlit as st
 
 from abcore.base.figures import quoted
-from abcore.experiments import saved, transfer
+from abcore.experiments import transfer
+from abcore.experiments.board import Board, load_board
 from abcore.messages import refusal
+from abcore.store.record import About
 from abcore.store.repository import Store
-from abcore.ui import access, intake, live, parts, uploads
-from abcore.ui.cards import cards
+from abcore.ui import access, cards, intake, live, parts, uploads
 from abcore.ui.monitor.record import offer_to_delete
 from abcore.ui.subject import offer_examples
+from abcore.views import board as view
+from abcore.views import markup
 
 
 def offer_import() -> None:
@@ -35,39 +38,81 @@ def offer_upload() -> None:
     )
 
 
+def filtered(board: Board) -> tuple[Board, bool]:
+    """What the visitor asked to see, and whether as a table. The address keeps both."""
+    every = [*(card.record for card in board.cards), *board.waiting]
+    all_tags = sorted({tag for each in every for tag in each.tags}, key=str.casefold)
+    owners = sorted({each.owner for each in every if each.owner}, key=str.casefold)
+    tags: list[str] = []
+    owner = None
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        search = st.text_input("Search", icon=":material/search:", **parts.in_address("search"))
+        if all_tags:
+            tags = st.multiselect("Tags", all_tags, placeholder="Any", **parts.in_address("tags"))
+        if owners:
+            owner = st.selectbox(
+                "Owner", owners, None, placeholder="Anyone", **parts.in_address("owner")
+            )
+        layout = st.segmented_control(
+            "View", ["Cards", "Table"], default="Cards", required=True, **parts.in_address("view")
+        )
+
+    def is_wanted(about: About, *more: str) -> bool:
+        has_labels = set(tags) <= set(about.tags) and owner in (None, about.owner)
+        return has_labels and view.matches(about, search, *more)
+
+    wanted = Board(
+        cards=[card for card in board.cards if is_wanted(card.record, card.metric, card.reason)],
+        waiting=[each for each in board.waiting if is_wanted(each)],
+        faults={},
+    )
+    return wanted, layout == "Table"
+
+
+def show(board: Board, *, as_table: bool) -> None:
+    if figures := view.tally(board.cards):
+        with st.expander(view.tally_line(figures)):
+            parts.html(markup.tiles(figures))
+    if not (board.cards or board.waiting):
+        st.caption("No experiment matches.")
+    elif as_table:
+        cards.table(board.cards, board.waiting)
+    else:
+        cards.groups(board.current, board.waiting)
+        if archived := [card for card in board.cards if card.record.archived]:
+            with st.expander(f"Archived ({len(archived)})"):
+                cards.grid(archived, "archived")
+
+
 parts.begin()
-with parts.explained(stop=True):
-    everything, faults = saved.load_all(Store(), archived=None)
-running = [each for each in everything if not each.record.archived]
-archived = [each for each in everything if each.record.archived]
+with st.container(), parts.explained(stop=True), parts.progress() as progress:
+    version = Store().version()
+    board = load_board(Store(), progress)
+has_any = bool(board.cards or board.waiting)
 
 with st.container(horizontal=True, vertical_alignment="center"):
-    if waiting := sum(each.needs_attention for each in running):
-        parts.title("Experiments", f"{waiting} of {len(running)} need attention.")
-    elif everything:
-        parts.title("Experiments", "Nothing needs attention.")
+    if has_any:
+        parts.title("Experiments", view.attention_line(board.current))
     else:
-        promise = "Live bands and a verdict for an A/B test, valid however often you look."
+        promise = "Live bands and a verdict for an A/B test, valid however often you check."
         parts.title("Stop or continue?", promise)
     if access.may_edit():
         offer_import()
-        if everything and st.button("New analysis", type="primary", icon=":material/upload:"):
+        if has_any and st.button("New analysis", type="primary", icon=":material/upload:"):
             intake.start_afresh()
 
-for name, fault in faults.items():
+for name, fault in board.faults.items():
     parts.problem(fault)
     if access.may_edit():
         offer_to_delete(name)
 
-cards(running)
-if not running:
+if has_any:
+    wanted, as_table = filtered(board)
+    show(wanted, as_table=as_table)
+if not (board.current or board.waiting):
     if access.may_edit():
         offer_upload()
     else:
         st.caption("No experiment is running.")
     offer_examples()
-if archived:
-    with st.expander(f"Archived ({len(archived)})"):
-        cards(archived)
-if running:
-    live.keep_live(running)
+live.keep_live([card.record for card in board.current], lambda: Store().version() != version)

@@ -6,12 +6,16 @@ import streamlit as st
 
 from abcore.base.figures import counted
 from abcore.experiments.experiment import Experiment
-from abcore.ui import access, live, parts
+from abcore.store.repository import Store
+from abcore.ui import access, live, parts, replay
+from abcore.ui.describing import offer_to_edit
+from abcore.ui.monitor.decision import offer_to_decide
 from abcore.ui.monitor.details import details
 from abcore.ui.monitor.doubts import offer_answers
 from abcore.ui.monitor.overview import overview
 from abcore.ui.monitor.plan_panel import plan_panel
 from abcore.ui.monitor.record import offer_to_save
+from abcore.ui.monitor.waiting import named_waiting, waiting_page
 from abcore.ui.subject import require_open, require_ready
 from abcore.views.record import freshness
 
@@ -21,7 +25,8 @@ PURPOSE = "The verdict and the band of one experiment. None is open yet."
 def subtitle(experiment: Experiment) -> str:
     about = ["Simulated data"] if experiment.is_simulated else []
     if experiment.is_saved:
-        about += [freshness(experiment.record), experiment.record.hypothesis]
+        record = experiment.record
+        about += [freshness(record), record.owner, ", ".join(record.tags), record.hypothesis]
     else:
         about += ["Not saved", f"{counted(experiment.analysis.measured.account.used, 'row')} used"]
     if experiment.decision:
@@ -30,6 +35,9 @@ def subtitle(experiment: Experiment) -> str:
 
 
 parts.begin()
+if waiting := named_waiting():
+    waiting_page(waiting)
+    st.stop()
 subject = require_ready(require_open("Monitor", PURPOSE, parts.MONITOR), plan_panel).as_seen()
 experiment = subject.experiment
 
@@ -41,11 +49,17 @@ with st.container(horizontal=True, vertical_alignment="center"):
             st.page_link(parts.NEW_ANALYSIS, label=label, icon=icon, query_params=subject.link)
         label, icon = "Check this plan", ":material/shuffle:"
         st.page_link(parts.CHECK, label=label, icon=icon, query_params=subject.link)
-        if not experiment.is_saved:
+        if experiment.is_saved:
+            offer_to_edit(experiment.record)
+            offer_to_decide(experiment)
+        else:
             offer_to_save(subject)
 
 plan_panel(subject)
+replay.open_at_address(subject.token)
 overview(experiment, subject.token, answers=partial(offer_answers, subject))
 details(subject)
+replay.put_in_address(subject.token)
 if experiment.is_saved:
-    live.keep_live([experiment])
+    record = experiment.record
+    live.keep_live([record], lambda: Store().revisions().get(record.id) != record.revision)

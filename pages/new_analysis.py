@@ -7,6 +7,7 @@ from abcore.ui import intake, parts
 from abcore.ui.forms import columns
 from abcore.ui.forms import plan as plan_form
 from abcore.ui.forms.attempt import Attempt
+from abcore.ui.monitor.record import awaited_by, save
 from abcore.ui.subject import Subject, offer_examples
 from abcore.views.reading import reading_sentence
 
@@ -41,8 +42,13 @@ def last_step(attempt: Attempt) -> None:
     label, page, icon = "See the verdict", parts.MONITOR, ":material/monitoring:"
     if attempt.draft.has_no_arms:
         label, page, icon = "Check this plan on the log", parts.CHECK, ":material/shuffle:"
-    trouble = attempt.trouble
-    if st.button(label, type="primary", icon=icon, disabled=bool(trouble)):
+    trouble, waiting = attempt.trouble, awaited_by(attempt.draft)
+    if waiting:
+        label = f"Add them to {parts.as_code(waiting.name)}, and see the verdict"
+    is_pressed = st.button(label, type="primary", icon=icon, disabled=bool(trouble))
+    if is_pressed and waiting:
+        save(attempt.draft, waiting)
+    elif is_pressed:
         st.switch_page(page, query_params=Subject.of_draft(attempt.draft).link)
     if trouble:
         parts.problem(

@@ -4,11 +4,11 @@ from typing import Any
 
 import streamlit as st
 
-from abcore.analysis.prefill import request_like
 from abcore.planning.planner import make_plan
 from abcore.plans.planning import PlanRequest
-from abcore.ui import parts, session
+from abcore.ui import access, parts, session
 from abcore.ui.forms.form import Form
+from abcore.ui.planning import offer_a_log, offer_to_start
 from abcore.ui.subject import opened
 from abcore.views import markup
 from abcore.views import planning as view
@@ -26,7 +26,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
     is_wanted = subject and st.button("Fill in from the open experiment", icon=":material/input:")
 if subject and is_wanted:
     with parts.explained():
-        answers.update(request_like(subject.made_ready().experiment.analysis))
+        answers.update(subject.made_ready().experiment.planner_inputs())
+if access.may_edit():
+    offer_a_log(answers)
 
 form = Form(PlanRequest.options(), "plan", answers)
 is_cohort = answers.get("population") == "static"
@@ -49,6 +51,7 @@ with parts.explained(stop=True), parts.progress() as progress:
     planned = session.remembered("plan", request, lambda: make_plan(request, progress))
 
 parts.html(markup.banner(*view.planned_words(planned)))
+offer_to_start(planned, is_length_stated=bool(answers.get("horizon")))
 parts.table(view.planned_rows(planned))
 if planned.cohort:
     parts.soft(view.cohort_sentences(planned.cohort, request.horizon, "day"))

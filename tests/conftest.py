@@ -10,6 +10,7 @@ from abcore.cli import main
 
 _SLOWEST = (
     "test_browser",
+    "test_browser_board",
     "test_browser_drafts",
     "test_browser_paper",
     "test_browser_shared",

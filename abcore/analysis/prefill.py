@@ -1,41 +1,53 @@
 """What a log says about the next experiment on the same users."""
 
+from datetime import datetime
 from typing import Any
 
-from abcore.analysis.judged import Analysis
+from abcore.analysis.measured import Measured
+from abcore.inference.method import Population
 from abcore.inference.sigmas import estimated_variances
 from abcore.messages import refusal
+from abcore.metrics.kinds import kind_of
+from abcore.schema.arms import control_arm
+from abcore.sums.clusters import are_clusters
 
 
-def request_like(analysis: Analysis) -> dict[str, Any]:
+def request_like(measured: Measured, now: datetime) -> dict[str, Any]:
     """The planner's inputs, from the control's level and spread and the traffic so far.
 
-    Outside the paper's per-period model, users count as observed once, with today's values.
+    A log without arms is all control. Outside the paper's per-period model, users count as
+    observed once, with today's values. A file without time says nothing of traffic.
     """
-    primary, timeline, at = analysis.primary, analysis.timeline, analysis.current - 1
-    contrast = primary.bands[analysis.leading_arm].contrast.observed
+    plan, arms, timeline, looks = measured.plan, measured.arms, measured.timeline, measured.looks[0]
+    look, kind = timeline.ended(now) or timeline.count, kind_of(plan.primary)
+    at = look - 1
+    control = arms.index(control_arm(arms, plan.design.control)) if len(arms) > 1 else 0
+    contrast = kind.contrast(looks, control, control).observed
     baseline, variance = contrast.mean[0, at], contrast.user_variance[0, at]
     if not variance > 0:
         raise refusal("nothing_to_plan_from")
-    users = primary.looks.moments.users[:, at].sum()
-    days = analysis.current * 7 / timeline.looks_in_a_week
+    users = looks.moments.users[:, at].sum()
+    days = look * 7 / timeline.looks_in_a_week
 
     population, sigma_user, sigma_noise = "iid", None, variance**0.5
-    if primary.population.is_panel and at and timeline.unit in ("day", "period"):
-        population = "static" if primary.looks.is_fixed_cohort else "growing"
+    is_panel = Population.of(looks, averages_periods=kind.averages_periods).is_panel
+    if is_panel and at and timeline.unit in ("day", "period"):
+        population = "static" if looks.is_fixed_cohort else "growing"
         sigma_user, sigma_noise = (each[0, at] ** 0.5 for each in estimated_variances(contrast))
         baseline /= contrast.period_scale[at]
-    elif primary.kind.is_rate and not primary.looks.has_covariate:
+    elif kind.is_rate and not (looks.has_covariate or are_clusters(looks.moments)):
         sigma_noise = None
-    return {
+    found = {
         "population": population,
-        "users": _rounded(users if population == "static" else users / days),
         "baseline": _rounded(baseline),
         "sigma_user": _rounded(sigma_user),
         "sigma_noise": _rounded(sigma_noise),
-        "arms": len(analysis.arms),
-        "alpha": analysis.plan.decision.alpha,
+        "arms": max(len(arms), 2),
+        "alpha": plan.decision.alpha,
     }
+    if timeline.is_single_look or timeline.counts_uploads:
+        return found
+    return found | {"users": _rounded(users if population == "static" else users / days)}
 
 
 def _rounded(value: float | None) -> float | None:

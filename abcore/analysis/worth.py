@@ -7,6 +7,7 @@ import numpy as np
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.timeline import DAY
+from abcore.planning.pace import Pace
 from abcore.planning.shrinking import planned_effect, share_kept
 from abcore.sums.clusters import members
 
@@ -43,9 +44,10 @@ def expected_effect(analysis: Analysis, scored: Scored, arm: int) -> Expected | 
     if typical_lift and scored.metric.is_primary:
         typical = typical_lift * abs(band.contrast.mean[0, look - 1]) / error
     else:
-        typical = planned_effect(
-            band, scorer.method, scorer.settings, look=look, pace=scorer.pace(band, look)
-        )
+        pace = scorer.pace(band, look)
+        if not pace and analysis.timeline.counts_uploads:
+            pace = Pace(narrowing=0)  # A first upload may well be all that there is to come.
+        typical = planned_effect(band, scorer.method, scorer.settings, look=look, pace=pace)
     kept = share_kept(typical)
     return Expected(
         difference=kept * band.estimate[look - 1], lift=kept * band.lift[look - 1], share_kept=kept

@@ -4,15 +4,20 @@ from typing import Any
 
 from abcore.api.keywords import keywords
 from abcore.api.results import PlanResult, SimulationResult
+from abcore.experiments.experiment import Experiment
 from abcore.planning.planner import make_plan
-from abcore.plans.documents import Document
+from abcore.plans.documents import Document, merged_settings
+from abcore.plans.plan import Plan
 from abcore.plans.planning import PlanRequest
 from abcore.plans.spec import Spec
 from abcore.simulation.runner import run
+from abcore.sources.inputs import Inputs
 
 
 def plan(
     *,
+    data: object = None,
+    plan: Document | None = None,
     users: float | None = None,
     effect: float | str | None = None,
     baseline: float | str | None = None,
@@ -28,9 +33,12 @@ def plan(
 ) -> PlanResult:
     """Users, days and the smallest detectable effect, for each method.
 
-    `users` and `effect` are required.
+    `users` and `effect` are required, unless a log gives the users.
 
     Args:
+        data: A log, in any form that `analyze` takes, with or without arms. It gives the baseline,
+            the spread and the traffic, where those are left out.
+        plan: How to read that log: a plan file's path, or `analyze`'s keywords as a mapping.
         users: New users a day in all arms, or the size of a fixed cohort.
         effect: A lift (2%) or an absolute amount (0.5).
         baseline: The control's mean; without sigmas, a conversion rate such as 0.1 or 10%.
@@ -54,7 +62,12 @@ def plan(
         >>> result.to_dict()["methods"][0]["days"]
         9
     """
-    return PlanResult(make_plan(PlanRequest.parse(keywords(locals()))))
+    given = keywords(locals(), but=["data", "plan"])
+    if data is not None:
+        log = Experiment.draft("", Inputs.of(data), Plan.parse(merged_settings(plan, {})))
+        stated = {name: value for name, value in given.items() if value is not None}
+        given = log.needing_no_arms().planner_inputs() | stated
+    return PlanResult(make_plan(PlanRequest.parse(given)))
 
 
 def simulate(spec: Document) -> SimulationResult:

@@ -3,6 +3,7 @@
 from abcore.api.results import Result
 from abcore.experiments import actions, saved, updates
 from abcore.experiments.experiment import Experiment
+from abcore.store.record import About
 from abcore.store.repository import Store
 
 
@@ -27,4 +28,6 @@ def save(name: str, result: Result, *, hypothesis: str = "", replace: bool = Fal
     if replace:
         updates.replacement_of_sums(saved.load(store, name), analysis).apply(store)
     else:
-        actions.save(store, Experiment.of_sums(name, analysis), name, hypothesis=hypothesis)
+        actions.save(
+            store, Experiment.of_sums(name, analysis), About(name=name, hypothesis=hypothesis)
+        )

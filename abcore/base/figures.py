@@ -77,3 +77,15 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 def spoken_day(day: date) -> str:
     """Such as "3 March 2026"."""
     return f"{day.day} {day:%B %Y}"
+
+
+def rough_chance(chance: float) -> str:
+    """A forecast, with no more digits than it deserves."""
+    if chance < 0.01:
+        return "under 1%"
+    return "over 99%" if chance > 0.99 else f"about {100 * chance:.0f}%"
+
+
+def rounded(value: float) -> str:
+    """A forecast amount, with its sign and three significant digits."""
+    return number(float(f"{value:.3g}"), signed=True, digits=3 if abs(value) >= 100 else 2)

@@ -66,8 +66,7 @@ def write_file(arguments: Namespace, path: str, content: bytes) -> None:
 def about(record: Record) -> dict[str, object]:
     """A saved experiment's fields in JSON."""
     return {
-        "name": record.name,
-        "hypothesis": record.hypothesis,
+        **record.described(),
         "archived": record.archived,
         "followed": record.follow is not None,
         "stale": record.stale and str(record.stale),

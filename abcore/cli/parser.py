@@ -16,6 +16,13 @@ from abcore.plans.plan import OPTIONS, PARTS
 from abcore.plans.planning import PlanRequest
 
 _ABOUT = "Watch A/B experiments with a verdict that stays valid however often you look."
+OF_A_LOG = {
+    name: option
+    for name, option in OPTIONS.items()
+    if name in (*PARTS["data"], *PARTS["metric"], "control")
+    and name not in ("margin", "metric_name")
+}
+"""The options with which the planner reads a log."""
 
 
 class _Once(Action):
@@ -40,6 +47,12 @@ class _Once(Action):
 def given(arguments: Namespace, options: Mapping[str, Option]) -> dict[str, Any]:
     """The flags that were given, of these options."""
     found = {name: getattr(arguments, name, None) for name in options}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def description(arguments: Namespace) -> dict[str, Any]:
+    """Those of the hypothesis, the owner and the tags that were given."""
+    found = {name: getattr(arguments, name, None) for name in ("hypothesis", "owner", "tags")}
     return {name: value for name, value in found.items() if value is not None}
 
 
@@ -169,22 +182,40 @@ def _before_data(commands: Any) -> None:
     _add_json(simulate)
 
     summary = "Users, days and the smallest detectable effect."
-    plan = _command(commands, "plan --users N --effect E", "simulate:plan", summary)
+    plan = _command(commands, "plan [FILE...] --effect E", "planning:plan", summary)
+    help = "A log, with or without arms, that gives the baseline, spread and traffic."
+    plan.add_argument("files", nargs="*", metavar="FILE", help=help)
     _add_json(plan)
+    help = "Write the length, alpha, split and margin as a plan that is fixed in advance."
+    plan.add_argument("--out", metavar="OUT.toml", help=help)
+    help = "Save that plan as an experiment, which its first data will join."
+    plan.add_argument("--launch", metavar="NAME", help=help)
+    _add_description(plan)
     _add_options(plan, PlanRequest.options())
+    _add_options(plan.add_argument_group("reading the log"), OF_A_LOG)
+
+
+def _add_description(command: ArgumentParser) -> None:
+    command.add_argument("--hypothesis", metavar="TEXT", help="What the team expects, and why.")
+    command.add_argument("--owner", metavar="TEXT", help="Whom to ask about it.")
+    help = "A word to find it by; repeat for more."
+    command.add_argument("--tag", action="append", dest="tags", metavar="TEXT", help=help)
 
 
 def _save(commands: Any) -> None:
     summary = "Save an experiment, with its plan and a copy of its data."
-    save = _command(commands, "save NAME FILE...", "saved:save", summary)
-    help = "What the team expects, and why."
-    save.add_argument("--hypothesis", default="", metavar="TEXT", help=help)
-    _add_saved_data(save, "+")
+    save = _command(commands, "save NAME FILE...", "saving:save", summary)
+    _add_description(save)
+    help = "Save one experiment for each label of this column. NAME is then optional, and comes "
+    save.add_argument("--each", metavar="COL", help=help + "before each label.")
+    _add_saved_data(save, "*")
 
 
 def _show(commands: Any) -> None:
     summary = "List saved experiments, those needing action first."
-    listing = _command(commands, "list", "saved:list_all", summary)
+    listing = _command(commands, "list", "listing:list_all", summary)
+    help = "Only those with these words in the name, hypothesis, owner, tags or metric."
+    listing.add_argument("--search", default="", metavar="TEXT", help=help)
     _add_json(listing)
     _switch(listing, "--archived", "Include archived experiments.")
 
@@ -215,8 +246,13 @@ def _look_after(commands: Any) -> None:
         return command
 
     decide = named("decide", "Record what the team decided.")
-    decide.add_argument("text", metavar="TEXT")
+    decide.add_argument("text", nargs="?", default="", metavar="TEXT")
+    decide.add_argument("--shipped", metavar="ARM", help="The arm that went to all users.")
+    _switch(decide, "--undo", "Take the decision back.")
     decide.add_argument("--on", metavar="DATE", help="When it was decided (default: today).")
+    edit = named("edit", "Change an experiment's name, hypothesis, owner or tags.")
+    edit.add_argument("--name", dest="new_name", metavar="NAME", help="Its new name.")
+    _add_description(edit)
     archive = named("archive", "Put an experiment away; it is no longer refreshed.")
     _switch(archive, "--undo", "Bring it back.")
     delete = named("delete", "Delete an experiment for good.")

@@ -1,4 +1,4 @@
-"""`abcore decide`, `archive`, `delete`, `export` and `import`."""
+"""`abcore decide`, `edit`, `archive`, `delete`, `export` and `import`."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from abcore.base.figures import quoted
 from abcore.cli.output import confirms, tell
+from abcore.cli.parser import description
 from abcore.experiments import actions, saved, transfer
 from abcore.messages import refusal
 from abcore.sources.files.listing import files_at
@@ -21,8 +22,24 @@ def decide(arguments: Namespace) -> None:
     except ValueError:
         raise refusal("bad_day", given=arguments.on) from None
     store = Store()
-    actions.record_decision(store, saved.load(store, arguments.name), arguments.text, day)
-    tell("Recorded.")
+    experiment = saved.load(store, arguments.name)
+    if arguments.undo:
+        actions.take_back_decision(store, experiment)
+        tell("Taken back.")
+        return
+    shipped = arguments.shipped or actions.arm_said_shipped(experiment, arguments.text)
+    said = arguments.text or (f"Shipped {shipped}" if shipped else "")
+    actions.record_decision(store, experiment, said, day, shipped=shipped)
+    tell(f"Recorded, with {quoted(shipped)} as shipped." if shipped else "Recorded.")
+
+
+def edit(arguments: Namespace) -> None:
+    changes = description(arguments)
+    if arguments.new_name is not None:
+        changes["name"] = arguments.new_name
+    if not changes:
+        raise refusal("nothing_to_edit")
+    tell(f"Changed {quoted(actions.describe(Store(), arguments.name, changes))}.")
 
 
 def archive(arguments: Namespace) -> None:

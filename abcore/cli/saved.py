@@ -1,18 +1,13 @@
-"""`abcore save`, `update`, `undo`, `show` and `list`."""
+"""`abcore update`, `undo` and `show`."""
 
 import shlex
 import sys
 from argparse import Namespace
-from dataclasses import asdict
 
-from abcore.base import timeline
-from abcore.base.figures import quoted
 from abcore.base.progress import Progress
 from abcore.cli.analyze import spark_inputs, uses_spark
 from abcore.cli.output import (
-    about,
     confirms,
-    print_json,
     print_result,
     progress_line,
     tell,
@@ -20,40 +15,23 @@ from abcore.cli.output import (
     write_report,
 )
 from abcore.cli.parser import plan_settings
+from abcore.cli.saving import save_one
 from abcore.experiments import actions, following, saved, updates
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.updates import Update
 from abcore.messages import refusal, say
 from abcore.messages.errors import EXPLAINED, explanation
-from abcore.plans.plan import Plan
-from abcore.store.repository import Store, checked_name
+from abcore.store.repository import Store
 from abcore.views import text
-from abcore.views.payload import SCHEMA
-from abcore.views.record import change_rows, state_of
-from abcore.views.rows import Row
+from abcore.views.record import change_rows
 from abcore.views.spreadsheet import looks_csv
-
-
-def save(arguments: Namespace) -> None:
-    store, plan = Store(), Plan.parse(plan_settings(arguments))
-    store.require_free(checked_name(arguments.name))
-    taken_at = timeline.now()
-    if uses_spark(arguments):
-        inputs, follow = spark_inputs(arguments), None
-    else:
-        inputs, follow = following.take(
-            arguments.files, arguments.assignments, follow=arguments.follow
-        )
-    draft = Experiment.draft(arguments.name, inputs, plan, follow=follow, taken_at=taken_at)
-    with progress_line() as progress:
-        draft.prepared(progress).pipeline.release()
-    experiment = actions.save(store, draft, arguments.name, hypothesis=arguments.hypothesis)
-    tell(f"Saved {quoted(experiment.name)}. {text.guesses(draft.analysis.measured.guessed)}")
-    print_result(arguments, experiment)
 
 
 def update(arguments: Namespace) -> None:
     store, changes = Store(), plan_settings(arguments)
+    if arguments.files and store.waiting_as(arguments.name):
+        save_one(arguments)
+        return
     experiment = saved.load(store, arguments.name)
     if bool(arguments.files or arguments.assignments) == bool(changes):
         raise refusal("data_or_plan")
@@ -108,7 +86,7 @@ def undo(arguments: Namespace) -> None:
     print_result(arguments, experiment)
 
 
-def _current(experiment: Experiment) -> Experiment:
+def current(experiment: Experiment) -> Experiment:
     """Level with its source, so that an old result is never shown as today's."""
     try:
         with progress_line() as progress:
@@ -118,7 +96,7 @@ def _current(experiment: Experiment) -> Experiment:
 
 
 def show(arguments: Namespace) -> None:
-    experiment = _current(saved.load(Store(), arguments.name))
+    experiment = current(saved.load(Store(), arguments.name))
     if arguments.looks:
         write_file(arguments, arguments.looks, looks_csv(experiment.analysis))
     if arguments.summary:
@@ -126,28 +104,3 @@ def show(arguments: Namespace) -> None:
         print(text.chat_summary(experiment.analysis, experiment.name, experiment.notes))
     else:
         print_result(arguments, experiment)
-
-
-def list_all(arguments: Namespace) -> None:
-    found, faults = saved.load_all(Store(), archived=None if arguments.archived else False)
-    experiments = sorted(map(_current, found), key=lambda each: each.rank)
-    for fault in faults.values():
-        tell(fault)
-    if arguments.json:
-        listed = [about(each.record) | {"verdict": asdict(each.verdict)} for each in experiments]
-        print_json({"schema": SCHEMA, "experiments": listed})
-    elif experiments:
-        print(text.printable(text.table([_row(each) for each in experiments])))
-    else:
-        print("No saved experiments. Save one with: abcore save NAME FILE")
-
-
-def _row(experiment: Experiment) -> Row:
-    return {
-        "Name": experiment.name,
-        "Verdict": experiment.verdict.headline,
-        "Looks": str(experiment.analysis.ended),
-        "Warnings": str(len(experiment.warnings)),
-        "Updated (UTC)": f"{experiment.record.updated_at:%Y-%m-%d %H:%M}",
-        "State": state_of(experiment.record),
-    }

@@ -1,4 +1,4 @@
-"""`abcore simulate` and `abcore plan`."""
+"""`abcore simulate`."""
 
 import shlex
 from argparse import Namespace
@@ -6,19 +6,15 @@ from dataclasses import asdict
 from typing import Any
 
 from abcore.cli.output import print_json, progress_line, tell, write_file
-from abcore.cli.parser import given
 from abcore.experiments.experiment import Experiment
 from abcore.messages import refusal
 from abcore.messages.message import as_flag
-from abcore.planning.planner import make_plan
-from abcore.plans.planning import PlanRequest
 from abcore.plans.spec import Spec
 from abcore.plans.values import written
 from abcore.simulation.contestants import contestants
 from abcore.simulation.logs import SimulatedLog
 from abcore.simulation.runner import run
 from abcore.simulation.splits import Split
-from abcore.views.planning import planned_payload, planned_text
 from abcore.views.simulation import simulation_payload, simulation_text
 
 
@@ -49,13 +45,3 @@ def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
     command = shlex.join(["abcore", "analyze", arguments.log, *flags])
     tell(f"That simulated run ends '{verdict.headline}'. To see it: {command}")
     return {"verdict": asdict(verdict), "flags": flags}
-
-
-def plan(arguments: Namespace) -> None:
-    request = PlanRequest.parse(given(arguments, PlanRequest.options()))
-    with progress_line() as progress:
-        planned = make_plan(request, progress)
-    if arguments.json:
-        print_json(planned_payload(planned))
-    else:
-        print(planned_text(planned))

@@ -8,6 +8,7 @@ import httpx
 
 from abcore.cli.output import tell
 from abcore.experiments import alerts, following, saved
+from abcore.experiments.board import load_board
 from abcore.messages import InputError, refusal
 from abcore.messages.errors import EXPLAINED, explanation
 from abcore.store.repository import Store
@@ -34,12 +35,14 @@ def watch(arguments: Namespace) -> int:
 
 def _round(store: Store, webhook: httpx.URL | None) -> bool:
     """Returns whether every experiment could be refreshed, and every alert told."""
-    experiments, faults = saved.load_all(store, archived=False)
-    for experiment in experiments:
+    board = load_board(store)
+    faults = board.faults
+    for name in (card.record.name for card in board.current if card.record.follow):
         try:
+            experiment = saved.load(store, name)
             history = following.refresh(store, experiment).record.history
         except EXPLAINED as error:
-            faults[experiment.name] = explanation(error)
+            faults[name] = explanation(error)
             continue
         for entry in history[len(experiment.record.history) :]:
             print(

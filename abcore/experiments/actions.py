@@ -1,5 +1,6 @@
 """What a team does with an experiment. Each action writes all of its change, or none."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
@@ -7,50 +8,48 @@ from typing import Any
 
 from abcore.analysis.measured import Measured
 from abcore.base import timeline
-from abcore.base.figures import counted, listing
+from abcore.base.figures import counted, listing, quoted, spoken_day
 from abcore.base.progress import Progress, no_progress
-from abcore.experiments import succession
+from abcore.experiments import launching, succession
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
-from abcore.experiments.saved import commit
+from abcore.experiments.saved import commit, load
 from abcore.messages import Message, refusal
 from abcore.plans.caps import NO_LIMITS, Cap
 from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
+from abcore.schema.arms import find_arm
 from abcore.store.chunks import described
-from abcore.store.record import Entry
-from abcore.store.repository import Store, checked_name
+from abcore.store.record import MAX_TAGS, MAX_TEXT, About, Entry, checked_text
+from abcore.store.repository import Store
 from abcore.views.options import plan_difference
 from abcore.views.verdict import bare_headline
 
-MAX_TEXT = 2000
+_SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGNORECASE)
 
 
 def save(
-    store: Store,
-    draft: Experiment,
-    name: str,
-    *,
-    hypothesis: str = "",
-    first_plan: Plan | None = None,
+    store: Store, draft: Experiment, about: About, *, first_plan: Plan | None = None
 ) -> Experiment:
-    """`first_plan` is the one under which a result was first seen."""
+    """`first_plan` is the one under which a result was first seen.
+
+    If an experiment of that name is waiting for its first data, these join it.
+    """
     now, files = timeline.now(), draft.pipeline.inputs.files()
     measured = with_fixed_caps(draft.analysis.measured)
     if measured.timeline.is_single_look:
         measured = succession.as_upload(measured, 1)
+    described_as = about.checked().described()
+    if waiting := store.waiting_as(about.name):
+        measured = replace(measured, plan=launching.joined(measured.plan, waiting))
+        described_as = {key: described_as[key] or own for key, own in waiting.described().items()}
     experiment = draft.with_sums(measured).with_record(
-        name=checked_name(name),
-        hypothesis=_checked_text(hypothesis, "hypothesis"),
-        files=described(files),
-        history=(),
-        created_at=now,
-        updated_at=now,
+        **described_as, files=described(files), history=(), created_at=now, updated_at=now
     )
     entries = [data_entry(f"Saved from {listing(measured.account.files)}", measured)]
     if first_plan and (difference := plan_difference(first_plan, draft.analysis.plan)):
         entries.append(plan_entry(first_plan, draft.analysis.plan, difference))
-    return commit(store, experiment, entries, [file for file, _ in files])
+    return commit(store, experiment, entries, [file for file, _ in files], joins_plan=bool(waiting))
 
 
 def with_fixed_caps(measured: Measured) -> Measured:
@@ -114,27 +113,73 @@ def _under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experi
 
 
 def record_decision(
-    store: Store, experiment: Experiment, text: str, day: date | None = None
+    store: Store,
+    experiment: Experiment,
+    text: str,
+    day: date | None = None,
+    *,
+    shipped: str | None = None,
 ) -> Experiment:
-    now, text = timeline.now(), _checked_text(text, "decision")
+    """In place of any earlier one, which stays in the history. `shipped` is an arm."""
+    now, text = timeline.now(), checked_text(text, "decision")
     if not text:
         raise refusal("empty_decision")
     day = day or now.date()
     detail = {
-        "text": f"{text} (decided {day.day} {day:%B %Y})",
+        "text": f"{text} (decided {spoken_day(day)})",
         "day": day.isoformat(),
         "headline": bare_headline(experiment.analysis),
+        "shipped": shipped and find_arm(experiment.analysis.arms, shipped, "shipped"),
     }
     if experiment.decision and experiment.decision.detail == detail:  # As from a double click.
         return experiment
     return commit(store, experiment, [Entry(at=now, kind="decision", detail=detail)])
 
 
+def arm_said_shipped(experiment: Experiment, text: str) -> str | None:
+    """The one arm that words such as "Shipped B" name; or for a bare "Shipped", the winner."""
+    if not (start := _SAYS_SHIPPED.match(text.strip())):
+        return None
+    rest = text.strip()[start.end() :].strip(" .!").casefold()
+    if rest in ("", "it") and experiment.verdict.outcome == "ship":
+        return experiment.verdict.arm
+    arms = sorted(experiment.analysis.arms, key=len, reverse=True)
+    named = (arm for arm in arms if re.match(rf"{re.escape(arm.casefold())}($|[,;:.]| to )", rest))
+    return next(named, None)
+
+
+def take_back_decision(store: Store, experiment: Experiment) -> Experiment:
+    if not experiment.decision:
+        raise refusal("no_decision", name=experiment.name)
+    detail = {"text": f"Taken back: {experiment.decision.text}", "is_taken_back": True}
+    return commit(store, experiment, [Entry(at=timeline.now(), kind="decision", detail=detail)])
+
+
+def describe(store: Store, name: str, changes: Mapping[str, Any]) -> str:
+    """Change some of `About`'s fields, with or without data. Returns the name that it has now."""
+    if waiting := store.waiting_as(name):
+        about = replace(waiting, **changes).checked()
+        store.write_waiting(replace(waiting, **about.described()), in_place_of=name)
+        return about.name
+    experiment = load(store, name)
+    old, new = experiment.record.described(), replace(experiment.record, **changes).checked()
+    said = [
+        f"{key.capitalize()} from {_written(old[key])} to {_written(value)}."
+        for key, value in new.described().items()
+        if value != old[key]
+    ]
+    if said:
+        detail = {"text": " ".join(said), "was": experiment.name}
+        entry = Entry(at=timeline.now(), kind="about", detail=detail)
+        commit(store, experiment.with_record(**new.described()), [entry])
+    return new.name
+
+
+def _written(value: str | tuple[str, ...]) -> str:
+    if not value:
+        return "none"
+    return quoted(value, MAX_TEXT) if isinstance(value, str) else listing(value, MAX_TAGS)
+
+
 def set_archived(store: Store, experiment: Experiment, *, archived: bool) -> Experiment:
     return commit(store, experiment.with_record(archived=archived))
-
-
-def _checked_text(text: str, what: str) -> str:
-    if len(text) > MAX_TEXT:
-        raise refusal("long_text", what=what, limit=MAX_TEXT)
-    return text.strip().encode(errors="replace").decode()

@@ -19,6 +19,7 @@ from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
 from abcore.sources.table import Role
 from abcore.store.drafts import DraftRecord, Drafts
+from abcore.store.record import About
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
 
@@ -166,16 +167,14 @@ class Draft:
         inputs = (id(experiment.pipeline.cache), experiment.plan, plan)
         return self._memo.get("seen", inputs, lambda: experiment.with_record(history=history))
 
-    def save(
-        self, store: Store, name: str, hypothesis: str, uploads: int | None = None
-    ) -> Experiment:
+    def save(self, store: Store, about: About, uploads: int | None = None) -> Experiment:
         """`uploads` is how many are planned, where each is a look."""
         experiment, first = self.experiment(), self.record.first_plan
         if uploads:
             experiment = experiment.changed(horizon=uploads)
             first = first and first | {"horizon": uploads}
         first_plan = Plan.parse(first) if first else None
-        saved = actions.save(store, experiment, name, hypothesis=hypothesis, first_plan=first_plan)
+        saved = actions.save(store, experiment, about, first_plan=first_plan)
         if self.drafts:
             self.record.saved_as, self.record.events, self.record.assignments = saved.name, [], []
             with suppress(OSError, InputError):  # It is saved, and the draft will expire.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.measured import Measured
+from abcore.analysis.prefill import request_like
 from abcore.base import timeline
 from abcore.base.progress import Progress, no_progress
 from abcore.experiments.remarks import record_notes
@@ -18,6 +19,7 @@ from abcore.reading.result import Reading
 from abcore.sources.inputs import Inputs
 from abcore.sources.table import Table
 from abcore.store.record import Entry, Follow, Record
+from abcore.views.cards import Card, card_of
 from abcore.views.verdict import Verdict, bare_headline, verdict_of
 
 if TYPE_CHECKING:
@@ -80,6 +82,10 @@ class Experiment:
         """The users' own rows."""
         return self.pipeline.reading(self.plan, progress)
 
+    def planner_inputs(self, progress: Progress = no_progress) -> dict[str, Any]:
+        """The baseline, spread and traffic of a next experiment on such users."""
+        return request_like(self.pipeline.measured(self.plan, progress), self.record.checked_at)
+
     def changed(self, **changes: Any) -> "Experiment":
         """Under a changed plan, in which all that was guessed so far stands.
 
@@ -126,11 +132,12 @@ class Experiment:
     def warnings(self) -> list[Note]:
         return [note for note in self.notes if note.is_warning]
 
-    def report(self, checked: "Checked | None" = None) -> str:
-        """As HTML. `checked` is a check of this plan on these data."""
+    def report(self, checked: "Checked | None" = None, look: int | None = None) -> str:
+        """As HTML, and as it stood at a `look`. `checked` is a check of this plan on these data."""
         from abcore.views.report import report_html  # Plotly is slow to load.
 
-        return report_html(self.analysis, self.record, self.notes, checked)
+        then = self.analysis.at(look) if look else self.analysis
+        return report_html(then, self.record, checked, is_replay=then is not self.analysis)
 
     @property
     def is_simulated(self) -> bool:
@@ -139,25 +146,16 @@ class Experiment:
     @property
     def decision(self) -> Entry | None:
         """The team's."""
-        return self.record.last("decision")
-
-    @property
-    def has_fault(self) -> bool:
-        has_alert = any(note.level == "alert" for note in self.notes)
-        return has_alert or self.verdict.outcome == "check_data"
+        return self.record.decision
 
     @property
     def is_answered(self) -> bool:
         """Whether the team has decided under the verdict that stands now."""
-        decision = self.decision
-        return decision is not None and decision.detail["headline"] == bare_headline(self.analysis)
+        if not self.decision:
+            return False
+        then, now = self.decision.detail["headline"], bare_headline(self.analysis)
+        return bool(then == now or (then.startswith("Continue") and now.startswith("Continue")))
 
-    @property
-    def needs_attention(self) -> bool:
-        return self.has_fault or (self.verdict.action == "stop" and not self.is_answered)
-
-    @property
-    def rank(self) -> tuple[bool, ...]:
-        """Faults sort first, then verdicts that await the team, then running and decided ones."""
-        is_settled = self.is_answered and not self.has_fault
-        return self.record.archived, not self.has_fault, not self.needs_attention, is_settled
+    @cached_property
+    def card(self) -> Card:
+        return card_of(self.analysis, self.record, is_answered=self.is_answered)

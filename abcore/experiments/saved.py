@@ -8,7 +8,7 @@ from abcore.base import timeline
 from abcore.base.memo import Memo
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.remarks import is_withdrawn
-from abcore.messages import InputError, Message, say
+from abcore.messages import say
 from abcore.pipeline import Pipeline
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
@@ -36,7 +36,7 @@ def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
     experiment = _stored(store, record, measured, cache or Memo())
     with doubting(name):  # What cannot be shown is refused here, and not half-way down a page.
         history_rows(record.history)
-        experiment.rank  # noqa: B018
+        experiment.card  # noqa: B018
     return experiment
 
 
@@ -47,18 +47,10 @@ def has_earlier_version(store: Store, experiment: Experiment) -> bool:
 
 def earlier_version(store: Store, experiment: Experiment) -> Experiment | None:
     found = store.read_earlier(experiment.name)
-    return found and _stored(store, *found, Memo())
-
-
-def load_all(store: Store, *, archived: bool | None) -> tuple[list[Experiment], dict[str, Message]]:
-    """The experiments, those needing action first; and by name, why any could not be loaded."""
-    found, faults = [], {}
-    for name in store.names(archived=archived):
-        try:
-            found.append(load(store, name))
-        except InputError as error:
-            faults[name] = error.said
-    return sorted(found, key=lambda each: each.rank), faults
+    if not found:
+        return None
+    record, measured = found
+    return _stored(store, replace(record, **experiment.record.described()), measured, Memo())
 
 
 def _stored(store: Store, record: Record, measured: Measured, cache: Memo) -> Experiment:
@@ -75,6 +67,7 @@ def commit(
     files: Sequence[File] = (),
     *,
     keep_earlier: bool = False,
+    joins_plan: bool = False,
 ) -> Experiment:
     """Write it, adding its verdict and health to the history if they are not as last recorded."""
     last = experiment.record.last("state")
@@ -89,6 +82,7 @@ def commit(
         files=files,
         announce=last is not None,
         keep_earlier=keep_earlier,
+        joins_plan=joins_plan,
     )
     return _stored(store, record, measured, experiment.pipeline.cache)
 

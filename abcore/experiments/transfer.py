@@ -8,8 +8,8 @@ from abcore.experiments import saved
 from abcore.experiments.experiment import Experiment
 from abcore.messages import refusal, say
 from abcore.sources.files.listing import File
-from abcore.store.record import Record
-from abcore.store.repository import Store, checked_name
+from abcore.store.record import Record, checked_name
+from abcore.store.repository import Store
 
 SUFFIX = ".abcore"
 

@@ -8,8 +8,8 @@ from abcore.messages import Note, Sentence, note
 _SINGLE_LOOK = Sentence(
     "single_look",
     "The file has no time, so this result is valid once. Analysing a fresh export each day names "
-    "false winners far more often than alpha: save the experiment to have each upload counted as a "
-    "look.",
+    "false winners far more often than promised: save the experiment, so that each upload is "
+    "allowed for.",
 )
 _PROVISIONAL = Sentence(
     "provisional",
@@ -17,7 +17,7 @@ _PROVISIONAL = Sentence(
 )
 _PARTIAL = Sentence(
     "partial_period",
-    "The rows stop well before the end of {period}, so the last look may still change.",
+    "The rows stop well before the end of {period}, so the latest result may still change.",
 )
 
 

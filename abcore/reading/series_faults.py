@@ -1,4 +1,4 @@
-"""Summaries that are left out of a series: strays in time, and cumulative counts that dip."""
+"""Summaries that are left out of a series: repeats, strays in time, and counts that dip."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -20,6 +20,25 @@ _SLIGHT = 0.1
 def line_of(table: Table, summary: Summary) -> Message:
     number, line = part_and_line(summary.place)
     return say("line_of_file", line=line, file=table.parts[number].name)
+
+
+def without_repeats(series: Series, control: str) -> Series:
+    """Each treatment's rows repeat the control's figures, which count once."""
+    distinct = {
+        (each.ticks, each.users, each.mean, each.variance): each for each in series.get(control, ())
+    }
+    return series | {control: list(distinct.values())} if distinct else series
+
+
+def at_shared_times(series: Series, ledger: Ledger, notes: list[Note]) -> Series:
+    """An arm's older summary is no fair match for the control's newer one."""
+    shared = set.intersection(*({each.ticks for each in own} for own in series.values()))
+    if not shared:
+        raise refusal("no_shared_times")
+    kept = _without(series, lambda each: each.ticks not in shared, Reason.UNSHARED_TIME, ledger)
+    if rows := ledger.total(Reason.UNSHARED_TIME):
+        notes.append(note("unshared_times", rows=rows))
+    return kept
 
 
 def without_strays(

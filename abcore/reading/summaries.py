@@ -17,7 +17,13 @@ from abcore.plans.values import NO_COLUMN, Match
 from abcore.reading.checks import check_arms
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
 from abcore.reading.result import Reading
-from abcore.reading.series_faults import line_of, without_dips, without_strays
+from abcore.reading.series_faults import (
+    at_shared_times,
+    line_of,
+    without_dips,
+    without_repeats,
+    without_strays,
+)
 from abcore.reading.summary_rows import Series, Summary, read_series
 from abcore.reading.unreadable import check_bad_rows
 from abcore.rows.account import Ledger
@@ -29,6 +35,7 @@ from abcore.schema.matching import passes
 from abcore.schema.names import find_optional
 from abcore.schema.summary_columns import IN_ROWS, SummaryColumns
 from abcore.schema.time_spelling import TimeSpelling, time_spelling
+from abcore.schema.vocabulary import CLEAR_ARM, ranked
 from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
 from abcore.users.events import Summaries
@@ -59,9 +66,15 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
     if not series:
         key = "no_summaries.filtered" if where else "no_summaries"
         raise refusal(key, filters=where, columns=sorted(columns.all))
+    shares_control = bool(arm and columns.control_side)
+    if shares_control:
+        series = without_repeats(series, str(columns.control_side))
     arms = tuple(sorted(series, key=natural_order))
     check_arms(arms, plan)
-    _require_one_series(table, series, where, taken=[*columns.all, arm, time])
+    others = [column for column in table.columns if column not in (*columns.all, arm, time)]
+    _require_one_series(table, series, where, [*others, str(arm)] if shares_control else others)
+    if shares_control:
+        series = at_shared_times(series, ledger, notes)
 
     counts = plan.data.counts or _guess_counts(series, columns)
     is_cumulative = counts == "cumulative"
@@ -110,13 +123,22 @@ def _columns(
     arm = None
     if IN_ROWS in columns.by_arm:
         arm = table.find(data.arm, "arm") if data.arm else arm_column(table, taken)
-        taken.append(arm)
+    elif columns.control_side:
+        arm = _treatment_column(table, data, where)
+    taken += filter(None, [arm])
     if data.time:
         time = find_optional(table, data.time, "time")
     else:
         time = guess.time_column(table, (), taken, is_summary=True)
     require_one_experiment(table, arm, [*taken, time or ""], partial(passes, where=where))
     return arm, time, where
+
+
+def _treatment_column(table: Table, data: DataPlan, where: tuple[Match, ...]) -> str | None:
+    """Beside a control's columns and a treatment's, the one that tells several treatments apart."""
+    named = [table.find(data.arm, "arm")] if data.arm else ranked(table.columns, CLEAR_ARM)[:1]
+    among = partial(passes, where=where)
+    return next((each for each in named if len(table.labels(each, 2, among)) > 1), None)
 
 
 def _guesses(asked: DataPlan, found: DataPlan) -> dict[str, str]:
@@ -131,14 +153,14 @@ def _guesses(asked: DataPlan, found: DataPlan) -> dict[str, str]:
 
 
 def _require_one_series(
-    table: Table, series: Series, where: tuple[Match, ...], taken: list[str | None]
+    table: Table, series: Series, where: tuple[Match, ...], candidates: list[str]
 ) -> None:
     """Two summaries for one arm and time usually mean that another column tells series apart."""
     steps = (step for summaries in series.values() for step in pairwise(summaries))
     second = next((after for before, after in steps if before.ticks == after.ticks), None)
     if second is None:
         return
-    for column in (column for column in table.columns if column not in taken):
+    for column in candidates:
         labels: set[str] = set()
         for part in table.parts:
             query = f"""SELECT DISTINCT trim({part.cell(column).text}) {part.sound_rows}

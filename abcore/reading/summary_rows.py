@@ -9,7 +9,7 @@ import numpy as np
 
 from abcore.messages import Message, say
 from abcore.parsing import numbers, times
-from abcore.parsing.labels import fold_label
+from abcore.parsing.labels import fold_label, has_label
 from abcore.plans.data import DataPlan
 from abcore.rows.account import Ledger, places_of
 from abcore.rows.codes import BLANK, LabelCodes
@@ -48,14 +48,15 @@ def read_series(
     excluded = set(map(fold_label, data.exclude_arm))
     labels = LabelCodes(data.arm, "arm")
     by_code = defaultdict(list)
-    reasons, places = [], []
-    for place, row, cells in _parsed_rows(table, columns, data, time):
+    reasons, places, ledger = [], [], Ledger()
+    for place, row, cells in _parsed_rows(table, columns, data, time, ledger):
         reason = _reason(row, cells, data, span)
         for arm, roles in columns.by_arm.items() if reason is Reason.USED else ():
-            code = labels.code(arm or row["arm"], 1)
+            label = _label(arm, row["arm"].strip(), columns)
+            code = labels.code(label, 1)
             if code == BLANK:
                 reason = Reason.BLANK_CELL
-            elif fold_label(arm) not in excluded:
+            elif fold_label(label) not in excluded:
                 own = {role: cells[column] for role, column in roles.items()}
                 by_code[code].append(_summary(place, row["ticks"], own))
         reasons.append(reason)
@@ -66,33 +67,48 @@ def read_series(
     reasons = [
         Reason.NO_ARM if at in unassigned else why for at, why in zip(places, reasons, strict=True)
     ]
-    ledger = Ledger()
     ledger.enter(np.array(reasons, np.int64), np.array(places, np.int64))
     for summaries in by_code.values():
         summaries.sort(key=lambda each: each.ticks)
     return {labels.names[code]: summaries for code, summaries in by_code.items()}, ledger
 
 
+def _label(side: str, in_row: str, columns: SummaryColumns) -> str:
+    """Where a control and a treatment stand side by side, a column may say which treatment."""
+    if not (side and in_row) or side == columns.control_side:
+        return side or in_row
+    return f"{side} {in_row}" if in_row.isdecimal() else in_row
+
+
 def _parsed_rows(
-    table: Table, columns: SummaryColumns, data: DataPlan, time: TimeSpelling | None
+    table: Table, columns: SummaryColumns, data: DataPlan, time: TimeSpelling | None, ledger: Ledger
 ) -> Iterator[tuple[int, dict[str, Any], dict[str, float]]]:
-    """Each row's place, what is known of it, and its numbers by column."""
+    """Each row's place, what is known of it, and its numbers by column.
+
+    Rows outside the filters may be nearly all, and go straight into the ledger.
+    """
     names = sorted(columns.all)
     sql = [number_sql(table, name, data.decimal, is_count=name in columns.counts) for name in names]
     for number, part in enumerate(table.parts):
         has_blank = " OR ".join(numbers.is_missing(part.cell(name)) for name in names)
+        is_total = " OR ".join(has_label(part.cell(data.arm or ""), word) for word in TOTALS)
+        is_wanted = f"{passes(part, data.where)} OR {part.problem} <> 0 OR {is_total}"
         select = [
             f"{time.sql[part] if time else 0} AS ticks",
             f"{part.problem} AS problem_code",
-            f"{passes(part, data.where)} AS passes",
+            f"coalesce({is_wanted}, false) AS is_wanted",
             f"coalesce({part.cell(data.arm or '').text}, '') AS arm",
             f"({has_blank}) AS has_blank",
             *(f"{each[part]} AS v{place}" for place, each in enumerate(sql)),
         ]
         for batch, lines in part.batches(", ".join(select)):
-            for row, place in zip(
-                batch.to_pylist(), places_of(number, lines).tolist(), strict=True
-            ):
+            wanted, places = (
+                np.array(batch["is_wanted"].to_pylist(), bool),
+                places_of(number, lines),
+            )
+            ledger.enter(np.full((~wanted).sum(), Reason.FILTERED), places[~wanted])
+            rows = batch.filter(batch["is_wanted"]).to_pylist()
+            for row, place in zip(rows, places[wanted].tolist(), strict=True):
                 yield place, row, {name: row[f"v{i}"] for i, name in enumerate(names)}
 
 
@@ -102,8 +118,6 @@ def _reason(row: dict[str, Any], cells: dict[str, float], data: DataPlan, span: 
         return Reason(row["problem_code"])
     if arm in TOTALS:
         return Reason.FOOTER
-    if not row["passes"]:
-        return Reason.FILTERED
     if arm in map(fold_label, data.exclude_arm):
         return Reason.EXCLUDED_ARM
     if row["has_blank"] or (data.arm and not row["arm"].strip()):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from abcore.messages import refusal, suggestion
-from abcore.parsing.words import key, mentions
+from abcore.parsing.words import key, mentions, says_control
 from abcore.plans.plan import Plan
 from abcore.schema import vocabulary as words
 from abcore.sources.table import Table
@@ -30,6 +30,12 @@ class SummaryColumns:
         """The columns that hold whole numbers."""
         roles = [role for each in self.by_arm.values() for role in each.items()]
         return {column for role, column in roles if role in ("users", "successes")}
+
+    @property
+    def control_side(self) -> str | None:
+        """Of two arms that stand side by side, the one that is named as the control."""
+        named = [arm for arm in self.by_arm if arm and says_control(key(arm))]
+        return named[0] if len(self.by_arm) == 2 and len(named) == 1 else None
 
     @property
     def is_binary(self) -> bool:

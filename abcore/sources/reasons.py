@@ -33,6 +33,7 @@ class Reason(IntEnum):
     STRAY_TIME = 24
     ROUNDED_ID = 25
     FALLING_COUNT = 26
+    UNSHARED_TIME = 27
 
     @property
     def code(self) -> str:

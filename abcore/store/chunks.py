@@ -1,7 +1,8 @@
 """Experiments' copies of their data.
 
 A file is cut into chunks that are named by their content, so one that only grew costs a write of
-its end alone.
+its end alone, and experiments that were saved from one file share it. The table `chunks` says who
+holds which, and `contents` has the bytes. Format 1 kept the bytes in `chunks`, where they may stay.
 """
 
 import hashlib
@@ -42,9 +43,9 @@ def keep(
     for file in files:
         for digest, content in _pieces(file) if lacking else ():
             if digest in lacking:
-                connection.execute(
-                    "INSERT INTO chunks VALUES (?, ?, ?)", [record.id, digest, content]
-                )
+                connection.execute("INSERT INTO chunks VALUES (?, ?, x'')", [record.id, digest])
+                if _content(connection, record, digest) is None:
+                    connection.execute("REPLACE INTO contents VALUES (?, ?)", [digest, content])
                 lacking.remove(digest)
     if lacking and files:
         raise refusal("changed_while_saved")
@@ -57,11 +58,18 @@ def _digests(record: Record) -> set[str]:
 def drop(connection: sqlite3.Connection, record: Record, digests: Iterable[str]) -> None:
     query = "DELETE FROM chunks WHERE experiment = ? AND digest = ?"
     connection.executemany(query, [(record.id, digest) for digest in digests])
+    sweep(connection)
+
+
+def sweep(connection: sqlite3.Connection) -> None:
+    """Remove the bytes that no experiment holds."""
+    connection.execute("DELETE FROM contents WHERE digest NOT IN (SELECT digest FROM chunks)")
 
 
 def _content(connection: sqlite3.Connection, record: Record, digest: str) -> bytes | None:
     """None if the chunk is missing, or is not what its name says."""
-    query = "SELECT content FROM chunks WHERE experiment = ? AND digest = ?"
+    query = """SELECT iif(length(chunks.content), chunks.content, contents.content)
+        FROM chunks LEFT JOIN contents USING (digest) WHERE experiment = ? AND digest = ?"""
     (content,) = connection.execute(query, [record.id, digest]).fetchone() or [None]
     is_sound = isinstance(content, bytes) and hashlib.sha256(content).hexdigest() == digest
     return content if is_sound else None

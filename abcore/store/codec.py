@@ -54,6 +54,8 @@ class _About:
     stale: Message | None = None
     low_caps: tuple[float | None, ...] = ()
     furthest_users: dict[str, Message] = field(default_factory=dict)
+    owner: str = ""
+    tags: tuple[str, ...] = ()
 
 
 def encode(record: Record, measured: Measured) -> dict[str, Any]:
@@ -73,6 +75,8 @@ def encode(record: Record, measured: Measured) -> dict[str, Any]:
         notes=[_NoteText(code=n.code, message=n.message, level=n.level) for n in measured.notes],
         messages=[note.said for note in measured.notes],
         stale=record.stale,
+        owner=record.owner,
+        tags=record.tags,
     )
     return {
         "name": record.name,
@@ -93,6 +97,8 @@ def decode(row: dict[str, Any], history: Sequence[sqlite3.Row]) -> tuple[Record,
     about = msgspec.convert(json.loads(row["measured"]), _About)
     columns = row | {
         "archived": bool(row["archived"]),
+        "owner": about.owner,
+        "tags": about.tags,
         "follow": row["follow"] and json.loads(row["follow"]),
         "stale": row["stale"] and (about.stale or _from_sentence(row["stale"], "bad_input")),
         "files": json.loads(row["files"]),

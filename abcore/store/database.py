@@ -35,6 +35,8 @@ _ADDED_TABLES = {
         experiment INTEGER PRIMARY KEY REFERENCES experiments ON DELETE CASCADE,
         updated_at TEXT NOT NULL, checked_at TEXT NOT NULL, follow TEXT, stale TEXT,
         files TEXT NOT NULL, measured TEXT NOT NULL, sums BLOB NOT NULL""",
+    "contents": "digest TEXT PRIMARY KEY, content BLOB NOT NULL",
+    "waiting": "key TEXT PRIMARY KEY, content TEXT NOT NULL",
     "holds": "webhook TEXT PRIMARY KEY, until REAL NOT NULL, reason TEXT NOT NULL",
 }
 """Format 1 has none of these. They come with the first write."""

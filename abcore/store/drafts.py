@@ -51,6 +51,8 @@ class DraftRecord:
     """The plan under which a result was first seen."""
     has_new_files: bool = False
     """Since then. What is guessed of them is no change of plan."""
+    joins: str | None = None
+    """The planned experiment whose first data these are."""
     saved_as: str | None = None
 
     @property

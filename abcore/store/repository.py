@@ -1,5 +1,6 @@
 """Experiments in and out of the store, each change in one transaction."""
 
+import hashlib
 import json
 import sqlite3
 import zipfile
@@ -13,11 +14,12 @@ from typing import Any
 from abcore.analysis.measured import Measured
 from abcore.messages import InputError, Message, refusal, say, suggestion
 from abcore.sources.files.listing import File
-from abcore.store import chunks, codec, versions
+from abcore.store import chunks, codec, versions, waiting
 from abcore.store.database import damaged, store_path, transaction
+from abcore.store.judged import Judged
 from abcore.store.record import Entry, Record, StoredFile
+from abcore.store.waiting import Waiting
 
-MAX_NAME = 100
 _BROKEN_ARCHIVE = (EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -25,13 +27,6 @@ class ChangedMeanwhileError(InputError):
     """Someone else wrote the experiment since it was read."""
 
     may_pass = True
-
-
-def checked_name(name: str) -> str:
-    name = " ".join(name.split())
-    if not 0 < len(name) <= MAX_NAME or not name.isprintable():
-        raise refusal("bad_name", limit=MAX_NAME)
-    return name
 
 
 def _key(name: str) -> str:
@@ -61,17 +56,66 @@ class Store:
             rows = connection.execute("SELECT name, archived FROM experiments ORDER BY key")
             return [name for name, is_archived in rows if archived in (None, bool(is_archived))]
 
+    @property
+    def judged(self) -> Judged:
+        return Judged(self.path.with_name("judged"))
+
     def revisions(self) -> dict[int, int]:
         """By id."""
         with self.transaction() as connection:
             return dict(connection.execute("SELECT id, revision FROM experiments").fetchall())
 
+    def version(self) -> object:
+        """It changes whenever anything is saved, changed or deleted."""
+        return self.revisions(), self.waiting()
+
+    def fingerprints(self) -> list[tuple[int, str, str]]:
+        """Each experiment's id and name, with a digest of all that its result depends on."""
+        found = []
+        with self.transaction() as connection:
+            for (key,) in connection.execute("SELECT key FROM experiments").fetchall():
+                row, history = _rows(connection, key)
+                assert row
+                sums = row.pop("sums")
+                digest = hashlib.sha256(sums if isinstance(sums, bytes) else b"")
+                digest.update(ascii([row, *map(tuple, history)]).encode())
+                found.append((row["id"], row["name"], digest.hexdigest()))
+        return found
+
     def has(self, name: str) -> bool:
+        """An experiment that waits for its first data is not counted."""
         return _key(name) in map(_key, self.names())
 
     def require_free(self, name: str) -> None:
         if self.has(name):
             raise refusal("name_taken", name=name)
+
+    def name_today(self, name: str) -> str:
+        """Of an experiment that may have been renamed since."""
+        query = """SELECT name, detail FROM history JOIN experiments ON experiment = experiments.id
+            WHERE kind = 'about' ORDER BY history.id DESC"""
+        with self.transaction() as connection, doubting(name):
+            renamed = [
+                (now, json.loads(detail)["was"]) for now, detail in connection.execute(query)
+            ]
+        later = (now for now, was in renamed if _key(was) == _key(name))
+        return name if self.has(name) else next(later, name)
+
+    def waiting(self) -> list[Waiting]:
+        with self.transaction() as connection, doubting("waiting for data"):
+            return list(waiting.every(connection).values())
+
+    def waiting_as(self, name: str) -> Waiting | None:
+        return next((each for each in self.waiting() if _key(each.name) == _key(name)), None)
+
+    def write_waiting(self, planned: Waiting, *, in_place_of: str = "") -> None:
+        key = _key(planned.name)
+        with self.transaction(write=True) as connection:
+            if in_place_of and not waiting.remove(connection, _key(in_place_of)):
+                raise ChangedMeanwhileError(say("changed_meanwhile", name=in_place_of))
+            if key in waiting.every(connection) or _rows(connection, key)[0]:
+                raise refusal("name_taken", name=planned.name)
+            waiting.add(connection, key, planned)
 
     def read(self, name: str) -> tuple[Record, Measured]:
         with self.transaction() as connection:
@@ -98,15 +142,19 @@ class Store:
         files: Sequence[File] = (),
         announce: bool = True,
         keep_earlier: bool = False,
+        joins_plan: bool = False,
     ) -> Record:
         """Insert or update, adding `entries` to the history.
 
         `files` hold whatever the store lacks of the record's data. With `announce`, a change of
-        state waits in the outbox.
+        state waits in the outbox. With `joins_plan`, these are the first data of the experiment
+        that has been waiting under this name.
         """
         revision = record.revision + 1
         columns = codec.encode(record, measured) | {"key": _key(record.name), "revision": revision}
         with self.transaction(write=True) as connection:
+            if waiting.remove(connection, _key(record.name)) and not joins_plan:
+                raise refusal("name_taken", name=record.name)
             if record.id and keep_earlier:
                 versions.keep_current(connection, record.id)
             if record.id:
@@ -120,10 +168,15 @@ class Store:
 
     def delete(self, name: str) -> None:
         """Works on an experiment that is too damaged to load."""
-        if not self.has(name):
+        if not (self.has(name) or self.waiting_as(name)):
             raise self._no_such(name)
         with self.transaction(write=True) as connection:
-            connection.execute("DELETE FROM experiments WHERE key = ?", [_key(name)])
+            found = connection.execute("SELECT id FROM experiments WHERE key = ?", [_key(name)])
+            for (id,) in found.fetchall():
+                connection.execute("DELETE FROM experiments WHERE id = ?", [id])
+                self.judged.forget(id)
+            waiting.remove(connection, _key(name))
+            chunks.sweep(connection)
 
     def drop_damaged_chunks(self, record: Record) -> bool:
         """So that good data can take their place. Returns whether the copy lacks any."""
@@ -143,6 +196,8 @@ class Store:
             return [chunks.copy_out(connection, record, stored) for stored in wanted]
 
     def _no_such(self, name: str) -> InputError:
+        if self.waiting_as(name):
+            return refusal("no_data_yet", name=name)
         if others := self.names():
             return refusal("no_such_experiment", name=name, suggestion=suggestion(name, others))
         return refusal("no_such_experiment.empty", name=name)
@@ -173,7 +228,11 @@ def _insert(connection: sqlite3.Connection, record: Record, columns: dict[str, o
 def _update(connection: sqlite3.Connection, record: Record, columns: dict[str, object]) -> None:
     settings = ", ".join(f"{column} = ?" for column in columns)
     query = f"UPDATE experiments SET {settings} WHERE id = ? AND revision = ?"
-    if not connection.execute(query, [*columns.values(), record.id, record.revision]).rowcount:
+    try:
+        changed = connection.execute(query, [*columns.values(), record.id, record.revision])
+    except sqlite3.IntegrityError:
+        raise refusal("name_taken", name=record.name) from None
+    if not changed.rowcount:
         raise _changed(record)
 
 

@@ -15,6 +15,7 @@ from abcore.messages import refusal
 from abcore.sources.files.listing import File
 from abcore.sources.table import Role
 from abcore.store.drafts import DAYS_KEPT, DraftFile, Drafts
+from abcore.store.waiting import Waiting
 from abcore.ui import access, parts, session, uploads
 from abcore.ui.subject import Subject, draft_subject, show_as_open
 
@@ -36,8 +37,12 @@ def open_draft() -> Draft | None:
     return subject.draft
 
 
-def start_with(files: Sequence[File]) -> NoReturn:
+def start_with(files: Sequence[File], waiting: Waiting | None = None) -> NoReturn:
+    """`waiting` is the planned experiment that they are the first data of."""
     draft = Draft.new(Drafts(), access.visitor_id())
+    if waiting:
+        draft.record.joins = waiting.name
+        draft.answers.update(waiting.settings)
     draft.take(Role.EVENTS, files, replacing=True)
     _go_to(draft)
 

@@ -3,15 +3,15 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import streamlit as st
 
 from abcore.experiments import following, saved
-from abcore.experiments.experiment import Experiment
 from abcore.messages import Message, say
 from abcore.messages.errors import EXPLAINED, explanation
+from abcore.store.record import Record
 from abcore.store.repository import Store
 from abcore.ui import parts
 
@@ -47,15 +47,13 @@ class _Refresher:
 _refreshers: dict[int, _Refresher] = defaultdict(_Refresher)
 
 
-def keep_live(experiments: Sequence[Experiment]) -> None:
-    """Run the page again when any of these changes, whoever changed it."""
-    records = [each.record for each in experiments]
+def keep_live(records: Sequence[Record], has_changed: Callable[[], bool]) -> None:
+    """Refresh those of these that are followed, and run the page again when it is out of date."""
 
     @st.fragment(run_every=_POLL_SECONDS)
     def poll() -> None:
         with parts.explained():
-            revisions = Store().revisions()
-            if any(revisions.get(record.id) != record.revision for record in records):
+            if has_changed():
                 st.rerun()
         failures = []
         for record in (record for record in records if record.follow):

@@ -48,6 +48,11 @@ def script(name: str, code: str, *, once: bool = False) -> None:
         st.html(f"<script>{fresh}{code}</script>", unsafe_allow_javascript=True)
 
 
+def in_address(key: str) -> dict[str, Any]:
+    """The arguments with which a widget keeps its value in the page's address."""
+    return {"key": key, "bind": "query-params"}
+
+
 def tell_next(news: str) -> None:
     """What was just done. It is said once the page has run again."""
     session.current().news = news

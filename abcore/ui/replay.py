@@ -23,7 +23,7 @@ class _Player:
     """None stays at the latest look as new ones arrive."""
     is_playing: bool = False
     is_due_to_switch: bool = False
-    """The timer belongs to the fragment, so starting or stopping it takes a run of the page."""
+    """To start or stop the timer, or to share another look, takes a run of the whole page."""
 
     def shown(self, count: int) -> int:
         return min(self.look or count, count)
@@ -39,6 +39,27 @@ class _Player:
             self.look = None
             self.is_playing = False
             self.is_due_to_switch = True
+
+
+def replayed_look(key: str) -> int | None:
+    """The earlier look at which a replay is resting, if it is."""
+    player: _Player | None = session.current().kept.get(f"replay:{key}")
+    return player.look if player and not player.is_playing else None
+
+
+def open_at_address(key: str) -> None:
+    """A link to a replayed day opens at that day."""
+    named = st.query_params.get("look", "")
+    if named.isdecimal() and len(named) < 9 and int(named):
+        session.kept(f"replay:{key}", _Player(look=int(named)))
+
+
+def put_in_address(key: str) -> None:
+    look = replayed_look(key)
+    change = f"set('look', {look})" if look else "delete('look')"
+    code = f"""{{ const address = new URL(location); address.searchParams.{change};
+        history.replaceState(history.state, '', address) }}"""
+    parts.script("look", code)
 
 
 def replay(timeline: Timeline, key: str, draw: Draw, *, autoplay: bool = False) -> None:
@@ -77,6 +98,7 @@ def _slider(player: _Player, timeline: Timeline, key: str) -> None:
 
     def dragged() -> None:
         player.look = None if session.widget(key) >= count else session.widget(key)
+        player.is_due_to_switch = True
 
     session.set_widget(key, player.shown(count))
     behaviour: dict[str, Any] = {"key": key, "on_change": dragged}

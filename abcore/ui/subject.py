@@ -117,7 +117,7 @@ def draft_subject(id: str) -> Subject:
 def _saved(name: str, held: Subject | None) -> Subject:
     """It is loaded afresh, since anyone may have changed it. Rows already read are kept."""
     cache = held.saved.pipeline.cache if held and held.saved else None
-    experiment = saved.load(Store(), name, cache)
+    experiment = saved.load(Store(), Store().name_today(name), cache)
     return Subject(link={"experiment": experiment.name}, saved=experiment)
 
 

@@ -1,5 +1,6 @@
 """Each arm on each metric as it stands now, written out."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,6 +19,12 @@ class Status(NamedTuple):
     tone: str
 
 
+class Ends(NamedTuple):
+    low: float
+    estimate: float
+    high: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     metric: str
@@ -33,6 +40,8 @@ class Comparison:
     difference: Effect
     lift: Effect
     status: Status
+    lift_ends: Ends | None
+    difference_ends: Ends | None
 
     @property
     def effect(self) -> Effect:
@@ -78,12 +87,19 @@ def comparison(analysis: Analysis, scored: Scored, arm: int, band: Band, look: i
         difference=effect_of(band, look, kind, as_lift=False),
         lift=effect_of(band, look, kind, as_lift=True),
         status=status_of(band, metric, look),
+        lift_ends=_ends(band, look, as_lift=True),
+        difference_ends=_ends(band, look, as_lift=False),
     )
     if analysis.decision.cause in ("sample_ratio", "split_changed"):
         return replace(found, status=Status("Not trusted", "alert"))
     if found.status.tone in ("good", "bad") and doubts_of(analysis):
         return replace(found, status=Status(f"{found.status.words}, in doubt", "alert"))
     return found
+
+
+def _ends(band: Band, look: int, *, as_lift: bool) -> Ends | None:
+    estimate, low, high = (float(each[look - 1]) for each in band.figures(as_lift=as_lift))
+    return Ends(low, estimate, high) if math.isfinite(high - low) else None
 
 
 def _clusters(band: Band, look: int) -> str:

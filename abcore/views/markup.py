@@ -6,12 +6,13 @@ import jinja2
 from markupsafe import Markup
 
 from abcore.analysis.judged import Analysis
-from abcore.base.figures import counted
 from abcore.messages import Message, Note
 from abcore.views import colours
+from abcore.views.bars import bars_of
 from abcore.views.comparisons import comparisons
-from abcore.views.naming import standing_title, unit_noun
+from abcore.views.naming import standing_title
 from abcore.views.options import as_title
+from abcore.views.prospects import Figure, progress_of
 from abcore.views.rows import Row
 from abcore.views.verdict import tone_of, verdict_of
 
@@ -43,14 +44,28 @@ def soft(text: str) -> Markup:
 
 
 def banner(
-    headline: str, reason: str, tone: str, footnote: str = "", *, small: bool = False
+    headline: str,
+    reason: str,
+    tone: str,
+    footnote: str = "",
+    *,
+    small: bool = False,
+    method: str = "",
 ) -> Markup:
-    return _part("banner", headline, reason, tone, footnote, small)
+    """`method` is one click away, behind the footnote."""
+    return _part("banner", headline, reason, tone, footnote, small, method)
 
 
-def verdict_banner(analysis: Analysis, footnote: str = "", *, small: bool = False) -> Markup:
+def verdict_banner(
+    analysis: Analysis, footnote: str = "", *, small: bool = False, method: str = ""
+) -> Markup:
     verdict = verdict_of(analysis)
-    return banner(verdict.headline, verdict.reason, tone_of(verdict), footnote, small=small)
+    tone = tone_of(verdict)
+    return banner(verdict.headline, verdict.reason, tone, footnote, small=small, method=method)
+
+
+def tiles(figures: Sequence[Figure]) -> Markup:
+    return _part("tiles", figures)
 
 
 def reading(sentence: str) -> Markup:
@@ -78,25 +93,16 @@ def table(rows: Sequence[Row]) -> Markup:
 
 
 def scorecard(analysis: Analysis) -> Markup:
+    found = comparisons(analysis)
     return render(
         "scorecard.html",
         title=standing_title(analysis),
-        comparisons=comparisons(analysis),
-        has_several_metrics=len(analysis.metrics) > 1,
+        comparisons=found,
+        bars=bars_of(found),
+        names_metrics=len(analysis.metrics) > 1 or bool(analysis.plan.primary.name),
     )
 
 
 def progress(analysis: Analysis) -> Markup:
-    """How far the experiment is through its plan."""
-    users = counted(
-        analysis.primary.looks.entered[:, analysis.current - 1].sum(), unit_noun(analysis)
-    )
-    if analysis.settings.is_single_look:
-        return soft(f"One look · {users}")
-    done, horizon = analysis.ended, analysis.settings.horizon
-    now = f"{analysis.timeline.noun.capitalize()} {done}"
-    plan = (
-        f"{horizon} planned" if analysis.plan.decision.horizon else f"a default plan of {horizon}"
-    )
-    said = f"{now} of {plan}" if done <= horizon else f"{now}, past {plan}"
-    return _part("progress", f"{said} · {users}", min(done / horizon, 1))
+    said, share = progress_of(analysis)
+    return soft(said) if share is None else _part("progress", said, share)

@@ -62,13 +62,13 @@ def metric_name(analysis: Analysis, scored: Scored | None = None) -> str:
         if "successes" in summary:
             return f"{summary['successes']} per {summary['users']}"
         return "the mean"
-    name = scored.kind.label(scored.metric, _measured_thing(scored.metric), noun)
+    name = scored.kind.label(scored.metric, measured_thing(scored.metric), noun)
     if scored.metric.window:
         name += f" in the first {scored.metric.window} {noun}s"
     return name
 
 
-def _measured_thing(metric: Metric) -> str:
+def measured_thing(metric: Metric) -> str:
     if len(metric.value) > 1:
         return f"{metric.value[0]} to {metric.value[-1]}"
     if metric.value:
@@ -88,8 +88,16 @@ def title_of(analysis: Analysis, scored: Scored) -> str:
 def standing_title(analysis: Analysis) -> str:
     """What the scorecard shows."""
     timeline, look = analysis.timeline, analysis.current
-    when = "Result" if timeline.is_single_look else f"As of {timeline.spoken(look)} (look {look})"
-    return f"{when}: {metric_name(analysis)}, against {analysis.arms[analysis.control]}"
+    when = "Result" if timeline.is_single_look else f"As of {timeline.spoken(look)}"
+    measure = metric_name(analysis)
+    if name := analysis.plan.primary.name:
+        measure = f"{name} ({measure})"
+    return f"{when}: {measure}, against {analysis.arms[analysis.control]}"
+
+
+def planned_end(analysis: Analysis) -> str:
+    end = analysis.timeline.spoken(analysis.settings.horizon)
+    return f"{end} (the {'planned' if analysis.plan.decision.horizon else 'default'} end)"
 
 
 def levels_of(control: float, arm: float, kind: MetricKind) -> tuple[str, str]:

@@ -95,7 +95,7 @@ def plan_sentence(plan: Plan) -> str:
         f"alpha {level(decision.alpha)}",
         counted(decision.horizon, periods) if decision.horizon else "no length stated",
     ]
-    told = ("method", "alpha", "horizon", "user", "arm", "time", "every", "exposure_time")
+    told = ("fixed", "method", "alpha", "horizon", "user", "arm", "time", "every", "exposure_time")
     for name in (name for name in settings if name not in told):
         said.append(f"{OPTIONS[name].title.lower()}: {_shown(settings, name)}")
     return f"The plan being checked: {'; '.join(said)}."
@@ -108,7 +108,7 @@ def plan_toml(plan: Plan) -> str:
 def plan_difference(before: Plan, after: Plan) -> str:
     """What changed, in words; empty if nothing did."""
     old, new = before.to_dict(), after.to_dict()
-    said = _changes(old, new, [name for name in OPTIONS if name != "metrics"])
+    said = _changes(old, new, [name for name in OPTIONS if name not in ("metrics", "fixed")])
     was, now = ({each["name"]: each for each in own.get("metrics", ())} for own in (old, new))
     said += [f"the metric {quoted(name)} removed" for name in was if name not in now]
     said += [f"the metric {quoted(name)} added" for name in now if name not in was]
@@ -134,6 +134,8 @@ def _shown(settings: dict[str, Any], name: str) -> str:
     value = settings.get(name, _DECLARED[name].default)
     if value in (None, ()):
         return "not set"
+    if name in ("futility", "typical_lift", "control_share"):
+        return level(value)
     if name == "split_from":
         return "; ".join(value)
     return "=".join(value) if name == "event" else written(value)
@@ -155,7 +157,7 @@ def offered_split(settings: Mapping[str, Any]) -> str:
 def plan_rows(analysis: Analysis) -> list[Row]:
     """The columns first."""
     decision, settings = analysis.plan.decision, analysis.plan.to_dict()
-    shown = {name: _shown(settings, name) for name in settings}
+    shown = {name: _shown(settings, name) for name in settings if name != "fixed"}
     shown |= {"method": decision.method, "alpha": level(decision.alpha)}
     if not analysis.settings.is_single_look:
         shown["horizon"] = counted(analysis.settings.horizon, analysis.timeline.noun)

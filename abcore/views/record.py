@@ -16,6 +16,7 @@ _KINDS = {
     "data": "Data",
     "state": "Verdict and health",
     "decision": "Team's decision",
+    "about": "Description",
 }
 
 

@@ -1,6 +1,5 @@
 """One HTML file that holds the whole result, opens offline and prints well."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from markupsafe import Markup
@@ -9,10 +8,9 @@ from plotly.offline import get_plotlyjs
 from abcore.analysis.breakdowns import has_ages
 from abcore.analysis.judged import Analysis
 from abcore.base import timeline
-from abcore.messages import Note
 from abcore.simulation.resplit import Checked
 from abcore.store.record import Record
-from abcore.views import markup, tables
+from abcore.views import brief, markup, prospects, tables
 from abcore.views.charts import details
 from abcore.views.charts.band import band_chart
 from abcore.views.charts.shares import has_arrivals, shares_chart
@@ -27,20 +25,27 @@ _MOST_CHARTS = 12
 
 
 def report_html(
-    analysis: Analysis, record: Record, notes: Sequence[Note], checked: Checked | None = None
+    analysis: Analysis, record: Record, checked: Checked | None = None, *, is_replay: bool = False
 ) -> str:
-    """`notes` are all the experiment's, and `checked` a check of this plan on these data."""
+    """`checked` is a check of this plan on these data. A replay is of an earlier look."""
+    notes = analysis.notes
     arm, segments = analysis.leading_arm, tables.segment_rows(analysis)
     html = markup.render(
         "report.html",
         plotly=Markup(get_plotlyjs()),
         name=record.name,
         hypothesis=record.hypothesis,
-        decision=record.last("decision"),
+        owner=record.owner,
+        decision=record.decision,
+        replayed=is_replay and analysis.timeline.spoken(analysis.current),
         made_at=timeline.now(),
         data_at=record.updated_at,
         banner=markup.verdict_banner(analysis),
-        warnings=[note for note in notes if note.is_warning or note.code == "simulated"],
+        simulated=[note for note in notes if note.code == "simulated"],
+        warnings=[note for note in notes if note.is_warning],
+        tiles=markup.tiles(prospects.brief_figures(analysis)),
+        risks=brief.risks(analysis),
+        planned=brief.planned(analysis),
         scorecard=markup.scorecard(analysis),
         progress=markup.progress(analysis),
         band_charts=_band_charts(analysis),

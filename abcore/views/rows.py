@@ -3,9 +3,10 @@
 from typing import Any
 
 from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
 from abcore.base.figures import finite
 from abcore.inference.bands import Band
-from abcore.views.naming import closed_reason, title_of
+from abcore.views.naming import closed_reason, metric_name, title_of
 
 Row = dict[str, str]
 """A row that is written out for people: its cells by their headings."""
@@ -48,6 +49,11 @@ def look_rows(analysis: Analysis, band: Band) -> list[dict[str, Any]]:
     ]
 
 
+def _label(analysis: Analysis, scored: Scored) -> str:
+    """Programs know the primary metric by what it measures, whatever people call it."""
+    return metric_name(analysis) if scored.metric.is_primary else title_of(analysis, scored)
+
+
 def flat_rows(analysis: Analysis) -> list[dict[str, Any]]:
     """A row for each metric, arm and look."""
     control = analysis.arms[analysis.control]
@@ -55,7 +61,7 @@ def flat_rows(analysis: Analysis) -> list[dict[str, Any]]:
     for scored in analysis.metrics:
         for arm, band in scored.bands.items():
             names = {
-                "metric": title_of(analysis, scored),
+                "metric": _label(analysis, scored),
                 "arm": analysis.arms[arm],
                 "control": control,
             }

@@ -10,10 +10,11 @@ from abcore.messages.message import as_flag
 from abcore.views.comparisons import comparisons
 from abcore.views.naming import standing_title
 from abcore.views.options import as_title
+from abcore.views.prospects import gains
 from abcore.views.reading import reading_sentence
 from abcore.views.rows import Row
 from abcore.views.tables import account_rows, comparison_rows, segment_rows
-from abcore.views.verdict import guarantee_of, verdict_of
+from abcore.views.verdict import guarantee_of, plain_guarantee, verdict_of
 
 _WIDTH = 100
 _NO_MENTIONS = str.maketrans({"<": "<\u200b", "@": "@\u200b"})
@@ -60,6 +61,7 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
         by_segment += table(segment_rows(analysis))
     return blocks(
         f"{verdict.headline}\n{paragraph(verdict.reason)}",
+        "\n".join(paragraph(str(figure), "  ") for figure in gains(analysis)),
         note_lines(notes),
         f"{standing_title(analysis)}\n{table(comparison_rows(analysis))}",
         by_segment,
@@ -77,9 +79,10 @@ def chat_summary(analysis: Analysis, name: str, notes: Sequence[Note]) -> str:
         who = f"{each.arm}, {each.metric}" if len(analysis.metrics) > 1 else each.arm
         levels = f"{each.arm_level} vs {each.control_level}"
         lines.append(f"• {who}: {levels}, {each.effect}. {each.status.words}.")
+    lines += map(str, gains(analysis))
     lines += [f"Warning: {note.said.worded(as_title)}" for note in notes if note.is_warning]
     lines += [note.message for note in notes if note.code == "simulated"]
-    return printable("\n".join([*lines, guarantee_of(analysis)])).translate(_NO_MENTIONS)
+    return printable("\n".join([*lines, plain_guarantee(analysis)])).translate(_NO_MENTIONS)
 
 
 def webhook_body(name: str, text: str) -> dict[str, object]:

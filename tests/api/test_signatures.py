@@ -22,7 +22,7 @@ def test_the_keywords_are_the_options():
     options = [name for name, option in OPTIONS.items() if not option.in_files_only]
     assert parameters(abcore.analyze) == {"data", "assignments", "plan", *options}
     assert parameters(abcore.check) == {*parameters(abcore.analyze), *CheckRequest.options()}
-    assert parameters(abcore.plan) == set(PlanRequest.options())
+    assert parameters(abcore.plan) == {"data", "plan", *PlanRequest.options()}
 
 
 @pytest.mark.parametrize("function", PUBLIC, ids=lambda function: function.__name__)

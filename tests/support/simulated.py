@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 import abcore
 from abcore.analysis.judged import judge
@@ -13,8 +14,11 @@ from abcore.health.checks import CHECKS
 from abcore.metrics.kinds import quantities_of
 from abcore.pipeline import Pipeline
 from abcore.plans.plan import Plan
+from abcore.plans.spec import Spec
 from abcore.rows.shards import LocalShards
 from abcore.shares.arrivals import Entries
+from abcore.simulation.contestants import contestants
+from abcore.simulation.summed import simulate_looks, typical_looks
 from abcore.sources.inputs import Inputs
 from abcore.users.events import Events
 from tests.support.logs import shop_log
@@ -53,3 +57,21 @@ def strategies(world, *listed, runs=1000):
     return abcore.simulate({"runs": runs, "world": world, "strategy": list(listed)}).to_dict()[
         "strategies"
     ]
+
+
+def daily_summaries(gaps):
+    """Each day has 200 new users an arm, with an sd of 1. B differs so from a control at 10."""
+    days = pd.date_range("2026-03-02", periods=len(gaps))
+    arms = {"A": np.full(len(gaps), 10.0), "B": 10 + np.array(gaps)}
+    frames = [pd.DataFrame({"date": days, "arm": arm, "mean": mean}) for arm, mean in arms.items()]
+    return pd.concat(frames).assign(count=200, variance=1.0)
+
+
+def judged_runs(effect, *, runs, seed=0):
+    """Of 28 days with 200 new users each, and an sd of 1."""
+    world = {"population": "iid", "users": 200, "periods": 28, "means": {"A": 1, "B": 1 + effect}}
+    (split,) = contestants(Spec.read({"runs": runs, "world": world}))
+    rng = np.random.default_rng(seed)
+    typical = typical_looks(split.sampler, np.random.default_rng(0), by_entry=False)
+    looks = simulate_looks(split.sampler, rng, runs, with_within=False, by_entry=False)
+    return split.scorer.score(replace(looks, typical=typical), 0)

@@ -14,7 +14,7 @@ from tests.support.results import codes
         ([[0.2]], {"margin": 0.5}, "inside the margin"),
         ([[0.2], [0]], {}, "beat the control, not the other arms"),
         ([[0, 0.3]], {"margin": 0.1}, "is withdrawn"),
-        ([[0, 0]], {"horizon": 2}, "ruled out"),
+        ([[0, 0]], {"horizon": 2}, "does not show that there is no effect"),
     ],
 )
 def test_the_verdict_says_what_it_does_not_mean(paths, plan, words):
@@ -24,10 +24,7 @@ def test_the_verdict_says_what_it_does_not_mean(paths, plan, words):
 def test_continue_says_how_much_longer():
     growing = abcore.analyze(scripted([0.03] * 5, users=0, growth=2000), counts="cumulative")
     assert growing.to_dict()["outlook"]["status"] == "reached"
-    assert (
-        "would give an 80% chance of showing an effect the size of the current estimate"
-        in growing.verdict.reason
-    )
+    assert "the size of the current estimate would probably show within" in growing.verdict.reason
     small = abcore.analyze(shop_log(fixed=True, users=100), value="revenue", margin="1%")
     assert "too small" in small.verdict.reason
     assert small.verdict.headline == "Continue: more users are needed"

@@ -129,6 +129,10 @@ class Form:
         with expander:
             yield bool(expander.open or not lazy)
 
+    def is_open(self, section: str) -> bool:
+        key = f"{self.key}:section:{section}"
+        return session.has_widget(key) and bool(session.widget(key))
+
     def text(
         self, label: str, key: str, shown: str, store: Callable[[str], None], **more: Any
     ) -> None:

@@ -83,7 +83,7 @@ def _fields(form: Form, offered: Offered, width: int) -> None:
         form.show("value", offered.event_columns, several=True, label="Its value")
         form.show("event", offered.events or [""], label="Its event", hint="Every row")
         form.show("margin", label="Its margin of harm", hint="Such as 2%")
-        form.show("name", label="Metric's name", hint="As its column")
+        form.show("name", label="Its name", hint="As its column")
         form.show("metric", label="Its kind", hint="Automatic")
         form.show("lower_is_better", label="Lower is better for it")
     with form.section("More", REFINEMENTS), st.grid(width, min_column_width=170):

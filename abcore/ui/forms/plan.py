@@ -4,16 +4,23 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from abcore.base.figures import level
+from abcore.experiments.board import load_board
 from abcore.plans.documents import parse_document, plan_settings
 from abcore.plans.plan import Plan
+from abcore.store.repository import Store
 from abcore.ui import parts, session
 from abcore.ui.forms import metrics, shares
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
+from abcore.views.board import typical_lift
 from abcore.views.options import HORIZON_QUESTION
 
-_SPLIT = ("split", "split_from", "stratify", "all_users_listed")
-_METHOD = ("method", "alpha", "min_looks", "sigma_user", "sigma_noise", "range", "delta")
+_SPLIT = ("split", "control_share", "split_from", "stratify", "all_users_listed")
+_METHOD = (
+    *("method", "alpha", "min_looks", "typical_lift"),
+    *("sigma_user", "sigma_noise", "range", "delta"),
+)
 _REFINEMENTS = (*metrics.REFINEMENTS, "by", "cohort")
 
 
@@ -27,6 +34,9 @@ def essentials(form: Form, offered: Offered) -> None:
         hint = f"Not stated: {timeline.default_horizon}" if timeline else "Not stated"
         form.show("horizon", label=label, hint=hint)
     form.show("margin", hint="Such as 2%")
+    if offered.has_time or form.value("futility"):
+        form.show("futility", label="Give up below (chance of a winner)", hint="Such as 1%")
+    form.show("metric_name", hint="As its column")
     form.show("lower_is_better")
 
 
@@ -38,10 +48,15 @@ def sections(
     with form.section("Planned split and ramp", _SPLIT):
         shares.split_fields(form, offered)
         with st.grid(width, min_column_width=170):
+            if form.value("control_share"):
+                form.show("control_share")
             form.show("stratify")
             form.show("all_users_listed")
-    with form.section("Method and alpha", _METHOD), st.grid(width, min_column_width=170):
-        _method_fields(form)
+    with form.section("Method and alpha", _METHOD):
+        with st.grid(width, min_column_width=170):
+            _method_fields(form)
+        if form.is_open("Method and alpha"):
+            _offer_typical_lift(form)
     with form.section(
         "Ratio, covariate, cap, window and segments", _REFINEMENTS, lazy=lazy
     ) as drawn:
@@ -56,10 +71,23 @@ def _method_fields(form: Form) -> None:
     form.show("method")
     form.show("alpha")
     form.show("min_looks")
+    form.show("typical_lift", hint="From the plan")
     form.show("sigma_user", hint="Estimated")
     form.show("sigma_noise", hint="Estimated")
     form.show("range", hint="Such as 0,100")
     form.show("delta", hint="From alpha")
+
+
+def _offer_typical_lift(form: Form) -> None:
+    with parts.explained(), parts.progress() as progress:
+        fitted = typical_lift(load_board(Store(), progress).cards)
+        if fitted and form.value("typical_lift") not in (fitted, level(fitted)):
+            st.button(
+                f"Use {level(fitted)}, the typical lift of your finished experiments",
+                key=f"{form.key}:typical",
+                on_click=form.answers.update,
+                args=[{"typical_lift": level(fitted)}],
+            )
 
 
 def _refinements(form: Form, offered: Offered, width: int) -> None:

@@ -8,11 +8,13 @@ import streamlit as st
 
 from abcore.analysis.allocation import next_allocation
 from abcore.analysis.breakdowns import has_ages
+from abcore.plans.limits import MAX_LOOKS
 from abcore.simulation.runner import EXPLORATIONS
 from abcore.ui import checking, parts
 from abcore.ui.forms import columns
 from abcore.ui.monitor.overview import choose_arm
 from abcore.ui.monitor.record import record
+from abcore.ui.replay import replayed_look
 from abcore.ui.subject import Subject
 from abcore.views import markup, tables
 from abcore.views.charts import details as charts
@@ -137,9 +139,13 @@ def _data_and_plan(subject: Subject) -> None:
 
 
 def _share(subject: Subject) -> None:
-    experiment, analysis = subject.experiment, subject.experiment.analysis
-    named = partial(parts.file_name, experiment.name)
-    report = partial(experiment.report, checking.last_check(experiment))
+    experiment, look = subject.experiment, replayed_look(subject.token)
+    analysis, name = experiment.analysis.at(look or MAX_LOOKS), experiment.name
+    if analysis is not experiment.analysis:
+        name += f", replayed to {analysis.timeline.spoken(analysis.current)}"
+        parts.reading(f"All of this is shared as it stood then: {name}.")
+    named = partial(parts.file_name, name)
+    report = partial(experiment.report, checking.last_check(experiment), look)
 
     def result_json() -> str:
         return json.dumps(payload(analysis), indent=1)
@@ -156,4 +162,4 @@ def _share(subject: Subject) -> None:
     st.caption(
         f"{caption}. This page's address links straight to it." if subject.saved else caption
     )
-    st.code(chat_summary(analysis, experiment.name, experiment.notes), None, wrap_lines=True)
+    st.code(chat_summary(analysis, name, analysis.notes), None, wrap_lines=True)

@@ -14,7 +14,8 @@ from abcore.ui.replay import replay
 from abcore.views import markup
 from abcore.views.charts.band import band_chart, suits_the_paper
 from abcore.views.naming import title_of
-from abcore.views.verdict import guarantee_of
+from abcore.views.prospects import monitor_figures
+from abcore.views.verdict import guarantee_of, plain_guarantee
 
 
 def overview(
@@ -29,18 +30,18 @@ def overview(
 
     def draw(look: int, controls: Callable[[], None]) -> None:
         then = analysis.at(look)
-        footnote = guarantee_of(then)
+        footnote = plain_guarantee(then)
         if look < analysis.timeline.count:
             footnote = f"Replay, as of {analysis.timeline.spoken(look)}. {footnote}"
         doubted = {doubt.code for doubt in doubts_of(then)}
         warnings = [note for note in then.notes if note.is_warning]
-        banner = markup.verdict_banner(then, footnote)
+        banner = markup.verdict_banner(then, footnote, method=guarantee_of(then))
         with st.container(gap="xsmall"):
             parts.html(banner + markup.notes(note for note in warnings if note.code in doubted))
             if answers and then is analysis:
                 answers()
             parts.notes([note for note in warnings if note.code not in doubted])
-            parts.html(markup.scorecard(then))
+            parts.html(markup.tiles(monitor_figures(then)) + markup.scorecard(then))
         with st.container(horizontal=True, vertical_alignment="center"):
             figure = _chosen_figure(analysis, key, look)
         parts.chart(figure, f"band:{key}")

@@ -5,11 +5,15 @@ from functools import partial
 import streamlit as st
 
 from abcore.base.figures import quoted
-from abcore.experiments import actions, saved, transfer
+from abcore.experiments import actions, transfer
+from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
 from abcore.plans.limits import MAX_LOOKS
-from abcore.store.repository import MAX_NAME, Store
+from abcore.store.record import About
+from abcore.store.repository import Store
+from abcore.store.waiting import Waiting
 from abcore.ui import access, parts, session
+from abcore.ui.describing import about_fields
 from abcore.ui.monitor.new_data import new_data
 from abcore.ui.subject import Subject
 from abcore.views.record import history_rows
@@ -22,44 +26,42 @@ def offer_to_save(subject: Subject) -> None:
     analysis, suggested = subject.experiment.analysis, subject.draft.name.rsplit(".", 1)[0]
     popover = st.popover("Save", icon=":material/bookmark:", type="primary")
     with popover, st.form("save", border=False, width=340):
-        name = st.text_input("Name", suggested[:MAX_NAME], max_chars=MAX_NAME)
-        hint = "What the team expects, and why"
-        hypothesis = st.text_area("Hypothesis", max_chars=actions.MAX_TEXT, placeholder=hint)
+        waiting = awaited_by(subject.draft)
+        about = waiting or about_fields(About(name=suggested))
+        if waiting:
+            parts.soft(f"These are the first data of {quoted(waiting.name)}.")
         uploads = None
-        if analysis.settings.is_single_look:
+        if analysis.settings.is_single_look and not waiting:
             hint = "Each upload of new data is a look. If this export is the only one, say 1."
             uploads = st.number_input("How many uploads are planned?", 1, MAX_LOOKS, 28, help=hint)
         if st.form_submit_button("Save experiment", type="primary"):
-            with parts.explained(), st.spinner("Saving"):
-                access.require_editing()
-                kept = subject.draft.save(Store(), name, hypothesis, uploads)
-                session.current().draft = None
-                parts.tell_next(f"Saved as {quoted(kept.name)}.")
-                st.switch_page(parts.MONITOR, query_params={"experiment": kept.name})
+            save(subject.draft, about, uploads)
+
+
+def awaited_by(draft: Draft) -> Waiting | None:
+    with parts.explained():
+        return Store().waiting_as(draft.record.joins) if draft.record.joins else None
+    return None
+
+
+def save(draft: Draft, about: About, uploads: int | None = None) -> None:
+    """And go to the saved experiment."""
+    with parts.explained(), st.spinner("Saving"):
+        access.require_editing()
+        kept = draft.save(Store(), about, uploads)
+        session.current().draft = None
+        parts.tell_next(f"Saved as {quoted(kept.name)}.")
+        st.switch_page(parts.MONITOR, query_params={"experiment": kept.name})
 
 
 def record(subject: Subject) -> None:
     experiment = subject.experiment
     if access.may_edit():
-        left, right = st.columns(2)
-        with left, parts.explained():
+        with st.container(width=640), parts.explained():
             new_data(experiment)
-        with right, parts.explained():
-            _decision(experiment)
         with st.container(horizontal=True), parts.explained():
             _housekeeping(experiment)
     parts.table(history_rows(experiment.record.history[-_MOST_ENTRIES_SHOWN:]))
-
-
-def _decision(experiment: Experiment) -> None:
-    """The text stays in its box, so that a second click says the same and changes nothing."""
-    with st.form("decision"):
-        text = st.text_input("What did the team decide?", max_chars=actions.MAX_TEXT)
-        day = st.date_input("When", format="YYYY-MM-DD")
-        if st.form_submit_button("Record the decision"):
-            actions.record_decision(Store(), saved.load(Store(), experiment.name), text, day)
-            parts.tell_next("The decision is recorded.")
-            st.rerun()
 
 
 def _housekeeping(experiment: Experiment) -> None:

@@ -17,6 +17,7 @@ from abcore.metrics.kinds import kind_of
 from abcore.plans.metric import Metric
 from abcore.views.charts import style
 from abcore.views.charts.forest import forest
+from abcore.views.charts.ranges import settled_range
 from abcore.views.colours import GREY, MAIN, TONES, colour
 from abcore.views.naming import effect_of, has_lift, margin_of
 
@@ -114,7 +115,7 @@ class _Drawing:
         self._add_crossing(chart)
         self._add_sides(chart)
         self._add_time_axis(chart)
-        span = style.settled_range(*self.figures, always=self.in_view)
+        span = settled_range(*self.figures, always=self.in_view)
         chart.update_yaxes(ticksuffix=self.suffix, **style.spanning(span))
         revision = f"{self.of.arm}{self.as_lift}{metric.kind}{metric.value}"
         return chart.update_layout(hovermode="x", uirevision=revision)
@@ -144,7 +145,7 @@ class _Drawing:
     def _add_beside(self, chart: Any, name: str, figures: Floats) -> None:
         """Another method's band, in outline."""
         ends = figures[1:, np.isfinite(figures[1])]
-        own_range = style.settled_range(*self.figures) or [0]
+        own_range = settled_range(*self.figures) or [0]
         if ends.size and np.ptp(ends[:, -1]) < _WIDEST_BESIDE * np.ptp(own_range):
             self.in_view += list(ends[:, -1])
         _, low, high = figures[:, : self.looks]

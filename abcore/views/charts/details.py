@@ -11,6 +11,7 @@ from abcore.analysis.judged import Analysis
 from abcore.base.timeline import Timeline
 from abcore.views.charts import style
 from abcore.views.charts.forest import forest
+from abcore.views.charts.ranges import settled_range
 from abcore.views.colours import GREY, MAIN, colour, faded
 from abcore.views.naming import has_lift, metric_name
 
@@ -41,7 +42,7 @@ def arms_chart(analysis: Analysis) -> Any:
             ticktext=[style.plain(analysis.arms[arm], 20) for arm in sides],
             range=[0.5, len(sides) + 0.5],
         )
-    return chart.update_yaxes(ticksuffix=suffix, **style.spanning(style.settled_range(*drawn)))
+    return chart.update_yaxes(ticksuffix=suffix, **style.spanning(settled_range(*drawn)))
 
 
 def methods_chart(by_method: Sequence[Analysis], arm: int) -> Any:
@@ -60,7 +61,7 @@ def methods_chart(by_method: Sequence[Analysis], arm: int) -> Any:
     style.add_line(chart, x, size, _ESTIMATE_SIZE, GREY, line_width=3, line_dash="dot")
     style.look_axis(chart, first.timeline, len(x))
     halves = [scale * band.half for _, band in bands]
-    _, top = style.settled_range(*halves, size, always=[0]) or [0, 1]
+    _, top = settled_range(*halves, size, always=[0]) or [0, 1]
     chart.update_yaxes(ticksuffix=suffix, **style.spanning([0, top]))
     return chart.update_traces(hoverinfo="y+name")
 
@@ -85,7 +86,7 @@ def age_chart(analysis: Analysis, arm: int) -> Any:
     style.look_axis(chart, Timeline("period", 1, len(x)), len(x))
     chart.update_xaxes(title=f"{noun.capitalize()}s since entry (1 is the {noun} of entry)")
     # Here it is the last ages that have few users and wide bands.
-    span = style.settled_range(low[::-1], high[::-1], estimate[::-1], always=[0])
+    span = settled_range(low[::-1], high[::-1], estimate[::-1], always=[0])
     return chart.update_yaxes(ticksuffix=suffix, **style.spanning(span))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from abcore.analysis.judged import Analysis
 from abcore.views import markup
-from abcore.views.charts.style import settled_range
+from abcore.views.charts.ranges import settled_range
 from abcore.views.naming import has_lift
 
 _WIDTH, _HEIGHT = 300, 64

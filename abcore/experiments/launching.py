@@ -1,0 +1,41 @@
+"""Fixing a plan before there are data, and starting an experiment with it."""
+
+from typing import Any
+
+from abcore.base import timeline
+from abcore.planning.planner import Planned
+from abcore.plans.fixing import Fixed
+from abcore.plans.plan import Plan
+from abcore.store.record import About
+from abcore.store.waiting import Waiting
+
+
+def length_of(planned: Planned, *, is_stated: bool) -> int:
+    """The days that were asked for; or, if none were, the days that the plan needs."""
+    needed = planned.methods[0].days
+    return planned.request.horizon if is_stated or not needed else needed
+
+
+def fixed_settings(planned: Planned, days: int) -> dict[str, Any]:
+    """A plan's settings, with the record that they were fixed now. The effect is the margin."""
+    request = planned.request
+    settings: dict[str, Any] = {
+        "horizon": days,
+        "alpha": request.alpha,
+        "margin": str(request.effect),
+        "control_share": request.control_share or 1 / request.arms,
+    }
+    method = planned.methods[0].method.name
+    fixed = Fixed(timeline.now(), tuple(settings.items()))
+    return settings | {"method": method, "fixed": fixed.to_dict()}
+
+
+def waiting_for_data(about: About, settings: dict[str, Any]) -> Waiting:
+    return Waiting(**about.checked().described(), settings=settings)
+
+
+def joined(plan: Plan, waiting: Waiting) -> Plan:
+    """The plan of the first data, answerable to what was fixed, wherever it departs from that."""
+    fixed = Plan.parse(waiting.settings)
+    share = plan.design.control_share or fixed.design.control_share
+    return plan.with_decision(fixed=fixed.decision.fixed).with_design(control_share=share)

@@ -1,0 +1,224 @@
+"""Each outcome as a headline and a reason. The one effect that they quote is today's."""
+
+from collections.abc import Callable, Sequence
+
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.base.figures import ABSENT, counted, level, rough_chance
+from abcore.views.naming import Effect, closed_reason, effect_of, margin_of, planned_end, title_of
+
+_NO_LONGER = "The current bands no longer support that decision."
+_ARMS_NAMED = 3
+Words = tuple[str, list[str]]
+"""A headline, and the sentences of the reason."""
+
+
+def words_for(analysis: Analysis) -> Words:
+    return _WORDING[analysis.decision.outcome](_Story(analysis))
+
+
+class _Story:
+    """The phrases that every outcome is told with."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.decision = analysis.decision
+        self.primary = analysis.primary
+        self.look = analysis.decision.look or 1
+        self.arm = analysis.leading_arm
+        self.name = analysis.arms[self.arm]
+        self.control = analysis.arms[analysis.control]
+        self.has_several_arms = len(analysis.arms) > 2
+        self.when = (
+            "" if analysis.settings.is_single_look else f" {analysis.timeline.when(self.look)}"
+        )
+        self.today = analysis.shown_look(analysis.primary)
+        self.measure = title_of(analysis, analysis.primary)
+        if analysis.has_note("buyers_only"):
+            self.measure += ", among users who appear in this log"
+
+    @property
+    def margin(self) -> str:
+        assert self.primary.metric.margin
+        return margin_of(self.primary.metric.margin, self.primary.kind)
+
+    def effect(self, arm: int, look: int) -> Effect:
+        return effect_of(self.primary.bands[arm], look, self.primary.kind)
+
+    def figures(self, arm: int) -> str:
+        effect = self.effect(arm, self.today)
+        return f"{effect.estimate} (band {effect.band or ABSENT}) in {self.measure}"
+
+    def so_far(self, arm: int) -> str:
+        return f"With all the data so far, the effect is {self.figures(arm)}."
+
+    def with_effect(self, happened: str, arm: int) -> str:
+        """The lift on the day of a verdict flatters, so it is told only while it is today's."""
+        if self.look == self.today:
+            return f"{happened}{self.when}, by {self.figures(arm)}."
+        return f"{happened}{self.when}. {self.so_far(arm)}"
+
+    def broken(self, arm: int, look: int) -> str:
+        """The names of the guardrails that the arm breaks; empty if there are none."""
+        at = (self.primary.place(arm), look - 1)
+        return _names([each for each in self.analysis.guardrails if each.standing.broken[at]])
+
+    def unsafe(self, arm: int, look: int) -> str:
+        at = (self.primary.place(arm), look - 1)
+        return _names([each for each in self.analysis.guardrails if not each.standing.safe[at]])
+
+    def obstacle(self, look: int) -> str | None:
+        """What keeps a look from deciding, unless it is only the width of the band."""
+        if reason := closed_reason(self.primary.bands[self.arm], look):
+            return f"There is no band: {reason}."
+        if not self.primary.standing.better[self.primary.place(self.arm), look - 1]:
+            return None
+        if broken := self.broken(self.arm, look):
+            return f"{self.name} is ahead, but breaks the guardrail {broken}."
+        if unsafe := self.unsafe(self.arm, look):
+            return f"{self.name} is ahead, but the guardrail {unsafe} is not shown safe."
+        return None
+
+    def span(self, look: int) -> str:
+        effect = self.effect(self.arm, look)
+        who = f"The leading arm, {self.name}," if self.has_several_arms else self.name
+        return (
+            f"{who} is at {effect.estimate} in {self.measure}, and its true effect could be "
+            f"anywhere from {effect.band}."
+        )
+
+
+def _names(metrics: Sequence[Scored]) -> str:
+    return ", ".join(str(each.metric.name) for each in metrics)
+
+
+def _ship(story: _Story) -> Words:
+    name, when, now = story.name, story.when, story.analysis.current
+    said = [story.with_effect(f"{name} beat {story.control}", story.arm)]
+    if story.primary.standing.inside[story.primary.place(story.arm), story.today - 1]:
+        said.append(f"The gain is real, but inside the margin of {story.margin}.")
+    if story.has_several_arms:
+        said.append("It is shown to beat the control, not the other arms.")
+    if story.analysis.guardrails:
+        said.append("Every guardrail was shown safe then.")
+    if story.decision.still_supported:
+        return f"Stop: ship {name}", said
+    if unsafe := story.unsafe(story.arm, now):
+        state = "broken" if story.broken(story.arm, now) else "no longer shown safe"
+        said.append(f"That no longer holds for {unsafe}.")
+        return f"{name} could ship{when}; a guardrail is now {state}", said
+    return f"{name} was ahead{when}; no longer clear", [*said, _NO_LONGER]
+
+
+def _keep_control(story: _Story) -> Words:
+    arms, when, said = list(story.primary.bands), story.when, []
+    for arm in arms[:_ARMS_NAMED]:
+        name = story.analysis.arms[arm]
+        if broken := story.broken(arm, story.look):
+            said.append(f"{name} broke the guardrail {broken}{when}.")
+        else:
+            said.append(story.with_effect(f"{name} did worse than {story.control}", arm))
+    if len(arms) > _ARMS_NAMED:
+        said.append("Every other arm is ruled out too.")
+    if story.decision.still_supported:
+        return f"Stop: keep {story.control}", said
+    by_guardrail = any(story.broken(arm, story.look) for arm in arms)
+    what = "A guardrail was broken" if by_guardrail else f"{story.control} was ahead"
+    return f"{what}{when}; no longer clear", [*said, _NO_LONGER]
+
+
+def _no_difference(story: _Story) -> Words:
+    who = "every arm not ruled out" if story.has_several_arms else story.name
+    where = f"within ±{story.margin} of {story.control}"
+    said = [f"The band for {who} lay {where}{story.when}.", story.so_far(story.arm)]
+    if story.decision.still_supported:
+        return "Stop: no difference that matters", said
+    return f"No difference was found{story.when}; no longer clear", said
+
+
+def _inconclusive(story: _Story) -> Words:
+    look = story.analysis.current
+    if story.primary.bands[story.arm].closed[look - 1]:
+        look = story.look
+    if story.decision.cause == "futility":
+        return _given_up(story, look)
+    if story.analysis.settings.is_single_look:
+        said = ["These data show no winner."]
+    else:
+        said = [f"The plan ended{story.when} with no winner."]
+    if obstacle := story.obstacle(look):
+        said.append(obstacle)
+    else:
+        said += [story.span(look), "That does not show that there is no effect."]
+    return "Stop: inconclusive", said
+
+
+def _given_up(story: _Story, look: int) -> Words:
+    limit = level(story.analysis.plan.decision.futility or 0)
+    said = [
+        f"The chance of a winner by the planned end fell under {limit}{story.when}, which is when "
+        "the plan gives up.",
+        story.obstacle(look) or story.span(look),
+    ]
+    if story.decision.still_supported:
+        return "Stop: inconclusive", said
+    said.append("A win still counts if giving up is taken out of the plan.")
+    return f"Given up{story.when}; {story.name} is now ahead", said
+
+
+def _check_data(story: _Story) -> Words:
+    if story.decision.cause == "sample_ratio":
+        said = (
+            f"The split of users broke from the plan{story.when}, so no comparison can be trusted."
+        )
+    elif story.decision.cause == "split_changed":
+        said = f"The arms' shares had changed{story.when}, so a plain comparison cannot be trusted."
+    else:
+        first = story.analysis.timeline.when(story.decision.withdrawn or 1)
+        said = (
+            f"The band lay on one side of zero {first} and on the other{story.when}. The effect "
+            "has changed, or the data are faulty."
+        )
+    return "Stop: check the data", [said]
+
+
+def _continue(story: _Story) -> Words:
+    analysis = story.analysis
+    noun, now, earliest = analysis.timeline.noun, analysis.current, analysis.plan.decision.min_looks
+    if not analysis.ended:
+        return "Continue: too early to say", [f"The first {noun} has not ended."]
+    said = [story.obstacle(now) or story.span(now)]
+    if analysis.ended < earliest:
+        said.append(f"The plan holds back any verdict until {noun} {earliest}.")
+        return "Continue: too early to say", said
+    outlook = analysis.outlook
+    if not outlook or story.primary.standing.better[:, now - 1].any():
+        return "Continue: no winner yet", said
+    if outlook.chance is not None:
+        chance = rough_chance(outlook.chance)
+        said.append(f"The chance of a winner by {planned_end(analysis)} is {chance}.")
+    if analysis.is_unlikely_to_win:
+        return "Continue: unlikely to win", said
+    size = {"margin": "the margin", "estimate": "the current estimate"}[outlook.basis]
+    more = counted(outlook.looks or 0, f"more {noun}")
+    if outlook.status == "never":
+        said.append(
+            f"This fixed cohort is too small to show an effect the size of {size} reliably, "
+            "however long it runs: it needs more users."
+        )
+        return "Continue: more users are needed", said
+    if outlook.status == "reached":
+        said.append(f"An effect the size of {size} would probably show within {more}.")
+    elif outlook.status == "later" and outlook.chance is None:
+        said.append(f"An effect the size of {size} may well not show within {more}.")
+    return "Continue: no winner yet", said
+
+
+_WORDING: dict[str, Callable[[_Story], Words]] = {
+    "ship": _ship,
+    "keep_control": _keep_control,
+    "no_difference": _no_difference,
+    "inconclusive": _inconclusive,
+    "check_data": _check_data,
+    "continue": _continue,
+}

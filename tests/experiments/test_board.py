@@ -1,0 +1,125 @@
+"""The board: groups and reasons, descriptions, decisions, and what the finished ones came to."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import abcore
+from abcore.experiments import saved
+from abcore.experiments.board import load_board
+from abcore.store.repository import Store
+from abcore.views import board
+from tests.support.logs import SHOP, written
+from tests.support.simulated import daily_summaries
+
+
+def keep(name, data):
+    abcore.save(name, abcore.analyze(data, counts="by-period", horizon=28))
+
+
+def listed(cli, *flags):
+    return {
+        each["name"]: each for each in json.loads(cli("list", "--json", *flags)[1])["experiments"]
+    }
+
+
+@pytest.fixture
+def team(cli):
+    keep("Done", daily_summaries([0.2] * 8))
+    keep("Going", daily_summaries([0.03] * 10))
+    keep("Hopeless", daily_summaries([-0.03] * 14))
+    keep("Lopsided", daily_summaries([0] * 10).assign(count=[172] * 10 + [228] * 10))
+    keep("Winner", daily_summaries([0.3] * 8))
+    cli("decide", "Done", "Shipped B")
+
+
+def test_experiments_stand_in_groups_with_their_reasons(team, cli):
+    found = listed(cli)
+    assert [(name, each["group"]) for name, each in found.items()] == [
+        ("Winner", "needs_decision"),
+        ("Lopsided", "check_data"),
+        ("Hopeless", "unlikely_to_win"),
+        ("Going", "running"),
+        ("Done", "decided"),
+    ]
+    assert found["Lopsided"]["reason"] == "Uneven split: 43% / 57%"
+    assert found["Going"]["reason"].startswith("Chance of a winner: about ")
+    assert found["Going"]["last_data"] == "2026-03-11"
+    row = next(line for line in cli("list")[1].splitlines() if line.startswith("Winner"))
+    assert all(cell in row for cell in ("the mean", "3,200", "+3.0%", "% to +"))
+
+
+def test_the_summary_counts_wins_days_and_what_was_shipped(team, shown):
+    won, days, shipped = board.tally(load_board(Store()).cards)
+    looks = [shown(name)["verdict"]["look"] for name in ("Done", "Winner")]
+    assert (won.value, won.unit) == ("2", "of 2 finished")
+    assert float(days.value) == np.mean(looks)
+    worth = shown("Done")["worth"]["expected"]
+    assert float(shipped.value.replace(",", "")) == pytest.approx(worth, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("words", "arm"),
+    [
+        (["Shipped"], "B"),
+        (["Rolled out B to everyone"], "B"),
+        (["Not shipped"], None),
+        (["Ship nothing for now"], None),
+        (["Fine", "--shipped", "b"], "B"),
+    ],
+)
+def test_an_arm_counts_as_shipped_only_where_that_is_said(cli, words, arm):
+    keep("Test", daily_summaries([0.3] * 3))
+    cli("decide", "Test", *words)
+    assert saved.load(Store(), "Test").decision.detail["shipped"] == arm
+
+
+def test_a_mistaken_decision_is_taken_back_on_the_record(team, cli, shown):
+    assert cli("decide", "Done", "--undo")[0] == 0
+    assert listed(cli)["Done"]["group"] == "needs_decision"
+    assert shown("Done")["experiment"]["history"][-1]["text"].startswith("Taken back: Shipped B")
+    assert "none to take back" in cli("decide", "Done", "--undo")[2]
+
+
+def test_a_description_is_edited_and_searched(team, cli, shown):
+    flags = ["--name", "Checkout", "--owner", "Web", "--tag", "pay, Mobile", "--tag", "mobile"]
+    assert cli("edit", "Going", *flags)[0] == 0
+    assert cli("edit", "checkout", "--hypothesis", "Fewer steps")[0] == 0
+    about = shown("Checkout")["experiment"]
+    assert (about["owner"], about["tags"], about["hypothesis"]) == (
+        "Web",
+        ["pay", "mobile"],
+        "Fewer steps",
+    )
+    assert list(listed(cli, "--search", "MOBILE steps")) == ["Checkout"]
+    assert Store().name_today("going") == "Checkout"
+    assert "already saved" in cli("edit", "Checkout", "--name", "winner")[2]
+    assert "Say what to change" in cli("edit", "Checkout")[2]
+
+
+def test_undoing_data_keeps_the_description(cli, shown, home):
+    cli("save", "Shop", SHOP)
+    cli("update", "Shop", written(pd.read_csv(SHOP)[:-5], home / "less.csv"))
+    cli("edit", "Shop", "--owner", "Web")
+    cli("undo", "Shop")
+    assert shown()["experiment"]["owner"] == "Web"
+
+
+def test_only_what_changed_is_judged_again(team, cli, monkeypatch):
+    first, loaded, load = load_board(Store()), [], saved.load
+    cli("archive", "Going")
+    monkeypatch.setattr(saved, "load", lambda store, name: loaded.append(name) or load(store, name))
+    second = load_board(Store())
+    assert loaded == ["Going"]
+    assert second.current == [card for card in first.cards if card.record.name != "Going"]
+    cli("delete", "Going", "--yes")
+    assert len(list(Store().judged.folder.iterdir())) == 4
+
+
+def test_a_typical_lift_is_offered_from_the_twentieth_finished_experiment(cli):
+    for number in range(20):
+        assert "true lifts lie" not in cli("list")[1]
+        keep(f"Test {number}", daily_summaries([0.8 * (-1) ** number] * 2))
+    assert "true lifts lie about 8% from zero" in cli("list")[1]

@@ -1,0 +1,104 @@
+"""A plan that is fixed before there are data."""
+
+import json
+import tomllib
+from datetime import UTC, datetime
+
+import pytest
+
+import abcore
+from abcore.base import timeline
+from tests.support.logs import SHOP, shop_log, written
+from tests.support.results import message
+
+REQUEST = ["plan", "--baseline", "0.1", "--effect", "10%", "--users", "4000", "--alpha", "0.1"]
+
+
+@pytest.fixture
+def fix(cli, monkeypatch):
+    """Run the planner in February, before any of the logs begin."""
+
+    def fix(*flags):
+        with monkeypatch.context() as patched:
+            patched.setattr(timeline, "now", lambda: datetime(2026, 2, 20, tzinfo=UTC))
+            status, out, errors = cli(*REQUEST, *flags)
+        assert status == 0, errors
+        return out
+
+    return fix
+
+
+def test_the_plan_file_holds_the_length_that_is_needed_or_asked_for(fix, home):
+    needed = json.loads(fix("--out", "plan.toml", "--json"))["methods"][0]["days"]
+    assert tomllib.loads((home / "plan.toml").read_text())["horizon"] == needed
+    fix("--out", "plan.toml", "--horizon", "21")
+    result = abcore.analyze(SHOP, plan="plan.toml")
+    plan = result.to_dict()["plan"]
+    assert (plan["horizon"], plan["alpha"], plan["margin"]) == (21, 0.1, "10%")
+    assert "The plan was fixed in advance, on 20 February 2026" in result.to_html()
+    assert result.verdict.doubts == []
+
+
+def test_a_departure_from_it_is_a_doubt(fix):
+    fix("--out", "plan.toml", "--horizon", "21")
+    result = abcore.analyze(SHOP, plan="plan.toml", horizon=14)
+    assert result.verdict.doubts == ["plan_changed"]
+    assert "set --horizon back to 21" in message(result, "plan_changed")
+    assert "was fixed in advance" not in result.to_html()
+
+
+def test_a_plan_that_is_younger_than_the_data_says_so(cli):
+    cli(*REQUEST, "--out", "plan.toml")
+    said = message(abcore.analyze(SHOP, plan="plan.toml"), "fixed_in_advance")
+    assert "The data begin earlier, on 2 March 2026" in said
+
+
+def test_its_split_is_held_to_whatever_the_arms_are_called(fix):
+    fix("--out", "plan.toml", "--control-share", "90%")
+    assert abcore.analyze(SHOP, plan="plan.toml").verdict.outcome == "check_data"
+
+
+@pytest.mark.parametrize("command", ["update", "save"])
+def test_the_first_data_join_a_launched_experiment(fix, cli, shown, command):
+    fix("--launch", "Shop", "--horizon", "21", "--owner", "Web")
+    assert "Shop: waiting for its first data" in cli("list")[1]
+    assert "waiting for its first data" in cli("show", "Shop")[2]
+    assert "already saved" in cli(*REQUEST, "--launch", "shop")[2]
+    assert cli(command, "Shop", "missing.csv")[0] == 2
+    assert cli(command, "Shop", SHOP)[0] == 0
+    found = shown()
+    assert (found["horizon"], found["experiment"]["owner"]) == (21, "Web")
+    assert "fixed_in_advance" in found["codes"]
+    assert json.loads(cli("list", "--json")[1])["waiting"] == []
+    cli("update", "Shop", "--alpha", "0.2")
+    assert [note["code"] for note in shown()["notes"]].count("plan_changed") == 1
+
+
+def test_a_result_under_another_plan_cannot_borrow_the_launch(fix, shown):
+    fix("--launch", "Shop")
+    abcore.save("Shop", abcore.analyze(SHOP))
+    assert shown()["verdict"]["doubts"] == ["plan_changed"]
+
+
+def test_a_waiting_experiment_is_edited_and_deleted(fix, cli):
+    fix("--launch", "Shop")
+    cli("save", "Other", SHOP)
+    assert "already saved" in cli("edit", "Other", "--name", "Shop")[2]
+    assert cli("edit", "Shop", "--name", "Store")[0] == 0
+    assert cli("delete", "Store", "--yes")[0] == 0
+    assert "waiting" not in cli("list")[1]
+
+
+def test_a_log_without_arms_gives_the_baseline_spread_and_traffic(cli, home):
+    log = shop_log(days=15).drop(columns="variant")
+    totals = log.groupby("user_id").revenue.sum()
+    by_hand = abcore.plan(users=40, baseline=totals.mean(), sigma_noise=totals.std(), effect="30%")
+    path = written(log, home / "past.csv")
+    status, out, errors = cli("plan", path, "--value", "revenue", "--effect", "30%", "--json")
+    assert status == 0, errors
+    users = json.loads(out)["methods"][0]["users"]
+    assert users == pytest.approx(by_hand.to_dict()["methods"][0]["users"], rel=0.005)
+    in_python = abcore.plan(data=log, plan={"value": "revenue"}, effect="30%")
+    assert in_python.to_dict()["methods"][0]["users"] == users
+    timeless = cli("plan", path, "--value", "revenue", "--time", "none", "--effect", "30%")
+    assert "--users is missing" in timeless[2]

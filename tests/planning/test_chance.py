@@ -1,0 +1,139 @@
+"""The chance of a winner, giving up, and the dates that are promised."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import abcore
+from tests.support.logs import shop_log
+from tests.support.results import analysis_of, is_within
+from tests.support.simulated import daily_summaries, judged_runs, strategies
+
+BY_DAY = {"counts": "by-period", "horizon": 28}
+WORLDS = {
+    "observed once": ({"population": "iid", "users": 200, "sigma_noise": 1}, 0.08),
+    "a fixed cohort": (
+        {"population": "static", "users": 500, "sigma_user": 0.3, "sigma_noise": 2},
+        0.13,
+    ),
+    "totals of users who stay": (
+        {
+            "population": "growing",
+            "users": 20,
+            "sigma_user": 1,
+            "sigma_noise": 2,
+            "metric": "total",
+        },
+        0.37,
+    ),
+}
+
+
+def steady(gap, days=16):
+    """Every day shows exactly this difference. A day's standard error is 0.1."""
+    return daily_summaries(np.full(days, gap))
+
+
+@pytest.mark.parametrize("name", WORLDS)
+def test_giving_up_halves_a_test_without_effect_and_costs_little_power(name):
+    world, effect = WORLDS[name]
+    both = [{"policy": "split"}, {"policy": "split", "futility": "1%"}]
+
+    def run(gap):
+        return strategies(world | {"periods": 28, "means": {"A": 1, "B": 1 + gap}}, *both)
+
+    patient, hasty = run(0)
+    assert patient["mean_time"] > 27
+    assert hasty["mean_time"] <= 16
+    assert hasty["winner_rate"] <= patient["winner_rate"]
+    assert is_within(hasty["winner_rate"], 1000)
+    patient, hasty = run(effect)
+    assert 0.75 < patient["winner_rate"] < 0.85
+    assert hasty["winner_rate"] >= patient["winner_rate"] - 0.02
+
+
+@pytest.mark.parametrize("look", [7, 14, 21])
+def test_the_chance_comes_true_as_often_as_it_says(look):
+    """True effects spread far more widely than the data resolve, as a flat prior has it."""
+    chances, wins = [], []
+    for seed, effect in enumerate(np.linspace(-0.15, 0.25, 41)):
+        scored = judged_runs(effect, runs=100, seed=seed)
+        is_better = scored.standing.better[0]
+        is_open = ~is_better[:, look - 1]
+        chances.append(scored.chance_at(look)[is_open])
+        wins.append(is_better[is_open, look:].any(1))
+    chance, won = np.concatenate(chances), np.concatenate(wins)
+    for low, high in [(0, 0.01), (0.01, 0.3), (0.3, 0.7), (0.7, 1)]:
+        own = (low <= chance) & (chance < high)
+        spread = np.sqrt((chance[own] * (1 - chance[own])).sum())
+        assert own.sum() > 100
+        assert abs(won[own].sum() - chance[own].sum()) < 3 * spread + 1
+
+
+def test_an_unlikely_win_is_said_from_a_quarter_of_the_plan_on():
+    early, due = (abcore.analyze(steady(-0.06, days), **BY_DAY) for days in (6, 7))
+    assert early.to_dict()["outlook"]["chance"] < 0.01
+    assert early.verdict.headline == "Continue: no winner yet"
+    assert due.verdict.headline == "Continue: unlikely to win"
+    assert "by 29 March 2026 (the planned end) is under 1%" in due.verdict.reason
+
+
+def test_the_chance_is_of_the_good_direction():
+    rising = abcore.analyze(steady(0.03), **BY_DAY).to_dict()["outlook"]["chance"]
+    falling = abcore.analyze(steady(-0.03), lower_is_better=True, **BY_DAY)
+    assert 0.1 < rising < 0.9
+    assert falling.to_dict()["outlook"]["chance"] == pytest.approx(rising)
+
+
+def test_the_day_of_giving_up_is_the_first_under_the_limit_and_stays():
+    data = steady(-0.005, 24)
+    day = abcore.analyze(data, futility="1%", **BY_DAY).verdict.look
+    patient = analysis_of(data, **BY_DAY)
+    assert patient.at(day - 1).chance >= 0.01 > patient.at(day).chance
+    verdict = abcore.analyze(steady(-0.005, day), futility="1%", **BY_DAY).verdict
+    assert (verdict.action, verdict.outcome, verdict.look) == ("stop", "inconclusive", day)
+    assert abcore.analyze(data, futility="1%", min_looks=20, **BY_DAY).verdict.look == 20
+
+
+def test_a_late_winner_shows_through_giving_up():
+    data = daily_summaries([-0.06] * 7 + [0.3] * 10)
+    verdict = abcore.analyze(data, futility="1%", **BY_DAY).verdict
+    assert (verdict.outcome, verdict.look, verdict.still_supported) == ("inconclusive", 7, False)
+    assert verdict.headline == "Given up on 8 March 2026; B is now ahead"
+
+
+def test_one_promising_arm_keeps_the_test_going():
+    hopeful = steady(0.04).query("arm == 'B'").assign(arm="C")
+    data = pd.concat([steady(-0.04), hopeful])
+    assert abcore.analyze(data, futility="1%", **BY_DAY).verdict.outcome == "continue"
+
+
+def test_nothing_is_given_up_before_a_planned_ramp():
+    ramp = {"split": "A=1,B=1", "split_from": "2026-03-20:A=1,B=3"}
+    result = abcore.analyze(steady(-0.03), futility="1%", **ramp, **BY_DAY)
+    assert result.verdict.outcome == "continue"
+    assert result.to_dict()["outlook"]["chance"] is None
+
+
+def test_the_check_gives_up_as_the_plan_does():
+    log = shop_log(days=12)
+    plan = {"value": "revenue", "horizon": 12, "runs": 200, "lift": "25%"}
+    patient, hasty = (abcore.check(log, futility=each, **plan) for each in (None, "40%"))
+    assert hasty._checked.trials.lifted.winners < patient._checked.trials.lifted.winners
+    assert hasty._checked.trials.z_tests.winners == patient._checked.trials.z_tests.winners
+
+
+def test_giving_up_needs_a_band_with_an_end():
+    with pytest.raises(abcore.InputError, match="--futility needs a band that is built for"):
+        abcore.analyze(steady(0), futility="1%", method="mixture", **BY_DAY)
+
+
+@pytest.mark.parametrize("gap", [0, 0.02, 0.04])
+@pytest.mark.parametrize("days", [3, 14, 25])
+def test_no_day_is_promised_that_the_rules_cannot_keep(gap, days):
+    result = abcore.analyze(steady(gap, days), margin=0.06, min_looks=10, **BY_DAY)
+    outlook = result.to_dict()["outlook"]
+    if outlook["status"] == "reached":
+        assert 10 <= days + outlook["looks"] <= 28
+    if not gap and days > 3:
+        assert "would probably show" not in result.verdict.reason
