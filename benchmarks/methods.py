@@ -111,7 +111,31 @@ def changed_shares() -> None:
         print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
+def giving_up() -> None:
+    """Each effect is about the one that the plan finds with 80% power."""
+    staying = {"population": "growing", "users": 30, "sigma_user": 1, "sigma_noise": 2}
+    cohort = {"population": "static", "users": 500, "sigma_user": 0.3, "sigma_noise": 2}
+    cases: dict[str, tuple[dict[str, Any], float]] = {
+        "observed once": ({"population": "iid", "users": 200, "sigma_noise": 1}, 0.08),
+        "a fixed cohort": (cohort, 0.13),
+        "totals of users who stay": (staying | {"metric": "total"}, 0.3),
+        "daily means of users who stay": (staying, 0.255),
+    }
+    print(
+        "\n| users | days, with no effect | giving up | power | giving up |\n|---|---|---|---|---|"
+    )
+    for title, (world, effect) in cases.items():
+        null, lifted = (
+            rates(world | {"periods": 28}, (1, 1 + gap), [{}, {"futility": "1%"}], RUNS // 2)
+            for gap in (0, effect)
+        )
+        cells = [f"{each['mean_time']:.1f}" for each in null["strategies"]]
+        cells += [f"{each['winner_rate']:.1%}" for each in lifted["strategies"]]
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
 if __name__ == "__main__":
     by_population()
     hard_cases()
     changed_shares()
+    giving_up()

@@ -129,6 +129,7 @@ def record_decision(
         "text": f"{text} (decided {spoken_day(day)})",
         "day": day.isoformat(),
         "headline": bare_headline(experiment.analysis),
+        "doubts": experiment.verdict.doubts,
         "shipped": shipped and find_arm(experiment.analysis.arms, shipped, "shipped"),
     }
     if experiment.decision and experiment.decision.detail == detail:  # As from a double click.

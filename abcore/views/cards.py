@@ -102,7 +102,8 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
     primary, timeline, verdict = analysis.primary, analysis.timeline, verdict_of(analysis)
     look, band = analysis.shown_look(primary), primary.bands[analysis.leading_arm]
     group, reason = _standing(analysis, verdict)
-    if is_answered and record.decision:
+    known_doubts = record.decision.detail.get("doubts", []) if record.decision else []
+    if is_answered and record.decision and set(verdict.doubts) <= set(known_doubts):
         group, reason = Group.DECIDED, record.decision.text
     lift, low, high = (finite(each[look - 1]) for each in band.figures(as_lift=True))
     error = None

@@ -14,6 +14,11 @@ from tests.support.results import message
 REQUEST = ["plan", "--baseline", "0.1", "--effect", "10%", "--users", "4000", "--alpha", "0.1"]
 
 
+@pytest.fixture(autouse=True)
+def at_home(home, monkeypatch):
+    monkeypatch.chdir(home)
+
+
 @pytest.fixture
 def fix(cli, monkeypatch):
     """Run the planner in February, before any of the logs begin."""
@@ -50,7 +55,7 @@ def test_a_departure_from_it_is_a_doubt(fix):
 def test_a_plan_that_is_younger_than_the_data_says_so(cli):
     cli(*REQUEST, "--out", "plan.toml")
     said = message(abcore.analyze(SHOP, plan="plan.toml"), "fixed_in_advance")
-    assert "The data begin earlier, on 2 March 2026" in said
+    assert "The data begin earlier, on 5 March 2026" in said
 
 
 def test_its_split_is_held_to_whatever_the_arms_are_called(fix):

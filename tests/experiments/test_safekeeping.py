@@ -87,7 +87,7 @@ def test_an_empty_append_is_no_change(cli, shown, home, content):
 def test_good_data_repair_a_damaged_copy(cli, home, good):
     cli("save", "Shop", written(EARLY, home / "log.csv"))
     with closing(sqlite3.connect(home / "abcore.sqlite")) as connection, connection:
-        connection.execute("UPDATE chunks SET content = x'00'")
+        connection.execute("UPDATE contents SET content = x'00'")
     assert "To repair it" in cli("update", "Shop", "--metric", "mean")[2]
     assert cli("update", "Shop", written(good, home / "log.csv"))[0] == 0
     assert cli("update", "Shop", "--metric", "mean")[0] == 0

@@ -24,7 +24,7 @@ def test_append_replace_and_the_same_file_twice(cli, home, shown):
 
     late = pd.concat([LOG, EARLY.tail(1).assign(revenue=900)])
     assert cli("update", "Shop", written(late, home / "newer.csv"))[0] == 0
-    assert "changed 8 past looks, from 9 March 2026 on" in shown()["codes"]["late_rows"]
+    assert "changed 8 past results, from 9 March 2026 on" in shown()["codes"]["late_rows"]
     (home / "broken.csv").write_text("a,b\n1,2\n")
     assert cli("update", "Shop", home / "broken.csv")[0] == 2
     assert same_looks(shown(), abcore.analyze(late))

@@ -70,9 +70,11 @@ def test_a_plan_changed_after_results_is_a_doubt_until_it_is_put_back(cli, shown
     assert "alpha from 0.1" in shown()["codes"]["plan_changed"]
 
 
-def test_a_doubt_does_not_reopen_what_the_team_decided_once_it_is_settled(cli, home):
+def test_only_a_new_doubt_reopens_what_the_team_decided(cli, home):
     save(cli, home, UNEVEN)
     cli("decide", "Shop", "Shipped B")
-    assert saved.load(Store(), "Shop").needs_attention
+    assert saved.load(Store(), "Shop").card.group == "decided"
     cli("update", "Shop", "--split", "A=2,B=3")
-    assert not saved.load(Store(), "Shop").needs_attention
+    assert saved.load(Store(), "Shop").card.group == "decided"
+    cli("update", "Shop", "--alpha", "0.1")
+    assert saved.load(Store(), "Shop").card.group == "check_data"

@@ -128,10 +128,11 @@ def test_giving_up_needs_a_band_with_an_end():
         abcore.analyze(steady(0), futility="1%", method="mixture", **BY_DAY)
 
 
-@pytest.mark.parametrize("gap", [0, 0.02, 0.04])
+@pytest.mark.parametrize("gap", [0, 0.02, 0.035])
 @pytest.mark.parametrize("days", [3, 14, 25])
 def test_no_day_is_promised_that_the_rules_cannot_keep(gap, days):
-    result = abcore.analyze(steady(gap, days), margin=0.06, min_looks=10, **BY_DAY)
+    """A total cannot end in "no difference" before the planned end, so these all go on."""
+    result = abcore.analyze(steady(gap, days), metric="total", margin=0.06, min_looks=10, **BY_DAY)
     outlook = result.to_dict()["outlook"]
     if outlook["status"] == "reached":
         assert 10 <= days + outlook["looks"] <= 28

@@ -31,4 +31,4 @@ def test_a_plan_file_holds_the_metrics_and_flags_override_it(home):
 def test_every_option_has_a_field_in_a_form():
     forms = [tree for path, tree in source_trees().items() if path.startswith("abcore/ui/forms/")]
     named = {getattr(node, "value", None) for tree in forms for node in ast.walk(tree)}
-    assert OPTIONS.keys() - named == set()
+    assert [name for name in OPTIONS.keys() - named if not OPTIONS[name].in_files_only] == []

@@ -125,7 +125,7 @@ def test_minus_signs_survive_an_old_console(monkeypatch, encoding):
     monkeypatch.setattr(sys, "stdout", console)
     main(["analyze", str(SHOP), "--control", "variant"])
     printed = console.buffer.getvalue().decode(encoding)
-    assert "by -" in printed
+    assert "the effect is -" in printed
     assert "?" not in printed
 
 

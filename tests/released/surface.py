@@ -10,6 +10,7 @@ import io
 import json
 import os
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import abcore
@@ -24,11 +25,16 @@ GUARDRAIL = {"name": "Orders", "role": "guardrail", "value": "orders", "margin":
 COHORT = {"population": "static", "users": 9000, "effect": 0.2, "sigma_user": 1, "sigma_noise": 1}
 
 
+ALLOWS = {None: ["1"], "+": ["+"], "?": ["?", "1", ""], "*": ["*", "+", ""]}
+"""An argument that has become optional still takes what it did."""
+
+
 def commands():
     (subcommands,) = build_parser()._subparsers._group_actions
     for name, command in subcommands.choices.items():
         places = [action for action in command._actions if not action.option_strings]
-        yield f"command {name} takes {' '.join(str(each.nargs or 1) for each in places) or 0}"
+        for counts in product(*(ALLOWS[each.nargs] for each in places)):
+            yield f"command {name} takes {' '.join(filter(None, counts)) or 0}"
         for action in command._actions:
             for flag in action.option_strings:
                 yield f"flag {name} {flag} takes {1 if action.nargs is None else action.nargs}"

@@ -201,7 +201,7 @@ def test_one_damaged_experiment_spares_the_others(cli, home):
     )
     run_sql(
         home / "abcore.sqlite",
-        "UPDATE chunks SET content = CAST(replace(content, '323.63', '999.99') AS BLOB)",
+        "UPDATE contents SET content = CAST(replace(content, '323.63', '999.99') AS BLOB)",
     )
     _, out, errors = cli("list")
     assert "Shop" in out

@@ -55,9 +55,11 @@ def test_an_overlap_is_refused_and_an_empty_file_changes_nothing(page, opened, c
 def test_a_double_click_records_one_decision(page, opened, cli, shown):
     cli("save", "Decided", SHOP)
     opened("Decided")
+    click(page, "Decision")
     page.get_by_label("What did the team decide?").fill("Shipped it")
     page.get_by_role("button", name="Record the decision").dblclick(delay=60)
     settle(page)
+    click(page, "Decision")
     click(page, "Record the decision")
     expect(page.get_by_text("Team's decision: Shipped it")).to_be_visible()
     expect(page.locator(".ab-problem")).to_have_count(0)

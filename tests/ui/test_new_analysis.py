@@ -42,7 +42,7 @@ def test_ambiguities_become_questions_one_at_a_time():
     ):
         assert question in words(app)
         run(widget(app, "selectbox", "Answer").set_value(answer))
-    assert "9 March 2026 (look 8): takings per user, against red" in words(
+    assert "9 March 2026: takings per user, against red" in words(
         visit("monitor", press(app, "See the verdict"))
     )
 
@@ -51,7 +51,7 @@ def test_a_guardrail_and_segments_are_added_by_form_saved_and_shown():
     app = uploaded(shop_log(users=2000, lift=0.6))
     run(widget(app, "selectbox", "Segments").set_value("country"))
     press(app, "Add a metric")
-    run(widget(app, "text_input", "Metric's name").set_value("Orders"))
+    run(widget(app, "text_input", "Its name").set_value("Orders"))
     run(widget(app, "multiselect", "Its value").set_value(["orders"]))
     assert "has no margin" in words(app)
     run(widget(app, "text_input", "Its margin").set_value("30%"))
