@@ -12,16 +12,19 @@ from abcore.analysis.measured import Measured
 from abcore.base.memo import Memo
 from abcore.base.progress import Progress, no_progress
 from abcore.health.checks import CHECKS
-from abcore.messages import InputError
+from abcore.messages import InputError, refusal
+from abcore.messages.errors import about_table
 from abcore.metrics.kinds import quantities_of
 from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
 from abcore.reading.money import that_matter
 from abcore.reading.read import read
 from abcore.reading.result import Reading
+from abcore.schema.several import tables_in_use, with_tables_named
+from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
 from abcore.sources.reasons import Reason
-from abcore.sources.table import Table
+from abcore.sources.table import Role, Table
 from abcore.users.events import EventLog
 
 T = TypeVar("T")
@@ -47,7 +50,32 @@ class Pipeline:
     """Sums that were stored. They answer any plan that differs only in how it judges."""
     cache: Memo = field(default_factory=Memo)
 
+    def files(self, plan: Plan) -> list[tuple[File, Role]]:
+        """What the store keeps. The plan has its guesses made."""
+        return self.inputs.files({each.name: each.time for each in plan.tables})
+
+    def table(self, plan: Plan, name: str, progress: Progress = no_progress) -> Table:
+        """One of a plan's named tables."""
+        own = plan.table(name)
+        data = own.reading(plan.data)
+        if name not in self.inputs.tables:
+            key = "table_without_source.not_kept" if own.has_source else "table_without_source"
+            raise refusal(key, name=name)
+
+        def work() -> Table:
+            progress(0, f"Opening the table {name}")
+            with about_table(name):
+                return self.inputs.open_named(name, sheets=data.sheets, encoding=data.encoding)
+
+        table = self._stage((Stage.OPEN, name), data.fields_up_to(Stage.OPEN), work)
+        table.role = Role(own.role)
+        return table
+
     def tables(self, plan: Plan, progress: Progress = no_progress) -> tuple[Table, ...]:
+        """Those that the plan uses: the primary metric's first, and the assignments last."""
+        if plan.tables:
+            return tuple(self.table(plan, each.name, progress) for each in tables_in_use(plan))
+        with_tables_named(plan)
         data = plan.data
 
         def work() -> tuple[Table, ...]:

@@ -6,13 +6,13 @@ from typing import Any
 from abcore.api.keywords import Moment, Names, Pairs, keywords
 from abcore.api.results import Result
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.gathering import gathered
 from abcore.plans.documents import Document, merged_settings
 from abcore.plans.plan import Plan
-from abcore.sources.inputs import Inputs
 
 
 def analyze(
-    data: object,
+    data: object = None,
     *,
     assignments: object = None,
     plan: Document | None = None,
@@ -35,9 +35,11 @@ def analyze(
     currency: str | None = None,
     skip_bad_rows: bool | None = None,
     drop_duplicates: bool | None = None,
+    table: str | None = None,
     value: Names | None = None,
     event: Pairs | None = None,
     denominator: str | None = None,
+    denominator_table: str | None = None,
     covariate: str | None = None,
     metric: str | None = None,
     cap: float | str | tuple[float | str, float | str] | None = None,
@@ -67,6 +69,7 @@ def analyze(
     range: tuple[float, float] | str | None = None,
     delta: float | None = None,
     metrics: Sequence[Mapping[str, Any]] | None = None,
+    tables: Mapping[str, Mapping[str, Any]] | None = None,
     **unknown: Any,
 ) -> Result:
     """Bands at every look, and a verdict: stop or continue.
@@ -74,7 +77,9 @@ def analyze(
     Whatever is left out is guessed, and the result says what was.
 
     Args:
-        data: A file, a folder, a list of files, or a pandas or Spark DataFrame.
+        data: A file, a folder or a list of files; a pandas, Polars or Spark DataFrame or an Arrow
+            table; or a mapping of tables' names to any of those. It is left out where the plan's
+            tables say where they are.
         assignments: Who is in which arm, where that is a second table, in the same forms.
         plan: A plan file's path, or its contents as a mapping. Keywords override it.
         user: The user's id; 'none' when each row is a user.
@@ -98,10 +103,13 @@ def analyze(
         currency: Count only the amounts in this currency; "*" if all are in one already.
         skip_bad_rows: Go on even when over 1% of rows cannot be read.
         drop_duplicates: Keep one of each identical row.
+        table: Of several tables, the one that is measured.
         value: The outcome. Several columns are a wide panel, one a period.
         event: Count only matching rows as outcomes. Written "COL=LABEL", or as a mapping.
             The label "*" matches any filled cell.
         denominator: Compare a ratio of totals: a column, or COL=LABEL to count rows.
+        denominator_table: The table of a ratio's denominator, if it is another. Without a
+            `denominator`, its rows are counted.
         covariate: Reduce variance with a column known at entry, or with 'pre-exposure' rows.
         metric: What each user's rows become. One of "total", "per-period", "conversion", "mean",
             "ratio".
@@ -142,7 +150,8 @@ def analyze(
         range: For the paper's methods: limits of a user's value in a period.
         delta: Run one of the paper's methods with this constant.
         metrics: Guardrails and informational metrics. Each is a mapping with a name, a role
-            ("guardrail" or "info"), and any of the keywords from `value` to `lower_is_better`.
+            ("guardrail" or "info"), and any of the keywords from `table` to `lower_is_better`.
+        tables: By name, each table's role, source and columns. docs/tables.md lists the keys.
         **unknown: Any other keyword is refused, with the nearest known one.
 
     Raises:
@@ -155,8 +164,8 @@ def analyze(
         'Stop: ship variant'
     """
     settings = merged_settings(plan, keywords(locals(), but=["data", "assignments", "plan"]))
-    asked = Plan.parse(settings)
-    experiment = Experiment.draft("Experiment", Inputs.of(data, assignments), asked)
+    asked, inputs = gathered(Plan.parse(settings), data, assignments)
+    experiment = Experiment.draft("Experiment", inputs, asked)
     analysis = experiment.analysis
     experiment.pipeline.release()
     return Result(analysis)

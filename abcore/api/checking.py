@@ -5,17 +5,17 @@ from typing import Any
 
 from abcore.api.keywords import Moment, Names, Pairs, keywords
 from abcore.api.results import CheckResult
+from abcore.experiments.gathering import gathered
 from abcore.messages import refusal
 from abcore.pipeline import Pipeline
 from abcore.plans.check import CheckRequest
 from abcore.plans.documents import Document, merged_settings
 from abcore.plans.plan import Plan
 from abcore.simulation import resplit
-from abcore.sources.inputs import Inputs
 
 
 def check(
-    data: object,
+    data: object = None,
     *,
     lift: str | None = None,
     runs: int | None = None,
@@ -41,9 +41,11 @@ def check(
     currency: str | None = None,
     skip_bad_rows: bool | None = None,
     drop_duplicates: bool | None = None,
+    table: str | None = None,
     value: Names | None = None,
     event: Pairs | None = None,
     denominator: str | None = None,
+    denominator_table: str | None = None,
     covariate: str | None = None,
     metric: str | None = None,
     cap: float | str | tuple[float | str, float | str] | None = None,
@@ -73,6 +75,7 @@ def check(
     range: tuple[float, float] | str | None = None,
     delta: float | None = None,
     metrics: Sequence[Mapping[str, Any]] | None = None,
+    tables: Mapping[str, Mapping[str, Any]] | None = None,
     **unknown: Any,
 ) -> CheckResult:
     """How often a plan names a false winner on your own users, split again at random.
@@ -81,7 +84,7 @@ def check(
     those of `analyze`.
 
     Args:
-        data: A file, a folder, a list of files, or a pandas DataFrame. It needs no arms.
+        data: As `analyze` takes them, but not in Spark. They need no arms.
         lift: The improvement whose power is measured. Default: "10%".
         runs: How many random splits. Default: 1000.
         seed: The same seed gives the same splits. Default: 0.
@@ -97,8 +100,8 @@ def check(
     """
     settings = keywords(locals(), but=["data", "assignments", "plan"])
     request = CheckRequest.parse({name: settings.pop(name) for name in CheckRequest.options()})
-    asked = Plan.parse(merged_settings(plan, settings))
-    pipeline = Pipeline(Inputs.of(data, assignments), needs_arms=False)
+    asked, inputs = gathered(Plan.parse(merged_settings(plan, settings)), data, assignments)
+    pipeline = Pipeline(inputs, needs_arms=False)
     if any(table.is_in_spark for table in pipeline.tables(asked)):
         raise refusal("check_on_spark")
     return CheckResult(resplit.check(pipeline.reading(asked), request))

@@ -5,13 +5,13 @@ from typing import Any
 from abcore.api.keywords import keywords
 from abcore.api.results import PlanResult, SimulationResult
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.gathering import gathered
 from abcore.planning.planner import make_plan
 from abcore.plans.documents import Document, merged_settings
 from abcore.plans.plan import Plan
 from abcore.plans.planning import PlanRequest
 from abcore.plans.spec import Spec
 from abcore.simulation.runner import run
-from abcore.sources.inputs import Inputs
 
 
 def plan(
@@ -63,8 +63,9 @@ def plan(
         9
     """
     given = keywords(locals(), but=["data", "plan"])
-    if data is not None:
-        log = Experiment.draft("", Inputs.of(data), Plan.parse(merged_settings(plan, {})))
+    if data is not None or plan is not None:
+        asked, inputs = gathered(Plan.parse(merged_settings(plan, {})), data)
+        log = Experiment.draft("", inputs, asked)
         stated = {name: value for name, value in given.items() if value is not None}
         given = log.needing_no_arms().planner_inputs() | stated
     return PlanResult(make_plan(PlanRequest.parse(given)))

@@ -7,6 +7,7 @@ from threading import Thread
 from abcore.cli.output import print_result, progress_line, write_file
 from abcore.cli.parser import plan_settings
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.gathering import gathered
 from abcore.messages import refusal
 from abcore.plans.plan import Plan
 from abcore.sources.inputs import Inputs
@@ -19,17 +20,22 @@ def uses_spark(arguments: Namespace) -> bool:
     return bool(arguments.engine == "spark")
 
 
-def spark_inputs(arguments: Namespace) -> Inputs:
-    for option in ("left_out", "follow", "append"):
+def in_spark(arguments: Namespace, plan: Plan) -> tuple[Plan, Inputs]:
+    for option in ("left_out", "follow", "append", "refresh_every"):
         if getattr(arguments, option, None):
             raise refusal("needs_local_rows", option=option)
+    if plan.tables or any(
+        "=" in name and "/" not in name.partition("=")[0] for name in arguments.files
+    ):
+        master = arguments.spark_master
+        return gathered(plan, arguments.files, arguments.assignments, spark_master=master)
     if not arguments.files:
         raise refusal("spark_mixed")
     names = {Role.EVENTS: arguments.files}
     if arguments.assignments:
         names[Role.ASSIGNMENTS] = [arguments.assignments]
     master = arguments.spark_master
-    return Inputs({role: [SparkSource.load(own, master)] for role, own in names.items()})
+    return plan, Inputs({role: [SparkSource.load(own, master)] for role, own in names.items()})
 
 
 def analyze(arguments: Namespace) -> None:
@@ -37,9 +43,9 @@ def analyze(arguments: Namespace) -> None:
     # SciPy loads its parts on first use. This one's quarter of a second is best spent meanwhile.
     Thread(target=import_module, args=["scipy.special"]).start()
     if uses_spark(arguments):
-        inputs = spark_inputs(arguments)
+        plan, inputs = in_spark(arguments, plan)
     else:
-        inputs = Inputs.of(arguments.files, arguments.assignments)
+        plan, inputs = gathered(plan, arguments.files, arguments.assignments)
     with progress_line() as progress:
         experiment = Experiment.draft("", inputs, plan).prepared(progress)
     if arguments.left_out:

@@ -6,11 +6,12 @@ from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.cli.parser import given, plan_settings
 from abcore.experiments import saved
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.gathering import gathered
+from abcore.experiments.replanning import under_changes
 from abcore.messages import refusal
 from abcore.plans.check import CheckRequest
 from abcore.plans.plan import Plan
 from abcore.simulation import resplit
-from abcore.sources.inputs import Inputs
 from abcore.store.repository import Store
 from abcore.views.check import check_payload, check_text
 from abcore.views.text import guesses, note_lines
@@ -37,12 +38,12 @@ def check(arguments: Namespace) -> None:
 
 def _draft(arguments: Namespace) -> Experiment:
     """Flags may vary a saved plan here, and nothing of that goes on its record."""
-    if bool(arguments.files) == bool(arguments.saved):
-        raise refusal("file_or_saved")
     settings = plan_settings(arguments)
+    has_data = arguments.files or ("tables" in settings and not arguments.saved)
+    if bool(has_data) == bool(arguments.saved):
+        raise refusal("file_or_saved")
     if arguments.saved:
-        varied = saved.load(Store(), arguments.saved).changed(**settings)
+        varied, _ = under_changes(saved.load(Store(), arguments.saved), settings)
         return Experiment.draft(varied.name, varied.pipeline.inputs, varied.plan)
-    plan = Plan.parse(settings)
-    inputs = Inputs.of(arguments.files, arguments.assignments)
+    plan, inputs = gathered(Plan.parse(settings), arguments.files, arguments.assignments)
     return Experiment.draft("", inputs, plan).needing_no_arms()

@@ -128,11 +128,15 @@ def _add_engine(command: ArgumentParser) -> None:
 def _add_analysis(command: ArgumentParser, files: str) -> None:
     _add_outputs(command)
     command.add_argument(
-        "files", nargs=files, metavar="FILE", help="Data files, or a folder of them."
+        "files",
+        nargs=files,
+        metavar="FILE",
+        help="Data files or a folder; a SQLite or DuckDB file; or NAME=FILE for each table. None "
+        "are needed where the plan has tables.",
     )
     help = "A second file that says who is in which arm."
     command.add_argument("--assignments", metavar="FILE", help=help)
-    help = "Settings and further metrics; flags override it."
+    help = "Settings, tables and further metrics; flags override it."
     command.add_argument("--plan", metavar="FILE.toml", help=help)
     for part, options in PARTS.items():
         _add_options(command.add_argument_group(part), options)
@@ -141,6 +145,8 @@ def _add_analysis(command: ArgumentParser, files: str) -> None:
 def _add_saved_data(command: ArgumentParser, files: str) -> None:
     command.add_argument("name", metavar="NAME")
     _switch(command, "--follow", "Pick up the file or folder as it grows.")
+    help = "Read the plan's tables again on this schedule, such as 30m, 6h or 1d; or never."
+    command.add_argument("--refresh-every", metavar="TIME", help=help)
     _add_engine(command)
     _add_analysis(command, files)
 
@@ -161,7 +167,7 @@ def _analyze(commands: Any) -> None:
     help = "Also write the rows that were left out, with reasons."
     analyze.add_argument("--left-out", metavar="OUT.csv", help=help)
     _add_engine(analyze)
-    _add_analysis(analyze, "+")
+    _add_analysis(analyze, "*")
 
 
 def _check(commands: Any) -> None:
@@ -227,9 +233,11 @@ def _show(commands: Any) -> None:
 
 
 def _update(commands: Any) -> None:
-    summary = "Give a saved experiment new data, or change its plan."
+    summary = "Give a saved experiment new data, or change its plan. With neither, refresh it."
     update = _command(commands, "update NAME [FILE...]", "saved:update", summary)
     _switch(update, "--append", "Add the files to the data, instead of replacing it.")
+    _switch(update, "--full", "Refresh by reading everything again, not only the latest rows.")
+    _switch(update, "--attach", "Let an imported experiment run its queries and open its paths.")
     _switch(update, "--yes", "Do not ask when the new data hold less than the saved ones.")
     _add_saved_data(update, "*")
 

@@ -11,13 +11,13 @@ from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.cli.parser import OF_A_LOG, description, given
 from abcore.experiments import launching
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.gathering import gathered
 from abcore.messages import refusal
 from abcore.messages.message import as_flag
 from abcore.planning.planner import Planned, make_plan
 from abcore.plans.plan import Plan
 from abcore.plans.planning import PlanRequest
 from abcore.plans.values import written
-from abcore.sources.inputs import Inputs
 from abcore.store.record import About
 from abcore.store.repository import Store
 from abcore.views.planning import planned_payload, planned_text
@@ -41,7 +41,8 @@ def _from_log(arguments: Namespace) -> dict[str, Any]:
         for option in settings:
             raise refusal("needs_a_log", option=option)
         return {}
-    log = Experiment.draft("", Inputs.of(arguments.files), Plan.parse(settings))
+    asked, inputs = gathered(Plan.parse(settings), arguments.files)
+    log = Experiment.draft("", inputs, asked)
     with progress_line() as progress:
         found = log.needing_no_arms().planner_inputs(progress)
     flags = [as_flag(name, written(value)) for name, value in found.items() if value is not None]

@@ -3,9 +3,10 @@
 import shlex
 import sys
 from argparse import Namespace
+from typing import Any
 
 from abcore.base.progress import Progress
-from abcore.cli.analyze import spark_inputs, uses_spark
+from abcore.cli.analyze import in_spark, uses_spark
 from abcore.cli.output import (
     confirms,
     print_result,
@@ -16,8 +17,10 @@ from abcore.cli.output import (
 )
 from abcore.cli.parser import plan_settings
 from abcore.cli.saving import save_one
-from abcore.experiments import actions, following, saved, updates
+from abcore.experiments import following, saved, updates, watching
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.gathering import newer_tables
+from abcore.experiments.replanning import change_plan
 from abcore.experiments.updates import Update
 from abcore.messages import refusal, say
 from abcore.messages.errors import EXPLAINED, explanation
@@ -29,21 +32,40 @@ from abcore.views.spreadsheet import looks_csv
 
 def update(arguments: Namespace) -> None:
     store, changes = Store(), plan_settings(arguments)
-    if arguments.files and store.waiting_as(arguments.name):
+    if (arguments.files or "tables" in changes) and store.waiting_as(arguments.name):
         save_one(arguments)
         return
     experiment = saved.load(store, arguments.name)
-    if bool(arguments.files or arguments.assignments) == bool(changes):
+    has_files = bool(arguments.files or arguments.assignments)
+    if changes and has_files:
         raise refusal("data_or_plan")
-    with progress_line() as progress:
-        if changes:
-            experiment = actions.change_plan(store, experiment, changes, progress)
-        update = None if changes else _new_data(arguments, store, experiment, progress)
-    if update and _is_agreed(update, arguments):
-        experiment = update.apply(store)
-    elif not changes:
-        tell("Nothing was changed." if update else say("empty_append"))
+    every = watching.seconds_in(arguments.refresh_every)
+    is_rescheduled = every is not None or bool(arguments.follow and experiment.plan.tables)
+    if changes:
+        experiment = _replanned(store, experiment, changes)
+    elif has_files or arguments.attach or arguments.full or not is_rescheduled:
+        experiment = _updated(arguments, store, experiment)
+    if is_rescheduled:
+        experiment = following.rescheduled(store, experiment, every)
     print_result(arguments, experiment)
+
+
+def _replanned(store: Store, experiment: Experiment, changes: dict[str, Any]) -> Experiment:
+    if "tables" in changes:  # They take the place of all that an import named.
+        experiment = experiment.with_record(is_attached=True)
+    with progress_line() as progress:
+        return change_plan(store, experiment, changes, progress)
+
+
+def _updated(arguments: Namespace, store: Store, experiment: Experiment) -> Experiment:
+    with progress_line() as progress:
+        update = _new_data(arguments, store, experiment, progress)
+    if update and _is_agreed(update, arguments):
+        for entry in update.entries if not arguments.files else ():
+            tell(entry.text)
+        return update.apply(store)
+    tell("Nothing was changed." if update else say("empty_append"))
+    return experiment
 
 
 def _is_agreed(update: Update, arguments: Namespace) -> bool:
@@ -62,15 +84,24 @@ def _new_data(
     arguments: Namespace, store: Store, experiment: Experiment, progress: Progress
 ) -> Update | None:
     if uses_spark(arguments):
-        draft = Experiment.draft(experiment.name, spark_inputs(arguments), experiment.plan)
-        draft = draft.as_running()
+        plan, inputs = in_spark(arguments, experiment.plan)
+        draft = Experiment.draft(experiment.name, inputs, plan).as_running()
         draft.prepared(progress).pipeline.release()
         return updates.replacement_of_sums(experiment, draft.analysis)
+    if arguments.attach:
+        return following.attached(store, experiment, progress)
+    if not (arguments.files or arguments.assignments or arguments.follow):
+        return following.on_request(store, experiment, progress, full=arguments.full)
     if arguments.follow and not arguments.files:
         raise refusal("follow_needs_events")
     if arguments.follow and arguments.append:
         raise refusal("append_to_followed")
-    inputs, follow = following.take(arguments.files, arguments.assignments, follow=arguments.follow)
+    if experiment.plan.tables:
+        inputs, follow = newer_tables(experiment.plan, arguments.files, arguments.assignments), None
+    else:
+        inputs, follow = watching.take(
+            arguments.files, arguments.assignments, follow=arguments.follow
+        )
     if arguments.append:
         return updates.appending(experiment, inputs, progress)
     if experiment.record.follow and not follow:

@@ -6,24 +6,26 @@ from pathlib import Path
 
 from abcore.base import timeline
 from abcore.base.figures import counted, quoted
-from abcore.cli.analyze import spark_inputs, uses_spark
+from abcore.cli.analyze import in_spark, uses_spark
 from abcore.cli.output import print_json, print_result, progress_line, tell
 from abcore.cli.parser import description, plan_settings
-from abcore.experiments import actions, following
+from abcore.experiments import actions, watching
 from abcore.experiments.catalogue import read_each
 from abcore.experiments.experiment import Experiment
 from abcore.messages import InputError, refusal
 from abcore.plans.plan import Plan
+from abcore.sources.parsed import ParsedRows
 from abcore.store.record import About
 from abcore.store.repository import Store
 from abcore.views import text
 from abcore.views.payload import SCHEMA
+from abcore.views.record import schedule_in_words
 
 
 def save(arguments: Namespace) -> None:
     if arguments.each:
         _save_each(arguments)
-    elif arguments.files:
+    elif arguments.files or arguments.plan:
         save_one(arguments)
     else:
         raise refusal("name_and_file")
@@ -34,9 +36,13 @@ def save_one(arguments: Namespace) -> None:
     store.require_free(about.name)
     waiting = store.waiting_as(about.name)
     draft = _draft(arguments, (waiting.settings if waiting else {}) | plan_settings(arguments))
+    inputs = replace(draft.pipeline.inputs, parsed=ParsedRows())
+    draft = replace(draft, pipeline=replace(draft.pipeline, inputs=inputs))
     with progress_line() as progress:
         draft.prepared(progress).pipeline.release()
     experiment = actions.save(store, draft, about)
+    if (follow := experiment.record.follow) and follow.every:
+        tell(f"Its tables are read every {schedule_in_words(follow.every)}, while abcore runs.")
     tell(f"Saved {quoted(experiment.name)}. {text.guesses(draft.analysis.measured.guessed)}")
     print_result(arguments, experiment)
 
@@ -44,10 +50,14 @@ def save_one(arguments: Namespace) -> None:
 def _draft(arguments: Namespace, settings: dict[str, object]) -> Experiment:
     plan, taken_at = Plan.parse(settings), timeline.now()
     if uses_spark(arguments):
-        inputs, follow = spark_inputs(arguments), None
+        (plan, inputs), follow = in_spark(arguments, plan), None
     else:
-        inputs, follow = following.take(
-            arguments.files, arguments.assignments, follow=arguments.follow
+        plan, inputs, follow = watching.take_with_plan(
+            plan,
+            arguments.files,
+            arguments.assignments,
+            follow=arguments.follow,
+            every=watching.seconds_in(arguments.refresh_every),
         )
     return Experiment.draft("", inputs, plan, follow=follow, taken_at=taken_at)
 
@@ -55,7 +65,8 @@ def _draft(arguments: Namespace, settings: dict[str, object]) -> Experiment:
 def _save_each(arguments: Namespace) -> None:
     if arguments.report or uses_spark(arguments):
         raise refusal("each_alone", option="report" if arguments.report else "engine")
-    if not arguments.files or Path(arguments.name).expanduser().is_file():
+    is_only_word = not arguments.files and "tables" not in plan_settings(arguments)
+    if is_only_word or Path(arguments.name).expanduser().is_file():
         arguments.name, arguments.files = "", [arguments.name, *arguments.files]
     store, whole = Store(), _draft(arguments, plan_settings(arguments))
     about = About(name="", **description(arguments))

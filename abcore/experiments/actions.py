@@ -9,14 +9,12 @@ from typing import Any
 from abcore.analysis.measured import Measured
 from abcore.base import timeline
 from abcore.base.figures import counted, listing, quoted, spoken_day
-from abcore.base.progress import Progress, no_progress
 from abcore.experiments import launching, succession
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
 from abcore.experiments.saved import commit, load
 from abcore.messages import Message, refusal
 from abcore.plans.caps import NO_LIMITS, Cap
-from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
 from abcore.schema.arms import find_arm
 from abcore.store.chunks import described
@@ -35,7 +33,7 @@ def save(
 
     If an experiment of that name is waiting for its first data, these join it.
     """
-    now, files = timeline.now(), draft.pipeline.inputs.files()
+    now, files = timeline.now(), draft.pipeline.files(draft.analysis.plan)
     measured = with_fixed_caps(draft.analysis.measured)
     if measured.timeline.is_single_look:
         measured = succession.as_upload(measured, 1)
@@ -67,49 +65,6 @@ def data_entry(action: str, measured: Measured, late: Message | None = None) -> 
     if late:
         text += f" Note that {late}"
     return Entry(at=timeline.now(), kind="data", detail={"text": text, "late": late and str(late)})
-
-
-def change_plan(
-    store: Store,
-    experiment: Experiment,
-    changes: Mapping[str, Any],
-    progress: Progress = no_progress,
-) -> Experiment:
-    before = experiment.analysis.measured
-    changed = _under_changes(experiment, changes)
-    measured = changed.pipeline.measured(changed.plan, progress)
-    asked_cap = measured.plan.primary.cap
-    if measured.timeline.is_single_look:
-        uploads = before.timeline.count if before.timeline.counts_uploads else 1
-        measured = succession.as_upload(measured, uploads)
-    changed = changed.with_sums(
-        with_fixed_caps(succession.with_standing_warnings(before, measured))
-    )
-    difference = plan_difference(before.plan, changed.analysis.plan.with_primary(cap=asked_cap))
-    if not difference:
-        return experiment
-    had_uploads = before.timeline.counts_uploads and before.timeline.count > 1
-    if had_uploads and measured.plan.differs(before.plan, Stage.MEASURE):
-        difference += (
-            ", which empties the looks of earlier uploads, since only the latest file is kept"
-        )
-    return commit(store, changed, [plan_entry(before.plan, changed.analysis.plan, difference)])
-
-
-def _under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
-    """The stored sums are kept wherever they can answer, and made again where they fall short."""
-    before, changed = experiment.analysis.measured, experiment.changed(**changes)
-    has_all_rows = experiment.record.files and not before.timeline.counts_uploads
-    if has_all_rows:
-        has_new_method = changed.plan.decision.method != before.plan.decision.method
-        if has_new_method and not before.arrivals:  # Format 1 lacks what the joint band needs.
-            return replace(changed, pipeline=replace(changed.pipeline, known=None))
-        return changed
-    design = changed.plan.design
-    stated = before.plan.with_design(split_from=design.split_from, stratify=design.stratify)
-    if not (design.cluster_column or before.plan.design.cluster_column):
-        stated = stated.with_design(cluster=design.cluster)
-    return replace(changed, pipeline=replace(changed.pipeline, known=replace(before, plan=stated)))
 
 
 def record_decision(

@@ -8,7 +8,7 @@ from typing import Any
 
 from abcore.base import timeline
 from abcore.base.memo import Memo
-from abcore.experiments import actions, following
+from abcore.experiments import actions, watching
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
 from abcore.messages import InputError
@@ -101,7 +101,7 @@ class Draft:
 
     def take_path(self, path: str, assignments: str, *, follow: bool) -> None:
         taken_at = timeline.now()
-        inputs, followed = following.take([path], assignments or None, follow=follow)
+        inputs, followed = watching.take([path], assignments or None, follow=follow)
         with self._changing_files() as (record, drafts):
             record.events = drafts.kept(record, inputs.files_of(Role.EVENTS))
             record.assignments = drafts.kept(record, inputs.files_of(Role.ASSIGNMENTS))
@@ -156,7 +156,9 @@ class Draft:
         seen = record.first_plan or settings
         if record.has_new_files:
             may_be_guessed = {*experiment.analysis.measured.guessed, *_GUESSED_OR_ABSENT}
-            guessed = [name for name in may_be_guessed if record.answers.get(name) is None]
+            guessed = [
+                name for name in may_be_guessed & OPTIONS.keys() if record.answers.get(name) is None
+            ]
             seen = seen | {name: settings.get(name) for name in guessed}
         record.first_plan, record.has_new_files = seen, False
         self.sync()

@@ -1,64 +1,72 @@
-"""Keeping a followed experiment level with its source."""
+"""Keeping an experiment level with its sources: when they change, on a schedule, or on request."""
 
-import hashlib
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from abcore.base import timeline
 from abcore.base.progress import Progress, no_progress
-from abcore.experiments import saved, updates
+from abcore.experiments import rereading, saved, updates, watching
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.snapshots import finished_lines, inputs_at
-from abcore.messages import InputError, Message, refusal
+from abcore.messages import InputError, refusal
+from abcore.plans.documents import merged_settings
+from abcore.plans.plan import Plan
 from abcore.sources.inputs import Inputs
 from abcore.store.record import Follow
 from abcore.store.repository import ChangedMeanwhileError, Store
 
 _NOTE_A_CHECK_EVERY = timedelta(minutes=5)
-_MISSING = "missing"
-_QUOTED_PATH = re.compile(r"'(/|[A-Z]:\\)[^']*'")
-
-
-def take(
-    paths: Sequence[str], assignments: str | None, *, follow: bool
-) -> tuple[Inputs, Follow | None]:
-    """A still copy of the data at some paths, and what following them needs."""
-    if not follow:
-        return inputs_at(paths, assignments).snapshot(), None
-    paths = tuple(map(_absolute, paths))
-    assignments = assignments and _absolute(assignments)
-    # The signature comes before the copy, so rows that arrive in between are picked up next time.
-    signature = _signature(paths, assignments)
-    copy = finished_lines(inputs_at(paths, assignments))
-    return copy, Follow(paths=paths, assignments=assignments, signature=signature)
 
 
 def refresh(store: Store, experiment: Experiment, progress: Progress = no_progress) -> Experiment:
-    """Read the source again if it has changed. If that fails, the last result stays, as stale."""
-    record = experiment.record
+    """Read the source again if that is due. If it fails, the last result stays, as stale."""
+    record, now = experiment.record, timeline.now()
     if not record.follow or record.archived:
         return experiment
-    now = timeline.now()
-    signature = _signature(record.follow.paths, record.follow.assignments)
+    follow = watching.seen_now(record.follow)
     try:
-        if signature == record.follow.signature and not record.stale:
+        if follow.every and not watching.is_due(record.follow, now):
+            return experiment
+        if follow.every:  # Whoever writes this down first asks the database, and nobody else.
+            experiment = saved.commit(store, experiment.with_record(follow=follow))
+        elif follow.signature == record.follow.signature and not record.stale:
             return _unchanged(store, experiment, now)
-        return _read_again(
-            store, experiment, replace(record.follow, signature=signature), now, progress
-        )
+        return _read_again(store, experiment, follow, now, progress)
     except ChangedMeanwhileError:
         return saved.load(store, experiment.name)
 
 
-def accepting(store: Store, experiment: Experiment, progress: Progress) -> updates.Update:
-    """The followed source as it is now, although it has shrunk."""
-    followed = experiment.record.follow
-    assert followed
-    inputs, follow = take(followed.paths, followed.assignments, follow=True)
-    return updates.replacement(store, experiment, inputs, follow=follow, progress=progress)
+def on_request(
+    store: Store, experiment: Experiment, progress: Progress, *, full: bool = False
+) -> updates.Update:
+    """Its sources as they are now, even if they have shrunk. A failure marks it stale."""
+    record, now = experiment.record, timeline.now()
+    if not (record.follow or rereading.has_sources(experiment.plan)):
+        raise refusal("nothing_to_refresh", name=experiment.name)
+    if experiment.plan.tables and not record.is_attached:
+        raise refusal("not_attached", name=experiment.name)
+    store.drop_damaged_chunks(record)
+    follow = record.follow and watching.seen_now(record.follow)
+    try:
+        inputs = _taken(experiment, follow, full=full)
+        pipeline = updates.pipeline_for(experiment, inputs, afresh=full)
+        action = ("Read again" if full else "Refreshed") + rereading.fetched_in_words(inputs)
+        seen = experiment.with_record(follow=follow)
+        return updates.taking_in(seen, pipeline, action, progress, taken_at=now)
+    except InputError as error:
+        _mark_stale(store, experiment, error)
+        raise
+
+
+def _taken(experiment: Experiment, follow: Follow | None, *, full: bool = False) -> Inputs:
+    if follow and follow.signature == watching.MISSING:
+        raise refusal("missing_source")
+    if experiment.plan.tables:
+        inputs = rereading.read_again(experiment, experiment.plan, full=full)
+    else:
+        assert follow
+        inputs = inputs_at(follow.paths, follow.assignments)
+    return finished_lines(inputs) if follow else inputs.snapshot()
 
 
 def _unchanged(store: Store, experiment: Experiment, now: datetime) -> Experiment:
@@ -75,39 +83,44 @@ def _read_again(
 ) -> Experiment:
     seen = experiment.with_record(follow=follow)
     try:
-        if follow.signature == _MISSING:
-            raise refusal("missing_source")
-        inputs = finished_lines(inputs_at(follow.paths, follow.assignments))
+        inputs = _taken(experiment, follow)
         pipeline = updates.pipeline_for(experiment, inputs)
-        update = updates.taking_in(seen, pipeline, "Refreshed", progress, followed_at=now)
+        action = "Refreshed" + rereading.fetched_in_words(inputs)
+        update = updates.taking_in(seen, pipeline, action, progress, taken_at=now, is_routine=True)
         return update.apply(store)
     except InputError as error:
-        if error.may_pass:
-            raise
-        why = _without_paths(error.said)
-        if str(why) == str(experiment.record.stale):
-            return experiment
-        return saved.commit(store, seen.with_record(stale=why))
+        return _mark_stale(store, seen, error)
 
 
-def _without_paths(message: Message) -> Message:
-    """Viewers read it, and need no path of the server's."""
-    facts = dict(message.facts)
-    for name, fact in facts.items():
-        if isinstance(fact, str):
-            facts[name] = (
-                Path(fact).name if name == "path" else _QUOTED_PATH.sub("the source", fact)
-            )
-    return replace(message, facts=facts)
+def _mark_stale(store: Store, experiment: Experiment, error: InputError) -> Experiment:
+    if error.may_pass:
+        raise error
+    why = watching.without_paths(error.said)
+    if str(why) == str(experiment.record.stale):
+        return experiment
+    return saved.commit(store, experiment.with_record(stale=why))
 
 
-def _signature(paths: Sequence[str], assignments: str | None) -> str:
-    try:
-        versions = [file.version() for file, _ in inputs_at(paths, assignments).files()]
-    except (InputError, OSError):
-        return _MISSING
-    return hashlib.sha256(ascii(versions).encode()).hexdigest()
+def rescheduled(store: Store, experiment: Experiment, every: int | None) -> Experiment:
+    """`every` is in seconds: 0 for never, and None for whenever its files change."""
+    if not rereading.has_sources(experiment.plan):
+        raise refusal("schedule_without_tables")
+    if not experiment.record.is_attached:
+        raise refusal("not_attached", name=experiment.name)
+    follow = None if every == 0 else watching.of_tables(experiment.plan, every)
+    follow = follow and replace(follow, signature="", asked_at=experiment.record.checked_at)
+    return saved.commit(store, experiment.with_record(follow=follow))
 
 
-def _absolute(path: str) -> str:
-    return str(Path(path).expanduser().absolute())
+def attached(store: Store, experiment: Experiment, progress: Progress) -> updates.Update:
+    """An imported experiment, read from the sources that its plan names."""
+    if not rereading.has_sources(experiment.plan):
+        raise refusal("nothing_to_refresh", name=experiment.name)
+    measured, now = experiment.analysis.measured, timeline.now()
+    settings = merged_settings(measured.plan.document(), {})  # Its paths start from here.
+    allowed = experiment.with_sums(replace(measured, plan=Plan.parse(settings)))
+    allowed = allowed.with_record(is_attached=True)
+    inputs = _taken(allowed, None, full=True)
+    action = "Attached to its sources" + rereading.fetched_in_words(inputs)
+    pipeline = updates.pipeline_for(allowed, inputs)
+    return updates.taking_in(allowed, pipeline, action, progress, taken_at=now)

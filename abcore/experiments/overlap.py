@@ -1,36 +1,48 @@
 """Whether files that are to be appended hold rows that the experiment already has."""
 
+import zlib
+from collections.abc import Sequence
+
 import numpy as np
 
 from abcore.base.arrays import Ints
 from abcore.messages import refusal
 from abcore.metrics.kinds import quantities_of
+from abcore.parsing.labels import fold
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN
 from abcore.rows.extraction import prepare
 from abcore.rows.projection import Projection
 from abcore.schema.layout import lay_out
+from abcore.schema.several import flattened
+from abcore.sources.files.listing import File
 from abcore.sources.table import Table, with_care
 from abcore.sources.workspace import numbers_of
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 _MOSTLY = 0.5
 _TELLING_START = 50
 
 
-def refuse_overlap(tables: tuple[Table, ...], old_parts: int, plan: Plan) -> None:
-    """The events' first `old_parts` are the experiment's own.
+def refuse_overlap(
+    tables: tuple[Table, ...], table: Table, added: Sequence[File], plan: Plan
+) -> None:
+    """The parts of `table` that come before those of the `added` files are the experiment's own.
 
     Rows with a time are the same only by mistake. Without one they may be alike by chance: then it
     takes a whole file to be sure, or users' rows that never repeated before.
     """
-    if plan.data.summary or plan.data.drop_duplicates:
+    if plan.data.summary or plan.of_table(table.key).data.drop_duplicates or not added:
         return
+    plan = flattened(plan, tables) if plan.tables else plan
 
     def prints() -> list[Ints]:
         projections = prepare(lay_out(tables, plan), quantities_of(plan)).projections
-        return [_prints(each) for each in projections if each.layout.holds_outcomes]
+        return [_prints(each) for each in projections if each.layout.table is table]
 
-    by_part, parts = with_care(tables, prints), tables[0].parts
+    by_part, parts = with_care(tables, prints), table.parts
+    origins = [part.origin for part in parts]
+    old_parts = next((at for at, origin in enumerate(origins) if origin in added), len(parts))
     for place in range(old_parts, len(parts)):
         new, earlier = by_part[place], by_part[:place]
         for part, own in zip(parts, earlier, strict=False):
@@ -56,9 +68,11 @@ def _allowed(old: Ints, added: int, plan: Plan) -> float:
 
 def _prints(projection: Projection) -> Ints:
     """A hash of each row that counts."""
-    line = "line, " if projection.part.first_line is None else ""
-    rows = f"(SELECT {line}{projection.select} FROM {projection.relation})"
-    select, found = "hash(print, key, lower(trim(arm))) AS whole, reason", [np.zeros(0, np.uint64)]
-    for batch, _ in projection.part.batches(select, rows):
-        found.append(numbers_of(batch["whole"])[numbers_of(batch["reason"]) == 0])
+    found = [np.zeros(0, np.uint64)]
+    for batch, _ in projection.batches():
+        arms = batch["arm"].dictionary_encode()
+        codes = [zlib.crc32(fold(label).encode()) for label in arms.dictionary.to_pylist()]
+        arm = np.array(codes, np.uint64).take(numbers_of(arms.indices))
+        whole = (numbers_of(batch["print"]) + arm) * _ODD + numbers_of(batch["key"])
+        found.append(whole[numbers_of(batch["reason"]) == 0])
     return np.concatenate(found)

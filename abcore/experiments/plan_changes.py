@@ -21,7 +21,7 @@ count on giving up, so that may come and go too."""
 
 def plan_entry(before: Plan, after: Plan, text: str) -> Entry:
     """It keeps the settings that were replaced, None for one that was left out."""
-    old, new = before.to_dict(), after.to_dict()
+    old, new = before.without_folders().to_dict(), after.without_folders().to_dict()
     was = {name: old.get(name) for name in OPTIONS if old.get(name) != new.get(name)}
     return Entry(at=timeline.now(), kind="plan", detail={"text": text, "was": was})
 
@@ -53,11 +53,28 @@ def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
         return bool(now != ANY)
     if name == "metrics":
         return _guardrails(was) != _guardrails(now)
+    if name == "tables":
+        return any(_rows_differ(own, (now or {}).get(key, own)) for key, own in (was or {}).items())
     if name == "stratify":
         return "entry" in (was, now)
     if name == "method":  # Changed shares leave only one.
         return not (analysis.assignment.changed and analysis.method.allows_changed_shares)
     return True
+
+
+def _rows_differ(was: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Moving a table is no choice, nor is the guess of a column of one that was not in use."""
+    names: tuple[str, ...] = (
+        "role",
+        "table",
+        "query",
+        "where",
+        "currency",
+        "drop_duplicates",
+        "timezone",
+    )
+    names += tuple(name for name in ("user", "time") if name in was)
+    return any(was.get(name) != now.get(name) for name in names)
 
 
 def _guardrails(metrics: Sequence[dict[str, Any]] | None) -> list[dict[str, Any]]:

@@ -11,11 +11,10 @@ from abcore.experiments.remarks import is_withdrawn
 from abcore.messages import say
 from abcore.pipeline import Pipeline
 from abcore.sources.files.listing import File
-from abcore.sources.inputs import Inputs
 from abcore.store import versions
 from abcore.store.record import Entry, Record
 from abcore.store.repository import Store, doubting
-from abcore.store.source import stored_sources
+from abcore.store.source import stored_inputs
 from abcore.views.options import as_title
 from abcore.views.record import history_rows
 
@@ -50,12 +49,13 @@ def earlier_version(store: Store, experiment: Experiment) -> Experiment | None:
     if not found:
         return None
     record, measured = found
+    record = replace(record, is_attached=record.is_attached and experiment.record.is_attached)
     return _stored(store, replace(record, **experiment.record.described()), measured, Memo())
 
 
 def _stored(store: Store, record: Record, measured: Measured, cache: Memo) -> Experiment:
     simulated = tuple(note for note in measured.notes if note.code == "simulated")
-    inputs = Inputs(stored_sources(store, record), notes=simulated)
+    inputs = replace(stored_inputs(store, record, measured.plan), notes=simulated)
     pipeline = Pipeline(inputs, is_running=True, known=measured, cache=cache)
     return Experiment(record=record, plan=measured.plan.pinned(), pipeline=pipeline)
 
@@ -84,6 +84,8 @@ def commit(
         keep_earlier=keep_earlier,
         joins_plan=joins_plan,
     )
+    if parsed := experiment.pipeline.inputs.parsed:
+        parsed.keep(store.parsed_folder(record.id))
     return _stored(store, record, measured, experiment.pipeline.cache)
 
 

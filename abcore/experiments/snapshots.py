@@ -32,19 +32,24 @@ def inputs_at(paths: Sequence[str], assignments: str | None) -> Inputs:
 
 def finished_lines(inputs: Inputs) -> Inputs:
     """A snapshot of files that are being written: a last line waits until it has its line end."""
-    if not inputs.files():
+    if inputs.sources and not inputs.files():
         raise refusal("cannot_follow")
     notes: list[Note] = []
-    sources: dict[Role, list[Source]] = {}
-    for role in inputs.sources:
-        copies = [file.copy() for file in inputs.files_of(role)]
+
+    def finished(sources: Sequence[Source]) -> list[Source]:
+        if not all(isinstance(each, FileSource) for each in sources) and inputs.tables:
+            return [each.snapshot() for each in sources]
+        copies = [file.copy() for each in sources for file in each.files()]
         for copy in copies:
             if _size(copy) and _drop_unfinished_line(copy):
                 notes.append(note("unfinished_line", level="info", file=copy.name))
         if len(copies) > 1:
             copies = [copy for copy in copies if _size(copy)]
-        sources[role] = [FileSource(tuple(copies))]
-    return Inputs(sources, tuple(notes))
+        return [FileSource(tuple(copies))]
+
+    sources = {role: finished(own) for role, own in inputs.sources.items()}
+    tables = {name: finished(own) for name, own in inputs.tables.items()}
+    return Inputs(sources, tuple(notes), tables)
 
 
 def _size(file: File) -> int:

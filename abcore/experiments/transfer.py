@@ -34,11 +34,19 @@ def import_experiment(store: Store, file: File, name: str | None = None) -> Reco
 
 
 def _copy(experiment: Experiment, source: Store, target: Store, name: str) -> Record:
-    """A followed path means nothing elsewhere, and an imported file must never name one here."""
+    """A path means nothing elsewhere, and an imported file must never open one or run a query."""
     record = experiment.record
     fresh = replace(
-        record, name=checked_name(name), id=0, revision=0, follow=None, stale=None, history=()
+        record,
+        name=checked_name(name),
+        id=0,
+        revision=0,
+        follow=None,
+        stale=None,
+        history=(),
+        is_attached=False,
     )
     files = source.copy_out(record, record.files)
     measured = experiment.analysis.measured
+    measured = replace(measured, plan=measured.plan.without_folders())
     return target.write(fresh, measured, entries=record.history, files=files, announce=False)

@@ -60,7 +60,9 @@ def replacement(
     follow: Follow | None = None,
     progress: Progress = no_progress,
 ) -> Update:
-    """A newer export of the events, of the assignments, or of both."""
+    """A newer export of the events, of the assignments, or of some of the named tables."""
+    if new.tables:
+        return _with_tables_replaced(store, experiment, new, progress)
     given = {role: sources for role, sources in new.sources.items() if sources}
     own = experiment.pipeline.inputs.sources
     if follow and own.keys() - given.keys():
@@ -80,6 +82,18 @@ def replacement(
     return taking_in(experiment.with_record(follow=follow), pipeline, action, progress)
 
 
+def _with_tables_replaced(
+    store: Store, experiment: Experiment, new: Inputs, progress: Progress
+) -> Update:
+    store.drop_damaged_chunks(experiment.record)
+    action = f"Replaced {listing(new.tables)} with {_names(new)}"
+    if experiment.record.follow:
+        action += ", and no longer followed"
+    tables = {**experiment.pipeline.inputs.tables, **new.tables}
+    pipeline = pipeline_for(experiment, replace(new, tables=tables))
+    return taking_in(experiment.with_record(follow=None), pipeline, action, progress)
+
+
 def _holds_the_same(experiment: Experiment, new: Inputs) -> bool:
     for role in (role for role, sources in new.sources.items() if sources):
         chunks = [each.chunks for each in described((file, role) for file in new.files_of(role))]
@@ -94,7 +108,7 @@ def _refuse_same_data(experiment: Experiment, new: Inputs, follow: Follow | None
 
 
 def _names(inputs: Inputs) -> str:
-    return listing(file.name for role in inputs.sources for file in inputs.files_of(role))
+    return listing(file.name for file, _ in inputs.files())
 
 
 def appending(
@@ -103,6 +117,8 @@ def appending(
     """Further files, with rows that the experiment does not have. None if they hold no rows."""
     if experiment.record.follow:
         raise refusal("append_to_followed")
+    if new.tables:
+        return _with_tables_appended(experiment, new, progress)
     own = experiment.pipeline.inputs
     added = {
         role: [each for each in new.files_of(role) if each.path.stat().st_size] for role in Role
@@ -117,14 +133,35 @@ def appending(
     if sum(table.rows for table in tables) == before.rows:
         return None
     update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
-    refuse_overlap(tables, len(experiment.tables()[0].parts), plan)
+    refuse_overlap(tables, tables[0], added[Role.EVENTS], plan)
     return update
 
 
-def pipeline_for(experiment: Experiment, inputs: Inputs) -> Pipeline:
-    """Simulated data stay labelled so, whatever joins them."""
-    notes = (*experiment.pipeline.inputs.notes, *inputs.notes)
-    return Pipeline(replace(inputs, notes=notes), is_running=True)
+def _with_tables_appended(experiment: Experiment, new: Inputs, progress: Progress) -> Update | None:
+    own, plan = experiment.pipeline.inputs.tables, experiment.plan
+    added = {name: [f for each in own for f in each.files()] for name, own in new.tables.items()}
+    for name, files in added.items():
+        if any(file.extent for file in experiment.record.files if file.table == name):
+            raise refusal("append_to_database", table=name)
+        _refuse_same_file(experiment, files)
+    both = {name: [*own.get(name, ()), *new.tables.get(name, ())] for name in {**own, **added}}
+    pipeline = pipeline_for(experiment, replace(new, tables=both))
+    tables = pipeline.tables(plan, progress)
+    if sum(table.rows for table in tables) == experiment.analysis.measured.account.rows:
+        return None
+    update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
+    for table in (each for each in tables if each.key in added and each.role is Role.EVENTS):
+        refuse_overlap(tables, table, added[table.key], plan)
+    return update
+
+
+def pipeline_for(experiment: Experiment, inputs: Inputs, *, afresh: bool = False) -> Pipeline:
+    """Simulated data stay labelled so, whatever joins them. `afresh` parses every row again."""
+    own = experiment.pipeline.inputs
+    if afresh and own.parsed:
+        own.parsed.forget()
+    inputs = replace(inputs, notes=(*own.notes, *inputs.notes), parsed=own.parsed)
+    return Pipeline(inputs, is_running=True)
 
 
 def taking_in(
@@ -133,29 +170,30 @@ def taking_in(
     action: str,
     progress: Progress,
     *,
-    followed_at: datetime | None = None,
+    taken_at: datetime | None = None,
+    is_routine: bool = False,
 ) -> Update:
     """The pipeline's data in place of the experiment's own.
 
-    `followed_at` is when a followed source was looked at. Such a source may not shrink, and its
-    growth within a period is too routine for the history.
+    `taken_at` is when the source was looked at. In a routine refresh it may not shrink, and its
+    growth within a period is not worth a line of history.
     """
-    before, files = experiment.analysis.measured, pipeline.inputs.files()
+    before, files = experiment.analysis.measured, pipeline.files(experiment.plan)
     stored = described(files)
-    taken_at = followed_at or timeline.now()
+    taken_at = taken_at or timeline.now()
     fresh = experiment.with_record(stale=None)
     update = Update(before=experiment, after=fresh, files=[file for file, _ in files])
     if stored and [f.chunks for f in stored] == [f.chunks for f in experiment.record.files]:
         return replace(update, after=fresh.with_record(checked_at=taken_at), can_be_undone=False)
     measured = with_fixed_caps(pipeline.measured(experiment.plan, progress))
-    if followed_at and measured.account.rows < before.account.rows:
+    if is_routine and measured.account.rows < before.account.rows:
         raise refusal("shrunk_source", before=before.account.rows, after=measured.account.rows)
     changed, late = _succeeded(fresh, measured, taken_at)
     entries = []
-    if not followed_at or late or changed.analysis.timeline.count != before.timeline.count:
+    if not is_routine or late or changed.analysis.timeline.count != before.timeline.count:
         entries.append(data_entry(action, changed.analysis.measured, late))
     changed = changed.with_record(files=stored)
-    return replace(update, after=changed, entries=entries, can_be_undone=not followed_at)
+    return replace(update, after=changed, entries=entries, can_be_undone=not is_routine)
 
 
 def replacement_of_sums(experiment: Experiment, analysis: Analysis) -> Update:

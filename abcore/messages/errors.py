@@ -1,6 +1,8 @@
 """The one error that bad input raises."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from difflib import get_close_matches
 
 from abcore.messages.message import Message, Sentence, say, verbatim
@@ -27,6 +29,9 @@ class InputError(ValueError):
 
     may_pass = False
     """Whether the same input may well be accepted a moment later."""
+
+    table = ""
+    """The plan's table whose option would settle it, if it is not the plan's own."""
 
     def __init__(
         self,
@@ -79,6 +84,32 @@ def question(key: str, /, *, option: str, choices: Iterable[str], **facts: objec
     frame = say("question.with_choices" if choices else "question")
     said = say(Sentence(asked.code, frame.sentence), option=option, asked=asked, offered=choices)
     return InputError(said, choices=choices, question=asked.worded())
+
+
+@contextmanager
+def about_table(name: str) -> Iterator[None]:
+    """Within it, an error says which of a plan's tables it is about. A log has no name."""
+    try:
+        yield
+    except InputError as error:
+        if not name or error.table or error.may_pass:
+            raise
+        said = error.said
+        if name not in said.facts.values() and f"'{name}'" not in said.facts.values():
+            framed = say("of_table", option=error.option, table=name, said=said)
+            said = replace(framed, code=said.code, facts={**said.facts, **framed.facts})
+        question = error.question
+        if question and f"'{name}'" not in question:
+            question = say("of_table", table=name, said=question).worded()
+        named = InputError(
+            said,
+            option=error.option,
+            choices=error.choices,
+            question=question,
+            implies=error.implies,
+        )
+        named.table = name
+        raise named from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> Message:

@@ -1,7 +1,7 @@
 """What every kind of metric says about itself."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from abcore.base.progress import Progress
@@ -54,9 +54,9 @@ class MetricKind(ABC):
 
     def inputs(self, metric: Metric) -> dict[str, Quantity]:
         """What to take from the rows, by names of the kind's own. VALUE comes first."""
-        inputs = {VALUE: Quantity(metric.value, metric.event)}
+        inputs = {VALUE: Quantity(metric.value, metric.event, table=metric.table)}
         if metric.covariate == PRE_EXPOSURE:
-            inputs[COVARIATE] = Quantity(metric.value, metric.event, Timing.BEFORE_ENTRY)
+            inputs[COVARIATE] = replace(inputs[VALUE], timing=Timing.BEFORE_ENTRY)
         elif metric.covariate:
             inputs[COVARIATE] = Quantity((metric.covariate,), timing=Timing.AT_ENTRY)
         return inputs
@@ -78,7 +78,7 @@ class MetricKind(ABC):
 
     def check(self, metric: Metric) -> None:
         """Refuse settings that make no sense for this kind."""
-        if metric.denominator:
+        if metric.has_denominator:
             raise refusal("half_a_ratio")
 
     def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:

@@ -21,19 +21,24 @@ class Ratio(AdditiveKind):
 
     def inputs(self, metric: Metric) -> dict[str, Quantity]:
         inputs = super().inputs(metric)
-        if metric.denominator:
-            inputs[DENOMINATOR] = Quantity((metric.denominator,), metric.event)
+        table = metric.denominator_table or metric.table
+        columns = (metric.denominator,) if metric.denominator else ()
+        if metric.has_denominator:  # An event is one of the numerator's table.
+            rows = metric.event if table == metric.table and columns else None
+            inputs[DENOMINATOR] = Quantity(columns, rows, table=table)
         return inputs
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
-        return bool(metric.denominator)
+        return metric.has_denominator
 
     def check(self, metric: Metric) -> None:
-        if not metric.denominator:
+        if not metric.has_denominator:
             raise refusal("half_a_ratio")
 
     def label(self, metric: Metric, what: str, period: str) -> str:
-        counted = (metric.denominator or "").rpartition("=")[2]
+        counted = (metric.denominator or "").rpartition("=")[
+            2
+        ] or f"row of {metric.denominator_table}"
         return f"{what} per {counted}"
 
     def user_values(self, periods: Periods) -> Steps:

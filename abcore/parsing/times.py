@@ -88,6 +88,11 @@ def from_utc(utc_ticks: str, timezone: str) -> str:
     return f"epoch_us({_local(f'make_timestamp({utc_ticks})', timezone)})"
 
 
+def to_utc(ticks: str, timezone: str) -> str:
+    """Of ticks on the wall clock of a zone."""
+    return f"epoch_us(timezone({literal(timezone)}, make_timestamp({ticks})))"
+
+
 def is_epoch(kind: str | None) -> bool:
     return kind in _COUNTS and _COUNTS[str(kind)].is_instant
 
@@ -123,7 +128,7 @@ def _dated(text: str, order: str | None, timezone: str) -> str:
     return f"""CASE
         WHEN {text} LIKE '____-__-_____:__:__' OR {text} LIKE '____-__-__' THEN {plain}
         WHEN regexp_full_match({text}, '{_ISO}') THEN {plain}
-        WHEN regexp_full_match({text}, '{_ISO}(Z| UTC|[+-]\\d\\d:\\d\\d)') THEN {instant}
+        WHEN regexp_full_match({text}, '{_ISO}(Z| UTC|[+-]\\d\\d(:\\d\\d)?)') THEN {instant}
         WHEN {is_stamp} THEN IF(ends_with({text}, 'Z'), {_local(stamp, timezone)}, {stamp})
         WHEN {text} <> '' THEN {_with_clock(text, _day(order), timezone)} END"""
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from abcore.base.encoding import encoding_of
 from abcore.messages import refusal
+from abcore.plans.library import assembled
 from abcore.plans.metric import Metric
 from abcore.plans.plan import as_primary
 
@@ -61,6 +62,9 @@ def plan_settings(document: Mapping[str, Any]) -> dict[str, Any]:
 
 def merged_settings(plan_file: Document | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """A plan file's settings, overridden by any that are given."""
-    settings = {} if plan_file is None else plan_settings(read_document(plan_file))
+    settings = {}
+    if plan_file is not None:
+        folder = Path() if isinstance(plan_file, Mapping) else Path(plan_file).parent
+        settings = plan_settings(assembled(read_document(plan_file), folder, read_document))
     overrides = {name: value for name, value in given.items() if value is not None}
-    return settings | plan_settings(overrides)
+    return settings | plan_settings(assembled(overrides, Path(), read_document))

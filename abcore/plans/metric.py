@@ -23,6 +23,9 @@ _shaping = partial(option, stage=Stage.MEASURE)
 class Metric(Declared):
     """What is measured, and which way is good."""
 
+    table: str | None = _column(
+        v.text, "Table", "Of a plan with several tables, the one that is measured.", metavar="NAME"
+    )
     value: tuple[str, ...] = _column(
         v.texts,
         "Value",
@@ -38,6 +41,12 @@ class Metric(Declared):
     )
     denominator: str | None = _column(
         v.text, "Denominator", "Compare a ratio of totals: a column, or COL=LABEL to count rows."
+    )
+    denominator_table: str | None = _column(
+        v.text,
+        "Denominator's table",
+        "The table of a ratio's denominator, if it is another. Without a column, its rows count.",
+        metavar="NAME",
     )
     covariate: str | None = _column(
         v.text,
@@ -94,6 +103,10 @@ class Metric(Declared):
     @property
     def is_guardrail(self) -> bool:
         return self.role == "guardrail"
+
+    @property
+    def has_denominator(self) -> bool:
+        return bool(self.denominator or self.denominator_table)
 
     @property
     def called(self) -> str:

@@ -12,6 +12,7 @@ from abcore.plans.declare import Declared, Option, Stage, known_settings, option
 from abcore.plans.design import DesignPlan
 from abcore.plans.limits import MAX_METRICS
 from abcore.plans.metric import Metric
+from abcore.plans.tables import TablePlan, named_tables, written_tables
 from abcore.plans.values import NO_COLUMN
 
 T = TypeVar("T")
@@ -43,6 +44,11 @@ def _further_metric(given: Mapping[str, Any], place: int) -> Metric:
     return metric
 
 
+def _written(metric: Metric) -> dict[str, Any]:
+    """A further metric that counts rows must say so."""
+    return metric.to_dict() | ({} if metric.value or metric.event else {"value": [NO_COLUMN]})
+
+
 def as_primary(settings: Mapping[str, T]) -> dict[str, T]:
     """A metric's settings under the names that they have at the top of a plan."""
     kept = {key: value for key, value in settings.items() if key != "role"}
@@ -66,6 +72,13 @@ OPTIONS["metrics"] = option(
     default=(),
     stage=Stage.READ,
 ).metadata["option"]
+OPTIONS["tables"] = option(
+    named_tables,
+    "Tables",
+    "Where the data are, if in several places.",
+    default=(),
+    stage=Stage.OPEN,
+).metadata["option"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +90,8 @@ class Plan:
     """The primary metric, then the others."""
     design: DesignPlan = field(default_factory=DesignPlan)
     decision: DecisionPlan = field(default_factory=DecisionPlan)
+    tables: tuple[TablePlan, ...] = ()
+    """With none, the data are one log, and perhaps its assignments."""
 
     @staticmethod
     def parse(given: Mapping[str, Any]) -> "Plan":
@@ -96,6 +111,7 @@ class Plan:
             metrics=(primary, *further),
             design=DesignPlan.parse(part("design")),
             decision=DecisionPlan.parse(part("decision")),
+            tables=named_tables(settings.get("tables", {})),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -103,8 +119,10 @@ class Plan:
         flat = as_primary(self.primary.to_dict())
         for part in (self.data, self.design, self.decision):
             flat |= part.to_dict()
+        if self.tables:
+            flat["tables"] = written_tables(self.tables)
         if self.further:
-            flat["metrics"] = [metric.to_dict() for metric in self.further]
+            flat["metrics"] = [_written(metric) for metric in self.further]
         return flat
 
     def document(self) -> dict[str, Any]:
@@ -121,11 +139,23 @@ class Plan:
 
     def changed(self, **changes: Any) -> "Plan":
         """With some flat settings changed. None clears one."""
-        if "denominator" in changes and bool(changes["denominator"]) != bool(
-            self.primary.denominator
-        ):
-            changes.setdefault("metric", None)  # The kind of metric comes and goes with it.
-        return Plan.parse(self.to_dict() | changes)
+        settings = self.to_dict() | changes
+        is_ratio = bool(settings.get("denominator") or settings.get("denominator_table"))
+        if is_ratio != self.primary.has_denominator and "metric" not in changes:
+            settings["metric"] = None  # The kind of metric comes and goes with it.
+        return Plan.parse(settings)
+
+    def table(self, name: str) -> TablePlan:
+        """A log and its assignments have no names, and say nothing of their own."""
+        return next((each for each in self.tables if each.name == name), TablePlan())
+
+    def of_table(self, name: str) -> "Plan":
+        """With that table's own reading options."""
+        return replace(self, data=self.table(name).reading(self.data)) if self.tables else self
+
+    def without_folders(self) -> "Plan":
+        """For those who need not know this machine's paths."""
+        return replace(self, tables=tuple(each.without_folder() for each in self.tables))
 
     def with_primary(self, **fields: Any) -> "Plan":
         return replace(self, metrics=(replace(self.primary, **fields), *self.further))
@@ -144,13 +174,17 @@ class Plan:
 
         A plan that counts rows names no value, and that must be said rather than guessed again.
         """
-        if self.primary.value or self.primary.event or self.data.summary:
+        if self.data.summary:
             return self
-        return self.with_primary(value=(NO_COLUMN,))
+        metrics = (
+            each if each.value or each.event else replace(each, value=(NO_COLUMN,))
+            for each in self.metrics
+        )
+        return replace(self, metrics=tuple(metrics))
 
     def up_to(self, stage: Stage) -> list[dict[str, Any]]:
         """All that the stages up to this one depend on, to tell whether a change touches them."""
-        parts = (self.data, self.design, self.decision, *self.metrics)
+        parts = (self.data, self.design, self.decision, *self.metrics, *self.tables)
         return [part.fields_up_to(stage) for part in parts]
 
     def differs(self, other: "Plan", stage: Stage) -> bool:
@@ -158,7 +192,7 @@ class Plan:
         return self.up_to(stage) != other.up_to(stage)
 
     def taking(self, other: "Plan", stage: Stage) -> "Plan":
-        """This plan, with the other's settings up to a stage. Both have as many metrics."""
+        """This plan, with the other's settings up to a stage. Both have the same parts."""
 
         def merged(own: Part, theirs: Part) -> Part:
             return replace(own, **theirs.fields_up_to(stage))
@@ -168,4 +202,5 @@ class Plan:
             metrics=tuple(merged(*both) for both in zip(self.metrics, other.metrics, strict=True)),
             design=merged(self.design, other.design),
             decision=merged(self.decision, other.decision),
+            tables=tuple(merged(*both) for both in zip(self.tables, other.tables, strict=True)),
         )

@@ -23,3 +23,5 @@ class Quantity:
     rows: Match | None = None
     """Only these rows have a number."""
     timing: Timing = Timing.OUTCOME
+    table: str | None = None
+    """Of a plan with several. What is known at entry may be in any."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from abcore.base.figures import quoted
 from abcore.base.timeline import Timeline
 from abcore.messages import Note, note, question, say
+from abcore.messages.notes import Level
 from abcore.parsing.labels import fold_label
 from abcore.parsing.words import mentions
 from abcore.plans.plan import Plan
@@ -35,7 +36,7 @@ def unknown_arms(plan: Plan, scanner: Scanner) -> Iterator[Note]:
 
 
 def time_formats(extraction: Extraction) -> Iterator[Note]:
-    by_table = {each.layout.table.role: each.time for each in extraction.projections}
+    by_table = {each.number: each.time for each in extraction.projections}
     for time in by_table.values():
         if time and time.utc_by:
             zone = extraction.layout.plan.data.timezone
@@ -69,7 +70,7 @@ def several_arms(tally: Tally, plan: Plan) -> Iterator[Note]:
 
 def cluster_notes(layout: Layout, tally: Tally) -> Iterator[Note]:
     users, named = tally.without_cluster, str(layout.plan.design.cluster)
-    if users > _FEW * tally.users.sum() and not layout.tables[-1].table.named(named):
+    if users > _FEW * tally.users.sum() and not _gives_every_user(layout, named):
         yield note("no_cluster.in_assignments", level="alert", users=users, column=named)
     elif users:
         yield note("no_cluster", users=users, column=named)
@@ -79,10 +80,15 @@ def cluster_notes(layout: Layout, tally: Tally) -> Iterator[Note]:
         yield replace(note("suspected_cluster", level="alert", column=column), asks=asks)
 
 
+def _gives_every_user(layout: Layout, column: str) -> bool:
+    """Events lack the users who did nothing."""
+    return any(each.assigns or not each.holds_outcomes for each in layout.describing(column))
+
+
 def user_notes(layout: Layout, tally: Tally, timeline: Timeline) -> Iterator[Note]:
     events = layout.events
-    if tally.duplicates and not layout.plan.data.drop_duplicates:
-        yield _duplicates(events, tally.duplicates)
+    if tally.kept_duplicates:
+        yield _duplicates(events, tally.kept_duplicates)
     if not events.user:
         yield note("no_user_column", level="warning" if "user" in layout.guessed else "info")
     if tally.enter_by_outcome and events.assigns and _may_lack_users(layout, tally, timeline):
@@ -112,18 +118,21 @@ def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> It
     # In a log of events a blank is a row of another kind. In a panel, or with one row a user, it
     # may be a lost measurement.
     is_panel = not timeline.is_dated or tally.used == tally.users.sum()
-    if tally.blanks.any() and is_panel and events.assigns and primary.value and not primary.event:
+    is_alone = len(layout.tables) == 1
+    if tally.blanks.any() and is_panel and is_alone and primary.value and not primary.event:
         by_arm = zip(arms.names, tally.blanks, strict=True)
         yield note("blank_values", counts=", ".join(f"{n:,} in {quoted(arm)}" for arm, n in by_arm))
-    unmatched = tally.ledger.total(Reason.NO_ARM)
+    unmatched = tally.ledger.of_table(0)[Reason.NO_ARM]
     if not events.assigns and unmatched > _MOST_UNMATCHED * events.table.rows:
-        yield note("unmatched_events", events=unmatched)
+        # A company's own tables hold all its users, and an experiment may take in few of them.
+        level: Level = "info" if layout.has_names else "warning"
+        yield note("unmatched_events", level=level, events=unmatched)
     others = [column for column in events.table.columns if column != events.time]
     exposures = [each for each in others if mentions(each, ("expos", "assign"))]
     exposures = [each for each in exposures if holds_dates(events.table, each)]
     if events.assigns and events.time and exposures:
         yield note("exposure_column", column=exposures[0])
-    assigning = layout.tables[-1]
+    assigning = layout.assigning
     if assigning.arm:
         taken = [
             *named_columns(layout.plan),

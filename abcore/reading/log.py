@@ -7,9 +7,10 @@ import numpy as np
 
 from abcore.base.progress import Progress
 from abcore.base.timeline import DAY, Timeline
-from abcore.messages import Message, say
+from abcore.messages import Message, Note, say
+from abcore.messages.errors import about_table
 from abcore.metrics.kinds import quantities_of
-from abcore.reading import findings, requirements
+from abcore.reading import findings, joining, requirements
 from abcore.reading.money import currency_notes
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
 from abcore.reading.resolving import resolved
@@ -23,7 +24,10 @@ from abcore.rows.extraction import Extraction, prepare
 from abcore.rows.scan import Scanner
 from abcore.rows.shards import Rows, Shards
 from abcore.schema.layout import Layout
+from abcore.schema.matching import filters_on
+from abcore.schema.several import unflattened
 from abcore.schema.trackers import tracker_of
+from abcore.sources.table import Role
 from abcore.users.events import EventLog
 from abcore.users.groups import Groups, arms_of, segments_of
 from abcore.users.membership import with_users_clusters
@@ -36,6 +40,8 @@ _SCAN_SHARE = 0.7
 
 def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
     """Stray rows are known only once all are read, so a log that has some is read twice."""
+    if layout.has_names:
+        joining.require_alike_ids(layout)
     extraction = prepare(layout, quantities_of(layout.plan))
     reading, tally = _read(extraction, progress, needs_arms)
     log = reading.data
@@ -51,10 +57,10 @@ def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
 def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple[Reading, Tally]:
     layout, plan = extraction.layout, extraction.layout.plan
     shards, scanner = _scan(extraction, lambda share, doing: progress(_SCAN_SHARE * share, doing))
-    notes = check_bad_rows(scanner.ledger, extraction.tables, plan)
+    notes = _bad_rows(layout, scanner)
     notes += requirements.rounded_ids(scanner, layout)
 
-    arms = arms_of(shards, scanner, tracker_of(layout.tables[-1].table))
+    arms = arms_of(shards, scanner, tracker_of(layout.assigning.table))
     requirements.check_labels(arms, layout, needs_arms)
     rules = _entry_rules(extraction, shards, scanner, arms)
     if plan.design.cluster_column:
@@ -65,17 +71,21 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
 
     events, tally = resolved(shards, rules, plan.design.two_arm_users, report)
     tally.ledger.merge(scanner.ledger)
+    if layout.has_names:
+        notes += joining.check_joins(layout, tally)
     requirements.check_clusters(tally, plan)
     requirements.check_users(arms, tally, plan, needs_arms)
     notes += requirements.check_outcomes(layout, tally)
 
-    timeline = _timeline(layout, rules, tally)
+    timeline = _timeline(layout, rules, tally, scanner)
     guessed = dict(layout.guessed)
     if timeline.is_dated and not plan.data.every:
         guessed["every"] = timeline.unit
     notes += findings.unknown_arms(plan, scanner)
     notes += findings.time_formats(extraction)
     notes += arms.notes
+    if layout.has_names:
+        notes += joining.short_tables(layout, scanner, timeline)
     notes += findings.several_arms(tally, plan)
     notes += findings.cluster_notes(layout, tally)
     notes += findings.user_notes(layout, tally, timeline)
@@ -95,7 +105,7 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
     )
     reading = Reading(
         data=log,
-        plan=plan.with_data(every=timeline.unit if timeline.is_dated else None),
+        plan=unflattened(plan).with_data(every=timeline.unit if timeline.is_dated else None),
         guessed=guessed,
         account=tally.ledger.account(extraction.tables, tally.used),
         notes=tuple(notes),
@@ -104,6 +114,19 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         duplicates=tally.duplicates,
     )
     return reading, tally
+
+
+def _bad_rows(layout: Layout, scanner: Scanner) -> list[Note]:
+    """Each named table answers for its own, so that a large one cannot hide a small one's."""
+    tables = [each.table for each in layout.tables]
+    if not layout.has_names:
+        return check_bad_rows(scanner.ledger, tables, layout.plan)
+    notes = []
+    for number, laid in enumerate(layout.tables):
+        plan = layout.plan.of_table(laid.table.key).with_data(user=laid.user, time=laid.time)
+        with about_table(laid.table.key):
+            notes += check_bad_rows(scanner.ledger.only(number), tables, plan, [laid.table])
+    return notes
 
 
 def _identify(extraction: Extraction, key: int) -> Message | None:
@@ -138,23 +161,28 @@ def _entry_rules(
 ) -> EntryRules:
     plan, time = extraction.layout.plan, extraction.time
     segments = segments_of(scanner.segments, plan.design.by) if plan.design.by else None
-    is_date_only = False
+    times, laid = scanner.times, list(enumerate(extraction.layout.tables))
+    date_only = times.date_only if time and not time.is_numbered else set()
     if time and not time.is_numbered:
-        is_date_only = scanner.is_date_only
-        is_weekly = is_date_only and len(scanner.weekdays) == 1 and _has_three_days(shards)
-        unit = dated_unit(plan.data, is_date_only=is_date_only, is_weekly=is_weekly)
+        is_weekly = not times.with_clock and len(times.weekdays) == 1 and _has_three_days(shards)
+        unit = dated_unit(plan.data, is_date_only=bool(date_only), is_weekly=is_weekly)
     else:
         unit = undated_unit(plan.data, is_numbered=bool(time) or len(plan.primary.value) > 1)
+    attributes = [(number, each) for number, each in laid if each.table.role is Role.ATTRIBUTES]
     return EntryRules(
         arms=arms,
         segments=segments,
         slots=extraction.slots,
         unit=unit,
         start=extraction.span.start,
-        drop_duplicates=plan.data.drop_duplicates,
-        has_event_ids=bool(extraction.layout.events.event_id),
+        drop_duplicates=tuple(
+            number for number, each in laid if plan.of_table(each.table.key).data.drop_duplicates
+        ),
+        has_event_ids=any(each.event_id for _, each in laid),
         shared_keys=tuple(scanner.rounded.shared),
-        exposure_by_day=is_date_only,
+        date_only=tuple(date_only),
+        attributes=tuple(number for number, _ in attributes),
+        choosing_users=tuple(number for number, each in attributes if filters_on(each.table, plan)),
     )
 
 
@@ -175,7 +203,7 @@ def _by_cluster(shards: Shards[Rows], extraction: Extraction) -> Shards[Rows]:
     return local.regrouped(shards, with_users_clusters, rows)
 
 
-def _timeline(layout: Layout, rules: EntryRules, tally: Tally) -> Timeline:
+def _timeline(layout: Layout, rules: EntryRules, tally: Tally, scanner: Scanner) -> Timeline:
     panel_periods = len(layout.plan.primary.value)
     if panel_periods > 1:
         return Timeline("period", 1, panel_periods)
@@ -184,5 +212,8 @@ def _timeline(layout: Layout, rules: EntryRules, tally: Tally) -> Timeline:
         rules.unit,
         layout.plan.data.timezone,
         last=tally.last,
-        is_date_only=rules.exposure_by_day,
+        is_date_only=any(
+            scanner.times.spans[each].last // DAY == tally.last // DAY for each in rules.date_only
+        )
+        or bool(rules.date_only and not scanner.times.with_clock),
     )

@@ -12,7 +12,7 @@ from abcore.parsing.labels import ANY, BLANK, fold, is_blank, without_missing
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.schema.currencies import currency_columns, is_money
-from abcore.schema.layout import Layout
+from abcore.schema.layout import Layout, TableLayout
 from abcore.schema.matching import filters_on, passes
 
 _MIXED = "mixed_currencies"
@@ -21,15 +21,19 @@ _FEW_BLANKS = 0.05
 
 
 def currency_notes(layout: Layout) -> Iterator[Note]:
-    asked = layout.plan.data.currency
-    if asked == ANY:
-        return
-    if asked and not layout.events.currencies:
+    with_money = [each for each in layout.tables if each.currencies]
+    if layout.plan.data.currency not in (None, ANY) and not with_money:
         raise refusal("no_currency_column")
-    if not layout.events.currencies:
+    if not (with_money or layout.plan.data.currency):
         yield from _of_users(layout)
-    for value, column in layout.events.currencies.items():
-        found = _currencies(layout, value, column)
+    for laid in with_money:
+        yield from _of_rows(layout, laid)
+
+
+def _of_rows(layout: Layout, laid: TableLayout) -> Iterator[Note]:
+    asked = layout.plan.of_table(laid.table.key).data.currency
+    for value, column in laid.currencies.items() if asked != ANY else ():
+        found = _currencies(layout, laid, value, column)
         others = [each for each in found if fold(each) != fold(asked or "")]
         if asked and others == found and found:
             hint = suggestion(asked, found)
@@ -55,19 +59,20 @@ def _mixed(value: str, column: str, found: list[str], option: str, choices: list
 def _of_users(layout: Layout) -> Iterator[Note]:
     """Where the assignments give each user a currency, a filter chooses among the users."""
     filtered = [column for column, _ in layout.plan.data.where]
-    values = [name for metric in layout.plan.metrics for name in metric.value]
-    for table in (each.table for each in layout.tables[1:]):
+    filtered += [column for own in layout.plan.tables for column, _ in own.where]
+    values = [(name, metric.table) for metric in layout.plan.metrics for name in metric.value]
+    for table in (each.table for each in layout.tables if not each.holds_outcomes):
         for column in (each for each in currency_columns(table) if each not in filtered):
             found = without_missing(table.labels(column))
             choices = [str(Match(column, label)) for label in (*found, ANY)]
-            for value in values if _are_several(found) else ():
-                if is_money(layout.events.table, value):
+            for value, name in values if _are_several(found) else ():
+                if is_money(layout.called(name).table, value):
                     yield _mixed(value, column, found, "where", choices)
 
 
-def _currencies(layout: Layout, value: str, column: str) -> list[str]:
+def _currencies(layout: Layout, laid: TableLayout, value: str, column: str) -> list[str]:
     """Those of the rows that have an amount. Many without one may be in the home currency."""
-    table, rows = layout.events.table, Counter[str]()
+    table, rows = laid.table, Counter[str]()
     where = filters_on(table, layout.plan)
     for part in table.parts:
         cell = part.cell(column)
@@ -77,7 +82,7 @@ def _currencies(layout: Layout, value: str, column: str) -> list[str]:
             has_amount += f" OR NOT {is_blank(cell)}"
         query = f"""SELECT {currency}, count(*)
             {part.sound_rows} AND ({has_amount})
-            AND {passes(part, where, layout.events.arm_cell(part))} GROUP BY ALL LIMIT 200"""
+            AND {passes(part, where, laid.arm_cell(part))} GROUP BY ALL LIMIT 200"""
         rows.update(dict(part.query(query)))
     if rows[BLANK] < _FEW_BLANKS * rows.total():
         del rows[BLANK]

@@ -12,9 +12,10 @@ from abcore.schema import vocabulary as words
 from abcore.schema.currencies import currency_columns
 from abcore.schema.experiments import experiment_columns
 from abcore.schema.layout import lay_out
+from abcore.schema.several import flattened
 from abcore.schema.summary_columns import summary_columns
-from abcore.sources.spark import sample_every_label
-from abcore.sources.table import Table, with_care
+from abcore.sources.spark import sample_every_label, sent_to_spark
+from abcore.sources.table import Role, Table, with_care
 
 
 def read(
@@ -26,8 +27,17 @@ def read(
 ) -> Reading:
     """The events come first among the tables."""
     is_in_spark = any(table.is_in_spark for table in tables)
+    if is_in_spark and plan.tables:
+        frames = (part.spark_frame for table in tables for part in table.parts)
+        session = next(each for each in frames if each is not None).sparkSession
+        tables = [sent_to_spark(table, session) for table in tables]
     if is_in_spark:
-        _prepare_spark(tables)
+        _prepare_spark([table for table in tables if table.rows])
+    for table in tables if plan.tables else ():
+        if not table.rows and (table is tables[0] or table.role is Role.ASSIGNMENTS):
+            raise refusal("no_rows", table=table.name)
+    if plan.tables:
+        plan = flattened(plan, tables)
 
     def work() -> Reading:
         columns = summary_columns(tables[0], plan) if len(tables) == 1 else None

@@ -14,6 +14,7 @@ from abcore.reading.checks import check_arms
 from abcore.rows.extraction import measures_of
 from abcore.rows.scan import Scanner
 from abcore.schema.layout import Layout
+from abcore.schema.matching import filters_on
 from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
 from abcore.sums.moments import VALUE
@@ -38,8 +39,9 @@ def _lacks_label(table: Table, wanted: Match, option: str) -> Message | None:
 def check_labels(arms: Groups, layout: Layout, needs_arms: bool) -> None:
     """With no arm at all, a filter that matches nothing is the likeliest cause."""
     if not arms.names:
-        for wanted in layout.plan.data.where:
-            table = next(each.table for each in layout.tables if each.table.named(wanted.column))
+        tables = [each.table for each in reversed(layout.tables)]
+        for wanted in (*layout.plan.data.where, *filters_on(layout.assigning.table, layout.plan)):
+            table = next(each for each in tables if each.named(wanted.column))
             if fault := _lacks_label(table, wanted, "where"):
                 raise InputError(fault)
     if needs_arms or not arms.names:
@@ -74,14 +76,20 @@ def check_outcomes(layout: Layout, tally: Tally) -> Iterator[Note]:
 
 def _why_absent(layout: Layout, tally: Tally, name: str, quantity: Quantity) -> Message | None:
     """An event that exists, but not among the rows that count, is no fault."""
-    events = layout.events.table
+    events = layout.called(quantity.table).table
+    if not events.rows:
+        return say("blank_column", columns=quantity.columns or [events.key])
     if rows := measures_of(quantity, events)[0].rows:
         return _lacks_label(events, rows, "event" if rows == quantity.rows else name)
     if name != VALUE:
         return None
-    if len(layout.tables) > 1 and tally.ledger.total(Reason.NO_ARM):
+    if (
+        len(layout.tables) > 1
+        and quantity.table in (None, layout.events.table.key)
+        and tally.ledger.total(Reason.NO_ARM)
+    ):
         return say("no_assigned_events")
-    return say("blank_column", columns=quantity.columns)
+    return say("blank_column", columns=quantity.columns or [events.key])
 
 
 def _nothing_yet(metric: Metric, quantity: Quantity, why: Message) -> Note:

@@ -18,8 +18,14 @@ _MOST_WORTH_SKIPPING = 0.5
 _MOST_LABELS = 10
 
 
-def check_bad_rows(ledger: Ledger, tables: Sequence[Table], plan: Plan) -> list[Note]:
-    """A few unreadable rows are a note. More are refused, unless the plan says to skip them."""
+def check_bad_rows(
+    ledger: Ledger, every: Sequence[Table], plan: Plan, tables: Sequence[Table] = ()
+) -> list[Note]:
+    """A few unreadable rows are a note. More are refused, unless the plan says to skip them.
+
+    `tables` are those that the ledger covers, if it is not every one.
+    """
+    tables = tables or every
     bad = ledger.total(*UNREADABLE)
     if not bad:
         return []
@@ -32,7 +38,7 @@ def check_bad_rows(ledger: Ledger, tables: Sequence[Table], plan: Plan) -> list[
         rows=bad,
         share=bad / rows,
         cause=say("bad_rows.in_column", cause=cause, column=column) if column else cause,
-        example=_example(ledger, tables, worst),
+        example=_example(ledger, every, worst),
     )
     if bad / rows <= _MOST_UNREADABLE or (plan.data.skip_bad_rows and bad < rows):
         return [note("bad_rows", found=found)]

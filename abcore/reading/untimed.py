@@ -19,7 +19,7 @@ from abcore.shares.changes import CERTAIN, changes_in
 
 
 def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
-    assigning = layout.tables[-1]
+    assigning = layout.assigning
     if layout.events.time or not assigning.arm or layout.plan.design.cluster_column:
         return
     table = assigning.table

@@ -1,7 +1,8 @@
 """The account of every row: used, or left out for a named reason."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +13,27 @@ from abcore.sources.part import Part
 from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
 
-_LINE_BITS = 40
+_LINE_BITS = 38
+TABLE_SHIFT = 56
 _EXAMPLES = 8
 _MOST_LISTED_ROWS = 1_000_000
 
 
-def places_of(part_number: int, lines: Ints) -> Ints:
-    """A row's place is its part and its line in one number. It is negative if it has no line."""
-    return lines + (part_number << _LINE_BITS)
+def places_of(part_number: int, lines: Ints, table: int = 0) -> Ints:
+    """A row's place is its table, its part and its line in one number.
+
+    A row that has no line has the bitwise complement of such a number, which is negative.
+    """
+    return lines + ((part_number << _LINE_BITS) + (table << TABLE_SHIFT))
 
 
 def part_and_line(place: int) -> tuple[int, int]:
-    return divmod(int(place), 1 << _LINE_BITS)
+    return divmod(int(place) % (1 << TABLE_SHIFT), 1 << _LINE_BITS)
+
+
+def tables_of(places: Ints) -> Ints:
+    """Each row's table, by its number in the layout."""
+    return np.where(places < 0, ~places, places) >> TABLE_SHIFT
 
 
 def parts_of(tables: Sequence[Table]) -> list[Part]:
@@ -49,6 +59,8 @@ class Account:
     files: tuple[str, ...]
     used: int
     left_out: tuple[LeftOut, ...] = ()
+    tables: "dict[str, Account]" = field(default_factory=dict)
+    """Of a plan with tables, each one's own."""
 
     @property
     def rows(self) -> int:
@@ -61,6 +73,7 @@ class Ledger:
 
     counts: dict[Reason, int] = field(default_factory=dict)
     places: dict[Reason, Ints] = field(default_factory=dict)
+    by_table: Counter[tuple[int, Reason]] = field(default_factory=Counter)
 
     def enter(self, reasons: Ints, places: Ints) -> None:
         """Record the rows that are left out, and pass over the rest."""
@@ -69,8 +82,19 @@ class Ledger:
         for code in np.flatnonzero(np.bincount(reasons)):
             chosen = places[reasons == code]
             self._add(Reason(int(code)), len(chosen), chosen)
+            for table, count in enumerate(np.bincount(tables_of(chosen)).tolist()):
+                self.by_table[table, Reason(int(code))] += count
+
+    def of_table(self, table: int) -> Counter[Reason]:
+        return +Counter({why: count for (own, why), count in self.by_table.items() if own == table})
+
+    def only(self, table: int) -> "Ledger":
+        counts = self.of_table(table)
+        places = {why: self.places[why][tables_of(self.places[why]) == table] for why in counts}
+        return Ledger(dict(counts), places)
 
     def merge(self, other: "Ledger") -> None:
+        self.by_table.update(other.by_table)
         for reason, count in other.counts.items():
             self._add(reason, count, other.places[reason])
 
@@ -84,6 +108,14 @@ class Ledger:
 
     def account(self, tables: Sequence[Table], used: int) -> Account:
         files = tuple(part.name for part in parts_of(tables))
+        by_name = {}
+        for number, table in enumerate(tables if len(tables) > 1 and tables[0].key else ()):
+            own = self.only(number)
+            found = own._account(files, table.rows - sum(own.counts.values()))
+            by_name[table.key] = replace(found, files=tuple(part.name for part in table.parts))
+        return replace(self._account(files, used), tables=by_name)
+
+    def _account(self, files: tuple[str, ...], used: int) -> Account:
         left_out = []
         for reason, count in sorted(self.counts.items()):
             first = map(part_and_line, self.places[reason][:_EXAMPLES])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from abcore.messages import refusal
+from abcore.messages.errors import about_table
 from abcore.plans.quantity import Quantity, Timing
 from abcore.plans.values import Match
 from abcore.rows.projection import Measure, Projection, project
@@ -22,7 +23,7 @@ class Extraction:
     slots: dict[Quantity, tuple[str, ...]]
     """The rows' columns that hold each quantity. Only a wide panel has more than one."""
     projections: list[Projection]
-    """One for each part, in the order that numbers them."""
+    """One for each part of the tables that have rows."""
     span: Span
     without_strays: Span | None = None
     """Once stray rows have been found: the span that leaves them out."""
@@ -45,13 +46,16 @@ class Extraction:
 
 def prepare(layout: Layout, quantities: Sequence[Quantity]) -> Extraction:
     """The first quantity is the primary outcome."""
-    by_quantity = {each: measures_of(each, layout.events.table) for each in quantities}
+    by_quantity = {each: measures_of(each, layout.called(each.table).table) for each in quantities}
     measures = list(dict.fromkeys(measure for own in by_quantity.values() for measure in own))
     slots = {
         quantity: tuple(f"m{measures.index(measure)}" for measure in own)
         for quantity, own in by_quantity.items()
     }
-    projections = [each for laid in layout.tables for each in project(laid, layout.plan, measures)]
+    projections = []
+    for laid in (each for each in layout.tables if each.table.rows):
+        with about_table(laid.table.key):
+            projections += project(layout, laid, measures)
     if len({each.time.is_numbered for each in projections if each.time}) > 1:
         raise refusal("dates_and_periods")
     span = span_of(layout.plan.data, projections[0].time)
@@ -67,7 +71,7 @@ def measures_of(quantity: Quantity, events: Table) -> list[Measure]:
     for name in quantity.columns:
         found = column_or_match(events, name, "value")
         if isinstance(found, Match):
-            measures.append(Measure(None, found))
+            measures.append(Measure(None, found, table=quantity.table))
         else:
-            measures.append(Measure(found, quantity.rows))
-    return measures or [Measure(None, quantity.rows)]
+            measures.append(Measure(found, quantity.rows, table=quantity.table))
+    return measures or [Measure(None, quantity.rows, table=quantity.table)]

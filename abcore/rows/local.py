@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from abcore.base.arrays import Ints
 from abcore.base.progress import Progress
 from abcore.base.scratch import Scratch
-from abcore.rows.account import places_of
+from abcore.rows.account import parts_of, places_of
 from abcore.rows.extraction import Extraction
 from abcore.rows.scan import Scanner
 from abcore.rows.shards import LocalShards, Rows, Shards
@@ -28,10 +28,12 @@ def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scan
     total = sum(table.rows for table in extraction.tables)
     dealer = _Dealer(total)
     done = 0
-    for number, projection in enumerate(extraction.projections):
-        holds_outcomes = projection.layout.holds_outcomes
-        for batch, lines in projection.part.batches(projection.select, projection.relation):
-            rows = scanner.rows(batch, places_of(number, lines), holds_outcomes=holds_outcomes)
+    numbers = {part: number for number, part in enumerate(parts_of(extraction.tables))}
+    for projection in extraction.projections:
+        table, holds_outcomes = projection.number, projection.layout.holds_outcomes
+        for batch, lines in projection.batches():
+            places = places_of(numbers[projection.part], lines, table)
+            rows = scanner.rows(batch, places, table=table, holds_outcomes=holds_outcomes)
             dealer.add(rows, rows["key" if scanner.has_ids else "print"])
             done += len(lines)
             progress(min(done / max(total, 1), 1), f"Reading rows: {done:,}")

@@ -12,25 +12,28 @@ A projection's columns are:
     m0, m1    the numbers, by `Measure`; NaN where none is recorded
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+from abcore.base.arrays import Ints
 from abcore.base.timeline import FROM_THE_START
 from abcore.messages import refusal
 from abcore.parsing import ids, numbers, times
-from abcore.parsing.cells import Cell
+from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import ANY, has_label, is_blank
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
-from abcore.schema.layout import TableLayout
+from abcore.schema.layout import Layout, TableLayout
 from abcore.schema.matching import filters_on, passes
 from abcore.schema.number_spelling import number_sql
 from abcore.schema.time_spelling import TimeSpelling, time_spelling
 from abcore.schema.vocabulary import EVENT, ranked
+from abcore.sources.parsed import FEWEST_ROWS
 from abcore.sources.part import Part
 from abcore.sources.reasons import Reason
-from abcore.sources.table import Table
+from abcore.sources.table import Role, Table
 
 _NOT_RECORDED = "CAST('nan' AS DOUBLE)"
 _HAS_TIME = f"ticks BETWEEN {times.EARLIEST} AND {times.LATEST}"
@@ -44,6 +47,8 @@ class Measure:
     rows: Match | None = None
     is_trait: bool = False
     """A trait is taken from any table that has it; an outcome only from the events."""
+    table: str | None = None
+    """Of a plan with several: the one that it is taken from."""
 
 
 def require_columns(table: Table, columns: Sequence[str]) -> None:
@@ -64,6 +69,17 @@ class Projection:
     measures: Sequence[Measure]
     parsed: dict[int, str]
     """SQL for the number of each measure that this table has, by the measure's place."""
+    number: int
+    """Its table's, in the layout."""
+    gives_segment: bool
+    gives_cluster: bool
+
+    def batches(self) -> Iterator[tuple[Any, Ints]]:
+        """With their lines. What has been parsed before is not parsed again."""
+        table, part = self.layout.table, self.part
+        if table.parsed and part.path and table.rows >= FEWEST_ROWS:
+            return table.parsed.batches(part, self.select, self.relation)
+        return part.batches(self.select, self.relation)
 
     @property
     def relation(self) -> str:
@@ -86,10 +102,12 @@ class Projection:
             "coalesce(ticks, 0) AS time",
             f"CAST({self._reason()} AS UTINYINT) AS reason",
         ]
-        if self.plan.design.by:
-            columns.append(f"coalesce({self.part.cell(self.plan.design.by).text}, '') AS segment")
-        if cluster := self.plan.design.cluster_column:
-            columns.append(f"{self._cluster(self.part.cell(cluster))} AS cluster")
+        if by := self.plan.design.by:
+            segment = self.part.cell(by) if self.gives_segment else NO_CELL
+            columns.append(f"coalesce({segment.text}, '') AS segment")
+        if name := self.plan.design.cluster_column:
+            cluster = self.part.cell(name) if self.gives_cluster else NO_CELL
+            columns.append(f"{self._cluster(cluster)} AS cluster")
         return ", ".join(columns)
 
     def id_query(self, key: int) -> str:
@@ -119,7 +137,9 @@ class Projection:
 
     @cached_property
     def _is_wanted(self) -> str:
-        return passes(self.part, self._filters, self.layout.arm_cell(self.part))
+        is_attributes = self.layout.table.role is Role.ATTRIBUTES
+        arm = None if is_attributes else self.layout.arm_cell(self.part)
+        return passes(self.part, self._filters, arm)
 
     def _arm_given(self) -> str:
         """A row that passes the filters only by being blank assigns nobody, whatever its word."""
@@ -204,15 +224,16 @@ class Projection:
         return " OR ".join(tests) or "false"
 
 
-def project(layout: TableLayout, plan: Plan, measures: Sequence[Measure]) -> list[Projection]:
+def project(whole: Layout, layout: TableLayout, measures: Sequence[Measure]) -> list[Projection]:
     """The query of each of a table's parts."""
-    table = layout.table
-    own = {place: each for place, each in enumerate(measures) if _is_in(layout, each)}
+    table, plan = layout.table, whole.plan.of_table(layout.table.key)
+    own = {place: each for place, each in enumerate(measures) if _is_in(whole, layout, each)}
     needed = [*layout.user, layout.time, layout.arm]
     if table.parts[0].delimiter:  # A file of records may lack a field, but not a file of columns.
         needed += [measure.column for measure in own.values()][:1]
     require_columns(table, [name for name in needed if name])
-    time = time_spelling(table, layout.time, plan.data) if layout.time else None
+    zone = plan.table(table.key).timezone
+    time = time_spelling(table, layout.time, plan.data, zone) if layout.time else None
     columns = dict.fromkeys(measure.column for measure in own.values() if measure.column)
     sql = {column: number_sql(table, column, plan.data.decimal) for column in columns}
 
@@ -221,13 +242,21 @@ def project(layout: TableLayout, plan: Plan, measures: Sequence[Measure]) -> lis
             place: sql[each.column][part] if each.column else "1.0" for place, each in own.items()
         }
         return Projection(
-            part=part, layout=layout, plan=plan, time=time, measures=measures, parsed=parsed
+            part=part,
+            layout=layout,
+            plan=plan,
+            time=time,
+            measures=measures,
+            parsed=parsed,
+            number=whole.tables.index(layout),
+            gives_segment=layout in whole.describing(plan.design.by),
+            gives_cluster=layout in whole.describing(plan.design.cluster_column),
         )
 
     return [projection(part) for part in table.parts]
 
 
-def _is_in(layout: TableLayout, measure: Measure) -> bool:
+def _is_in(whole: Layout, layout: TableLayout, measure: Measure) -> bool:
     if measure.is_trait:
-        return bool(layout.table.named(measure.column or ""))
-    return layout.holds_outcomes
+        return layout in whole.describing(measure.column)
+    return layout is whole.called(measure.table)

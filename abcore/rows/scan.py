@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from abcore.base.arrays import Ints
-from abcore.base.timeline import DAY, FROM_THE_START, NEVER
+from abcore.base.timeline import FROM_THE_START, NEVER
 from abcore.parsing.labels import fold_label
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN
@@ -14,6 +14,7 @@ from abcore.rows.codes import BLANK, LabelCodes
 from abcore.rows.rounded import RoundedIds
 from abcore.rows.shards import Rows
 from abcore.rows.span import Span
+from abcore.rows.times_seen import TimesSeen
 from abcore.schema.vocabulary import TOTALS
 from abcore.sources.reasons import Reason
 from abcore.sources.workspace import numbers_of
@@ -36,11 +37,9 @@ class Scanner:
         self.rounded = RoundedIds()
         self.some_users: dict[int, set[int]] = {}
         """By the code of an arm's label: all of its users, or at least `ENOUGH_USERS`."""
-        self.is_date_only = True
-        """Whether every outcome so far is at midnight."""
-        self.weekdays: set[int] = set()
+        self.times = TimesSeen()
 
-    def rows(self, batch: Any, places: Ints, *, holds_outcomes: bool) -> Rows:
+    def rows(self, batch: Any, places: Ints, *, table: int, holds_outcomes: bool) -> Rows:
         """The rows that are kept, with labels as codes. The others go in the ledger."""
         labelled = {"arm": self.arms, "segment": self.segments}
         numeric = [name for name in batch.schema.names if name not in (*labelled, "line")]
@@ -57,7 +56,7 @@ class Scanner:
             self.rounded.note(rows, (is_rounded != 0) & (reason == 0), one_row_each=one_row_each)
         rows["place"] = places
         # A user may be assigned twice without that being a duplicate.
-        distinct = rows["arm"] if holds_outcomes else places
+        distinct = rows["arm"] + 1000 * np.int64(table) if holds_outcomes else places
         rows["print"] = (rows["print"] + distinct.astype(np.uint64)) * _GOLDEN + rows["key"]
         if not self.has_ids:
             rows["key"] = places.astype(np.uint64)
@@ -67,7 +66,7 @@ class Scanner:
             rows = {name: column.take(kept) for name, column in rows.items()}
         self._note_users(rows)
         if holds_outcomes:
-            self._note_times(rows["time"])
+            self.times.note(table, rows["time"])
         return rows
 
     def merge(self, other: "Scanner") -> None:
@@ -79,8 +78,7 @@ class Scanner:
             users.update(list(other.some_users[code])[:ENOUGH_USERS])
         self.ledger.merge(other.ledger)
         self.rounded.merge(other.rounded)
-        self.is_date_only &= other.is_date_only
-        self.weekdays |= other.weekdays
+        self.times.merge(other.times)
 
     @property
     def has_small_arm(self) -> bool:
@@ -107,10 +105,3 @@ class Scanner:
             users.update(keys[:1000].tolist())
             if len(users) < ENOUGH_USERS:
                 users.update(np.unique(keys)[:ENOUGH_USERS].tolist())
-
-    def _note_times(self, time: Ints) -> None:
-        if not self.is_date_only:
-            return
-        self.is_date_only = not (time[:100] % DAY).any() and not (time % DAY).any()
-        if self.is_date_only and len(self.weekdays) < 2:
-            self.weekdays.update(np.flatnonzero(np.bincount(time // DAY % 7)).tolist())

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute
 
 from abcore.base.progress import Progress
 from abcore.messages import InputError, refusal
+from abcore.rows.account import TABLE_SHIFT, tables_of
 from abcore.rows.extraction import Extraction
 from abcore.rows.local import joined
 from abcore.rows.projection import Projection
@@ -112,11 +112,9 @@ def _refuse_what_cannot_work(extraction: Extraction) -> None:
         raise refusal("spark_percentile")
     if any(each.time and each.time.start for each in extraction.projections):
         raise refusal("spark_yearless")
-    if plan.data.decimal:
-        return
-    for projection in extraction.projections:
+    for projection in (each for each in extraction.projections if not each.plan.data.decimal):
         frame = projection.part.spark_frame
-        for column in {measure.column for measure in extraction.measures if measure.column}:
+        for column in {extraction.measures[place].column or "" for place in projection.parsed}:
             name = projection.part.cell(column).sql
             is_text = dict(frame.dtypes).get(name) == "string"
             if is_text and frame.filter(frame[name].contains(",")).take(1):
@@ -133,7 +131,7 @@ def _typed(projection: Projection) -> Any:
     if projection.plan.design.cluster_column:
         types["cluster"] = "long"
     # A negative place tells rows apart, and says that they have no line to report.
-    place = -1 - functions.monotonically_increasing_id()
+    place = -1 - (projection.number << TABLE_SHIFT) - functions.monotonically_increasing_id()
     query = f"SELECT {projection.select} FROM {projection.relation}"
     work = partial(_projected, query, projection.layout.holds_outcomes, list(types))
     schema = ", ".join(f"{name} {kind}" for name, kind in types.items())
@@ -180,11 +178,13 @@ def _scanned(model: Scanner, table: Any) -> tuple[Rows, Scanner]:
     scanner = copy.deepcopy(model)
     table = table.sort_by([("place", "descending")])
     pieces = []
-    for holds_outcomes in (True, False):
-        own = table.filter(pa.compute.equal(table["holds_outcomes"], holds_outcomes))
+    numbers = tables_of(table["place"].to_numpy())
+    for number in np.unique(numbers).tolist():
+        own = table.filter(numbers == number)
+        holds_outcomes = own["holds_outcomes"][0].as_py()
         columns = _viewed(own.drop_columns("holds_outcomes"), _UNSIGNED)
-        places = numbers_of(columns.pop("place"))
-        pieces.append(scanner.rows(pa.record_batch(columns), places, holds_outcomes=holds_outcomes))
+        places, batch = numbers_of(columns.pop("place")), pa.record_batch(columns)
+        pieces.append(scanner.rows(batch, places, table=number, holds_outcomes=holds_outcomes))
     return joined(pieces), scanner
 
 

@@ -27,7 +27,7 @@ def suspected_cluster(layout: Layout) -> str | None:
     if layout.plan.design.cluster or not assigning.arm:
         return None
     arm_of = _arms_in_sample(assigning, layout)
-    for laid in dict.fromkeys([assigning, layout.events]):
+    for laid in dict.fromkeys([assigning, *(each for each in layout.tables if each.table.rows)]):
         users = _users_in_sample(laid)
         arms = [arm_of.get(user, "") for user in users]
         for column in _free_columns(laid, layout):

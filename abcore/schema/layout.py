@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from abcore.messages import InputError, question, refusal
+from abcore.messages.errors import about_table
 from abcore.parsing import ids
 from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import fold
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN, Match
-from abcore.schema import guess
+from abcore.schema import guess, several
 from abcore.schema import vocabulary as words
 from abcore.schema.arm_column import arm_column
 from abcore.schema.currencies import money_columns
@@ -58,22 +59,91 @@ class Layout:
     """With every guess about columns made explicit."""
     guessed: dict[str, str]
     tables: tuple[TableLayout, ...]
-    """The events first."""
+    """The primary metric's events first, and any assignments last."""
 
     @property
     def events(self) -> TableLayout:
         return self.tables[0]
 
+    @property
+    def assigning(self) -> TableLayout:
+        return next(each for each in self.tables if each.assigns)
+
+    @property
+    def has_names(self) -> bool:
+        """Whether the tables are a plan's, rather than a log and its assignments."""
+        return bool(self.plan.tables)
+
+    def called(self, name: str | None) -> TableLayout:
+        return next((each for each in self.tables if each.table.key == name), self.events)
+
+    def describing(self, column: str | None) -> list[TableLayout]:
+        """The tables from which users take this trait. An order's country is not its buyer's."""
+        having = [each for each in self.tables if column and each.table.named(column)]
+        for role in (Role.ATTRIBUTES, Role.ASSIGNMENTS) if self.has_names else ():
+            if own := [each for each in having if each.table.role is role]:
+                return own
+        return having
+
 
 def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) -> Layout:
-    """Each guess is made among the columns that have no part yet."""
+    """The plan of named tables is given flattened."""
+    layout = _first_and_last(tables, asked, needs_arms)
+    if not asked.tables:
+        return layout
+    first, *last = layout.tables
+    others = [each for each in tables[1:] if each.role is not Role.ASSIGNMENTS]
+    laid = (first, *(_further(each, first, layout.plan) for each in others), *last)
+    return _with_tables_pinned(replace(layout, tables=laid), asked)
+
+
+def _further(table: Table, first: TableLayout, plan: Plan) -> TableLayout:
+    """A table of other events, or of attributes."""
+    own, taken = plan.table(table.key), named_columns(plan)
+    if not first.user:
+        raise refusal("tables_need_user")
+    if not table.rows:
+        return TableLayout(table=table, user=(), time=None, arm=None, assigns=False)
+    with about_table(table.key):
+        user = several.user_of(table, own, first.user, taken)
+        _check_ids(table, user)
+        time = None
+        if first.time and table.role is Role.EVENTS:
+            time = several.time_of(table, own, taken, user)
+    laid = TableLayout(table=table, user=user, time=time, arm=None, assigns=False)
+    return _with_further_parts(laid, plan)
+
+
+def _with_tables_pinned(layout: Layout, asked: Plan) -> Layout:
+    """Each table's columns go into its own part of the plan, and so do the guesses."""
+    tables = {each.name: each for each in layout.plan.tables}
+    stated = {",".join(asked.data.user), asked.data.time, asked.data.arm, asked.data.exposure_time}
+    guessed = {name: value for name, value in layout.guessed.items() if name in ("value", "event")}
+    for laid in (each for each in layout.tables if each.table.rows):
+        own = tables[laid.table.key]
+        time = None if laid.table.role is Role.ATTRIBUTES else laid.time or NO_COLUMN
+        tables[own.name] = replace(own, user=laid.user or (NO_COLUMN,), time=time, arm=laid.arm)
+        found = {"user": ",".join(laid.user), "time": time, "arm": laid.arm}
+        for name, value in found.items():
+            if value and not getattr(own, name) and value not in stated:
+                guessed[f"tables.{own.name}.{name}"] = value
+    plan = replace(layout.plan, tables=tuple(tables.values()))
+    return replace(layout, plan=plan, guessed=guessed)
+
+
+def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> Layout:
+    """The primary metric's events, and the assignments.
+
+    Each guess is made among the columns that have no part yet.
+    """
     events, data = tables[0], asked.data
     assignments = next((table for table in tables if table.role is Role.ASSIGNMENTS), None)
     plan = with_names_found(asked, tables)
     if data.exposure_time and not assignments and not is_none(events, data.exposure_time):
         raise refusal("exposure_without_assignments")
-    user = find_all(events, data.user, "user")
-    time = find_optional(events, data.time, "time") if data.time else None
+    with about_table(events.key):
+        user = find_all(events, data.user, "user")
+        time = find_optional(events, data.time, "time") if data.time else None
     taken = [*named_columns(plan), *user, *filter(None, [time])]
 
     assigning, needs_outcome = (
@@ -81,17 +151,19 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
         not (asked.primary.value or asked.primary.event),
     )
     taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
-    arm = _arm(assigning, data.arm, taken, user, needs_arms)
+    with about_table(assigning.key):
+        arm = _arm(assigning, data.arm, taken, user, needs_arms)
     taken.append(arm)
-    if not data.user:
-        user = _guess_user(events, assignments, arm, taken)
-        taken += user
-    if not data.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
-        time = guess.time_column(events, user, taken, needs_outcome=needs_outcome)
-        taken += filter(None, [time])
-    if time and not user and not data.user:
-        choices = [*guess.could_be_ids(events, taken), NO_COLUMN]
-        raise question("which_user.or_rows", option="user", choices=choices)
+    with about_table(events.key):
+        if not data.user:
+            user = _guess_user(events, assignments, arm, [*taken, *several.own_ids(events)])
+            taken += user
+        if not data.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
+            time = guess.time_column(events, user, taken, needs_outcome=needs_outcome)
+            taken += filter(None, [time])
+        if time and not user and not data.user:
+            choices = [*guess.could_be_ids(events, taken), NO_COLUMN]
+            raise question("which_user.or_rows", option="user", choices=choices)
     where = filters_on(assigning, plan)
     require_one_experiment(assigning, arm, taken, partial(passes, where=where))
     if needs_outcome:
@@ -104,7 +176,8 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
     laid = [TableLayout(table=events, user=user, time=time, arm=own_arm, assigns=not assignments)]
     exposure_time = None
     if assignments:
-        laid.append(_assignments(assignments, laid[0], arm, plan))
+        with about_table(assignments.key):
+            laid.append(_assignments(assignments, laid[0], arm, plan))
         if plan.design.cluster_column in laid[-1].user:
             raise refusal("assignments_of_clusters", column=plan.design.cluster)
         exposure_time = laid[-1].time or NO_COLUMN
@@ -119,7 +192,8 @@ def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
     """Those that no option names. A filter on the holdback overrules the tracker's own."""
     table, tracker = laid.table, tracker_of(laid.table)
     event_id, held_back = column_of(table, tracker.event_id), column_of(table, tracker.held_back)
-    values = [name for metric in plan.metrics for name in metric.value]
+    own = [metric for metric in plan.metrics if metric.table in (None, table.key)]
+    values = [name for metric in own for name in metric.value]
     return replace(
         laid,
         event_id=event_id if laid.holds_outcomes and event_id not in laid.user else None,
@@ -130,6 +204,7 @@ def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
 
 def named_columns(plan: Plan) -> list[str]:
     named = [plan.design.by, plan.design.cluster_column, *(column for column, _ in plan.data.where)]
+    named += [column for table in plan.tables for column, _ in table.where]
     for metric in plan.metrics:
         named += [*metric.value, metric.denominator, metric.covariate]
         if metric.event:
@@ -200,7 +275,9 @@ def _assignments(table: Table, events: TableLayout, arm: str, plan: Plan) -> Tab
     if not events.user:
         raise refusal("assignments_without_user")
     user = tuple(filter(None, map(table.named, events.user)))
-    if len(user) != len(events.user):
+    if table.key:
+        user = several.user_of(table, plan.table(table.key), events.user, [arm])
+    elif len(user) != len(events.user):
         user = guess.user_columns(table, arm, [arm])
     if len(user) != len(events.user):
         raise refusal("assignments_lack_user", column=events.user[0])

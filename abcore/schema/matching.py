@@ -12,8 +12,9 @@ from abcore.sources.table import Table
 
 
 def filters_on(table: Table, plan: Plan) -> list[Match]:
-    """Those of the plan's filters whose column the table has."""
-    return [each for each in plan.data.where if table.named(each.column)]
+    """Those of the plan's filters whose column the table has, and the table's own."""
+    where = (*plan.data.where, *plan.table(table.key).where)
+    return [each for each in dict.fromkeys(where) if table.named(each.column)]
 
 
 def passes(part: Part, where: Sequence[Match], arm: Cell | None = None) -> str:

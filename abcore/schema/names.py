@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abcore.messages import refusal
+from abcore.messages import refusal, suggestion
 from abcore.parsing import times
 from abcore.parsing.labels import ANY, fold
 from abcore.plans.metric import PRE_EXPOSURE, Metric
@@ -59,14 +59,30 @@ def _cluster_found(name: str | None, tables: Sequence[Table]) -> str | None:
 
 def _in_any(tables: Sequence[Table], name: str, option: str) -> str:
     events, *others = tables
-    for table in others:
+    for table in reversed(others):
         if found := table.named(name):
             return found
-    return events.find(name, option)
+    if not events.key or events.named(name):
+        return events.find(name, option)
+    known = list(dict.fromkeys(column for table in tables for column in table.columns))
+    hint = suggestion(name, known)
+    raise refusal(
+        "no_such_column",
+        option=option,
+        choices=known,
+        column=name,
+        table="the tables",
+        suggestion=hint,
+    )
+
+
+def table_called(tables: Sequence[Table], name: str | None) -> Table:
+    """The events, where tables have no names."""
+    return next((table for table in tables if table.key == name), tables[0])
 
 
 def _metric_found(metric: Metric, tables: Sequence[Table]) -> Metric:
-    events = tables[0]
+    events = table_called(tables, metric.table)
     value = find_all(events, metric.value, "value")
     event, covariate = metric.event, metric.covariate
     if event:
@@ -80,7 +96,8 @@ def _metric_found(metric: Metric, tables: Sequence[Table]) -> Metric:
         if covariate in value:
             raise refusal("covariate_is_outcome", column=covariate)
     if metric.denominator:
-        column_or_match(events, metric.denominator, "denominator")
+        counted = table_called(tables, metric.denominator_table or metric.table)
+        column_or_match(counted, metric.denominator, "denominator")
         if len(value) > 1:
             raise refusal("ratio_of_panel")
     return replace(metric, value=value, event=event, covariate=covariate)

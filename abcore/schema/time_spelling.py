@@ -68,7 +68,10 @@ def rough_ticks(cell: Cell, kind: str) -> str:
     return times.ticks(cell, kind, "UTC")
 
 
-def time_spelling(table: Table, column: str, data: DataPlan) -> TimeSpelling:
+def time_spelling(
+    table: Table, column: str, data: DataPlan, zone: str | None = None
+) -> TimeSpelling:
+    """`zone` is that of the table's own clock, where it is not the plan's."""
     samples = {part: table.sample_of(part).get(fold(column), []) for part in table.parts}
     kind_of = {
         part: times.DATES if part.cell(column).is_time else time_kind(table, texts)
@@ -80,18 +83,22 @@ def time_spelling(table: Table, column: str, data: DataPlan) -> TimeSpelling:
         raise refusal("unreadable_times", column=column, example=example)
     orders = {} if data.date_order else _date_orders(table, column, samples)
     start = first_day(table, column, date.today()) if times.YEARLESS in kinds else None
-    in_utc = data.timezone != "UTC" and _is_silently_utc(table, column)
+    in_utc = not zone and data.timezone != "UTC" and _is_silently_utc(table, column)
+    is_by_clock = not kinds & {times.NUMBERED} and _has_clock(table, column)
+    own_zone = "UTC" if in_utc else (zone if is_by_clock else None) or data.timezone
     sql = {
         part: times.ticks(
             part.cell(column),
             kind or min(kinds),
-            "UTC" if in_utc else data.timezone,
+            own_zone,
             order=orders.get(part, data.date_order),
             start=str(start),
         )
         for part, kind in kind_of.items()
     }
-    if in_utc:
+    if own_zone not in ("UTC", data.timezone):
+        sql = {part: times.to_utc(ticks, own_zone) for part, ticks in sql.items()}
+    if own_zone != data.timezone:
         sql = {part: times.from_utc(ticks, data.timezone) for part, ticks in sql.items()}
     return TimeSpelling(
         sql=sql,
@@ -102,10 +109,13 @@ def time_spelling(table: Table, column: str, data: DataPlan) -> TimeSpelling:
     )
 
 
-def _is_silently_utc(table: Table, column: str) -> bool:
+def _has_clock(table: Table, column: str) -> bool:
     """A date without a time of day has no zone to convert from."""
-    has_clock = any(re.search(r":(?!00)", text) for text in table.sample(column))
-    return has_clock and bool(ranked([column], list(tracker_of(table).in_utc)))
+    return any(re.search(r":(?!00)|[ T](?!00)\d\d:", text) for text in table.sample(column))
+
+
+def _is_silently_utc(table: Table, column: str) -> bool:
+    return _has_clock(table, column) and bool(ranked([column], list(tracker_of(table).in_utc)))
 
 
 def _date_orders(table: Table, column: str, samples: dict[Part, list[str]]) -> dict[Part, str]:

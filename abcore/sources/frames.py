@@ -1,4 +1,4 @@
-"""pandas DataFrames."""
+"""Tables in memory: pandas' DataFrames, and whatever speaks Arrow, as Polars does."""
 
 import sys
 from dataclasses import dataclass
@@ -30,6 +30,26 @@ class FrameSource(Source):
         arrays = [_array(column) for _, column in frame.items()]
         table = pa.table(arrays, names=[str(name) for name in frame.columns])
         return [arrow_part("DataFrame", table, opening.workspace)]
+
+
+@dataclass(frozen=True, eq=False)
+class ArrowSource(Source):
+    table: Any
+
+    @classmethod
+    def accepting(cls, given: object) -> Source | None:
+        if not hasattr(given, "__arrow_c_stream__"):
+            return None
+        try:
+            return cls(pa.table(given))
+        except (pa.ArrowException, TypeError):  # A single column speaks Arrow too.
+            return None
+
+    def version(self) -> object:
+        return self
+
+    def open(self, opening: Opening) -> list[Part]:
+        return [arrow_part("DataFrame", self.table, opening.workspace)]
 
 
 def _array(column: Any) -> Any:

@@ -8,6 +8,7 @@ from abcore.sources.source import Source
 SOURCES = (
     "abcore.sources.spark:SparkSource",
     "abcore.sources.frames:FrameSource",
+    "abcore.sources.frames:ArrowSource",
     "abcore.sources.files.source:FileSource",
 )
 """The first that accepts what the user gave reads it. Files come last: they take any path."""

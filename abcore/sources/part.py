@@ -6,6 +6,7 @@ SQL.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -37,6 +38,8 @@ class Part:
     """The Arrow table that the relation reads, if it reads one."""
     spark_frame: Any = None
     """Under Spark the relation is only a sample, and this is where the rows are."""
+    path: Path | None = None
+    """The text file that the relation reads, if it reads one."""
     first_line: int | None = 1
     """None for a cleaned copy, which has a column `line`."""
     problem: str = "0"
@@ -47,6 +50,8 @@ class Part:
     may_hold_commas: bool = True
     cleaned: Callable[[], "Part"] | None = None
     """For text that is read in place: the slower reading, in case it turns out irregular."""
+    origin: object = None
+    """The file that was given, which may be an archive of several."""
     keeps: object = None
     """Whatever must stay alive for the relation to be read."""
     stored: list[str] = field(init=False)

@@ -42,3 +42,7 @@ class Source(Protocol):
     def files(self) -> list[File]:
         """The rows as files for the store to keep. With none, it keeps only the sums."""
         return []
+
+    def by_day(self, time: str | None) -> "Source":
+        """The same rows, sorted by this column if that lets a refresh replace the latest days."""
+        return self

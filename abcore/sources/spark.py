@@ -14,6 +14,7 @@ import pyarrow as pa
 from abcore.messages import refusal
 from abcore.sources.part import SAMPLE_ROWS, Part
 from abcore.sources.source import Opening, Source
+from abcore.sources.table import Table, open_table
 from abcore.sources.typed import arrow_part
 
 _MOST_LABELS_SAMPLED = 500
@@ -44,11 +45,18 @@ class SparkSource(Source):
         return cls(given) if sql and isinstance(given, sql.DataFrame) else None
 
     @classmethod
-    def load(cls, names: Sequence[str], master: str) -> "SparkSource":
-        """Parquet paths or tables, stacked."""
+    def start(cls, master: str) -> Any:
         builder = _session_builder(master)
         with spark_explained():
-            session = builder.getOrCreate()
+            return builder.getOrCreate()
+
+    @classmethod
+    def load(cls, names: Sequence[str], master: str, query: str | None = None) -> "SparkSource":
+        """Parquet paths or tables, stacked; or a query, which as a subquery can only read."""
+        session = cls.start(master)
+        with spark_explained():
+            if query:
+                return cls(session.sql(f"SELECT * FROM (\n{query}\n) t"), names[0])
             frames = [_frame(session, name) for name in names]
             stacked = reduce(lambda left, right: left.unionByName(right), frames)
         return cls(stacked, Path(names[0]).name)
@@ -66,6 +74,22 @@ class SparkSource(Source):
             raise refusal("spark_empty", name=self.name)
         sample = first_rows.rename_columns(self.frame.columns)
         return [replace(arrow_part(self.name, sample, opening.workspace), spark_frame=numbered)]
+
+
+def sent_to_spark(table: Table, session: Any) -> Table:
+    """A table that was read here, such as a small one beside Spark's large ones."""
+    if table.is_in_spark or not table.rows:
+        return table
+    own = [name for name in table.columns if any(p.cell(name).sql in p.stored for p in table.parts)]
+    pieces = []
+    for part in table.parts:
+        cells = ", ".join(f"{part.cell(name).text} AS c{place}" for place, name in enumerate(own))
+        found = part.workspace.cursor(part.arrow).sql(f"SELECT {cells} {part.sound_rows}")
+        pieces.append(found.to_arrow_table().rename_columns(own))
+    with spark_explained():
+        source = SparkSource(session.createDataFrame(pa.concat_tables(pieces)), table.key)
+    parts = source.open(Opening(workspace=table.parts[0].workspace))
+    return open_table(parts, table.role, table.key)
 
 
 def sample_every_label(part: Part, column: str) -> None:

@@ -14,6 +14,7 @@ from abcore.parsing.cells import Cell, literal
 from abcore.parsing.labels import fold, without_missing
 from abcore.sources import limits
 from abcore.sources.nested import add_nested_columns
+from abcore.sources.parsed import ParsedRows
 from abcore.sources.part import SAMPLE_ROWS, IrregularError, Part
 
 FILE_COLUMN = "(file name)"
@@ -26,15 +27,21 @@ T = TypeVar("T")
 class Role(StrEnum):
     EVENTS = "events"
     ASSIGNMENTS = "assignments"
+    ATTRIBUTES = "attributes"
 
 
 @dataclass
 class Table:
     parts: list[Part]
     role: Role
+    key: str = ""
+    """Its name in a plan that has tables."""
+    parsed: ParsedRows | None = None
 
     @property
     def name(self) -> str:
+        if self.key:
+            return quoted(self.key)
         return quoted(self.parts[0].name) if len(self.parts) == 1 else "the files"
 
     @property
@@ -108,12 +115,15 @@ class Table:
         return list(spellings.values())[:most]
 
 
-def open_table(parts: list[Part], role: Role) -> Table:
-    """The table of these parts, with a column for each nested field and for the files' names."""
+def open_table(parts: list[Part], role: Role, key: str = "") -> Table:
+    """The table of these parts, with a column for each nested field and for the files' names.
+
+    One of several may be empty, as that of refunds is until the first one.
+    """
     if not 0 < len(parts) <= limits.MAX_FILES:
         raise refusal("file_count", count=len(parts), limit=limits.MAX_FILES)
-    table = Table(parts, role)
-    if not with_care([table], lambda: _completed_sample(table)):
+    table = Table(parts, role, key)
+    if not with_care([table], lambda: _completed_sample(table)) and not key:
         raise refusal("no_rows", table=table.name)
     return table
 
@@ -148,6 +158,6 @@ def with_care(tables: Sequence[Table], work: Callable[[], T]) -> T:
             part = irregular.part
             assert part.cleaned
             copy = part.cleaned()
-            copy.columns, copy.keeps = part.columns, part.keeps
+            copy.columns, copy.keeps, copy.origin = part.columns, part.keeps, part.origin
             for table in tables:
                 table.parts[:] = [copy if each is part else each for each in table.parts]

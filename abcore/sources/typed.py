@@ -1,5 +1,6 @@
 """Parts whose columns already have types: Parquet files and Arrow tables."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from abcore.sources.part import Part, unique_names
 from abcore.sources.workspace import ARROW, Workspace, path_literal
 
 
-def parquet_part(name: str, path: Path, workspace: Workspace) -> Part:
-    relation = f"read_parquet({path_literal(path)}, hive_partitioning=false)"
+def parquet_part(name: str, paths: Sequence[Path], workspace: Workspace) -> Part:
+    """Of files that have the same columns."""
+    relation = f"read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning=false)"
     return _described(Part(name=name, workspace=workspace, relation=relation, columns={}, rows=0))
 
 

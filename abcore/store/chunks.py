@@ -8,6 +8,7 @@ holds which, and `contents` has the bytes. Format 1 kept the bytes in `chunks`, 
 import hashlib
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from abcore.messages import refusal, say
 from abcore.sources.files.listing import File
@@ -26,7 +27,13 @@ def _pieces(file: File) -> Iterator[tuple[str, bytes]]:
 
 def described(files: Iterable[tuple[File, Role]]) -> tuple[StoredFile, ...]:
     return tuple(
-        StoredFile(role=role, name=file.name, chunks=tuple(digest for digest, _ in _pieces(file)))
+        StoredFile(
+            role=role,
+            name=file.name,
+            chunks=tuple(digest for digest, _ in _pieces(file)),
+            table=file.table,
+            extent=file.extent,
+        )
         for file, role in files
     )
 
@@ -87,4 +94,4 @@ def copy_out(connection: sqlite3.Connection, record: Record, stored: StoredFile)
             if (content := _content(connection, record, digest)) is None:
                 raise StoreError(say("damaged_copy", name=record.name))
             out.write(content)
-    return file
+    return replace(file, table=stored.table, extent=stored.extent)

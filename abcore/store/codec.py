@@ -54,6 +54,7 @@ class _About:
     stale: Message | None = None
     low_caps: tuple[float | None, ...] = ()
     furthest_users: dict[str, Message] = field(default_factory=dict)
+    is_attached: bool = True
     owner: str = ""
     tags: tuple[str, ...] = ()
 
@@ -75,6 +76,7 @@ def encode(record: Record, measured: Measured) -> dict[str, Any]:
         notes=[_NoteText(code=n.code, message=n.message, level=n.level) for n in measured.notes],
         messages=[note.said for note in measured.notes],
         stale=record.stale,
+        is_attached=record.is_attached,
         owner=record.owner,
         tags=record.tags,
     )
@@ -97,6 +99,7 @@ def decode(row: dict[str, Any], history: Sequence[sqlite3.Row]) -> tuple[Record,
     about = msgspec.convert(json.loads(row["measured"]), _About)
     columns = row | {
         "archived": bool(row["archived"]),
+        "is_attached": about.is_attached,
         "owner": about.owner,
         "tags": about.tags,
         "follow": row["follow"] and json.loads(row["follow"]),

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from abcore.base.figures import spoken_day
 from abcore.messages import Message, refusal
+from abcore.sources.files.listing import Extent
 from abcore.sources.table import Role
 
 EntryKind = Literal["plan", "data", "state", "decision", "about"]
@@ -21,6 +22,9 @@ class StoredFile:
     """It is only ever shown, never used as a path."""
     chunks: tuple[str, ...]
     """The SHA-256 digest of each piece, in order."""
+    table: str = ""
+    """Of a plan that has tables, which then gives the role."""
+    extent: Extent | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,9 @@ class Follow:
     assignments: str | None
     signature: str
     """Of the files' names, sizes and times when they were last read."""
+    every: int = 0
+    """With a schedule, the seconds between readings. The files are then not watched."""
+    asked_at: datetime | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +106,8 @@ class Record(About):
     follow: Follow | None = None
     stale: Message | None = None
     """Why the followed source could not be read."""
+    is_attached: bool = True
+    """Whether its plan's queries may run and its paths be opened. An import's may not."""
     archived: bool = False
     history: tuple[Entry, ...] = ()
     id: int = 0
@@ -122,4 +131,4 @@ class Record(About):
 
     def chunks(self, role: Role) -> list[tuple[str, ...]]:
         """For each of the role's files. They tell whether two sets of data are the same."""
-        return [file.chunks for file in self.files if file.role is role]
+        return [file.chunks for file in self.files if file.role is role and not file.table]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import sqlite3
 import zipfile
 import zlib
@@ -59,6 +60,9 @@ class Store:
     @property
     def judged(self) -> Judged:
         return Judged(self.path.with_name("judged"))
+
+    def parsed_folder(self, id: int) -> Path:
+        return self.path.with_name("parsed") / str(id)
 
     def revisions(self) -> dict[int, int]:
         """By id."""
@@ -175,6 +179,7 @@ class Store:
             for (id,) in found.fetchall():
                 connection.execute("DELETE FROM experiments WHERE id = ?", [id])
                 self.judged.forget(id)
+                shutil.rmtree(self.parsed_folder(id), ignore_errors=True)
             waiting.remove(connection, _key(name))
             chunks.sweep(connection)
 

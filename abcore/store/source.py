@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from abcore.messages import refusal
+from abcore.plans.plan import Plan
+from abcore.sources.databases.days import Fetched
 from abcore.sources.files.listing import File
 from abcore.sources.files.source import FileSource
+from abcore.sources.inputs import Inputs
+from abcore.sources.parsed import ParsedRows
 from abcore.sources.part import Part
 from abcore.sources.source import Opening, Source
 from abcore.sources.table import Role
@@ -20,10 +24,13 @@ class StoredSource(Source):
     store: Store
     record: Record
     role: Role
+    table: str = ""
 
     @property
     def _stored(self) -> list[StoredFile]:
-        return [file for file in self.record.files if file.role is self.role]
+        return [
+            file for file in self.record.files if (file.role, file.table) == (self.role, self.table)
+        ]
 
     @cached_property
     def _copies(self) -> list[File]:
@@ -37,10 +44,23 @@ class StoredSource(Source):
     def files(self) -> list[File]:
         return self._copies
 
+    def snapshot(self) -> Source:
+        if extent := self._copies[0].extent:
+            return Fetched(self.table, tuple(self._copies), extent)
+        return FileSource(tuple(self._copies))
+
+    def by_day(self, time: str | None) -> Source:
+        return self.snapshot().by_day(time)
+
     def open(self, opening: Opening) -> list[Part]:
-        return FileSource(tuple(self._copies)).open(opening)
+        return self.snapshot().open(opening)
 
 
-def stored_sources(store: Store, record: Record) -> dict[Role, list[Source]]:
+def stored_inputs(store: Store, record: Record, plan: Plan) -> Inputs:
+    parsed = ParsedRows(store.parsed_folder(record.id))
+    if plan.tables:
+        names = [each.table for each in record.files] or [each.name for each in plan.tables]
+        tables = {name: [StoredSource(store, record, Role.EVENTS, name)] for name in names}
+        return Inputs({}, tables=tables, parsed=parsed)
     roles = [role for role in Role if role is Role.EVENTS or record.chunks(role)]
-    return {role: [StoredSource(store, record, role)] for role in roles}
+    return Inputs({role: [StoredSource(store, record, role)] for role in roles}, parsed=parsed)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
+from abcore.base import timeline
 from abcore.experiments import following, saved
+from abcore.experiments.watching import is_due
 from abcore.messages import Message, say
 from abcore.messages.errors import EXPLAINED, explanation
 from abcore.store.record import Record
@@ -58,7 +60,8 @@ def keep_live(records: Sequence[Record], has_changed: Callable[[], bool]) -> Non
         failures = []
         for record in (record for record in records if record.follow):
             refresher = _refreshers[record.id]
-            refresher.start(record.name)
+            if record.follow and is_due(record.follow, timeline.now()):
+                refresher.start(record.name)
             if (failure := refresher.failure) and failure not in failures:
                 failures.append(failure)
                 parts.problem(say("refresh_failed", why=failure))

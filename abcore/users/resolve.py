@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from abcore.base.arrays import Bools, Floats, Ints
 from abcore.base.timeline import DAY, FROM_THE_START, NEVER, SECOND, period_of
 from abcore.plans.quantity import Quantity, Timing
+from abcore.rows.account import tables_of
 from abcore.rows.codes import BLANK
 from abcore.rows.shards import Rows
 from abcore.shares.arrivals import Entries
@@ -30,12 +31,17 @@ class EntryRules:
     """The columns that hold each quantity. The first is the primary outcome."""
     unit: str
     start: int
-    drop_duplicates: bool
+    drop_duplicates: tuple[int, ...]
+    """Like the other numbers here, these are tables'."""
     has_event_ids: bool
     shared_keys: tuple[int, ...]
     """Of rounded ids that stand for several users."""
-    exposure_by_day: bool
-    """Outcomes have dates but no times, so an exposure counts from the start of its day."""
+    date_only: tuple[int, ...]
+    """Their outcomes have no time of day, so an exposure counts from the start of its day."""
+    attributes: tuple[int, ...] = ()
+    """These have one row a user."""
+    choosing_users: tuple[int, ...] = ()
+    """Those of them that have filters. A user counts only with a row that passes."""
     keeps_first_arm: bool = False
     """Of a user who is seen in several. Otherwise such a user is left out."""
 
@@ -146,11 +152,15 @@ def _tally_users(tally: Tally, found: _Membership, is_member: Bools, rows: Rows)
 def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, Ints]:
     """The rows, and their arms, less tiny arms, shared ids and any duplicates to be dropped."""
     repeats = _repeats(rows, at_any_time=rules.has_event_ids)
-    tally.duplicates = len(repeats)
+    tally.duplicates = tally.kept_duplicates = len(repeats)
     arm = rules.arms.of_label.take(rows["arm"])
     reason = np.where(arm == TINY, np.uint8(Reason.TINY_ARM), np.uint8(0))
     if rules.drop_duplicates:
-        reason[repeats] = Reason.DUPLICATE
+        is_dropped = np.isin(tables_of(rows["place"][repeats]), rules.drop_duplicates)
+        reason[repeats[is_dropped]] = Reason.DUPLICATE
+        tally.kept_duplicates = int((~is_dropped).sum())
+    if rules.attributes:
+        _by_attributes(rules, rows, reason, tally)
     if rules.shared_keys:
         reason[np.isin(rows["key"], np.array(rules.shared_keys, np.uint64))] = Reason.ROUNDED_ID
     if not reason.any():
@@ -158,6 +168,17 @@ def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, I
     tally.ledger.enter(reason, rows["place"])
     kept = reason == 0
     return {name: column[kept] for name, column in rows.items()}, arm[kept]
+
+
+def _by_attributes(rules: EntryRules, rows: Rows, reason: Ints, tally: Tally) -> None:
+    """Note users who are listed twice, and give those outside the filters their reason."""
+    table = tables_of(rows["place"])
+    for number in rules.attributes:
+        keys, counts = np.unique(rows["key"][table == number], return_counts=True)
+        if len(twice := keys[counts > 1]):
+            tally.listed_twice[number] = len(twice), int(twice[0])
+        if number in rules.choosing_users:
+            reason[~np.isin(rows["key"], keys)] = Reason.FILTERED
 
 
 def _repeats(rows: Rows, *, at_any_time: bool) -> Ints:
@@ -190,10 +211,12 @@ def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
         units = replace(users, count=clusters, unit=by_row[exposed])
         cluster = np.zeros(count, np.intp)
         cluster[user] = by_row
-    counts_from = users.entry
-    if rules.exposure_by_day:
-        counts_from = np.maximum(users.entry // DAY * DAY, FROM_THE_START)
-    counts_from = counts_from.take(user)
+    counts_from = users.entry.take(user)
+    if rules.date_only:
+        by_day = np.maximum(users.entry // DAY * DAY, FROM_THE_START).take(user)
+        counts_from = np.where(
+            np.isin(tables_of(rows["place"]), rules.date_only), by_day, counts_from
+        )
     return _Membership(
         units=units,
         cluster=cluster,
@@ -202,7 +225,7 @@ def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
         user=user,
         counts_from=counts_from,
         is_early=is_early,
-        is_before=(time < counts_from) | is_early,
+        is_before=((time < counts_from) & (time != FROM_THE_START)) | is_early,
     )
 
 

@@ -32,6 +32,9 @@ class Tally:
     ledger: Ledger = field(default_factory=Ledger)
     used: int = 0
     duplicates: int = 0
+    kept_duplicates: int = 0
+    listed_twice: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """By a table of attributes: how many users have several rows, and the key of one."""
     in_several_arms: int = 0
     """Users who are left out for that."""
     kept_in_first_arm: int = 0
@@ -77,6 +80,9 @@ class Tally:
         self.ledger.merge(other.ledger)
         self.used += other.used
         self.duplicates += other.duplicates
+        self.kept_duplicates += other.kept_duplicates
+        for table, (count, key) in other.listed_twice.items():
+            self.listed_twice[table] = count + self.listed_twice.get(table, (0, 0))[0], key
         self.in_several_arms += other.in_several_arms
         self.kept_in_first_arm += other.kept_in_first_arm
         self.shared_clusters += other.shared_clusters

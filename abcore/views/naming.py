@@ -74,7 +74,7 @@ def measured_thing(metric: Metric) -> str:
     if metric.value:
         return metric.value[0]
     if not metric.event:
-        return "rows"
+        return metric.table or "rows"
     column, label = metric.event
     if label == ANY:
         return column

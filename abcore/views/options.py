@@ -17,6 +17,7 @@ from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.plan import OPTIONS, Plan
 from abcore.plans.planning import PlanRequest
 from abcore.plans.spec import Spec, Strategy, World
+from abcore.plans.tables import TablePlan, written_tables
 from abcore.plans.values import NO_COLUMN, written
 from abcore.views.naming import method_name
 from abcore.views.rows import Row
@@ -29,6 +30,7 @@ _DECLARED |= {f"strategy.{name}": option for name, option in Strategy.options().
 _DECLARED |= {f"spec.{name}": option for name, option in Spec.options().items()}
 _TITLES = {name: option.title for name, option in _DECLARED.items()} | {
     "horizon": HORIZON_QUESTION,
+    "attach": "Allow them, and read them now",
     "accept_source": "Accept the source as it is",
 }
 _LABELS: dict[str, Mapping[str, str]] = {
@@ -51,7 +53,13 @@ _LABELS: dict[str, Mapping[str, str]] = {
     "date_order": {"dmy": "Day first", "mdy": "Month first"},
     "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
     "counts": {"cumulative": "Everyone so far", "by-period": "One period"},
-    "role": {"guardrail": "Guardrail", "info": "For information"},
+    "role": {
+        "guardrail": "Guardrail",
+        "info": "For information",
+        "events": "Events: what users did",
+        "assignments": "Assignments: who is in which arm",
+        "attributes": "Attributes: one row a user",
+    },
     "lower_is_better": {"yes": "Yes: lower is better", "no": "No: higher is better"},
     "sheet": {ANY: "* All of them"},
     "currency": {ANY: "* All are in one"},
@@ -95,7 +103,18 @@ def plan_sentence(plan: Plan) -> str:
         f"alpha {level(decision.alpha)}",
         counted(decision.horizon, periods) if decision.horizon else "no length stated",
     ]
-    told = ("fixed", "method", "alpha", "horizon", "user", "arm", "time", "every", "exposure_time")
+    told = (
+        "fixed",
+        "tables",
+        "method",
+        "alpha",
+        "horizon",
+        "user",
+        "arm",
+        "time",
+        "every",
+        "exposure_time",
+    )
     for name in (name for name in settings if name not in told):
         said.append(f"{OPTIONS[name].title.lower()}: {_shown(settings, name)}")
     return f"The plan being checked: {'; '.join(said)}."
@@ -108,7 +127,9 @@ def plan_toml(plan: Plan) -> str:
 def plan_difference(before: Plan, after: Plan) -> str:
     """What changed, in words; empty if nothing did."""
     old, new = before.to_dict(), after.to_dict()
-    said = _changes(old, new, [name for name in OPTIONS if name not in ("metrics", "fixed")])
+    said = _changes(
+        old, new, [name for name in OPTIONS if name not in ("metrics", "tables", "fixed")]
+    )
     was, now = ({each["name"]: each for each in own.get("metrics", ())} for own in (old, new))
     said += [f"the metric {quoted(name)} removed" for name in was if name not in now]
     said += [f"the metric {quoted(name)} added" for name in now if name not in was]
@@ -117,9 +138,24 @@ def plan_difference(before: Plan, after: Plan) -> str:
             was[name], now[name], [each for each in Metric.options() if each != "name"]
         )
         said += [f"{change} for {quoted(name)}" for change in changes]
+    said += _table_changes(before, after)
     if not said and list(was) != list(now):
         said.append("the order of the metrics")
     return ", ".join(said)
+
+
+def _table_changes(before: Plan, after: Plan) -> list[str]:
+    was, now = (written_tables(each.without_folders().tables) for each in (before, after))
+    said = [f"the table {quoted(name)} removed" for name in was if name not in now]
+    said += [f"the table {quoted(name)} added" for name in now if name not in was]
+    for name in (name for name in was if name in now):
+        for key, option in TablePlan.options().items():
+            old, new = (
+                written(own[name].get(key, option.default or "not set")) for own in (was, now)
+            )
+            if old != new:
+                said.append(f"{option.title.lower()} of {quoted(name)} from {old} to {new}")
+    return said
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], names: Sequence[str]) -> list[str]:
@@ -157,7 +193,7 @@ def offered_split(settings: Mapping[str, Any]) -> str:
 def plan_rows(analysis: Analysis) -> list[Row]:
     """The columns first."""
     decision, settings = analysis.plan.decision, analysis.plan.to_dict()
-    shown = {name: _shown(settings, name) for name in settings if name != "fixed"}
+    shown = {name: _shown(settings, name) for name in settings if name not in ("fixed", "tables")}
     shown |= {"method": decision.method, "alpha": level(decision.alpha)}
     if not analysis.settings.is_single_look:
         shown["horizon"] = counted(analysis.settings.horizon, analysis.timeline.noun)
@@ -168,4 +204,13 @@ def plan_rows(analysis: Analysis) -> list[Row]:
     names = sorted(
         shown, key=lambda name: (OPTIONS[name].stage > Stage.READ, name not in _SHOWN_FIRST)
     )
-    return [{"Setting": OPTIONS[name].title, "Value": shown[name]} for name in names]
+    tables = written_tables(analysis.plan.without_folders().tables)
+    rows = [
+        {"Setting": f"Table {quoted(name)}", "Value": _table(own)} for name, own in tables.items()
+    ]
+    return rows + [{"Setting": OPTIONS[name].title, "Value": shown[name]} for name in names]
+
+
+def _table(settings: Mapping[str, Any]) -> str:
+    details = [f"{key} {written(value)}" for key, value in settings.items() if key != "role"]
+    return "; ".join([settings.get("role", "events"), *details])

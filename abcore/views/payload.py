@@ -112,4 +112,6 @@ def _rows(account: Account) -> dict[str, Any]:
         asdict(each) | {"first_lines": [{"file": f, "line": n} for f, n in each.first_lines]}
         for each in account.left_out
     ]
-    return {"total": account.rows, "used": account.used, "left_out": left_out}
+    found = {"total": account.rows, "used": account.used, "left_out": left_out}
+    tables = {name: _rows(own) for name, own in account.tables.items()}
+    return found | {"tables": tables} if tables else found

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from abcore.analysis.judged import Analysis
 from abcore.base import timeline
-from abcore.base.figures import listing
+from abcore.base.figures import counted, listing
 from abcore.store.record import Entry, Record
 from abcore.views.naming import unit_noun
 from abcore.views.options import plan_difference
@@ -65,8 +65,16 @@ def state_of(record: Record) -> str:
 def freshness(record: Record) -> str:
     state = state_of(record)
     words = {"followed": "Following its source", "": "Saved"}.get(state, state.capitalize())
+    if state == "followed" and record.follow and record.follow.every:
+        words = f"Refreshed every {schedule_in_words(record.follow.every)}"
     minutes = (timeline.now() - record.updated_at).total_seconds() / 60
     return f"{words} · data from {_ago(minutes)}"
+
+
+def schedule_in_words(seconds: int) -> str:
+    units = {"day": 86_400, "hour": 3600, "minute": 60}
+    noun = next((noun for noun, length in units.items() if not seconds % length), "minute")
+    return counted(seconds / units[noun], noun).removeprefix("1 ")
 
 
 def _ago(minutes: float) -> str:

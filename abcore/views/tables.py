@@ -81,11 +81,19 @@ def allocation_rows(analysis: Analysis, found: Allocation) -> list[Row]:
 
 
 def account_rows(account: Account) -> list[Row]:
+    if account.tables:
+        by_table = ((name, account_rows(own)) for name, own in account.tables.items())
+        return [{"Table": name} | row for name, rows in by_table for row in rows]
     entries = [("Used", account.used, "")]
     for each in account.left_out:
         entries.append((f"Left out: {each.reason}", each.rows, _lines(each, account)))
     return [
-        {"Rows": what, "Count": f"{rows:,}", "Share": percent(rows / account.rows), "Lines": lines}
+        {
+            "Rows": what,
+            "Count": f"{rows:,}",
+            "Share": percent(rows / max(account.rows, 1)),
+            "Lines": lines,
+        }
         for what, rows, lines in entries
     ]
 

@@ -100,6 +100,7 @@ def cleaned_copy(
         relation=csv_relation(path, types, settings),
         columns=text_cells(names),
         rows=count,
+        path=path,
         first_line=None,
         problem="problem",
         delimiter=delimiter,

@@ -75,6 +75,7 @@ class _Delimited:
             relation=cleaning.csv_relation(file.path, cleaning.text_types(names), settings),
             columns=cleaning.text_cells(names),
             rows=survey.lines - 1,
+            path=file.path,
             first_line=2,
             problem=f"IF({self._repeats_the_header()}, {Reason.REPEATED_HEADER}, 0)",
             delimiter=delimiter,

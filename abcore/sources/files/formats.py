@@ -25,7 +25,6 @@ _NOT_DATA = {
     b"\xff\xd8\xff": "an image",
     b"GIF8": "an image",
     b"%PDF": "a PDF document",
-    b"SQLite format": "a SQLite database",
     b"7z\xbc\xaf": "a 7z archive",
     b"Rar!\x1a": "a RAR archive",
     b"\xfd7zXZ": "an xz archive",
@@ -42,6 +41,8 @@ def format_of(file: File) -> Format:
     for magic, what in _NOT_DATA.items():
         if head.startswith(magic):
             raise refusal("not_a_table", file=file.name, what=what)
+    if head.startswith(b"SQLite format") or (head[8:12] == b"DUCK" and not head[:16].isascii()):
+        raise refusal("database_among_files", file=file.name)
     if head[257:262] == b"ustar":
         raise refusal("tar_archive", file=file.name)
     if head.startswith(b"PAR1") and not head[4:5].isalnum():

@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path, PurePath
 
 from abcore.base.scratch import Scratch
@@ -21,6 +22,24 @@ _COMPANION = re.compile(
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".xls", ".gz", ".zip")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Extent:
+    """Which of a database table's rows were fetched, and by which column they are sorted."""
+
+    time: str | None = None
+    steps: int = 0
+    """In a second, where its times are numbers since 1970."""
+    since: date | None = None
+    until: date | None = None
+
+    def covers(self, other: "Extent") -> bool:
+        if not (self.since or self.until):
+            return True
+        since, until = other.since or date.min, other.until or date.max
+        is_inside = (self.since or date.min) <= since and until <= (self.until or date.max)
+        return is_inside and self.time == other.time
+
+
 @dataclass(frozen=True)
 class File:
     """`name` is what the user calls it; `path` is where its bytes are."""
@@ -29,6 +48,10 @@ class File:
     path: Path
     scratch: Scratch | None = field(default=None, compare=False, repr=False)
     """The folder of a temporary file, which lasts as long as the file is held."""
+    table: str = ""
+    """The plan's table that it is kept for."""
+    extent: Extent | None = None
+    """Only for rows that were fetched from a database."""
 
     @staticmethod
     def temporary(name: str) -> "File":

@@ -45,7 +45,7 @@ class FileSource(Source):
             try:
                 for member, found in list(unpack(file, opening.workspace.scratch)):
                     for part in _open(member, found, opening):
-                        part.keeps = member
+                        part.keeps, part.origin = member, file
                         parts.append(part)
             except OSError as error:
                 reason = error.strerror or error
@@ -55,7 +55,7 @@ class FileSource(Source):
 
 def _open(file: File, found: Format, opening: Opening) -> list[Part]:
     if found is Format.PARQUET:
-        return [parquet_part(file.name, file.path, opening.workspace)]
+        return [parquet_part(file.name, [file.path], opening.workspace)]
     if found is Format.WORKBOOK:
         from abcore.sources.files.workbook import open_workbook
 

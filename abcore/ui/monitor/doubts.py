@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from abcore.experiments import actions
+from abcore.experiments.replanning import change_plan
 from abcore.health.doubts import doubts_of
 from abcore.store.repository import Store
 from abcore.ui import access, parts
@@ -35,7 +35,7 @@ def _apply(subject: Subject, changes: Mapping[str, Any]) -> None:
     with parts.explained(), parts.progress() as progress:
         access.require_editing()
         if subject.experiment.is_saved:
-            actions.change_plan(Store(), subject.experiment, changes, progress)
+            change_plan(Store(), subject.experiment, changes, progress)
         else:
             subject.edits.update(changes)
         st.rerun()

@@ -83,5 +83,5 @@ def offer_shrunk_source(experiment: Experiment) -> None:
     stale = experiment.record.stale
     if stale and stale.code == "shrunk_source" and st.button("Accept the source as it is"):
         with parts.explained(), parts.progress() as progress:
-            following.accepting(Store(), experiment, progress).apply(Store())
+            following.on_request(Store(), experiment, progress).apply(Store())
             st.rerun()

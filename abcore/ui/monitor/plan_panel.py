@@ -6,8 +6,8 @@ from functools import partial
 
 import streamlit as st
 
-from abcore.experiments import actions
 from abcore.experiments.draft import begun_metrics
+from abcore.experiments.replanning import change_plan
 from abcore.messages import InputError, Message
 from abcore.plans.plan import OPTIONS
 from abcore.store.repository import Store
@@ -89,7 +89,7 @@ def _offer_to_record(subject: Subject) -> dict[str, Message]:
         try:
             with parts.progress() as progress:
                 access.require_editing()
-                actions.change_plan(Store(), subject.experiment, changes, progress)
+                change_plan(Store(), subject.experiment, changes, progress)
             subject.edits.clear()
             st.rerun()
         except InputError as error:

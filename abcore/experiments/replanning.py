@@ -1,0 +1,80 @@
+"""Changing a saved experiment's plan, on its record."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from abcore.base import timeline
+from abcore.base.progress import Progress, no_progress
+from abcore.experiments import rereading, succession, updates, watching
+from abcore.experiments.actions import with_fixed_caps
+from abcore.experiments.experiment import Experiment
+from abcore.experiments.plan_changes import plan_entry
+from abcore.experiments.saved import commit
+from abcore.plans.declare import Stage
+from abcore.sources.files.listing import File
+from abcore.store.chunks import described
+from abcore.store.repository import Store
+from abcore.views.options import plan_difference
+
+
+def change_plan(
+    store: Store,
+    experiment: Experiment,
+    changes: Mapping[str, Any],
+    progress: Progress = no_progress,
+) -> Experiment:
+    before, taken_at = experiment.analysis.measured, timeline.now()
+    changed, has_new_rows = under_changes(experiment, changes)
+    measured = changed.pipeline.measured(changed.plan, progress)
+    asked_cap = measured.plan.primary.cap
+    if measured.timeline.is_single_look:
+        uploads = before.timeline.count if before.timeline.counts_uploads else 1
+        measured = succession.as_upload(measured, uploads)
+    changed = changed.with_sums(
+        with_fixed_caps(succession.with_standing_warnings(before, measured))
+    )
+    files: list[File] = []
+    if has_new_rows:
+        kept, follow = changed.pipeline.files(changed.plan), changed.record.follow
+        files = [file for file, _ in kept]
+        changed = changed.with_record(
+            files=described(kept),
+            updated_at=taken_at,
+            checked_at=taken_at,
+            stale=None,
+            follow=follow and watching.of_tables(changed.plan, follow.every),
+        )
+    difference = plan_difference(before.plan, changed.analysis.plan.with_primary(cap=asked_cap))
+    if not (difference or has_new_rows):
+        return experiment
+    had_uploads = before.timeline.counts_uploads and before.timeline.count > 1
+    if had_uploads and measured.plan.differs(before.plan, Stage.MEASURE):
+        difference += (
+            ", which empties the looks of earlier uploads, since only the latest file is kept"
+        )
+    entry = plan_entry(before.plan, changed.analysis.plan, difference or "where its files are")
+    return commit(store, changed, [entry], files)
+
+
+def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[Experiment, bool]:
+    """The stored sums are kept wherever they can answer, and made again where they fall short.
+
+    It also says whether the sources had to be read again, for rows that the copy lacks.
+    """
+    before, changed = experiment.analysis.measured, experiment.changed(**changes)
+    if rereading.needs_other_rows(experiment, changed.plan):
+        inputs = rereading.read_again(experiment, changed.plan).snapshot()
+        return replace(changed, pipeline=updates.pipeline_for(experiment, inputs)), True
+    has_all_rows = experiment.record.files and not before.timeline.counts_uploads
+    if has_all_rows:
+        has_new_method = changed.plan.decision.method != before.plan.decision.method
+        if has_new_method and not before.arrivals:  # Format 1 lacks what the joint band needs.
+            return replace(changed, pipeline=replace(changed.pipeline, known=None)), False
+        return changed, False
+    design = changed.plan.design
+    stated = before.plan.with_design(split_from=design.split_from, stratify=design.stratify)
+    if not (design.cluster_column or before.plan.design.cluster_column):
+        stated = stated.with_design(cluster=design.cluster)
+    pipeline = replace(changed.pipeline, known=replace(before, plan=stated))
+    return replace(changed, pipeline=pipeline), False

@@ -1,0 +1,130 @@
+"""The part of a plan that names its tables, says where each is, and gives it a role."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+from abcore.base.figures import quoted
+from abcore.messages import refusal
+from abcore.plans import values as v
+from abcore.plans.data import DataPlan
+from abcore.plans.declare import Declared, Stage, option
+from abcore.plans.limits import MAX_TABLES
+from abcore.plans.values import Match
+
+ROLES = ("events", "assignments", "attributes")
+_SOURCE = ("file", "connection", "table", "query", "columns")
+_opening = partial(option, stage=Stage.OPEN)
+
+
+def _no_url(given: Any) -> str:
+    """A URL may hold a password, so it is refused without being repeated."""
+    if "://" in str(given):
+        raise refusal("url_in_plan")
+    return v.text(given)
+
+
+def _as_in_any_plan(name: str, *, default: Any = None) -> Any:
+    """A reading option. Left out, the plan's own holds."""
+    own = DataPlan.options()[name]
+    return option(own.choices or own.parse, own.title, own.help, default=default, stage=own.stage)
+
+
+def _lookback(given: Any) -> int | str:
+    try:
+        return "all" if given == "all" else v.Whole(0, 3650)(given)
+    except ValueError:
+        raise ValueError("a number of days, such as 7, or 'all'") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablePlan(Declared):
+    name: str = _opening(v.text, "Name", "What metrics call the table.", default="")
+    role: str = _opening(
+        ROLES,
+        "Role",
+        "Events are what users did; assignments say who is in which arm; attributes have one row "
+        "a user, for segments, covariates and clusters.",
+        default="events",
+    )
+    file: str | None = _opening(_no_url, "File", "A file, a folder, or a SQLite or DuckDB file.")
+    connection: str | None = _opening(_no_url, "Connection", "The name of a database connection.")
+    table: str | None = _opening(v.text, "Table", "A table or a view of the database.")
+    query: str | None = _opening(v.text, "Query", "One SELECT statement.")
+    columns: tuple[str, ...] = _opening(v.texts, "Columns", "Fetch only these.", default=())
+    lookback: int | str = option(
+        _lookback, "Lookback", "The days before the last row that a refresh asks for.", default=3
+    )
+    timeout: float = option(
+        v.number(0, 86_400, strict=True), "Timeout", "Seconds that a query may take.", default=600.0
+    )
+    user: tuple[str, ...] = _as_in_any_plan("user", default=())
+    time: str | None = _as_in_any_plan("time")
+    arm: str | None = _as_in_any_plan("arm")
+    where: tuple[Match, ...] = _as_in_any_plan("where", default=())
+    timezone: str | None = option(
+        v.zone, "Its time zone", "That of its times without an offset.", stage=Stage.READ
+    )
+    date_order: str | None = _as_in_any_plan("date_order")
+    decimal: str | None = _as_in_any_plan("decimal")
+    currency: str | None = _as_in_any_plan("currency")
+    sheet: str | tuple[str, ...] | None = _as_in_any_plan("sheet")
+    encoding: str | None = _as_in_any_plan("encoding")
+    skip_bad_rows: bool = _as_in_any_plan("skip_bad_rows", default=False)
+    drop_duplicates: bool = _as_in_any_plan("drop_duplicates", default=False)
+
+    @property
+    def source(self) -> tuple[object, ...]:
+        """All that says which rows it has."""
+        return tuple(getattr(self, name) for name in _SOURCE)
+
+    @property
+    def has_source(self) -> bool:
+        """One that can be read again, as an upload cannot."""
+        return bool(self.file or self.connection)
+
+    def reading(self, data: DataPlan) -> DataPlan:
+        """The plan's reading options, as they hold for this table."""
+        names = (
+            "date_order",
+            "decimal",
+            "currency",
+            "encoding",
+            "skip_bad_rows",
+            "drop_duplicates",
+        )
+        own = {name: value for name in names if (value := getattr(self, name))}
+        if self.connection and not self.decimal:
+            own["decimal"] = None  # That is for files: a database writes numbers one way.
+        return replace(data, sheet=self.sheet, **own)
+
+    def without_folder(self) -> "TablePlan":
+        return replace(self, file=self.file and PurePath(self.file).name)
+
+
+def named_tables(given: Any) -> tuple[TablePlan, ...]:
+    if not isinstance(given, Mapping) or not all(isinstance(e, Mapping) for e in given.values()):
+        raise refusal("bad_tables")
+    if len(given) > MAX_TABLES:
+        raise refusal("too_many_tables", limit=MAX_TABLES)
+    tables = tuple(_named_table(str(name), settings) for name, settings in given.items())
+    if len(assigning := [each.name for each in tables if each.role == "assignments"]) > 1:
+        raise refusal("several_assignments", names=assigning)
+    return tables
+
+
+def _named_table(name: str, settings: Mapping[str, Any]) -> TablePlan:
+    table = TablePlan.parse(
+        {**settings, "name": name}, lambda setting: f"{setting} of table {quoted(name)}"
+    )
+    for one, other in (("file", "connection"), ("table", "query")):
+        if getattr(table, one) and getattr(table, other):
+            raise refusal("table_has_both", name=name, one=one, other=other)
+    return table
+
+
+def written_tables(tables: tuple[TablePlan, ...]) -> dict[str, dict[str, Any]]:
+    """As a plan file has them."""
+    return {each.name: replace(each, name="").to_dict() for each in tables}

@@ -1,0 +1,1 @@
+"""Tables and queries of databases, fetched as text and kept as Parquet."""

@@ -1,0 +1,145 @@
+"""Database servers, through SQLAlchemy."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy import exc
+
+from abcore.messages import InputError, refusal
+from abcore.sources.databases import server_faults
+from abcore.sources.databases.cells import text_batches
+from abcore.sources.databases.database import Session
+from abcore.sources.databases.postgres import copied
+
+_CONNECT_SECONDS = 15
+_MYSQL = ("mysql", "mariadb")
+_MYSQL_TIMESTAMP = 7
+_URL_PARTS = ("username", "password", "host", "port", "database", "query")
+_OWN_SCHEMAS = ("information_schema", "performance_schema", "mysql", "sys", "pg_catalog")
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    url: sqlalchemy.URL = field(repr=False)
+
+    @staticmethod
+    def of(name: str, settings: Mapping[str, Any]) -> "Server":
+        """From a URL, or from its parts under Streamlit's names."""
+        try:
+            if "url" in settings:
+                url = sqlalchemy.make_url(settings["url"])
+            else:
+                driver = "+".join(filter(None, [settings["dialect"], settings.get("driver")]))
+                parts = {part: settings[part] for part in _URL_PARTS if part in settings}
+                url = sqlalchemy.URL.create(driver, **parts)
+        except (exc.ArgumentError, ValueError, TypeError):
+            raise refusal("bad_connection", database=name) from None
+        usual = {"postgres": "postgresql+psycopg", **{each: f"{each}+pymysql" for each in _MYSQL}}
+        return Server(name, url.set(drivername=usual.get(url.drivername, url.drivername)))
+
+    @contextmanager
+    def session(self, timeout: float) -> Iterator[Session]:
+        engine, deadline = self._engine(timeout), time.monotonic() + timeout
+        try:
+            connection = engine.connect()
+        except Exception as error:  # Each driver has errors of its own, which may hold the URL.
+            raise server_faults.of_connecting(self.name, error) from None
+        try:
+            yield _ServerSession.guarded(connection, timeout, deadline)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            if isinstance(error, OSError) and error.filename:  # It is about our own files.
+                raise
+            if isinstance(error, TimeoutError) or time.monotonic() >= deadline:
+                raise refusal("query_timeout", database=self.name, seconds=timeout) from None
+            raise server_faults.of_querying(self.name, self.url, error) from None
+        finally:
+            with suppress(Exception):
+                connection.invalidate()  # A polite close would first read the rest of the rows.
+                connection.close()
+
+    def _engine(self, timeout: float) -> sqlalchemy.Engine:
+        backend, driver = self.url.get_backend_name(), self.url.drivername.partition("+")[2]
+        limits: dict[str, int] = {}
+        if backend == "postgresql" and driver in ("", "psycopg", "psycopg2"):
+            limits = {"connect_timeout": _CONNECT_SECONDS, "keepalives_idle": 30}
+        elif driver in ("pymysql", "mysqldb"):
+            limits = {"connect_timeout": _CONNECT_SECONDS, "read_timeout": int(timeout) + 2}
+        unset = {name: value for name, value in limits.items() if name not in self.url.query}
+        try:
+            return sqlalchemy.create_engine(
+                self.url, poolclass=sqlalchemy.NullPool, connect_args=unset
+            )
+        except (ImportError, exc.NoSuchModuleError) as error:
+            raise server_faults.of_driver(self.name, backend, error) from None
+        except (exc.ArgumentError, ValueError, TypeError):
+            raise refusal("bad_connection", database=self.name) from None
+
+
+@dataclass(frozen=True)
+class _ServerSession(Session):
+    connection: sqlalchemy.Connection
+    deadline: float
+
+    @staticmethod
+    def guarded(connection: sqlalchemy.Connection, timeout: float, deadline: float) -> Session:
+        """Read-only, in UTC, and with a time limit, wherever the server can be told so."""
+        milliseconds, settings = int(1000 * timeout) + 1, []
+        if connection.dialect.name == "postgresql":
+            settings = [
+                "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",
+                f"SET statement_timeout = {milliseconds}",
+                "SET TimeZone = 'UTC'",
+                "SET DateStyle = 'ISO'",
+                "SET client_encoding = 'UTF8'",
+                "SET extra_float_digits = 3",
+            ]
+        elif connection.dialect.name in _MYSQL:
+            limit = f"max_execution_time = {milliseconds}"
+            if getattr(connection.dialect, "is_mariadb", False):
+                limit = f"max_statement_time = {timeout}"
+            settings = ["SET SESSION TRANSACTION READ ONLY", f"SET time_zone = '+00:00', {limit}"]
+        for statement in settings:
+            connection.exec_driver_sql(statement)
+        connection.commit()
+        # Without parameters, a driver leaves the % and : in a user's query alone.
+        return _ServerSession(connection.execution_options(no_parameters=True), deadline)
+
+    def quoted(self, name: str) -> str:
+        """In a dialect that folds names to capitals, a name in small letters stands for those."""
+        preparer = self.connection.dialect.identifier_preparer
+        return preparer.quote(name).replace("%%", "%")
+
+    def tables(self, *, with_views: bool) -> list[str]:
+        inspector = sqlalchemy.inspect(self.connection)
+        default, found = inspector.default_schema_name, []
+        is_one_schema = default and self.connection.dialect.name in _MYSQL
+        for schema in [default] if is_one_schema else inspector.get_schema_names():
+            if str(schema).lower() not in _OWN_SCHEMAS:
+                names = inspector.get_table_names(schema)
+                names += inspector.get_view_names(schema) if with_views else []
+                found += [name if schema == default else f"{schema}.{name}" for name in names]
+        return sorted(found, key=lambda name: ("." in name, name))
+
+    def batches(self, select: str) -> Iterator[Any]:
+        is_fast = self.connection.dialect.driver == "psycopg"
+        is_fast &= self.connection.dialect.name == "postgresql"
+        for batch in copied(self.connection, select) if is_fast else self._fetched(select):
+            if time.monotonic() > self.deadline:
+                raise TimeoutError
+            yield batch
+
+    def _fetched(self, select: str) -> Iterator[Any]:
+        """On PostgreSQL a streamed result is a cursor, which can hold only one SELECT."""
+        result = self.connection.exec_driver_sql(select, execution_options={"stream_results": True})
+        in_utc = []
+        if self.connection.dialect.name in _MYSQL and result.cursor:
+            kinds = [kind for _, kind, *_ in result.cursor.description]
+            in_utc = [place for place, kind in enumerate(kinds) if kind == _MYSQL_TIMESTAMP]
+        return text_batches(result, list(result.keys()), in_utc)
