@@ -4,9 +4,11 @@ import streamlit as st
 
 from abcore.messages import say
 from abcore.ui import intake, parts
+from abcore.ui.adding_tables import add_tables
 from abcore.ui.forms import columns
 from abcore.ui.forms import plan as plan_form
 from abcore.ui.forms.attempt import Attempt
+from abcore.ui.forms.tables import table_fields
 from abcore.ui.monitor.record import awaited_by, save
 from abcore.ui.subject import Subject, offer_examples
 from abcore.views.reading import reading_sentence
@@ -17,16 +19,18 @@ KEPT = "This draft is kept as you work, and this page's address opens it again."
 
 def columns_section(attempt: Attempt) -> None:
     form, offered = attempt.form, attempt.offered
-    st.subheader("Columns", anchor=False)
+    st.subheader("Metric" if offered.event_tables else "Columns", anchor=False)
     with st.container():
         if attempt.experiment:
             parts.reading(reading_sentence(attempt.experiment.analysis))
-        columns.preview(attempt.tables)
-    columns.main_fields(form, offered, 5)
-    with form.section("Periods, filters and formats", columns.FURTHER):
+        columns.preview([each for each in attempt.tables if not each.key])
+    columns.main_fields(form, offered, 3 if offered.event_tables else 5)
+    further = [name for name in columns.FURTHER if name != "where" or not offered.event_tables]
+    with form.section("Periods, filters and formats", further):
         columns.further_fields(form, offered, 4)
-    with form.section("Rows that are summaries of many users", ["summary"]):
-        columns.summary_fields(form, offered, 5)
+    if len(attempt.tables) == 1 or not offered.event_tables:
+        with form.section("Rows that are summaries of many users", ["summary"]):
+            columns.summary_fields(form, offered, 5)
 
 
 def plan_section(attempt: Attempt) -> None:
@@ -35,7 +39,7 @@ def plan_section(attempt: Attempt) -> None:
     with st.grid(3, min_column_width=250):
         plan_form.essentials(form, offered)
     plan_form.sections(form, offered, width=4)
-    plan_form.plan_upload(form)
+    plan_form.plan_upload(attempt.draft)
 
 
 def last_step(attempt: Attempt) -> None:
@@ -72,18 +76,27 @@ if not draft:
     st.stop()
 
 with st.container(), parts.explained():
-    intake.files_section(draft)
-if not draft.record.events:
+    if draft.record.has_tables:
+        add_tables(intake.tables_of(draft))
+    else:
+        intake.files_section(draft)
+if not (draft.record.has_data or draft.answers.get("tables")):
+    if draft.record.has_tables:
+        plan_form.plan_upload(draft)
     st.stop()
 
 with st.container():
     attempt = Attempt.of(draft)
+with st.container():
+    table_fields(attempt.form, attempt.offered, 5, intake.tables_of(draft).remove)
+with st.container():
     trouble = attempt.trouble
     is_at_a_field = attempt.tables and attempt.form.has_faults()
     if trouble and (trouble.option == "skip_bad_rows" or not is_at_a_field):
         columns.ask(draft.answers, trouble, draft.record.id)
-if trouble and not attempt.tables:
-    columns.opening_form(attempt.form, trouble)
+if not attempt.tables or (draft.record.has_tables and not attempt.offered.event_tables):
+    if trouble and not draft.record.has_tables:
+        columns.opening_form(attempt.form, trouble)
     st.stop()
 
 columns_section(attempt)

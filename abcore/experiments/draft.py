@@ -11,12 +11,14 @@ from abcore.base.memo import Memo
 from abcore.experiments import actions, watching
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
-from abcore.messages import InputError
+from abcore.messages import InputError, note
 from abcore.plans.declare import Stage
 from abcore.plans.plan import OPTIONS, Plan
 from abcore.plans.values import NO_COLUMN
+from abcore.sources.databases.days import held_source
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
+from abcore.sources.source import Source
 from abcore.sources.table import Role
 from abcore.store.drafts import DraftRecord, Drafts
 from abcore.store.record import About
@@ -77,7 +79,7 @@ class Draft:
             self._written = self.record.encoded()
 
     @contextmanager
-    def _changing_files(self) -> Iterator[tuple[DraftRecord, Drafts]]:
+    def changing_files(self) -> Iterator[tuple[DraftRecord, Drafts]]:
         """The data are then no longer those at a path, unless the change says so again."""
         assert self.drafts
         with _one_at_a_time:
@@ -92,7 +94,7 @@ class Draft:
 
     def take(self, role: Role, files: Sequence[File], *, replacing: bool) -> None:
         """Temporary files."""
-        with self._changing_files() as (record, drafts):
+        with self.changing_files() as (record, drafts):
             kept = drafts.kept(record, files)
             if role is Role.EVENTS:
                 record.events = kept if replacing else [*record.events, *kept]
@@ -102,14 +104,14 @@ class Draft:
     def take_path(self, path: str, assignments: str, *, follow: bool) -> None:
         taken_at = timeline.now()
         inputs, followed = watching.take([path], assignments or None, follow=follow)
-        with self._changing_files() as (record, drafts):
+        with self.changing_files() as (record, drafts):
             record.events = drafts.kept(record, inputs.files_of(Role.EVENTS))
             record.assignments = drafts.kept(record, inputs.files_of(Role.ASSIGNMENTS))
             record.path, record.assignments_path = path, assignments
             record.follow, record.taken_at = followed, taken_at
 
     def remove(self, stored: str) -> None:
-        with suppress(InputError), self._changing_files() as (record, _):  # It may have expired.
+        with suppress(InputError), self.changing_files() as (record, _):  # It may have expired.
             record.events = [each for each in record.events if each.stored != stored]
             record.assignments = [each for each in record.assignments if each.stored != stored]
 
@@ -143,11 +145,14 @@ class Draft:
                 drafts.files(record, listed) for listed in (record.events, record.assignments)
             )
             inputs = Inputs.of(events, assignments)
+            if record.has_tables:
+                notes = (note("simulated", level="info"),) if record.is_simulated else ()
+                inputs = Inputs({}, notes, _by_table(drafts.files(record, record.tables)))
             return Experiment.draft(
                 record.name, inputs, Plan(), follow=record.follow, taken_at=record.taken_at
             )
 
-        return self._memo.get("base", (tuple(record.events), tuple(record.assignments)), made)
+        return self._memo.get("base", (record.files, record.has_tables), made)
 
     def as_seen(self, experiment: Experiment) -> Experiment:
         """For showing its result. From then on, a change of plan is on its record."""
@@ -169,9 +174,16 @@ class Draft:
         inputs = (id(experiment.pipeline.cache), experiment.plan, plan)
         return self._memo.get("seen", inputs, lambda: experiment.with_record(history=history))
 
-    def save(self, store: Store, about: About, uploads: int | None = None) -> Experiment:
-        """`uploads` is how many are planned, where each is a look."""
+    def save(
+        self, store: Store, about: About, uploads: int | None = None, every: int = 0
+    ) -> Experiment:
+        """`uploads` is how many are planned, where each is a look. `every` is a schedule."""
         experiment, first = self.experiment(), self.record.first_plan
+        if every:
+            follow = watching.of_tables(experiment.analysis.plan, every)
+            experiment = experiment.with_record(
+                follow=replace(follow, asked_at=self.record.taken_at)
+            )
         if uploads:
             experiment = experiment.changed(horizon=uploads)
             first = first and first | {"horizon": uploads}
@@ -179,9 +191,15 @@ class Draft:
         saved = actions.save(store, experiment, about, first_plan=first_plan)
         if self.drafts:
             self.record.saved_as, self.record.events, self.record.assignments = saved.name, [], []
+            self.record.tables, self.record.databases = [], []
             with suppress(OSError, InputError):  # It is saved, and the draft will expire.
                 self.sync()
         return saved
+
+
+def _by_table(files: Sequence[File]) -> dict[str, list[Source]]:
+    names = dict.fromkeys(file.table for file in files)
+    return {name: [held_source([each for each in files if each.table == name])] for name in names}
 
 
 def begun_metrics(listed: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -191,6 +209,8 @@ def begun_metrics(listed: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         filled = {name: value for name, value in metric.items() if value not in (None, "", [])}
         if filled.keys() - {"role"}:
             what = filled.get("value") or filled.get("event") or [f"Metric {len(begun) + 1}"]
+            if what == [NO_COLUMN]:
+                what = filled.get("event") or [filled.get("table", "Rows")]
             called = what.partition("=")[2] if isinstance(what, str) else what[-1]
             begun.append({"name": called} | filled)
     return begun

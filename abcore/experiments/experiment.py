@@ -76,7 +76,12 @@ class Experiment:
         return self
 
     def tables(self, progress: Progress = no_progress) -> tuple[Table, ...]:
-        return self.pipeline.tables(self.plan, progress)
+        """All that it has rows of, in use or not, with any assignments last."""
+        if not self.plan.tables:
+            return self.pipeline.tables(self.plan, progress)
+        held = [each for each in self.plan.tables if each.name in self.pipeline.inputs.tables]
+        held.sort(key=lambda each: ("events", "attributes", "assignments").index(each.role))
+        return tuple(self.pipeline.table(self.plan, each.name, progress) for each in held)
 
     def reading(self, progress: Progress = no_progress) -> Reading:
         """The users' own rows."""

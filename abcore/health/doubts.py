@@ -28,6 +28,7 @@ _WARNINGS = {
     "plan_changed": Doubt("plan_changed", "the plan was not changed to suit the result"),
     "covariate_imbalance": Doubt("covariate_imbalance", "the covariate was known before entry"),
     "few_users": Doubt("few_users", "a few extreme users are real"),
+    "short_table": Doubt("short_table", "the table that ends early lacks nothing"),
     "unmatched_events": Doubt("unmatched_events", "the two files write ids alike"),
 }
 """Every alert is a doubt. These are doubts as warnings too."""

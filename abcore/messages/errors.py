@@ -87,8 +87,11 @@ def question(key: str, /, *, option: str, choices: Iterable[str], **facts: objec
 
 
 @contextmanager
-def about_table(name: str) -> Iterator[None]:
-    """Within it, an error says which of a plan's tables it is about. A log has no name."""
+def about_table(name: str, *, is_first: bool = False) -> Iterator[None]:
+    """Within it, an error says which of a plan's tables it is about. A log has no name.
+
+    The first table's user and time can be given as flags too.
+    """
     try:
         yield
     except InputError as error:
@@ -98,7 +101,7 @@ def about_table(name: str) -> Iterator[None]:
         if name not in said.facts.values() and f"'{name}'" not in said.facts.values():
             framed = say("of_table", option=error.option, table=name, said=said)
             said = replace(framed, code=said.code, facts={**said.facts, **framed.facts})
-        question = error.question
+        said, question = replace(said, table="" if is_first else name), error.question
         if question and f"'{name}'" not in question:
             question = say("of_table", table=name, said=question).worded()
         named = InputError(

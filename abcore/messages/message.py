@@ -70,12 +70,20 @@ class Message:
     facts: "dict[str, str | int | float | tuple[str, ...] | Message]" = field(default_factory=dict)
     option: str | None = None
     """The option that mends it."""
+    table: str = ""
+    """The plan's table that it is about, whose user and time are keys of that table."""
 
     def worded(self, word_option: OptionWording = as_flag) -> str:
+        if self.table:
+            word_option = partial(_of_table, self.table, word_option)
         return _Filler(self, word_option).vformat(self.sentence, (), self.facts).strip()
 
     def __str__(self) -> str:
         return self.worded()
+
+
+def _of_table(table: str, word_option: OptionWording, option: str, value: str) -> str:
+    return word_option(f"tables.{table}.{option}" if option in ("user", "time") else option, value)
 
 
 @dataclass(frozen=True)

@@ -57,16 +57,16 @@ def _with_absolute_paths(document: dict[str, Any], folder: Path) -> dict[str, An
 def _chosen(metrics: Any, names: tuple[str, ...]) -> list[Any]:
     by_name = _by_name(metrics) or {}
     for name in (name for name in names if name not in by_name):
-        raise refusal("no_such_metric", name=name, suggestion=suggestion(name, map(str, by_name)))
+        raise refusal("no_such_metric", name=name, suggestion=suggestion(name, by_name))
     return [by_name[name] for name in names]
 
 
-def _by_name(metrics: Any) -> dict[object, dict[str, Any]] | None:
+def _by_name(metrics: Any) -> dict[str, dict[str, Any]] | None:
     """None unless they are a list of tables with names of their own, which the plan will say."""
     if not isinstance(metrics, list) or not all(isinstance(each, Mapping) for each in metrics):
         return None
     found = {str(each.get("name", "")): dict(each) for each in metrics}
-    return {**found} if len(found) == len(metrics) else None
+    return found if len(found) == len(metrics) else None
 
 
 def _laid_over(library: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from abcore.base.timeline import DAY, Timeline
 from abcore.messages import Note, note, refusal
@@ -42,7 +43,7 @@ def check_joins(layout: Layout, tally: Tally) -> Iterator[Note]:
         if laid.assigns or members or not strangers:
             continue
         own, theirs = (next(iter(_some_ids(each)), "") for each in (laid, layout.assigning))
-        facts = {"table": laid.table.key, "other": layout.assigning.table.key}
+        facts: dict[str, Any] = {"table": laid.table.key, "other": layout.assigning.table.key}
         if own.isdecimal() != theirs.isdecimal():
             raise refusal("unlike_ids", own=own, theirs=theirs, **facts)
         if strangers >= _FEWEST_TO_TELL or not number:

@@ -141,7 +141,7 @@ def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> L
     plan = with_names_found(asked, tables)
     if data.exposure_time and not assignments and not is_none(events, data.exposure_time):
         raise refusal("exposure_without_assignments")
-    with about_table(events.key):
+    with about_table(events.key, is_first=True):
         user = find_all(events, data.user, "user")
         time = find_optional(events, data.time, "time") if data.time else None
     taken = [*named_columns(plan), *user, *filter(None, [time])]
@@ -154,7 +154,7 @@ def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> L
     with about_table(assigning.key):
         arm = _arm(assigning, data.arm, taken, user, needs_arms)
     taken.append(arm)
-    with about_table(events.key):
+    with about_table(events.key, is_first=True):
         if not data.user:
             user = _guess_user(events, assignments, arm, [*taken, *several.own_ids(events)])
             taken += user

@@ -16,7 +16,7 @@ import msgspec
 
 from abcore.base.writing import write_whole
 from abcore.messages import InputError, refusal
-from abcore.sources.files.listing import File
+from abcore.sources.files.listing import Extent, File
 from abcore.store.database import store_path
 from abcore.store.record import Follow
 
@@ -30,6 +30,8 @@ class DraftFile:
     name: str
     stored: str
     """Its name in the draft's folder."""
+    table: str = ""
+    extent: Extent | None = None
 
 
 @dataclass(kw_only=True)
@@ -39,6 +41,13 @@ class DraftRecord:
     taken_at: datetime
     events: list[DraftFile] = field(default_factory=list)
     assignments: list[DraftFile] = field(default_factory=list)
+    has_tables: bool = False
+    """Whether its data are named tables, in place of a log and its assignments."""
+    tables: list[DraftFile] = field(default_factory=list)
+    databases: list[DraftFile] = field(default_factory=list)
+    """Uploaded ones, from which tables may be taken."""
+    database_paths: list[str] = field(default_factory=list)
+    is_simulated: bool = False
     path: str = ""
     """Where the events were read from, if they were not uploaded."""
     assignments_path: str = ""
@@ -57,8 +66,17 @@ class DraftRecord:
 
     @property
     def name(self) -> str:
-        first, *others = [file.name for file in self.events] or ["Experiment"]
+        names = [file.name for file in self.events] or list(self.answers.get("tables") or ())
+        first, *others = names or ["Experiment"]
         return f"{first} and {len(others)} more" if others else first
+
+    @property
+    def files(self) -> list[DraftFile]:
+        return [*self.events, *self.assignments, *self.tables, *self.databases]
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.events or self.tables)
 
     def encoded(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self)).encode()
@@ -95,7 +113,7 @@ class Drafts:
         """Any file that the record no longer lists goes."""
         folder = self._own_folder(record)
         write_whole(folder / _RECORD, record.encoded())
-        wanted = {each.stored for each in (*record.events, *record.assignments)}
+        wanted = {each.stored for each in record.files}
         for path in folder.glob("*.data"):
             if path.name not in wanted:
                 path.unlink(missing_ok=True)
@@ -110,10 +128,16 @@ class Drafts:
         kept = [(file, f"{secrets.token_hex(8)}.data") for file in files]
         for file, stored in kept:
             shutil.move(file.path, self._own_folder(record) / stored)
-        return [DraftFile(name=file.name, stored=stored) for file, stored in kept]
+        return [
+            DraftFile(name=file.name, stored=stored, table=file.table, extent=file.extent)
+            for file, stored in kept
+        ]
 
     def files(self, record: DraftRecord, listed: Iterable[DraftFile]) -> list[File]:
-        return [File(each.name, self.folder / record.id / each.stored) for each in listed]
+        return [
+            File(each.name, self.folder / record.id / each.stored, None, each.table, each.extent)
+            for each in listed
+        ]
 
     def of_owner(self, owner: str) -> list[DraftRecord]:
         """The latest first."""
@@ -121,7 +145,7 @@ class Drafts:
         for path in sorted(self.folder.glob(f"*/{_RECORD}"), key=_last_used, reverse=True):
             with suppress(InputError):
                 found.append(self.read(path.parent.name))
-        return [each for each in found if each.owner == owner and each.events]
+        return [each for each in found if each.owner == owner and each.files]
 
     def discard(self, record: DraftRecord) -> None:
         shutil.rmtree(self.folder / record.id, ignore_errors=True)

@@ -5,9 +5,8 @@ from functools import cached_property
 
 from abcore.messages import refusal
 from abcore.plans.plan import Plan
-from abcore.sources.databases.days import Fetched
+from abcore.sources.databases.days import held_source
 from abcore.sources.files.listing import File
-from abcore.sources.files.source import FileSource
 from abcore.sources.inputs import Inputs
 from abcore.sources.parsed import ParsedRows
 from abcore.sources.part import Part
@@ -45,9 +44,7 @@ class StoredSource(Source):
         return self._copies
 
     def snapshot(self) -> Source:
-        if extent := self._copies[0].extent:
-            return Fetched(self.table, tuple(self._copies), extent)
-        return FileSource(tuple(self._copies))
+        return held_source(self._copies)
 
     def by_day(self, time: str | None) -> Source:
         return self.snapshot().by_day(time)

@@ -5,13 +5,16 @@ An uploader is emptied as soon as the draft has its files, so the list is the on
 
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import streamlit as st
 
 from abcore.base.figures import listing
 from abcore.experiments.draft import Draft
+from abcore.experiments.draft_tables import DraftTables
 from abcore.messages import refusal
+from abcore.sources.databases.in_files import database_in
 from abcore.sources.files.listing import File
 from abcore.sources.table import Role
 from abcore.store.drafts import DAYS_KEPT, DraftFile, Drafts
@@ -19,7 +22,9 @@ from abcore.store.waiting import Waiting
 from abcore.ui import access, parts, session, uploads
 from abcore.ui.subject import Subject, draft_subject, show_as_open
 
-_FORMATS = "CSV or other delimited text, gzip, zip, Parquet, JSON Lines or a workbook."
+_FORMATS = (
+    "CSV or other delimited text, gzip, zip, Parquet, JSON Lines, a workbook, SQLite or DuckDB."
+)
 _MOST_LISTED = 8
 
 
@@ -38,13 +43,24 @@ def open_draft() -> Draft | None:
 
 
 def start_with(files: Sequence[File], waiting: Waiting | None = None) -> NoReturn:
-    """`waiting` is the planned experiment that they are the first data of."""
+    """With no files or a database, the draft is of tables.
+
+    `waiting` is the planned experiment that they are the first data of.
+    """
     draft = Draft.new(Drafts(), access.visitor_id())
     if waiting:
         draft.record.joins = waiting.name
         draft.answers.update(waiting.settings)
-    draft.take(Role.EVENTS, files, replacing=True)
+    if files and not any(map(database_in, files)):
+        draft.take(Role.EVENTS, files, replacing=True)
+    else:
+        tables_of(draft).begin()
+        tables_of(draft).take_uploads(files)
     _go_to(draft)
+
+
+def tables_of(draft: Draft) -> DraftTables:
+    return DraftTables(draft, may_query=not access.is_shared())
 
 
 def start_afresh() -> NoReturn:
@@ -72,6 +88,8 @@ def uploaded(label: str, name: str, *, help: str = _FORMATS) -> list[File]:
 def first_files() -> None:
     if files := uploaded("Event log", "events"):
         start_with(files)
+    if st.button("Several tables, or a database", icon=":material/database:"):
+        start_with([])
     if not access.is_shared():
         with st.expander("Or a path on this computer"):
             _path_form(None)
@@ -108,6 +126,12 @@ def files_section(draft: Draft) -> None:
     with st.container():
         if waiting:
             _ask_what_for(draft, waiting)
+        st.button(
+            "Add more tables",
+            icon=":material/database:",
+            on_click=tables_of(draft).begin,
+            type="tertiary",
+        )
         if record.path and not access.is_shared():
             with st.expander("Path on this computer" + (", followed" if record.follow else "")):
                 _path_form(draft)
@@ -166,5 +190,9 @@ def _path_form(draft: Draft | None) -> None:
             if access.is_shared() or not path:
                 raise refusal("no_paths" if path else "no_path_given")
             draft = draft or Draft.new(Drafts(), access.visitor_id())
-            draft.take_path(path, assignments, follow=follow)
+            if database_in(File(path, Path(path).expanduser())):
+                tables_of(draft).begin()
+                tables_of(draft).take_path(path)
+            else:
+                draft.take_path(path, assignments, follow=follow)
             _go_to(draft)

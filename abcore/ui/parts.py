@@ -71,6 +71,10 @@ def title(text: str, below: str = "") -> None:
     html(markup.title(text, below))
 
 
+def heading(text: str, below: str) -> None:
+    html(markup.heading(text, below))
+
+
 def soft(text: str) -> None:
     html(markup.soft(text))
 

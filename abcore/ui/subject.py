@@ -61,7 +61,7 @@ class Subject:
         """Raises what is wrong with a draft, so that no page shows an earlier result instead."""
         if not self.draft:
             return self
-        if not self.draft.record.events and not self.draft.example:
+        if not self.draft.record.has_data and not self.draft.example:
             raise refusal("draft_without_files")
         if self.draft.has_no_arms:
             raise refusal("draft_without_arms")

@@ -39,6 +39,10 @@ def title(text: str, below: str = "") -> Markup:
     return _part("title", text, below)
 
 
+def heading(text: str, below: str) -> Markup:
+    return _part("heading", text, below)
+
+
 def soft(text: str) -> Markup:
     return _part("soft", text)
 

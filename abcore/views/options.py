@@ -1,6 +1,7 @@
 """Options and plans in the words of a form, for pages, the report and the history."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import tomli_w
@@ -88,6 +89,8 @@ def label_of(name: str) -> Callable[[str], str]:
 
 def as_title(option: str, value: str = "") -> str:
     """An option as a page labels it."""
+    if option.startswith("tables."):
+        option = option.rpartition(".")[2]
     title = _TITLES.get(option) or option.replace("_", " ").capitalize()
     if (option, value) == ("lower_is_better", "no"):
         return "“Higher is better”"
@@ -209,6 +212,17 @@ def plan_rows(analysis: Analysis) -> list[Row]:
         {"Setting": f"Table {quoted(name)}", "Value": _table(own)} for name, own in tables.items()
     ]
     return rows + [{"Setting": OPTIONS[name].title, "Value": shown[name]} for name in names]
+
+
+def source_in_words(settings: Mapping[str, Any]) -> str:
+    """Where a table's rows come from, without any folder."""
+    place = settings.get("connection") or PurePath(settings.get("file") or "").name
+    what = settings.get("query") or settings.get("table")
+    return ": ".join(filter(None, [place, what])) or "from an upload"
+
+
+def source_rows(plan: Plan) -> list[Row]:
+    return [{"Table": each.name, "Source": source_in_words(each.to_dict())} for each in plan.tables]
 
 
 def _table(settings: Mapping[str, Any]) -> str:

@@ -42,5 +42,7 @@ def test_a_misspelt_keyword_is_bad_input():
 
 
 def test_data_of_an_unknown_kind_are_bad_input():
-    with pytest.raises(abcore.InputError, match="A dict cannot be analysed"):
+    with pytest.raises(abcore.InputError, match="cannot be read from a list"):
         abcore.analyze({"variant": ["A", "B"]})
+    with pytest.raises(abcore.InputError, match="A set cannot be analysed"):
+        abcore.analyze({"A", "B"})

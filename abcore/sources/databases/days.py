@@ -14,6 +14,7 @@ from abcore.messages import refusal
 from abcore.parsing.cells import literal
 from abcore.parsing.labels import fold
 from abcore.sources.files.listing import Extent, File
+from abcore.sources.files.source import FileSource
 from abcore.sources.part import Part, unique_names
 from abcore.sources.source import Opening, Source
 from abcore.sources.typed import parquet_part
@@ -110,6 +111,13 @@ class Fetched(Source):
         days, steps = found
         extent = replace(self.extent, time=column, steps=steps)
         return replace(self, listed=(*kept, *days), extent=extent)
+
+
+def held_source(files: Sequence[File]) -> Source:
+    """Of one table's kept files, whether they were fetched or are the user's own."""
+    if extent := files[0].extent:
+        return Fetched(files[0].table, tuple(files), extent)
+    return FileSource(tuple(files))
 
 
 def _sorted(files: Sequence[File], column: str, steps: int | None) -> tuple[list[File], int] | None:

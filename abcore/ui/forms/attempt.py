@@ -1,7 +1,7 @@
 """How far a draft's answers get: each stage that succeeds has its part of the page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
@@ -58,6 +58,5 @@ class Attempt:
         if self.reading:
             data = self.reading.data
             last["offered"] = Offered(arms=data.arms, timeline=data.timeline)
-        return Offered(
-            tables=self.tables, arms=last["offered"].arms, timeline=last["offered"].timeline
-        )
+        offered = replace(last["offered"], tables=self.tables)
+        return offered.of_table(self.draft.answers.get("table"))

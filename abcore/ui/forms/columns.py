@@ -15,6 +15,7 @@ from abcore.reading.result import Reading
 from abcore.schema.currencies import currency_columns
 from abcore.sources.table import Table
 from abcore.ui import parts, session
+from abcore.ui.forms.faults import table_option
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
 from abcore.views import markup
@@ -22,7 +23,17 @@ from abcore.views.options import label_of
 from abcore.views.spreadsheet import left_out_csv
 from abcore.views.tables import account_rows
 
-MAIN = ("user", "arm", "time", "value", "event", "cluster", "two_arm_users", "exposure_time")
+MAIN = (
+    "table",
+    "user",
+    "arm",
+    "time",
+    "value",
+    "event",
+    "cluster",
+    "two_arm_users",
+    "exposure_time",
+)
 FURTHER = (
     *("every", "timezone", "start", "end", "date_order", "decimal", "encoding", "sheet"),
     *("where", "exclude_arm", "currency", "skip_bad_rows", "drop_duplicates", "counts"),
@@ -45,13 +56,13 @@ def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
     if not (name and error.question and error.choices):
         parts.problem(error.said)
         if name == "skip_bad_rows":
-            st.button("Leave those rows out", on_click=answers.update, args=({name: True},))
+            st.button("Leave those rows out", on_click=_settle, args=(answers, error, {name: True}))
         return
     key = f"{key}:question:{error.question}"
 
     def answered() -> None:
         if (choice := session.widget(key)) is not None:
-            answers.update(error.implies | _answer(name, choice, answers))
+            _settle(answers, error, error.implies | _answer(name, choice, answers))
 
     with st.container(border=True):
         parts.html(markup.banner("One question", error.question, "open", small=True))
@@ -65,6 +76,14 @@ def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
             placeholder="Choose",
             label_visibility="collapsed",
         )
+
+
+def _settle(answers: MutableMapping[str, Any], error: InputError, changes: dict[str, Any]) -> None:
+    """A question about one of several tables is answered for that table alone."""
+    if option := table_option(error):
+        own = answers["tables"][error.table] | {option: changes[str(error.option)]}
+        changes = {"tables": answers["tables"] | {error.table: own}}
+    answers.update(changes)
 
 
 def _answer(name: str, choice: str, answers: MutableMapping[str, Any]) -> dict[str, Any]:
@@ -87,6 +106,9 @@ def main_fields(form: Form, offered: Offered, width: int) -> None:
     """A field that is cleared is guessed again."""
     columns, hint = [*offered.event_columns, NO_COLUMN], "To be guessed"
     is_summary = bool(form.value("summary"))
+    if offered.event_tables and not is_summary:
+        _metric_of_tables(form, offered, width)
+        return
     with st.grid(width, min_column_width=170):
         if not is_summary:
             form.show("user", columns, several=True, hint=hint)
@@ -102,6 +124,25 @@ def main_fields(form: Form, offered: Offered, width: int) -> None:
         for assignments in offered.tables[1:]:
             form.show("exposure_time", [*assignments.columns, NO_COLUMN], hint="To be guessed")
         form.show("cluster", [*offered.columns, NO_COLUMN], hint="The user")
+        form.show("two_arm_users", hint="Automatic")
+
+
+def _metric_of_tables(form: Form, offered: Offered, width: int) -> None:
+    """Each table has its own user, time and arm, so these are all that is left."""
+    own, hint = offered.of_table(form.value("table")), "To be guessed"
+    with st.grid(width, min_column_width=170):
+        form.show(
+            "where",
+            offered.filters,
+            several=True,
+            label="Filters: which experiment",
+            hint="Every row",
+        )
+        form.show("table", offered.event_tables, hint="Choose")
+        hint = "Count the events" if form.value("event") else hint
+        form.show("value", [*own.event_columns, NO_COLUMN], several=True, hint=hint)
+        form.show("event", own.events or [""], hint="Every row")
+        form.show("cluster", [*offered.columns, NO_COLUMN], hint="Users, one by one")
         form.show("two_arm_users", hint="Automatic")
 
 
@@ -137,7 +178,8 @@ def further_fields(form: Form, offered: Offered, width: int) -> None:
     with st.grid(width, min_column_width=170):
         for name in ("every", "timezone", "start", "end", "date_order", "decimal", "encoding"):
             form.show(name, hint=_HINTS.get(name, "Automatic"))
-        form.show("where", offered.filters, several=True, hint="Every row")
+        if not offered.event_tables or form.value("summary"):
+            form.show("where", offered.filters, several=True, hint="Every row")
         form.show("exclude_arm", offered.arms, several=True)
         if form.value("sheet"):
             form.show("sheet", [*offered.tables[0].parts[0].sheets, ANY], several=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from abcore.messages import InputError, Message
 from abcore.plans.plan import OPTIONS
+from abcore.plans.tables import TablePlan
 
 _NAMES_A_COLUMN = ("covariate", "denominator", "value", "event", "time", "user", "arm", "by")
 
@@ -13,6 +14,8 @@ def faults_of(error: InputError | None, answers: Mapping[str, Any]) -> dict[str,
     """By field. That of a further metric is "metrics.PLACE.NAME", and marks "metrics" too."""
     if not error or error.question or error.said.code == "bad_setting":
         return {}  # A question is asked at the top, and a form checks the spelling itself.
+    if error.table and (option := table_option(error)):
+        return {f"tables.{error.table}.{option}": error.said}
     column = error.said.facts.get("column")
     names = [name for name in (error.option, *_NAMES_A_COLUMN) if name in OPTIONS]
     for name in names if column else ():
@@ -22,9 +25,20 @@ def faults_of(error: InputError | None, answers: Mapping[str, Any]) -> dict[str,
         for name in names if column else ():
             if _names(metric.get(name), column):
                 return {"metrics": error.said, f"metrics.{place}.{name}": error.said}
-    if error.said.code in ("no_margin", "measures_nothing", "metric_named_twice"):
+    if error.said.code in (
+        "no_margin",
+        "measures_nothing",
+        "metric_named_twice",
+        "metric_without_table",
+    ):
         return {"metrics": error.said}
     return {str(error.option): error.said} if error.option in OPTIONS else {}
+
+
+def table_option(error: InputError) -> str | None:
+    """Of the table that an error is about, the field that mends it."""
+    option = "time" if error.option == "exposure_time" else error.option
+    return option if error.table and option in TablePlan.options() else None
 
 
 def _names(answer: Any, column: object) -> bool:

@@ -17,7 +17,7 @@ from abcore.ui import parts, session
 from abcore.views.options import label_of
 
 _MOSTLY_ONE = ("user", "value")
-_DECIDE_THE_KIND = ("value", "event", "denominator")
+_DECIDE_THE_KIND = ("value", "event", "denominator", "denominator_table")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Form:
         answer = self.answers.get(name)
         if answer is None and self.options[name].default is MISSING:
             return say("needed", label=label or self.options[name].title)
-        if answer is not None and name != "metrics":
+        if answer is not None and name not in ("metrics", "tables"):
             called = f"“{label or self.options[name].title}”"
             try:
                 parsed(name, self.options[name], answer, lambda _: called)
@@ -149,8 +149,11 @@ class Form:
             typed = session.widget(key)
             if name in _MOSTLY_ONE and isinstance(shown, list):
                 typed = _picked(typed, shown, replaces=not self.is_answered(name))
-            if name in _DECIDE_THE_KIND and self.value("metric"):
+            if name in (*_DECIDE_THE_KIND, "table") and self.value("metric"):
                 self.answers["metric"] = None  # It was that of the column before.
+            if name == "table" and typed != shown:  # Its columns are those of the table before.
+                for own in _DECIDE_THE_KIND:
+                    self.answers[own] = None
             if name == "value" and [self.value("name")] == shown:
                 self.answers["name"] = None
             self.answers[name] = None if typed in (None, "", []) else typed

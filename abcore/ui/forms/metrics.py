@@ -10,10 +10,11 @@ from abcore.messages import InputError, Message
 from abcore.plans.limits import MAX_METRICS
 from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.plan import Plan
+from abcore.plans.values import NO_COLUMN
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
 
-REFINEMENTS = ("denominator", "covariate", "cap", "window", "complete_windows")
+REFINEMENTS = ("denominator", "denominator_table", "covariate", "cap", "window", "complete_windows")
 
 
 class _Answers(dict[str, Any]):
@@ -30,7 +31,11 @@ class _Answers(dict[str, Any]):
 
 def refinements(form: Form, offered: Offered) -> None:
     if offered.tables:
-        form.show("denominator", [*offered.event_columns, *offered.events], hint="None")
+        if len(offered.event_tables) > 1:
+            form.show("denominator_table", offered.event_tables, hint="The same")
+        own = offered.of_table(form.value("denominator_table") or form.value("table"))
+        hint = "Count its rows" if form.value("denominator_table") else "None"
+        form.show("denominator", [*own.event_columns, *own.events], hint=hint)
         form.show("covariate", [PRE_EXPOSURE, *offered.columns], hint="None")
     form.show("cap", hint="Such as 99.9%")
     form.show("window", hint="None")
@@ -80,8 +85,11 @@ def _gaps(metric: dict[str, Any]) -> dict[str, Message]:
 def _fields(form: Form, offered: Offered, width: int) -> None:
     with st.grid(width, min_column_width=170):
         form.show("role")
-        form.show("value", offered.event_columns, several=True, label="Its value")
-        form.show("event", offered.events or [""], label="Its event", hint="Every row")
+        if offered.event_tables:
+            form.show("table", offered.event_tables, label="Its table", hint="Choose")
+        own = offered.of_table(form.value("table"))
+        form.show("value", [*own.event_columns, NO_COLUMN], several=True, label="Its value")
+        form.show("event", own.events or [""], label="Its event", hint="Every row")
         form.show("margin", label="Its margin of harm", hint="Such as 2%")
         form.show("name", label="Its name", hint="As its column")
         form.show("metric", label="Its kind", hint="Automatic")

@@ -1,11 +1,11 @@
 """What a form's lists offer: the data's own columns, labels and arms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from abcore.base.timeline import Timeline
 from abcore.schema.choices import matches_in
-from abcore.sources.table import Table, with_care
+from abcore.sources.table import Role, Table, with_care
 from abcore.ui import session
 
 
@@ -20,6 +20,19 @@ class Offered:
     @property
     def has_time(self) -> bool:
         return not (self.timeline and self.timeline.is_single_look)
+
+    @property
+    def event_tables(self) -> list[str]:
+        """Their names, of a plan that has tables."""
+        return sorted(each.key for each in self.tables if each.key and each.role is Role.EVENTS)
+
+    @property
+    def has_assignments(self) -> bool:
+        return any(each.role is Role.ASSIGNMENTS for each in self.tables)
+
+    def of_table(self, name: str | None) -> "Offered":
+        """With that table as the events."""
+        return replace(self, tables=sorted(self.tables, key=lambda each: each.key != name))
 
     @property
     def columns(self) -> list[str]:
@@ -44,6 +57,6 @@ class Offered:
             def work() -> list[str]:
                 return list(map(str, with_care([table], lambda: matches_in(table))))
 
-            return session.remembered(f"matches:{table.role}", table, work)
+            return session.remembered(f"matches:{table.key or table.role}", table, work)
 
         return list(dict.fromkeys(match for table in tables for match in of(table)))

@@ -1,15 +1,20 @@
 """The plan's fields, as New analysis and Monitor both show them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import streamlit as st
 
 from abcore.base.figures import level
 from abcore.experiments.board import load_board
-from abcore.plans.documents import parse_document, plan_settings
+from abcore.experiments.draft import Draft
+from abcore.experiments.draft_tables import DraftTables
+from abcore.messages import Message, refusal
+from abcore.messages.errors import EXPLAINED, explanation
+from abcore.plans.documents import merged_settings, parse_document
 from abcore.plans.plan import Plan
 from abcore.store.repository import Store
-from abcore.ui import parts, session
+from abcore.ui import access, parts, session
 from abcore.ui.forms import metrics, shares
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
@@ -98,13 +103,33 @@ def _refinements(form: Form, offered: Offered, width: int) -> None:
         form.show("cohort", hint="Everyone")
 
 
-def plan_upload(form: Form) -> None:
+def plan_upload(draft: Draft) -> None:
     with st.expander("Fill in from a plan file"):
-        upload = st.file_uploader("Plan file", max_upload_size=1, key=f"{form.key}:plan-file")
-        applied: set[str] = session.kept(f"{form.key}:plans-applied", set())
+        key = f"{draft.record.id}:plan-file"
+        upload = st.file_uploader("Plan file", max_upload_size=1, key=key)
+        applied: set[str] = session.kept(f"{key}:applied", set())
+        faults: dict[str, Message] = session.kept(f"{key}:faults", {})
         if upload and upload.file_id not in applied:
-            with parts.explained():
-                settings = plan_settings(parse_document(upload.getvalue(), upload.name))
-                form.answers.update(Plan.parse(settings).to_dict())
-                applied.add(upload.file_id)
-                st.rerun()
+            applied.add(upload.file_id)
+            try:
+                with st.spinner("Reading its tables"):
+                    _take_plan(draft, parse_document(upload.getvalue(), upload.name))
+            except EXPLAINED as error:
+                faults[upload.file_id] = explanation(error)
+            st.rerun()
+        if upload and (fault := faults.get(upload.file_id)):
+            parts.problem(fault)
+
+
+def _take_plan(draft: Draft, document: dict[str, Any]) -> None:
+    """An upload has no folder, so its paths start from the one that abcore was started in."""
+    may_query = not access.is_shared()
+    if "include" in document and not may_query:
+        raise refusal("no_sql_when_shared")
+    settings = Plan.parse(merged_settings(document, {})).to_dict()
+    tables = settings.pop("tables", None)
+    if tables:
+        DraftTables(draft, may_query).require_allowed(tables)
+    draft.answers.update(settings)
+    if tables:
+        DraftTables(draft, may_query).take_plan(tables)

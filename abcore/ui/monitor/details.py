@@ -1,6 +1,7 @@
 """Monitor's tabs. Only the open one is worked out."""
 
 import json
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -10,7 +11,7 @@ from abcore.analysis.allocation import next_allocation
 from abcore.analysis.breakdowns import has_ages
 from abcore.plans.limits import MAX_LOOKS
 from abcore.simulation.runner import EXPLORATIONS
-from abcore.ui import checking, parts
+from abcore.ui import access, checking, parts
 from abcore.ui.forms import columns
 from abcore.ui.monitor.overview import choose_arm
 from abcore.ui.monitor.record import record
@@ -144,6 +145,9 @@ def _share(subject: Subject) -> None:
     if analysis is not experiment.analysis:
         name += f", replayed to {analysis.timeline.spoken(analysis.current)}"
         parts.reading(f"All of this is shared as it stood then: {name}.")
+    if access.is_shared():
+        measured = replace(analysis.measured, plan=analysis.plan.without_folders())
+        analysis = replace(analysis, measured=measured)
     named = partial(parts.file_name, name)
     report = partial(experiment.report, checking.last_check(experiment), look)
 

@@ -1,17 +1,16 @@
 """Giving a saved experiment new data, and going back."""
 
-from collections.abc import Sequence
-
 import streamlit as st
 
 from abcore.experiments import following, saved, updates
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.rereading import has_sources
 from abcore.experiments.updates import Update
 from abcore.messages import refusal, say
-from abcore.sources.files.listing import File
-from abcore.sources.inputs import Inputs
+from abcore.sources.inputs import Inputs, sources_of
 from abcore.store.repository import Store
 from abcore.ui import parts, session, uploads
+from abcore.ui.monitor.refreshing import offer_refresh
 from abcore.views.record import change_rows
 
 
@@ -21,9 +20,24 @@ def new_data(experiment: Experiment) -> None:
     if waiting and waiting[0].before.record.revision == experiment.record.revision:
         _confirm(waiting)
         return
+    if has_sources(experiment.plan):
+        with parts.explained():
+            offer_refresh(experiment, waiting)
+    names = [each.name for each in experiment.plan.tables if not each.connection]
+    if names or not experiment.plan.tables:
+        _upload_form(experiment, names, waiting)
+    if saved.has_earlier_version(Store(), experiment) and st.button(
+        "Undo the last change of data", icon=":material/undo:"
+    ):
+        waiting[:] = [updates.undoing(Store(), experiment)]
+        st.rerun()
+
+
+def _upload_form(experiment: Experiment, tables: list[str], waiting: list[Update]) -> None:
     with st.form("new-data", clear_on_submit=True):
         events = st.file_uploader("New data", accept_multiple_files=True)
-        assignments = st.file_uploader("Assignments, if newer or not given before")
+        table = st.selectbox("For the table", tables) if tables else ""
+        assignments = not tables and st.file_uploader("Assignments, if newer or not given before")
         with st.container(horizontal=True):
             hint = "The file is a newer export of everything."
             if experiment.record.follow:
@@ -35,22 +49,17 @@ def new_data(experiment: Experiment) -> None:
             files = [uploads.kept(each) for each in events]
             assigned = [uploads.kept(assignments)] if assignments else []
             with parts.explained():
-                waiting[:] = _take(experiment, files, assigned, appends=appends)
+                if not (files or assigned):
+                    raise refusal("no_file_chosen")
+                inputs = Inputs.of(files, assigned)
+                if table:
+                    inputs = Inputs({}, tables={table: sources_of(files)})
+                waiting[:] = _take(experiment, inputs, appends=appends)
                 st.rerun()
-    if saved.has_earlier_version(Store(), experiment) and st.button(
-        "Undo the last change of data", icon=":material/undo:"
-    ):
-        waiting[:] = [updates.undoing(Store(), experiment)]
-        st.rerun()
 
 
-def _take(
-    experiment: Experiment, events: Sequence[File], assignments: Sequence[File], *, appends: bool
-) -> list[Update]:
+def _take(experiment: Experiment, inputs: Inputs, *, appends: bool) -> list[Update]:
     """Returns what waits to be confirmed."""
-    if not (events or assignments):
-        raise refusal("no_file_chosen")
-    inputs = Inputs.of(events, assignments)
     with parts.progress() as progress:
         if not appends:
             return [updates.replacement(Store(), experiment, inputs, progress=progress)]

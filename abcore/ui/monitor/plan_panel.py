@@ -18,6 +18,7 @@ from abcore.ui.forms.attempt import Attempt
 from abcore.ui.forms.faults import faults_of
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
+from abcore.ui.forms.tables import table_fields
 from abcore.ui.subject import Subject
 from abcore.views import markup
 from abcore.views.options import as_title
@@ -51,6 +52,7 @@ def _fields(
             if form.value("summary"):
                 columns.summary_fields(form, offered, 1)
             columns.further_fields(form, offered, 1)
+            table_fields(form, offered, 1)
         elif drawn:
             st.caption("Its rows are not here, so how they were read cannot change.")
 
@@ -67,7 +69,10 @@ def _saved_fields(subject: Subject, faults: dict[str, Message]) -> None:
 def _with_columns(subject: Subject, offered: Offered) -> Offered:
     with parts.explained(), parts.progress() as progress:
         if subject.experiment.record.files:
-            return replace(offered, tables=subject.experiment.tables(progress))
+            offered = replace(offered, tables=subject.experiment.tables(progress))
+            return offered.of_table(
+                subject.edits.get("table") or subject.experiment.plan.primary.table
+            )
     return offered
 
 

@@ -8,6 +8,7 @@ from abcore.base.figures import quoted
 from abcore.experiments import actions, transfer
 from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.rereading import has_sources
 from abcore.plans.limits import MAX_LOOKS
 from abcore.store.record import About
 from abcore.store.repository import Store
@@ -15,6 +16,7 @@ from abcore.store.waiting import Waiting
 from abcore.ui import access, parts, session
 from abcore.ui.describing import about_fields
 from abcore.ui.monitor.new_data import new_data
+from abcore.ui.monitor.refreshing import schedule_field
 from abcore.ui.subject import Subject
 from abcore.views.record import history_rows
 
@@ -34,8 +36,9 @@ def offer_to_save(subject: Subject) -> None:
         if analysis.settings.is_single_look and not waiting:
             hint = "Each upload of new data is a look. If this export is the only one, say 1."
             uploads = st.number_input("How many uploads are planned?", 1, MAX_LOOKS, 28, help=hint)
+        every = schedule_field() if has_sources(analysis.plan) else 0
         if st.form_submit_button("Save experiment", type="primary"):
-            save(subject.draft, about, uploads)
+            save(subject.draft, about, uploads, every)
 
 
 def awaited_by(draft: Draft) -> Waiting | None:
@@ -44,11 +47,11 @@ def awaited_by(draft: Draft) -> Waiting | None:
     return None
 
 
-def save(draft: Draft, about: About, uploads: int | None = None) -> None:
+def save(draft: Draft, about: About, uploads: int | None = None, every: int = 0) -> None:
     """And go to the saved experiment."""
     with parts.explained(), st.spinner("Saving"):
         access.require_editing()
-        kept = draft.save(Store(), about, uploads)
+        kept = draft.save(Store(), about, uploads, every)
         session.current().draft = None
         parts.tell_next(f"Saved as {quoted(kept.name)}.")
         st.switch_page(parts.MONITOR, query_params={"experiment": kept.name})

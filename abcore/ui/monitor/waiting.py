@@ -28,4 +28,6 @@ def waiting_page(waiting: Waiting) -> None:
         with parts.explained():
             if files := intake.uploaded("Its first event log", f"first:{waiting.name}"):
                 intake.start_with(files, waiting)
+            if st.button("Several tables, or a database", icon=":material/database:"):
+                intake.start_with([], waiting)
     live.keep_live([], lambda: Store().waiting_as(waiting.name) != waiting)

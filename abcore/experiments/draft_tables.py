@@ -1,0 +1,196 @@
+"""A draft's tables. Each is copied or fetched once, when it is added, and the copy is then used."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from abcore.experiments.draft import Draft
+from abcore.experiments.gathering import database_source, sources_for
+from abcore.messages import refusal, suggestion
+from abcore.plans.plan import Plan
+from abcore.plans.tables import TablePlan, named_tables
+from abcore.schema.several import likely_role
+from abcore.sources.databases.connections import connected, connection_names
+from abcore.sources.databases.database import Database
+from abcore.sources.databases.in_files import database_in
+from abcore.sources.databases.source import DatabaseSource
+from abcore.sources.files.listing import Extent, File
+from abcore.sources.source import Source
+
+EXAMPLE = Path(__file__).parent.parent / "example" / "simulated_shop.sqlite"
+_SOURCE_KEYS = ("file", "connection", "table", "query", "columns")
+_LISTING_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A database that tables can be taken from."""
+
+    label: str
+    file: File | None = None
+    """None for a connection."""
+    is_kept: bool = False
+    """Whether the file stays where it is, so that a refresh can read it again."""
+
+    @property
+    def database(self) -> Database:
+        database = database_in(self.file) if self.file else connected(self.label)
+        if not database:
+            raise refusal("no_database_file", database=self.label)
+        return database
+
+    def tables(self, *, may_query: bool) -> list[str]:
+        """A view in an uploaded file is SQL of the visitor's own."""
+        with self.database.session(_LISTING_SECONDS) as session:
+            return session.tables(with_views=may_query or not self.file)
+
+    def plan(self, name: str, *, table: str | None = None, query: str | None = None) -> TablePlan:
+        path = str(self.file.path) if self.file and self.is_kept else None
+        connection = None if self.file else self.label
+        return TablePlan(name=name, file=path, connection=connection, table=table, query=query)
+
+    def source(self, table: TablePlan, *, may_query: bool) -> DatabaseSource:
+        if not may_query and table.query:
+            raise refusal("no_sql_when_shared")
+        named = table.table or table.name
+        if not may_query and named not in (known := self.tables(may_query=False)):
+            hint = suggestion(named, known)
+            raise refusal("no_such_table", database=self.label, table=named, suggestion=hint)
+        return database_source(table, self.database, Extent())
+
+
+@dataclass(frozen=True)
+class DraftTables:
+    draft: Draft
+    may_query: bool
+    """Whether the visitor may send SQL and paths."""
+
+    @property
+    def answers(self) -> dict[str, dict[str, Any]]:
+        return dict(self.draft.answers.get("tables") or {})
+
+    def offers(self) -> list[Offer]:
+        record, drafts = self.draft.record, self.draft.drafts
+        uploaded = drafts.files(record, record.databases) if drafts else []
+        paths = map(Path, record.database_paths if self.may_query else [])
+        return [
+            *(Offer(file.name, file) for file in reversed(uploaded)),
+            *(Offer(path.name, File(path.name, path), is_kept=True) for path in paths),
+            *map(Offer, connection_names()),
+            Offer("Simulated shop (an example)", File(EXAMPLE.name, EXAMPLE)),
+        ]
+
+    def begin(self) -> None:
+        """A log and its assignments become the first tables, with what was said of their columns."""
+        with self.draft.changing_files() as (record, _):
+            answers, tables = record.answers, self.answers
+            for role, files in (("events", record.events), ("assignments", record.assignments)):
+                name = _name_of(files[0].name) if files else ""
+                name = role if name in tables else name
+                record.tables += [replace(each, table=name) for each in files]
+                tables |= {name: {"role": role}} if files else {}
+            last = list(tables)[-1:]
+            owners = {"user": list(tables)[:1], "time": list(tables)[:1], "arm": last}
+            for option, names in (owners | {"exposure_time": last}).items():
+                if (answer := answers.pop(option, None)) and names:
+                    tables[names[0]][option.removeprefix("exposure_")] = answer
+            record.events, record.assignments, record.has_tables = [], [], True
+            answers["tables"] = tables
+
+    def take_uploads(self, files: Sequence[File]) -> None:
+        """Each becomes the table of its name. A database's tables are offered."""
+        for file in files:
+            if database_in(file):
+                with self.draft.changing_files() as (record, drafts):
+                    others = [each for each in record.databases if each.name != file.name]
+                    record.databases = [*others, *drafts.kept(record, [file])]
+            else:
+                self._keep(TablePlan(name=self._awaiting(file.name)), [file])
+        self.fill_in()
+
+    def _awaiting(self, file: str) -> str:
+        """The table whose plan names such a file, or else the file's own name."""
+        named = (
+            k for k, own in self.answers.items() if PurePath(own.get("file") or "").name == file
+        )
+        return next(named, _name_of(file))
+
+    def take_path(self, typed: str) -> None:
+        if not self.may_query or not typed:
+            raise refusal("no_paths" if typed else "no_path_given")
+        path = Path(typed).expanduser().absolute()
+        if database_in(File(path.name, path)):
+            with self.draft.changing_files() as (record, _):
+                record.database_paths = list(dict.fromkeys([str(path), *record.database_paths]))
+            return
+        table = TablePlan(name=_name_of(path.name), file=str(path))
+        self._keep(table, _copied(sources_for(table, Plan())))
+
+    def take_from(self, offer: Offer, table: TablePlan) -> None:
+        files = offer.source(table, may_query=self.may_query).files()
+        self._keep(table, files, is_simulated=bool(offer.file and offer.file.path == EXAMPLE))
+
+    def require_allowed(self, settings: Mapping[str, Any]) -> None:
+        if not self.may_query and any(each.query or each.file for each in named_tables(settings)):
+            raise refusal("no_sql_when_shared")
+
+    def take_plan(self, settings: Mapping[str, Any]) -> None:
+        """A plan file's tables. One whose file is not to be found waits for an upload."""
+        self.require_allowed(settings)
+        tables = named_tables(settings)
+        if not self.draft.record.has_tables:
+            self.begin()
+        with self.draft.changing_files() as (record, _):
+            own = {name: dict(each) for name, each in settings.items()}
+            record.answers["tables"] = self.answers | own
+            with_source = [each.name for each in tables if each.has_source]
+            record.tables = [each for each in record.tables if each.table not in with_source]
+        self.fill_in()
+
+    def fill_in(self) -> None:
+        """Read each table that has a source, and no copy yet."""
+        held = {each.table for each in self.draft.record.tables}
+        uploaded = {
+            offer.label: offer for offer in self.offers() if offer.file and not offer.is_kept
+        }
+        for table in (each for each in named_tables(self.answers) if each.name not in held):
+            path = Path(table.file or "")
+            if table.connection:
+                self.take_from(Offer(table.connection), table)
+            elif path.name in uploaded:
+                self.take_from(uploaded[path.name], replace(table, file=None))
+            elif table.file and self.may_query and path.exists():
+                table = replace(table, file=str(path.absolute()))
+                self._keep(table, _copied(sources_for(table, Plan())))
+
+    def remove(self, name: str) -> None:
+        with self.draft.changing_files() as (record, _):
+            record.tables = [each for each in record.tables if each.table != name]
+            record.answers["tables"] = {k: own for k, own in self.answers.items() if k != name}
+            if record.answers.get("table") == name:
+                record.answers.update(table=None, value=None, event=None, metric=None)
+
+    def _keep(self, table: TablePlan, files: Sequence[File], *, is_simulated: bool = False) -> None:
+        """A table of the same name keeps its role and columns, and takes these rows."""
+        with self.draft.changing_files() as (record, drafts):
+            tables, role = self.answers, likely_role(table.name)
+            if role == "assignments" and any(own.get("role") == role for own in tables.values()):
+                role = "events"
+            own = tables.get(table.name, {"role": role})
+            own = {key: value for key, value in own.items() if key not in _SOURCE_KEYS}
+            source = {key: value for key, value in table.to_dict().items() if key in _SOURCE_KEYS}
+            tables[table.name] = own | source
+            named_tables({name: {} for name in tables})
+            kept = drafts.kept(record, [replace(file, table=table.name) for file in files])
+            record.tables = [*(each for each in record.tables if each.table != table.name), *kept]
+            record.answers["tables"] = tables
+            record.is_simulated |= is_simulated
+
+
+def _name_of(file: str) -> str:
+    return PurePath(file).name.partition(".")[0].strip() or "table"
+
+
+def _copied(sources: Sequence[Source]) -> list[File]:
+    return [file for each in sources for file in each.snapshot().files()]

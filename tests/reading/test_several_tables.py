@@ -1,0 +1,178 @@
+"""Several tables, joined by their users."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import tomli_w
+
+import abcore
+from tests.support.company import METRICS, company, scorecard
+from tests.support.results import assert_same_looks, codes, looks_of, message
+
+TABLES = company()
+IN_TEST = TABLES["exposures"].query("experiment == 'checkout'").set_index("user_id")
+
+
+def analyzed(plan=None, **tables):
+    return abcore.analyze(TABLES | tables, plan=plan or scorecard())
+
+
+def refusal_of(plan=None, **tables):
+    with pytest.raises(abcore.InputError) as caught:
+        analyzed(plan, **tables)
+    return str(caught.value)
+
+
+def since_entry(name, user, time):
+    rows = TABLES[name].join(IN_TEST, on=user, how="inner")
+    return rows[rows[time] >= rows.exposed_at].query("variant == 'new'")
+
+
+def test_each_metric_is_what_a_join_by_hand_gives():
+    orders = since_entry("orders", "user_id", "created_at")
+    sessions = since_entry("sessions", "visitor_id", "started_at")
+    users = (IN_TEST.variant == "new").sum()
+    last = analyzed().to_frame().groupby("metric", sort=False).mean_arm.last()
+    assert last.tolist() == pytest.approx(
+        [
+            orders.amount.sum() / users,
+            orders.query("status == 'refunded'").user_id.nunique() / users,
+            orders.is_gift.sum() / users,
+            len(orders) / len(sessions),
+        ]
+    )
+
+
+def test_each_table_accounts_for_its_own_rows():
+    rows = analyzed().to_dict()["rows"]
+    assert {name: own["total"] for name, own in rows["tables"].items()} == {
+        name: len(frame) for name, frame in TABLES.items()
+    }
+    assert rows["tables"]["customers"]["used"] == len(IN_TEST)
+    assert sum(own["used"] for own in rows["tables"].values()) == rows["used"]
+
+
+def test_attributes_give_what_a_column_of_the_assignments_would():
+    plan = {"by": "country", "covariate": "past_spend"}
+    joined = TABLES["exposures"].merge(TABLES["customers"], left_on="user_id", right_on="id")
+    expected = abcore.analyze(
+        TABLES["orders"],
+        assignments=joined.drop(columns="id"),
+        value="amount",
+        horizon=14,
+        where="experiment=checkout",
+        **plan,
+    )
+    shipped_to = TABLES["orders"].assign(country="Elsewhere")
+    result = analyzed(scorecard(metrics=METRICS[:1], **plan), orders=shipped_to)
+    assert_same_looks(result, expected)
+    assert result.to_dict()["segments"] == [
+        pytest.approx(e) for e in expected.to_dict()["segments"]
+    ]
+
+
+def test_a_filter_on_attributes_chooses_users():
+    german = TABLES["customers"].query("country == 'DE'").id
+    result = analyzed(scorecard(where=["experiment=checkout", "country=DE"]))
+    exposures = TABLES["exposures"][TABLES["exposures"].user_id.isin(german)]
+    assert_same_looks(result, analyzed(exposures=exposures))
+
+
+def test_clusters_come_from_attributes():
+    arms = IN_TEST.variant.reindex(TABLES["customers"].id).fillna("out").to_numpy()
+    customers = TABLES["customers"].assign(account_id=arms + (np.arange(800) % 40).astype(str))
+    assert "account_id" in refusal_of(customers=customers)
+    last = looks_of(analyzed(scorecard(cluster="account_id"), customers=customers))[-1]
+    assert (last["n_arm"], last["users_arm"]) == (40, (IN_TEST.variant == "new").sum())
+
+
+def test_a_table_of_dates_keeps_the_rows_of_the_day_of_entry():
+    by_day = TABLES["orders"].assign(created_at=TABLES["orders"].created_at.dt.floor("D"))
+    rows = by_day.join(IN_TEST, on="user_id", how="inner").query("variant == 'new'")
+    total = rows[rows.created_at >= rows.exposed_at.dt.floor("D")].amount.sum()
+    last = looks_of(analyzed(orders=by_day))[-1]
+    assert last["mean_arm"] * last["n_arm"] == pytest.approx(total)
+
+
+def test_each_table_is_read_in_its_own_way():
+    orders = TABLES["orders"]
+    local = orders.created_at.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").dt.tz_localize(None)
+    doubled = pd.concat([orders.assign(created_at=local)] * 2)
+    plan = scorecard()
+    plan["tables"]["orders"] = {"timezone": "Asia/Tokyo", "drop_duplicates": True}
+    assert_same_looks(analyzed(plan, orders=doubled), analyzed())
+
+
+def test_a_small_tables_bad_rows_are_not_hidden_by_a_large_ones_good_rows():
+    started = TABLES["sessions"].started_at.astype(str).mask(lambda cells: cells.index < 90, "soon")
+    said = refusal_of(sessions=TABLES["sessions"].assign(started_at=started))
+    assert said.startswith("In the table 'sessions': 90 rows")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda ids: "u" + ids.astype(str), "They are of different types"),
+        (lambda ids: ids.astype(str).str.zfill(6), "They are of different types"),
+        (lambda ids: ids + 10**6, "No id in the column 'visitor_id' of 'sessions'"),
+    ],
+)
+def test_ids_that_do_not_match_are_refused(change, words):
+    sessions = TABLES["sessions"].assign(visitor_id=change(TABLES["sessions"].visitor_id))
+    assert words in refusal_of(sessions=sessions)
+
+
+def test_a_user_twice_among_the_attributes_is_refused():
+    customers = pd.concat([TABLES["customers"], TABLES["customers"][7:8].assign(country="ES")])
+    assert "several rows for 1 user, such as '1007'" in refusal_of(customers=customers)
+
+
+def test_a_table_that_ends_early_is_a_doubt():
+    result = analyzed(sessions=TABLES["sessions"].query("started_at < '2026-03-10'"))
+    assert "'sessions' ends on 9 March 2026" in message(result, "short_table")
+    assert result.verdict.doubts == ["short_table"]
+    assert "short_table" not in codes(analyzed())
+
+
+def test_a_further_table_may_still_be_empty():
+    refunds = {"name": "Refunds", "role": "info", "table": "refunds", "value": "amount"}
+    result = analyzed(scorecard(metrics=[METRICS[0], refunds]), refunds=TABLES["orders"][:0])
+    assert "nothing_yet" in codes(result)
+
+
+def test_a_fault_in_one_table_names_its_key_in_the_plan():
+    sessions = TABLES["sessions"].assign(ended_at=TABLES["sessions"].started_at)
+    said = refusal_of(sessions=sessions.rename(columns={"started_at": "a", "ended_at": "b"}))
+    assert "In the table 'sessions'" in said
+    assert "Say with tables.sessions.time" in said
+    assert "Did you mean 'orders'" in refusal_of(
+        scorecard(metrics=[METRICS[0] | {"table": "order"}])
+    )
+
+
+def test_a_second_experiment_is_a_name_and_a_filter(home):
+    (home / "shared").mkdir()
+    for name, frame in TABLES.items():
+        frame.to_csv(home / "shared" / f"{name}.csv", index=False)
+    library = scorecard(lambda name: {"file": f"{name}.csv"})
+    (home / "shared" / "library.toml").write_text(tomli_w.dumps(library))
+    (home / "search.toml").write_text(
+        'include = "shared/library.toml"\nwhere = "experiment=search"'
+    )
+    expected = analyzed(scorecard(where="experiment=search"))
+    assert_same_looks(abcore.analyze(plan=home / "search.toml"), expected)
+
+    own = {"use": ["Gifts", "Revenue"], "metrics": [{"name": "Gifts", "role": "primary"}]}
+    found = abcore.analyze(plan={"include": [str(home / "search.toml")], **own}).to_dict()
+    assert (found["name"], [each["name"] for each in found["metrics"]]) == ("Gifts", ["Revenue"])
+    assert "sessions" not in found["rows"]["tables"]
+    (home / "loop.toml").write_text('include = "loop.toml"')
+    assert "in a circle" in refusal_of(home / "loop.toml")
+
+
+def test_the_plan_of_a_result_reads_the_same_again_and_can_be_checked():
+    result = analyzed()
+    again = abcore.analyze(TABLES, plan=result.to_dict()["plan"])
+    assert again.to_dict()["guessed"] == {}
+    assert_same_looks(again, result)
+    assert abcore.check(TABLES, plan=scorecard(), runs=200).to_dict()["within_alpha"]

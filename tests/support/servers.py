@@ -1,0 +1,101 @@
+"""A real PostgreSQL and a real MySQL, on loopback."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import sqlalchemy
+
+from tests.support.browser import free_port
+
+PASSWORD = "s3cret-Pa55"
+_AS_NOBODY = {"user": "nobody", "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+"""Neither server will run as root."""
+
+
+def _program(name):
+    folders = os.pathsep.join([os.environ.get("ABCORE_SERVERS", ""), os.environ["PATH"]])
+    return shutil.which(name, path=folders) or pytest.skip(
+        f"no {name} found: put it on PATH, or name its folder in ABCORE_SERVERS"
+    )
+
+
+@contextmanager
+def _folder():
+    with tempfile.TemporaryDirectory(prefix="abcore-server-") as folder:
+        if _AS_NOBODY:
+            shutil.chown(folder, "nobody")
+        yield Path(folder)
+
+
+def _run(folder, *command):
+    done = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, **_AS_NOBODY)
+    assert not done.returncode, done.stderr
+
+
+@contextmanager
+def _serving(folder, url, stop, *command):
+    with (folder / "log").open("w") as log:
+        server = subprocess.Popen(
+            list(map(str, command)), cwd=folder, stdout=log, stderr=log, **_AS_NOBODY
+        )
+    engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    try:
+        for _ in range(600):
+            try:
+                engine.connect().close()
+                break
+            except sqlalchemy.exc.OperationalError:
+                assert server.poll() is None, (folder / "log").read_text()
+                time.sleep(0.1)
+        yield engine
+    finally:
+        server.send_signal(stop)
+        server.wait()
+
+
+@contextmanager
+def postgresql():
+    """Yields an engine that may write. The server's own zone is not UTC."""
+    initdb, postgres, port = _program("initdb"), _program("postgres"), free_port()
+    with _folder() as folder:
+        (folder / "password").write_text(PASSWORD)
+        settings = ["-U", "shop", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8"]
+        _run(folder, initdb, "-D", "data", "--no-sync", "--no-locale", *settings)
+        url = f"postgresql+psycopg://shop:{PASSWORD}@127.0.0.1:{port}/postgres"
+        settings = ["-h", "127.0.0.1", "-p", port, "-k", "", "-F", "-c", "TimeZone=Asia/Tokyo"]
+        with _serving(folder, url, signal.SIGQUIT, postgres, "-D", "data", *settings) as engine:
+            yield engine
+
+
+@contextmanager
+def mysql():
+    """As `postgresql`."""
+    mysqld, port = _program("mysqld"), free_port()
+    with _folder() as folder:
+        common = [mysqld, "--no-defaults", f"--datadir={folder}/data", "--skip-log-bin"]
+        common += ["--performance-schema=OFF", "--innodb-flush-method=nosync"]
+        _run(folder, *common, "--initialize-insecure")
+        (folder / "first.sql").write_text(
+            f"CREATE DATABASE shop;\nCREATE USER shop IDENTIFIED BY '{PASSWORD}';\n"
+            "GRANT ALL ON *.* TO shop;\n"
+        )
+        url = f"mysql+pymysql://shop:{PASSWORD}@127.0.0.1:{port}/shop"
+        settings = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
+        settings += [
+            "--mysqlx=OFF",
+            f"--init-file={folder}/first.sql",
+            "--default-time-zone=+09:00",
+        ]
+        with _serving(folder, url, signal.SIGKILL, *common, *settings) as engine:
+            yield engine
+
+
+def url_of(engine):
+    return engine.url.render_as_string(hide_password=False)
