@@ -64,8 +64,8 @@ def in_turns(repeats: int, *commands: list[object]) -> list[tuple[float, float]]
     ]
 
 
-def row(measure: str, detail: str, figure: str, target: str) -> None:
-    print(f"| {measure} | {detail} | {figure} | {target} |", flush=True)
+def row(measure: str, detail: str, figure: str) -> None:
+    print(f"| {measure} | {detail} | {figure} |", flush=True)
 
 
 def files(folder: Path, repeats: int) -> None:
@@ -81,20 +81,17 @@ def files(folder: Path, repeats: int) -> None:
         "file to verdict, against DuckDB parsing",
         f"{ours[0]:.1f} s, {parse[0]:.1f} s",
         f"{ours[0] / parse[0]:.1f}x",
-        "at most 3x",
     )
     row(
         "the same, against pandas regrouping",
         f"{ours[0]:.1f} s, {pandas[0]:.0f} s",
         f"{pandas[0] / ours[0]:.1f}x faster",
-        "at least 5x",
     )
-    row("peak memory", f"pandas: {pandas[1]:.1f} GB", f"{ours[1]:.2f} GB", "1.5 GB")
+    row("peak memory", f"pandas: {pandas[1]:.1f} GB", f"{ours[1]:.2f} GB")
     row(
         "672 hourly looks against 28 daily",
         f"{hourly[0]:.1f} s, {ours[0]:.1f} s",
         f"{hourly[0] / ours[0]:.2f}x",
-        "at most 2x",
     )
 
 
@@ -105,9 +102,8 @@ def large(folder: Path, repeats: int) -> None:
         "100M rows against 10M, Parquet",
         f"{big[0]:.0f} s, {small[0]:.1f} s",
         f"{big[0] / small[0]:.1f}x",
-        "at most 13x",
     )
-    row("peak memory at 100M rows", "", f"{big[1]:.2f} GB", "3 GB")
+    row("peak memory at 100M rows", "", f"{big[1]:.2f} GB")
 
 
 def _median_times(works: list[Callable[[], object]], repeats: int) -> list[float]:
@@ -164,7 +160,6 @@ def pages(folder: Path, repeats: int) -> None:
                 f"{name}, 10M rows against 10,000",
                 f"{1000 * big:.0f} ms, {1000 * small:.0f} ms",
                 f"{big / small:.2f}x",
-                "no slower",
             )
 
 
@@ -199,7 +194,6 @@ def bandits(folder: Path, repeats: int) -> None:
         "10,000 UCB runs against a plain Python loop",
         f"{ours:.2f} s, {plain:.0f} s",
         f"{plain / ours:.0f}x faster",
-        "30x",
     )
 
 
@@ -218,7 +212,7 @@ def main() -> None:
     compileall.compile_dir(
         "abcore", quiet=1
     )  # As pip does on installing it, and has for the rivals.
-    print("| measure | detail | result | target |\n|---|---|---|---|")
+    print("| measure | detail | result |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
         for name in arguments.only:

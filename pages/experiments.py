@@ -41,8 +41,8 @@ def offer_upload() -> None:
 def filtered(board: Board) -> tuple[Board, bool]:
     """What the visitor asked to see, and whether as a table. The address keeps both."""
     every = [*(card.record for card in board.cards), *board.waiting]
-    all_tags = sorted({tag for each in every for tag in each.tags}, key=str.casefold)
-    owners = sorted({each.owner for each in every if each.owner}, key=str.casefold)
+    all_tags = view.distinct(tag for each in every for tag in each.tags)
+    owners = view.distinct(each.owner for each in every if each.owner)
     tags: list[str] = []
     owner = None
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -58,12 +58,11 @@ def filtered(board: Board) -> tuple[Board, bool]:
         )
 
     def is_wanted(about: About, *more: str) -> bool:
-        has_labels = set(tags) <= set(about.tags) and owner in (None, about.owner)
-        return has_labels and view.matches(about, search, *more)
+        return view.has_labels(about, tags, owner) and view.matches(about, search, *more)
 
     wanted = Board(
         cards=[card for card in board.cards if is_wanted(card.record, card.metric, card.reason)],
-        waiting=[each for each in board.waiting if is_wanted(each)],
+        waiting=[each for each in board.waiting if is_wanted(each, view.WAITING)],
         faults={},
     )
     return wanted, layout == "Table"

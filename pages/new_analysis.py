@@ -14,6 +14,7 @@ from abcore.ui.subject import Subject, offer_examples
 from abcore.views.reading import reading_sentence
 
 PURPOSE = "Upload an export as it is. Whatever is guessed is shown, and can be corrected."
+JOINING = "Check how they are read. The button at the foot of the page adds them to the experiment."
 KEPT = "This draft is kept as you work, and this page's address opens it again."
 
 
@@ -65,7 +66,10 @@ draft = None
 with st.container(gap=None), parts.explained():
     draft = intake.open_draft()
 with st.container(horizontal=True, vertical_alignment="center"):
-    parts.title("New analysis", KEPT if draft else PURPOSE)
+    if draft and (awaiting := awaited_by(draft)):
+        parts.title(f"First data of {awaiting.name}", JOINING)
+    else:
+        parts.title("New analysis", KEPT if draft else PURPOSE)
     if draft and st.button("Start another", icon=":material/add:"):
         intake.start_afresh()
 if not draft:

@@ -1,9 +1,11 @@
 """Users, days and the smallest detectable effect, before an experiment starts."""
 
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
+from abcore.messages import InputError
 from abcore.planning.planner import make_plan
 from abcore.plans.planning import PlanRequest
 from abcore.ui import access, parts, session
@@ -17,11 +19,11 @@ from abcore.views.charts.planning import effect_chart, power_chart
 FIRST_ANSWERS = {"baseline": 0.1, "effect": "5%", "users": 5000}
 
 parts.begin()
-answers: dict[str, Any] = session.kept("plan-request", dict(FIRST_ANSWERS))
+answers: dict[str, Any] = session.lasting(access.visitor_id(), "plan", dict(FIRST_ANSWERS))
 with st.container(horizontal=True, vertical_alignment="center"):
     parts.title("Plan", "How many users and days a test needs, when it is looked at every day.")
     subject = None
-    with parts.explained():
+    with suppress(InputError):  # This page needs no experiment.
         subject = opened()
     is_wanted = subject and st.button("Fill in from the open experiment", icon=":material/input:")
 if subject and is_wanted:

@@ -14,6 +14,8 @@ _SLOWEST = (
     "test_browser_drafts",
     "test_browser_paper",
     "test_browser_shared",
+    "test_browser_tables",
+    "test_servers",
     "test_spark",
     "test_dialects",
     "test_faults",

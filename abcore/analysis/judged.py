@@ -217,7 +217,7 @@ class Analysis:
 
 
 def judge(measured: Measured, now: datetime, checks: Sequence[HealthCheck]) -> Analysis:
-    measured = _with_control(measured)
+    measured = _with_length_in_looks(_with_control(measured))
     plan, arms = measured.plan, measured.arms
     control = arms.index(str(plan.design.control))
     if measured.timeline.is_single_look and plan.decision.min_looks > 1:
@@ -258,6 +258,15 @@ def _assignment(measured: Measured, control: int) -> Assignment:
     )
     assignment.schedule  # noqa: B018
     return assignment
+
+
+def _with_length_in_looks(measured: Measured) -> Measured:
+    """A length that was fixed in advance is in days, whatever the periods turn out to be."""
+    decision = measured.plan.decision
+    if not decision.fixed or decision.horizon != dict(decision.fixed.settings).get("horizon"):
+        return measured
+    horizon = decision.fixed.in_looks(measured.timeline.looks_in_a_week).get("horizon")
+    return replace(measured, plan=measured.plan.with_decision(horizon=horizon))
 
 
 def _with_control(measured: Measured) -> Measured:

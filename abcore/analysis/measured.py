@@ -5,7 +5,7 @@ It is small, whatever they were.
 
 from dataclasses import dataclass, replace
 
-from abcore.base.timeline import Timeline
+from abcore.base.timeline import DAY, HOUR, Timeline
 from abcore.messages import Message, Note
 from abcore.plans.caps import Limits
 from abcore.plans.plan import Plan
@@ -36,6 +36,21 @@ class Measured:
     account: Account
     guessed: dict[str, str]
     notes: tuple[Note, ...]
+
+    def days_to(self, look: int) -> float:
+        """That the data cover, up to a look. The first and last periods may be cut short.
+
+        Periods without dates count as days.
+        """
+        timeline = self.timeline
+        if not timeline.is_dated:
+            return look
+        start, end = timeline.start_ticks(1), timeline.start_ticks(look + 1)
+        if self.arrivals and len(self.arrivals.starts):
+            start = max(start, int(self.arrivals.starts[0]) // DAY * DAY)
+        if look == timeline.count > 1 and timeline.ends_early and timeline.data_end:
+            end = timeline.data_end
+        return max(end - start, HOUR) / DAY
 
     def head(self, count: int) -> "Measured":
         """The experiment as it stood at an earlier look."""

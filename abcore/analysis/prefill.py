@@ -9,7 +9,7 @@ from abcore.inference.sigmas import estimated_variances
 from abcore.messages import refusal
 from abcore.metrics.kinds import kind_of
 from abcore.schema.arms import control_arm
-from abcore.sums.clusters import are_clusters
+from abcore.sums.clusters import are_clusters, members
 
 
 def request_like(measured: Measured, now: datetime) -> dict[str, Any]:
@@ -26,8 +26,10 @@ def request_like(measured: Measured, now: datetime) -> dict[str, Any]:
     baseline, variance = contrast.mean[0, at], contrast.user_variance[0, at]
     if not variance > 0:
         raise refusal("nothing_to_plan_from")
-    users = looks.moments.users[:, at].sum()
-    days = look * 7 / timeline.looks_in_a_week
+    # Users who are randomised together say as little as fewer users with a wider spread would.
+    cluster_size = members(looks.moments)[:, at].sum() / looks.moments.users[:, at].sum()
+    variance *= cluster_size
+    users, days = looks.entered[:, at].sum() * cluster_size, measured.days_to(look)
 
     population, sigma_user, sigma_noise = "iid", None, variance**0.5
     is_panel = Population.of(looks, averages_periods=kind.averages_periods).is_panel

@@ -6,7 +6,7 @@ import numpy as np
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
-from abcore.base.timeline import DAY
+from abcore.inference.bands import Band
 from abcore.planning.pace import Pace
 from abcore.planning.shrinking import planned_effect, share_kept
 from abcore.sums.clusters import members
@@ -20,7 +20,6 @@ class Expected:
 
     difference: float
     lift: float
-    share_kept: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +48,14 @@ def expected_effect(analysis: Analysis, scored: Scored, arm: int) -> Expected | 
             pace = Pace(narrowing=0)  # A first upload may well be all that there is to come.
         typical = planned_effect(band, scorer.method, scorer.settings, look=look, pace=pace)
     kept = share_kept(typical)
-    return Expected(
-        difference=kept * band.estimate[look - 1], lift=kept * band.lift[look - 1], share_kept=kept
-    )
+    difference, lift = (_shrunk(band, look, kept, as_lift=each) for each in (False, True))
+    return Expected(difference=difference, lift=lift)
+
+
+def _shrunk(band: Band, look: int, kept: float, *, as_lift: bool) -> float:
+    """No further than the band's end: a result so far from zero has refuted what was assumed."""
+    estimate, low, high = (each[look - 1] for each in band.figures(as_lift=as_lift))
+    return float(np.fmin(np.fmax(kept * estimate, low), high) if np.isfinite(estimate) else np.nan)
 
 
 def worth_of(analysis: Analysis, arm: int) -> Worth | None:
@@ -76,13 +80,8 @@ def _traffic(analysis: Analysis, look: int) -> tuple[float, str]:
         return served, "experiment"
     if primary.kind.is_rate and look > 1 and primary.looks.is_fixed_cohort:
         return served, "experiment"  # These users cannot convert again next month.
-    periods: float = look
+    days = analysis.measured.days_to(look)
     if primary.metric.complete_windows and primary.metric.window:
-        periods = max(look - primary.metric.window + 1, 1)  # Later arrivals are not counted yet.
-    if not timeline.is_dated:
-        return served * DAYS_IN_A_MONTH / periods, f"{DAYS_IN_A_MONTH} periods"
-    days = periods * 7 / timeline.looks_in_a_week
-    if look == timeline.count > 1 and timeline.ends_early and timeline.data_end:
-        uncovered = (timeline.start_ticks(look + 1) - timeline.data_end) / DAY
-        days -= uncovered if uncovered < days / 2 else 0
-    return served * DAYS_IN_A_MONTH / days, "month"
+        waiting = (primary.metric.window - 1) * 7 / timeline.looks_in_a_week
+        days = max(days - waiting, days / look)  # Later arrivals are not counted yet.
+    return served * DAYS_IN_A_MONTH / days, "month" if timeline.is_dated else "30 periods"

@@ -19,7 +19,7 @@ _ABOUT = "Watch A/B experiments with a verdict that stays valid however often yo
 OF_A_LOG = {
     name: option
     for name, option in OPTIONS.items()
-    if name in (*PARTS["data"], *PARTS["metric"], "control")
+    if name in (*PARTS["data"], *PARTS["metric"], "control", "cluster")
     and name not in ("margin", "metric_name")
 }
 """The options with which the planner reads a log."""

@@ -99,9 +99,8 @@ def arm_said_shipped(experiment: Experiment, text: str) -> str | None:
     rest = text.strip()[start.end() :].strip(" .!").casefold()
     if rest in ("", "it") and experiment.verdict.outcome == "ship":
         return experiment.verdict.arm
-    arms = sorted(experiment.analysis.arms, key=len, reverse=True)
-    named = (arm for arm in arms if re.match(rf"{re.escape(arm.casefold())}($|[,;:.]| to )", rest))
-    return next(named, None)
+    rest = re.sub(r" to (everyone|all|all users)$", "", rest)
+    return next((arm for arm in experiment.analysis.arms if arm.casefold() == rest), None)
 
 
 def take_back_decision(store: Store, experiment: Experiment) -> Experiment:

@@ -82,7 +82,7 @@ class DraftTables:
         ]
 
     def begin(self) -> None:
-        """A log and its assignments become the first tables, with what was said of their columns."""
+        """A log and its assignments become the first tables, with their columns as answered."""
         with self.draft.changing_files() as (record, _):
             answers, tables = record.answers, self.answers
             for role, files in (("events", record.events), ("assignments", record.assignments)):

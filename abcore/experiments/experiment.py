@@ -91,6 +91,10 @@ class Experiment:
         """The baseline, spread and traffic of a next experiment on such users."""
         return request_like(self.pipeline.measured(self.plan, progress), self.record.checked_at)
 
+    def measured_plan(self) -> Plan:
+        """With the guesses made, even for a log that has no arms to judge."""
+        return self.pipeline.measured(self.plan).plan
+
     def changed(self, **changes: Any) -> "Experiment":
         """Under a changed plan, in which all that was guessed so far stands.
 

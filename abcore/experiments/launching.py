@@ -4,7 +4,7 @@ from typing import Any
 
 from abcore.base import timeline
 from abcore.planning.planner import Planned
-from abcore.plans.fixing import Fixed
+from abcore.plans.fixing import OF_THE_METRIC, Fixed
 from abcore.plans.plan import Plan
 from abcore.store.record import About
 from abcore.store.waiting import Waiting
@@ -16,8 +16,11 @@ def length_of(planned: Planned, *, is_stated: bool) -> int:
     return planned.request.horizon if is_stated or not needed else needed
 
 
-def fixed_settings(planned: Planned, days: int) -> dict[str, Any]:
-    """A plan's settings, with the record that they were fixed now. The effect is the margin."""
+def fixed_settings(planned: Planned, days: int, log: Plan | None = None) -> dict[str, Any]:
+    """A plan's settings, with the record that they were fixed now. The effect is the margin.
+
+    `log` is the plan under which a log was read for the planner, whose metric is then fixed too.
+    """
     request = planned.request
     settings: dict[str, Any] = {
         "horizon": days,
@@ -25,9 +28,22 @@ def fixed_settings(planned: Planned, days: int) -> dict[str, Any]:
         "margin": str(request.effect),
         "control_share": request.control_share or 1 / request.arms,
     }
+    settings |= _metric_of(log) if log else {}
+    if request.population != "iid" and not request.effect.is_percent:
+        settings["metric"] = "per-period"  # The planner's amounts are then a day's.
     method = planned.methods[0].method.name
     fixed = Fixed(timeline.now(), tuple(settings.items()))
     return settings | {"method": method, "fixed": fixed.to_dict()}
+
+
+def _metric_of(log: Plan) -> dict[str, Any]:
+    """As single values, which is what the record holds."""
+    if log.data.summary:
+        return {}
+    own = log.pinned().to_dict()
+    found = {name: own[name] for name in OF_THE_METRIC if name in own}
+    joiners = {"value": ",", "event": "="}
+    return {k: joiners[k].join(each) if k in joiners else each for k, each in found.items()}
 
 
 def waiting_for_data(about: About, settings: dict[str, Any]) -> Waiting:

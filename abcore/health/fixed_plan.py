@@ -1,12 +1,12 @@
 """A plan that was fixed in advance: whether it was kept to, and whether it came before the data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import spoken_day
 from abcore.base.timeline import ticks_of
 from abcore.messages import Note, Sentence, note
-from abcore.plans.fixing import Fixed
+from abcore.parsing.labels import fold
 from abcore.plans.plan import Plan
 from abcore.plans.values import written
 
@@ -32,7 +32,7 @@ def check(analysis: Analysis) -> Iterator[Note]:
     if not fixed:
         return
     day = spoken_day(fixed.at)
-    if departures := _departures(fixed, analysis.plan):
+    if departures := _departures(fixed.in_looks(timeline.looks_in_a_week), analysis.plan):
         is_said = any(each.code == "plan_changed" and each.is_warning for each in analysis.remarks)
         for name, was in () if is_said else departures.items():
             yield note(_DEPARTS, option=name, day=day, was=written(was))
@@ -42,10 +42,15 @@ def check(analysis: Analysis) -> Iterator[Note]:
         yield note(_KEPT, level="info", day=day)
 
 
-def _departures(fixed: Fixed, plan: Plan) -> dict[str, object]:
+def _departures(fixed: Mapping[str, object], plan: Plan) -> dict[str, object]:
     """The fixed settings that the plan no longer has. Saying how users were split is no choice."""
     return {
         name: was
-        for name, was in fixed.settings
-        if name != "control_share" and plan.changed(**{name: was}) != plan.changed()
+        for name, was in fixed.items()
+        if name != "control_share"
+        and fold(_written(plan.changed(**{name: was}), name)) != fold(_written(plan, name))
     }
+
+
+def _written(plan: Plan, name: str) -> str:
+    return written(plan.to_dict().get(name))

@@ -1,11 +1,15 @@
 """The record that a plan's settings were fixed before its experiment began."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-FIXED_SETTINGS = ("horizon", "alpha", "margin", "control_share")
+from abcore.plans.limits import MAX_LOOKS
+
+OF_THE_METRIC = ("value", "event", "denominator", "metric", "window", "complete_windows", "cap")
+FIXED_SETTINGS = ("horizon", "alpha", "margin", "control_share", *OF_THE_METRIC)
 _WANTED = "as abcore wrote it, with the time under 'at'. Take it out, or make the plan again"
 
 
@@ -13,7 +17,14 @@ _WANTED = "as abcore wrote it, with the time under 'at'. Take it out, or make th
 class Fixed:
     at: datetime
     settings: tuple[tuple[str, str | float], ...]
-    """Those of `FIXED_SETTINGS`, as they were then."""
+    """Those of `FIXED_SETTINGS`, as they were then. The horizon is in days."""
+
+    def in_looks(self, looks_in_a_week: int) -> dict[str, str | float]:
+        """The settings, for an experiment that is looked at so often."""
+        settings = dict(self.settings)
+        if isinstance(days := settings.get("horizon"), int):
+            settings["horizon"] = min(math.ceil(days * looks_in_a_week / 7), MAX_LOOKS)
+        return settings
 
     def to_dict(self) -> dict[str, Any]:
         return {"at": self.at.isoformat(timespec="seconds"), **dict(self.settings)}

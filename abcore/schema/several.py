@@ -96,6 +96,8 @@ def user_of(
     user = find_all(table, own.user, "user") if own.user else ()
     if not own.user and all(map(table.named, like)):
         user = find_all(table, like, "user")
+    elif not own.user and table.role is Role.ATTRIBUTES and _numbering(table):
+        user = (_numbering(table)[0],)
     elif not own.user:
         user = guess.user_columns(table, None, [*taken, *own_ids(table)])
     if not user:
@@ -106,15 +108,18 @@ def user_of(
     return user
 
 
-def own_ids(table: Table) -> list[str]:
+def _numbering(table: Table) -> list[str]:
     """In a table called orders, "id" and "order_id" number the orders."""
-    if not table.key or table.role is Role.ATTRIBUTES:
-        return []
     thing = "".join(words_in(table.key)[-1:]).removesuffix("s")
-    names = ("id", "uuid", f"{thing}id")
-    own = [each for each in table.columns if "".join(words_in(each)) in names]
-    has_other_id = words.ranked([each for each in table.columns if each not in own], words.USER)
-    return own if has_other_id or (table.role is Role.EVENTS and thing not in words.USER) else []
+    names = (f"{thing}id", "id", "uuid")
+    return [each for name in names for each in table.columns if "".join(words_in(each)) == name]
+
+
+def own_ids(table: Table) -> list[str]:
+    """Those that are not the user's, since the table has another id."""
+    own = _numbering(table) if table.key and likely_role(table.key) != "attributes" else []
+    others = [each for each in table.columns if each not in own]
+    return own if words.ranked(others, words.USER) else []
 
 
 def time_of(table: Table, own: TablePlan, taken: Sequence[str], user: Sequence[str]) -> str:

@@ -82,7 +82,9 @@ def _foot(about: About, text: str) -> None:
 
 
 def table(cards: Sequence[Card], waiting: Sequence[Waiting]) -> None:
-    rows = [*map(board.table_row, cards), *map(board.waiting_row, waiting)]
+    rows = list(map(board.table_row, cards))
+    running = sum(not (card.group is Group.DECIDED or card.record.archived) for card in cards)
+    rows[running:running] = map(board.waiting_row, waiting)
     st.caption("Click a row to open its experiment, or a heading to sort.")
     as_lift = st.column_config.NumberColumn(format="%+.2f%%")
     formats = dict.fromkeys(_LIFTS, as_lift)
@@ -91,7 +93,7 @@ def table(cards: Sequence[Card], waiting: Sequence[Waiting]) -> None:
     formats["Group"] = st.column_config.TextColumn(width=175)
     formats["Why"] = st.column_config.TextColumn(width=250)
     picked = st.dataframe(
-        pd.DataFrame(rows),
+        pd.DataFrame(rows, columns=list(rows[0 if running or not cards else -1])),
         hide_index=True,
         column_config=formats,
         placeholder="–",

@@ -50,7 +50,7 @@ def script(name: str, code: str, *, once: bool = False) -> None:
 
 def in_address(key: str) -> dict[str, Any]:
     """The arguments with which a widget keeps its value in the page's address."""
-    return {"key": key, "bind": "query-params"}
+    return {"key": key, "bind": "query-params", "persist_state": "session"}
 
 
 def tell_next(news: str) -> None:

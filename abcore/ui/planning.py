@@ -25,15 +25,33 @@ from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
 
 
+def _held_log() -> dict[str, Any]:
+    return session.lasting(access.visitor_id(), "plan-log", {})
+
+
+def _fixed(planned: Planned, days: int, log: Draft | None) -> dict[str, Any]:
+    plan = log.experiment().needing_no_arms().measured_plan() if log else None
+    return launching.fixed_settings(planned, days, plan)
+
+
+def _log_taken() -> Draft | None:
+    held = _held_log()
+    return held["draft"] if held.get("is_read") else None
+
+
 def offer_a_log(answers: dict[str, Any]) -> None:
     """Whatever the log says goes into the answers, once for each way of reading it."""
-    held: dict[str, Any] = session.kept("plan-log", {})
+    held: dict[str, Any] = _held_log()
     with st.expander("Take the baseline, spread and traffic from a log"), parts.explained():
         if files := intake.uploaded("A log of past weeks, with or without arms", "plan-log"):
             held.update(draft=Draft.new(Drafts(), access.visitor_id()), taken=None)
             held["draft"].take(Role.EVENTS, files, replacing=True)
             st.rerun()
+        if held and st.button("Plan without this log", type="tertiary", icon=":material/close:"):
+            held.clear()
         found = _read(held["draft"]) if held else None
+        if held:
+            held["is_read"] = bool(found)
         if found and found != held["taken"]:
             held["taken"] = found
             answers.update(found)
@@ -74,8 +92,10 @@ def offer_to_start(planned: Planned, *, is_length_stated: bool) -> None:
             with st.popover(label, icon=icon, type="primary"):
                 _start_form(planned, length)
 
+        log = _log_taken()
+
         def document() -> str:
-            return tomli_w.dumps(launching.fixed_settings(planned, length))
+            return tomli_w.dumps(_fixed(planned, length, log))
 
         parts.download(f"Plan file, for {length} days", document, "plan.toml", "application/toml")
 
@@ -90,7 +110,7 @@ def _start_form(planned: Planned, length: int) -> None:
         if st.form_submit_button("Start it", type="primary"):
             with parts.explained():
                 access.require_editing()
-                settings = launching.fixed_settings(planned, days)
+                settings = _fixed(planned, days, _log_taken())
                 waiting = launching.waiting_for_data(about, settings)
                 Store().write_waiting(waiting)
                 st.switch_page(parts.MONITOR, query_params={"experiment": waiting.name})

@@ -11,6 +11,7 @@ from abcore.plans.plan import Plan
 from abcore.store.record import About
 from abcore.store.waiting import Waiting
 from abcore.views.cards import Card, Gain, Group
+from abcore.views.naming import measured_thing
 from abcore.views.prospects import Figure
 from abcore.views.record import state_of
 from abcore.views.rows import Row
@@ -32,12 +33,23 @@ def matches(about: About, search: str, *more: str) -> bool:
     return all(word in said for word in search.casefold().split())
 
 
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Whatever their case."""
+    return sorted({each.casefold(): each for each in sorted(labels)}.values(), key=str.casefold)
+
+
+def has_labels(about: About, tags: Sequence[str], owner: str | None) -> bool:
+    has_tags = set(map(str.casefold, tags)) <= set(map(str.casefold, about.tags))
+    return has_tags and (owner or about.owner).casefold() == about.owner.casefold()
+
+
 def terminal_row(card: Card) -> Row:
     return {
         "Name": card.record.name,
         "Why": card.reason if len(card.reason) <= 48 else f"{card.reason[:47]}…",
         "Verdict": card.verdict.headline,
         "Metric": card.metric,
+        "Arm": card.arm,
         "Users": f"{card.users:,}",
         "Lift": card.effect.estimate,
         "Band": card.effect.band or ABSENT,
@@ -55,6 +67,7 @@ def table_row(card: Card) -> dict[str, object]:
         "Group": "Archived" if card.record.archived else TITLES[card.group],
         "Why": card.reason + (" (simulated)" if card.is_simulated else ""),
         "Metric": card.metric,
+        "Arm": card.arm,
         "Users": card.users,
         **{name: None if lift is None else 100 * lift for name, lift in lifts.items()},
         "Last data": card.last_day,
@@ -95,11 +108,13 @@ def fixed_sentence(settings: Mapping[str, Any]) -> str:
     plan = Plan.parse(settings)
     decision = plan.decision
     assert decision.fixed
+    measured = f" on {measured_thing(plan.primary)}" if settings.keys() & {"value", "event"} else ""
     return (
         f"The plan was fixed on {spoken_day(decision.fixed.at)}: to run for "
-        f"{counted(settings['horizon'], 'day')}, with {percent(plan.design.control_share)} of "
-        f"users in the control. A change under {plan.primary.margin} is no matter, and the chance "
-        f"of a false verdict is at most {level(decision.alpha)}."
+        f"{counted(settings['horizon'], 'day')}{measured}, with "
+        f"{percent(plan.design.control_share)} of users in the control. A change under "
+        f"{plan.primary.margin} is no matter, and the chance of a false verdict is at most "
+        f"{level(decision.alpha)}."
     )
 
 

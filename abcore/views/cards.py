@@ -101,7 +101,9 @@ class Card:
 def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
     """`is_answered` is whether the team has decided under today's verdict."""
     primary, timeline, verdict = analysis.primary, analysis.timeline, verdict_of(analysis)
-    look, band = analysis.shown_look(primary), primary.bands[analysis.leading_arm]
+    shipped = _shipped_arm(analysis, record)
+    arm = analysis.leading_arm if shipped is None else shipped
+    look, band = analysis.shown_look(primary), primary.bands[arm]
     group, reason = _standing(analysis, verdict)
     known_doubts = record.decision.detail.get("doubts", []) if record.decision else []
     if is_answered and record.decision and set(verdict.doubts) <= set(known_doubts):
@@ -122,7 +124,7 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
         warnings=sum(note.is_warning for note in analysis.notes),
         is_simulated=analysis.has_note("simulated"),
         metric=title_of(analysis, primary),
-        arm=analysis.arms[analysis.leading_arm],
+        arm=analysis.arms[arm],
         users=int(members(primary.looks.moments)[:, look - 1].sum()),
         effect=effect_of(band, look, primary.kind),
         lift=lift,
@@ -135,10 +137,10 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
         last_data=_last_data(analysis, record),
         last_day=last.date().isoformat(),
         is_dated=timeline.is_dated,
-        sparkline=sparkline(analysis),
+        sparkline=sparkline(analysis, arm),
         is_finished=is_over and verdict.outcome != "check_data",
         days_to_verdict=(verdict.look or 0) * 7 / timeline.looks_in_a_week if has_length else None,
-        gain=_gain(analysis, record),
+        gain=None if shipped is None else _gain(analysis, shipped),
     )
 
 
@@ -208,11 +210,12 @@ def _last_data(analysis: Analysis, record: Record) -> str:
     return f"Data taken {taken}"
 
 
-def _gain(analysis: Analysis, record: Record) -> Gain | None:
+def _shipped_arm(analysis: Analysis, record: Record) -> int | None:
     shipped = record.decision and record.decision.detail.get("shipped")
-    if shipped not in analysis.arms or shipped == analysis.arms[analysis.control]:
-        return None
-    arm = analysis.arms.index(shipped)
+    return next((arm for arm in analysis.primary.bands if analysis.arms[arm] == shipped), None)
+
+
+def _gain(analysis: Analysis, arm: int) -> Gain:
     expected, worth = expected_effect(analysis, analysis.primary, arm), worth_of(analysis, arm)
     return Gain(
         lift=finite(expected and expected.lift),

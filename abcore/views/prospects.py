@@ -72,19 +72,27 @@ def _expected(analysis: Analysis) -> Figure | None:
     return Figure(
         label=f"To expect if {analysis.arms[arm]} ships",
         value=value,
-        detail="Nearer to zero than measured, since part of any result is luck.",
+        detail="Nearer to zero than measured, since part of any result is luck."
+        + _unless(analysis),
     )
+
+
+def _unless(analysis: Analysis) -> str:
+    at = (analysis.primary.place(analysis.leading_arm), analysis.current - 1)
+    broken = [str(each.metric.name) for each in analysis.guardrails if each.standing.broken[at]]
+    return f" But it breaks the guardrail {', '.join(broken)}." if broken else ""
 
 
 def _worth(analysis: Analysis) -> Figure | None:
     if not (worth := worth_of(analysis, analysis.leading_arm)):
         return None
+    whose = f", of {analysis.arms[analysis.leading_arm]}" if len(analysis.arms) > 2 else ""
     worst, best = rounded(worth.worst), rounded(worth.best)
     return Figure(
-        label=f"Worth {stretch_of(worth)}",
+        label=f"Worth {stretch_of(worth)}{whose}",
         value=rounded(worth.expected),
         unit=worth_unit(analysis),
-        detail=f"From {worst} at worst to {best} at best, at this experiment's traffic.",
+        detail=f"From {worst} at worst to {best} at best, at its average traffic so far.",
     )
 
 

@@ -36,7 +36,7 @@ def report_html(
         name=record.name,
         hypothesis=record.hypothesis,
         owner=record.owner,
-        decision=record.decision,
+        decision=None if is_replay else record.decision,
         replayed=is_replay and analysis.timeline.spoken(analysis.current),
         made_at=timeline.now(),
         data_at=record.updated_at,

@@ -50,7 +50,8 @@ class _Story:
         return f"{effect.estimate} (band {effect.band or ABSENT}) in {self.measure}"
 
     def so_far(self, arm: int) -> str:
-        return f"With all the data so far, the effect is {self.figures(arm)}."
+        whose = f" of {self.analysis.arms[arm]}" if self.has_several_arms else ""
+        return f"With all the data so far, the effect{whose} is {self.figures(arm)}."
 
     def with_effect(self, happened: str, arm: int) -> str:
         """The lift on the day of a verdict flatters, so it is told only while it is today's."""
@@ -95,7 +96,8 @@ def _names(metrics: Sequence[Scored]) -> str:
 def _ship(story: _Story) -> Words:
     name, when, now = story.name, story.when, story.analysis.current
     said = [story.with_effect(f"{name} beat {story.control}", story.arm)]
-    if story.primary.standing.inside[story.primary.place(story.arm), story.today - 1]:
+    today, standing = (story.primary.place(story.arm), story.today - 1), story.primary.standing
+    if standing.inside[today] and standing.better[today]:
         said.append(f"The gain is real, but inside the margin of {story.margin}.")
     if story.has_several_arms:
         said.append("It is shown to beat the control, not the other arms.")

@@ -92,3 +92,10 @@ def test_no_month_is_made_up():
     )
     assert abcore.analyze(LOG, value="revenue", denominator="orders").to_dict()["worth"] is None
     assert abcore.analyze(LOG, value="revenue", split="A=9,B=1").to_dict()["worth"] is None
+
+
+def test_an_overwhelming_result_is_not_shrunk_out_of_its_band():
+    result = abcore.analyze(daily_summaries([2.0] * 5), **BY_DAY).to_dict()
+    comparison, worth = result["comparisons"][0], result["worth"]
+    assert comparison["expected_lift"] == comparison["looks"][-1]["lift_low"]
+    assert worth["worst"] <= worth["expected"] <= worth["best"]

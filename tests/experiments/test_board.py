@@ -65,6 +65,7 @@ def test_the_summary_counts_wins_days_and_what_was_shipped(team, shown):
     [
         (["Shipped"], "B"),
         (["Rolled out B to everyone"], "B"),
+        (["Shipped B to 10%, then rolled back"], None),
         (["Not shipped"], None),
         (["Ship nothing for now"], None),
         (["Fine", "--shipped", "b"], "B"),
@@ -123,3 +124,11 @@ def test_a_typical_lift_is_offered_from_the_twentieth_finished_experiment(cli):
         assert "true lifts lie" not in cli("list")[1]
         keep(f"Test {number}", daily_summaries([0.8 * (-1) ** number] * 2))
     assert "true lifts lie about 8% from zero" in cli("list")[1]
+
+
+def test_a_decided_card_shows_the_arm_that_was_shipped(cli):
+    other = daily_summaries([-0.2] * 8).query("arm == 'B'").assign(arm="C")
+    keep("Three", pd.concat([daily_summaries([0.3] * 8), other]))
+    cli("decide", "Three", "--shipped", "C")
+    card = listed(cli)["Three"]
+    assert (card["arm"], card["lift"]) == ("C", pytest.approx(-0.02))

@@ -107,3 +107,50 @@ def test_a_log_without_arms_gives_the_baseline_spread_and_traffic(cli, home):
     assert in_python.to_dict()["methods"][0]["users"] == users
     timeless = cli("plan", path, "--value", "revenue", "--time", "none", "--effect", "30%")
     assert "--users is missing" in timeless[2]
+
+
+@pytest.mark.parametrize(("every", "looks"), [("hour", 21 * 24), ("week", 3)])
+def test_its_length_stays_in_days_whatever_the_period(fix, cli, shown, every, looks):
+    fix("--launch", "Shop", "--horizon", "21")
+    cli("update", "Shop", SHOP, "--every", every)
+    assert (shown()["horizon"], shown()["verdict"]["doubts"]) == (looks, [])
+
+
+def test_a_plan_from_a_log_keeps_its_metric(cli, shown, home):
+    path = written(shop_log(), home / "log.csv")
+    cli(
+        "plan",
+        path,
+        "--value",
+        "orders",
+        "--effect",
+        "0.5",
+        "--launch",
+        "Shop",
+        "--out",
+        "plan.toml",
+    )
+    cli("update", "Shop", path)
+    assert (shown()["plan"]["value"], shown()["verdict"]["doubts"]) == (["orders"], [])
+    other = abcore.analyze(path, plan="plan.toml", value="revenue")
+    assert "set --value back to orders" in message(other, "plan_changed")
+
+
+def test_a_plan_of_ones_own_is_not_written_over(fix, cli, home):
+    fix("--out", "plan.toml")
+    own = 'by = "country"\n' + (home / "plan.toml").read_text()
+    (home / "plan.toml").write_text(own)
+    assert cli(*REQUEST, "--out", "plan.toml")[0] == 2
+    assert (home / "plan.toml").read_text() == own
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--window", "7", "--complete-windows"], ["--every", "week"], ["--cluster", "account"]],
+    ids=str,
+)
+def test_the_traffic_is_of_users_a_day_however_they_are_measured(cli, home, flags):
+    log = shop_log(days=15, start="2026-03-04").drop(columns="variant")
+    path = written(log.assign(account=log.user_id.str[-2:]), home / "past.csv")
+    errors = cli("plan", path, "--value", "revenue", "--effect", "30%", *flags)[2]
+    assert float(errors.partition("--users ")[2].split()[0]) == pytest.approx(40, rel=0.01)

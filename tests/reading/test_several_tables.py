@@ -105,7 +105,8 @@ def test_each_table_is_read_in_its_own_way():
 
 def test_a_small_tables_bad_rows_are_not_hidden_by_a_large_ones_good_rows():
     started = TABLES["sessions"].started_at.astype(str).mask(lambda cells: cells.index < 90, "soon")
-    said = refusal_of(sessions=TABLES["sessions"].assign(started_at=started))
+    plan = scorecard(lambda name: {"time": "started_at"} if name == "sessions" else {})
+    said = refusal_of(plan, sessions=TABLES["sessions"].assign(started_at=started))
     assert said.startswith("In the table 'sessions': 90 rows")
 
 

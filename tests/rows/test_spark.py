@@ -6,12 +6,14 @@ import shutil
 
 import pandas as pd
 import pytest
+import tomli_w
 
 import abcore
 from abcore import InputError
 from abcore.experiments import saved
 from abcore.sources.spark import SparkSource
 from abcore.store.repository import Store
+from tests.support.company import company, scorecard
 from tests.support.designs import RAMP, draw
 from tests.support.logs import shop_log
 from tests.support.results import assert_same_looks, left_out
@@ -146,3 +148,30 @@ def test_a_currency_that_comes_late_is_asked_about(spark, home):
     log.loc[log.index[-20:], "currency"] = "JPY"
     with pytest.raises(InputError, match="several currencies"):
         abcore.analyze(distributed(spark, home, log), value="revenue")
+
+
+def test_several_tables_through_the_same_plan(spark, cli, home):
+    """Parquet is Spark's own to read, a query is of its tables, and a small CSV is sent over."""
+    tables = company()
+    tables["orders"].to_parquet(home / "orders.parquet")
+    tables["customers"].to_csv(home / "customers.csv", index=False)
+    for name in ("exposures", "sessions"):
+        distributed(spark, home, tables[name], name).createOrReplaceTempView(name)
+    places = {
+        "exposures": {"query": "select * from exposures;"},
+        "orders": {"file": "orders.parquet"},
+        "sessions": {"table": "sessions"},
+        "customers": {"file": "customers.csv"},
+    }
+    (home / "plan.toml").write_text(tomli_w.dumps(scorecard(places.get, by="country")))
+    status, out, errors = cli(
+        "analyze", "--plan", home / "plan.toml", "--engine", "spark", "--json"
+    )
+    assert status == 0, errors
+    there, here = json.loads(out), abcore.analyze(tables, plan=scorecard(by="country")).to_dict()
+    for left, right in zip([there, *there["metrics"]], [here, *here["metrics"]], strict=True):
+        looks = right["comparisons"][0]["looks"]
+        assert left["comparisons"][0]["looks"] == [pytest.approx(each) for each in looks]
+    assert there["segments"] == [pytest.approx(each) for each in here["segments"]]
+    used = [{k: own["used"] for k, own in each["rows"]["tables"].items()} for each in (there, here)]
+    assert used[0] == used[1]

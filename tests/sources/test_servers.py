@@ -1,4 +1,4 @@
-"""PostgreSQL and MySQL: the same numbers as from files, no writing, no secrets, and clear faults."""
+"""PostgreSQL and MySQL: the numbers of files, no writing, no secrets, and clear faults."""
 
 import json
 import socket
@@ -25,7 +25,7 @@ LONG = {
 }
 SLOW = {
     "postgresql": "select pg_sleep(20)",
-    "mysql": "select count(*) from orders a, orders b, orders c",
+    "mysql": "select sum(a.id * b.id * c.id) from orders a, orders b, orders c",
 }
 
 
@@ -102,7 +102,8 @@ def test_a_query_keeps_its_signs_and_may_end_in_a_comment(shop):
     [
         "delete from orders",
         "select 1; commit; delete from orders",
-        "select 1) t; commit; set transaction read write; delete from orders; commit; select * from (select 1",
+        "select 1) t; commit; set transaction read write; delete from orders; commit; "
+        "select * from (select 1",
         "with gone as (delete from orders returning *) select * from gone",
         "select wipe()",
     ],

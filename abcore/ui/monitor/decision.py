@@ -36,6 +36,8 @@ def _form(experiment: Experiment) -> None:
         if is_taken_back:
             actions.take_back_decision(Store(), latest)
         else:
+            if shipped == actions.arm_said_shipped(latest, said) and text.strip() not in (said, ""):
+                shipped = None  # It came from the words that have now been corrected.
             shipped = shipped or actions.arm_said_shipped(latest, text)
             text = text.strip() or (f"Shipped {shipped}" if shipped else "")
             actions.record_decision(Store(), latest, text, day, shipped=shipped)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from abcore.store.drafts import Drafts
 from abcore.store.repository import Store
 from abcore.store.waiting import Waiting
 from abcore.ui import access, intake, live, parts
@@ -25,6 +26,10 @@ def waiting_page(waiting: Waiting) -> None:
             offer_to_delete(waiting.name)
     parts.html(markup.banner(board.WAITING, board.fixed_sentence(waiting.settings), "open"))
     if access.may_edit():
+        for record in Drafts().of_owner(access.visitor_id()):
+            if record.joins == waiting.name:
+                label = f"Go on with {parts.as_code(record.name)}, which you have not added yet"
+                st.page_link(parts.NEW_ANALYSIS, label=label, query_params={"draft": record.id})
         with parts.explained():
             if files := intake.uploaded("Its first event log", f"first:{waiting.name}"):
                 intake.start_with(files, waiting)

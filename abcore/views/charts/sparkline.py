@@ -12,15 +12,15 @@ from abcore.views.naming import has_lift
 _WIDTH, _HEIGHT = 300, 64
 
 
-def sparkline(analysis: Analysis) -> str:
+def sparkline(analysis: Analysis, arm: int) -> str:
     """As a data URL."""
-    svg = markup.render("sparkline.svg", width=_WIDTH, height=_HEIGHT, lines=_lines(analysis))
+    svg = markup.render("sparkline.svg", width=_WIDTH, height=_HEIGHT, lines=_lines(analysis, arm))
     return "data:image/svg+xml;base64," + base64.b64encode(svg.strip().encode()).decode()
 
 
-def _lines(analysis: Analysis) -> dict[str, list[str]]:
+def _lines(analysis: Analysis, arm: int) -> dict[str, list[str]]:
     """The points of each line; none if there is no band yet."""
-    band, now = analysis.primary.bands[analysis.leading_arm], analysis.current
+    band, now = analysis.primary.bands[arm], analysis.current
     figures = np.stack(band.figures(as_lift=has_lift(band, now)))[:, :now]
     figures = figures[:, np.isfinite(figures[1])]
     span = settled_range(*figures, always=[0])

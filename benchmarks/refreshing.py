@@ -1,0 +1,153 @@
+"""Databases and refreshes: whole processes, side by side in one run, on simulated logs.
+
+ABCORE_DB_BENCHMARK must hold the URL of a PostgreSQL in which the table abcore_benchmark may be
+made and dropped.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import psycopg
+
+from benchmarks.speed import ABCORE, generate, in_turns, row, run
+
+_TABLE = "abcore_benchmark"
+_BARE_COPY = f"""
+import psycopg, sys
+with psycopg.connect(sys.argv[1]) as connection, open(sys.argv[2], "wb") as out:
+    with connection.cursor().copy("COPY {_TABLE} TO STDOUT (FORMAT csv, HEADER)") as copy:
+        for row in copy:
+            out.write(row)
+"""
+
+
+def _url() -> str:
+    return os.environ["ABCORE_DB_BENCHMARK"].replace("+psycopg", "")
+
+
+def _load(log: Path, *, afresh: bool) -> None:
+    with psycopg.connect(_url()) as connection, log.open("rb") as rows:
+        if afresh:
+            connection.execute(f"DROP TABLE IF EXISTS {_TABLE}")
+            columns = "user_id text, variant text, timestamp timestamptz, revenue numeric(12, 2)"
+            connection.execute(f"CREATE UNLOGGED TABLE {_TABLE} ({columns})")
+        connection.execute("SET TimeZone = 'UTC'")
+        with connection.cursor().copy(f"COPY {_TABLE} FROM STDIN (FORMAT csv, HEADER)") as copy:
+            while block := rows.read(2**20):
+                copy.write(block)
+        connection.execute(f"ANALYZE {_TABLE}")
+
+
+def _plan(folder: Path) -> Path:
+    path = folder / "plan.toml"
+    path.write_text(f'[tables.log]\nconnection = "benchmark"\ntable = "{_TABLE}"\n')
+    return path
+
+
+def _last_per_cent(log: Path, rows: int) -> tuple[Path, Path]:
+    """The log without it, and it alone."""
+    early, late = log.with_name("early.csv"), log.with_name("late.csv")
+    with log.open("rb") as lines, early.open("wb") as before, late.open("wb") as after:
+        for number, line in enumerate(lines):
+            if number <= 0.99 * rows:
+                before.write(line)
+            if not 0 < number <= 0.99 * rows:
+                after.write(line)
+    return early, late
+
+
+def _compared(what: str, repeats: int, once: Callable[[], tuple[float, float]]) -> None:
+    timed = []
+    for _ in range(repeats):
+        timed.append(once())
+        run(*ABCORE, "delete", "B", "--yes")
+    first, again = map(statistics.median, zip(*timed, strict=True))
+    row(
+        f"{what}: 1% more rows, against the first read",
+        f"{again:.1f} s, {first:.1f} s",
+        f"{again / first:.2f}x",
+    )
+
+
+def refreshes(folder: Path, repeats: int) -> None:
+    log = generate(folder / "3m.csv", 3 * 10**6)
+    early, late = _last_per_cent(log, 3 * 10**6)
+    told: list[str] = []
+
+    def of_database() -> tuple[float, float]:
+        _load(early, afresh=True)
+        first, _ = run(*ABCORE, "save", "B", "--plan", _plan(folder))
+        _load(late, afresh=False)
+        again, _ = run(*ABCORE, "update", "B")
+        shown = subprocess.run([*ABCORE, "show", "B", "--json"], capture_output=True, check=True)
+        history = json.loads(shown.stdout)["experiment"]["history"]
+        told.extend(entry["text"] for entry in history if "fetching" in entry["text"])
+        return first, again
+
+    def of_followed() -> tuple[float, float]:
+        followed = shutil.copyfile(early, folder / "followed.csv")
+        first, _ = run(*ABCORE, "save", "B", followed, "--follow")
+        shutil.copyfile(log, followed)
+        return first, run(*ABCORE, "show", "B")[0]
+
+    def of_append() -> tuple[float, float]:
+        first, _ = run(*ABCORE, "save", "B", early)
+        return first, run(*ABCORE, "update", "B", late, "--append")[0]
+
+    _compared("PostgreSQL", repeats, of_database)
+    row("the rows that it fetched", "of 3,000,000", told[-1].split("fetching ")[1].split()[0])
+    _compared("a followed file", repeats, of_followed)
+    _compared("an append", repeats, of_append)
+
+
+def postgresql(folder: Path, repeats: int) -> None:
+    _load(generate(folder / "3m.csv", 3 * 10**6), afresh=True)
+    ours, copy, analysis = in_turns(
+        repeats,
+        [*ABCORE, "analyze", "--plan", _plan(folder)],
+        [sys.executable, "-c", _BARE_COPY, _url(), folder / "copied.csv"],
+        [*ABCORE, "analyze", folder / "copied.csv"],
+    )
+    row(
+        "PostgreSQL to verdict, against a bare COPY and the analysis of its CSV",
+        f"{ours[0]:.1f} s, {copy[0]:.1f} s + {analysis[0]:.1f} s",
+        f"{ours[0] / (copy[0] + analysis[0]):.2f}x",
+    )
+
+
+def memory(folder: Path, repeats: int) -> None:
+    _load(generate(folder / "30m.csv", 3 * 10**7), afresh=True)
+    saving: list[object] = ["save", "B", "--plan", _plan(folder)]
+    for what, command in (("saving", saving), ("refreshing", ["update", "B"])):
+        seconds, peak = run(*ABCORE, *command)
+        row(f"peak memory, {what} 30M rows of PostgreSQL", f"{seconds:.0f} s", f"{peak:.2f} GB")
+    run(*ABCORE, "delete", "B", "--yes")
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (postgresql, refreshes, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the generated logs here.")
+    arguments = parser.parse_args()
+    print("| measure | detail | result |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ABCORE_HOME"] = scratch
+        (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
+        for name in arguments.only:
+            parts[name](folder, arguments.repeats)
+    with psycopg.connect(_url()) as connection:
+        connection.execute(f"DROP TABLE IF EXISTS {_TABLE}")
+
+
+if __name__ == "__main__":
+    main()
