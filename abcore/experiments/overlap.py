@@ -4,6 +4,8 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute
 
 from abcore.base.arrays import Ints
 from abcore.messages import refusal
@@ -51,10 +53,16 @@ def refuse_overlap(
             if len(own) >= _TELLING_START and np.array_equal(new[: len(own)], own):
                 raise refusal("overlap.start", file=parts[place].name, earlier=part.name)
         old = np.concatenate(earlier)
-        repeated = int(np.isin(new, old).sum())
-        if repeated > _allowed(old, len(new), plan):
+        repeated = _count_among(new, old)
+        if repeated and repeated > _allowed(old, len(new), plan):
             key = "overlap.without_ids" if plan.data.user == (NO_COLUMN,) else "overlap.rows"
             raise refusal(key, rows=repeated, file=parts[place].name)
+
+
+def _count_among(new: Ints, old: Ints) -> int:
+    """Only the new rows, which are few, are put in a hash table."""
+    shared = old[np.asarray(pa.compute.is_in(pa.array(old), pa.array(new)))]
+    return int(np.asarray(pa.compute.is_in(pa.array(new), pa.array(shared))).sum())
 
 
 def _allowed(old: Ints, added: int, plan: Plan) -> float:
