@@ -88,7 +88,7 @@ def test_duplicates_are_counted_and_kept():
     doubled = pd.concat([WEEK, WEEK.head(9)])
     result = abcore.analyze(doubled)
     assert left_out(result) == {}
-    assert "9 rows repeat" in str(result)
+    assert "are kept: 9 rows" in str(result)
     assert "duplicate_rows" not in codes(
         abcore.analyze(doubled.assign(order_id=range(len(doubled))))
     )
