@@ -20,6 +20,7 @@ _SLOWEST = (
     "test_dialects",
     "test_faults",
 )
+_BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 pytest.register_assert_rewrite("tests.support")
 settings.register_profile(
     "seeded",
@@ -78,7 +79,7 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="module")
 def chromium():
-    names = (os.environ.get("ABCORE_CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
+    names = (os.environ.get("ABCORE_CHROMIUM", ""), *_BROWSERS)
     executable = next(filter(None, map(shutil.which, names)), None)
     if not executable:
         pytest.skip("no Chromium found: put it on PATH, or name it in ABCORE_CHROMIUM")

@@ -55,6 +55,7 @@ def launch(playwright, executable):
         "--disable-component-update",
         "--disable-sync",
         "--disable-quic",
+        "--disable-gpu",  # Without one, Chromium would emulate it at a high cost.
     ]
     return playwright.chromium.launch(executable_path=executable, args=quiet)
 
