@@ -13,6 +13,7 @@ _SLOWEST = (
     "test_browser_board",
     "test_browser_drafts",
     "test_browser_paper",
+    "test_browser_saved",
     "test_browser_shared",
     "test_browser_tables",
     "test_servers",

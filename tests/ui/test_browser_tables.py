@@ -22,9 +22,7 @@ TABLES = company()
 
 
 def answer(page, option):
-    page.get_by_role("combobox", name="Answer").click()
-    page.get_by_role("option", name=option, exact=True).click()
-    settle(page)
+    choose(page, "Answer", option)
 
 
 def pick(page, label, *options):
@@ -51,6 +49,7 @@ def test_a_scorecard_is_built_from_a_connection_saved_and_refreshed(page, home):
         page.get_by_label("Query", exact=True).blur()
         settle(page)
         click(page, re.compile(r"Add$"))
+        expect(page.get_by_text("Added 'orders'")).to_be_visible()
         answer(page, "orders")
         answer(page, "experiment is checkout")
         open_section(page, "Guardrails")
