@@ -90,23 +90,29 @@ class Scorer:
         self.method.require(self.population(looks), self.settings)
 
     def score(self, looks: Looks, control: int) -> "Scored":
-        bands = bands_of(self.kind.contrasts(looks, control), self.method, self.settings)
-        return Scored(scorer=self, looks=looks, bands=bands)
+        return Scored(scorer=self, looks=looks, control=control)
 
     def score_by_z_tests(self, looks: Looks, control: int) -> "Scored":
         """On the plain difference, in place of the method, for comparison."""
         plain = replace(looks, stratified_from={}, typical=None)
-        bands = z_test_bands(self.kind.contrasts(plain, control), self.settings.error)
         careless = replace(self, decision=replace(self.decision, futility=None))
-        return Scored(scorer=careless, looks=looks, bands=bands)
+        return Scored(scorer=careless, looks=plain, control=control, by_z_tests=True)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scored:
     scorer: Scorer
     looks: Looks
-    bands: dict[int, Band]
-    """By arm, for every arm but the control."""
+    control: int
+    by_z_tests: bool = False
+
+    @cached_property
+    def bands(self) -> dict[int, Band]:
+        """By arm, for every arm but the control."""
+        scorer, contrasts = self.scorer, self.kind.contrasts(self.looks, self.control)
+        if self.by_z_tests:
+            return z_test_bands(contrasts, scorer.settings.error)
+        return bands_of(contrasts, scorer.method, scorer.settings)
 
     @property
     def metric(self) -> Metric:

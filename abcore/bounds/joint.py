@@ -42,7 +42,7 @@ def _remembered(spent: bytes, correlation: bytes, is_open: bytes) -> Floats:
         tail = (by_look[look] - used) / 2
         if len(with_earlier):
             low, high = paths.intervals(with_earlier, earlier_values)
-            tail = np.clip(_tail_that_spends(tail, low, high), tail, by_look[look] / 2)
+            tail = max(_tail_that_spends(tail, low, high, most=by_look[look] / 2), tail)
         values[look] = -scipy.special.ndtri(tail)
         used = by_look[look]
     return values
@@ -82,23 +82,28 @@ class _Paths:
         return low.astype(float), high.astype(float)
 
 
-def _tail_that_spends(budget: float, low: Floats, high: Floats) -> float:
-    """The normal tail q of which the intervals hold `budget` on average, on each side.
+def _tail_that_spends(budget: float, low: Floats, high: Floats, *, most: float) -> float:
+    """The normal tail q, up to `most`, of which the intervals hold `budget` a side on average.
 
     In terms of q an interval's mass is 0, then rises with slope 1, then is level. So their mean is
     straight between the intervals' ends, and is inverted exactly.
     """
     is_real = low < high
     low, high = low[is_real], high[is_real]
-    begins = scipy.special.ndtr(np.concatenate([-high, low]))
-    ends = scipy.special.ndtr(np.concatenate([-low, high]))
-    ends = ends[ends < 0.5]
-    corners = np.concatenate([begins[begins < 0.5], ends, [0.5]])
-    turns = np.where(np.arange(len(corners)) < len(corners) - len(ends) - 1, 1, -1)
-    order = np.argsort(corners)
-    corners, slopes = corners[order], turns[order].cumsum()
+    begins = _tails_below(most, np.concatenate([-high, low]))
+    ends = _tails_below(most, np.concatenate([-low, high]))
+    corners = np.concatenate([begins, ends, [most]])
+    order = np.argsort(corners, kind="stable")  # Quick, since it only merges sorted runs.
+    corners, slopes = corners[order], np.where(order < len(begins), 1, -1).cumsum()
     mass = np.concatenate([[0], (np.diff(corners) * slopes[:-1]).cumsum()]) / (2 * _DRAWS)
     return float(np.interp(budget, mass, corners))
+
+
+def _tails_below(most: float, points: Floats) -> Floats:
+    """In order."""
+    kept = points[points < scipy.special.ndtri(most)]
+    tails: Floats = scipy.special.ndtr(np.sort(kept))
+    return tails
 
 
 @cache

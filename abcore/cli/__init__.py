@@ -1,11 +1,13 @@
 """The command line. Results go to standard output, and all else to standard error."""
 
 import codecs
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
+from typing import Any
 
 from abcore.cli.parser import build_parser
 from abcore.messages.errors import EXPLAINED, explanation
@@ -20,6 +22,17 @@ def _in_plain_signs(error: UnicodeError) -> tuple[str, int]:
     return "".join(_PLAIN.get(letter, "?") for letter in lacking), error.end
 
 
+def _loaded(name: str, *, is_own_process: bool) -> Any:
+    """Libraries make many objects and no garbage as they load, so the collector is spared them."""
+    if not is_own_process:
+        return resolve_name(name)
+    gc.disable()
+    command = resolve_name(name)
+    gc.freeze()
+    gc.enable()
+    return command
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     codecs.register_error("abcore.plain", _in_plain_signs)
     for stream in (sys.stdout, sys.stderr):
@@ -27,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="abcore.plain")
     parsed = build_parser().parse_args(arguments)
     try:
-        status: int | None = resolve_name(parsed.run)(parsed)
+        status: int | None = _loaded(parsed.run, is_own_process=arguments is None)(parsed)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130

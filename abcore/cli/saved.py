@@ -35,7 +35,7 @@ def update(arguments: Namespace) -> None:
     if (arguments.files or "tables" in changes) and store.waiting_as(arguments.name):
         save_one(arguments)
         return
-    experiment = saved.load(store, arguments.name)
+    experiment = saved.load_to_update(store, arguments.name)
     has_files = bool(arguments.files or arguments.assignments)
     if changes and has_files:
         raise refusal("data_or_plan")
@@ -47,7 +47,7 @@ def update(arguments: Namespace) -> None:
         experiment = _updated(arguments, store, experiment)
     if is_rescheduled:
         experiment = following.rescheduled(store, experiment, every)
-    print_result(arguments, experiment)
+    print_result(arguments, saved.showable(experiment))
 
 
 def _replanned(store: Store, experiment: Experiment, changes: dict[str, Any]) -> Experiment:
@@ -127,7 +127,7 @@ def current(experiment: Experiment) -> Experiment:
 
 
 def show(arguments: Namespace) -> None:
-    experiment = current(saved.load(Store(), arguments.name))
+    experiment = saved.showable(current(saved.load_to_update(Store(), arguments.name)))
     if arguments.looks:
         write_file(arguments, arguments.looks, looks_csv(experiment.analysis))
     if arguments.summary:

@@ -13,11 +13,14 @@ from abcore.metrics.kinds import quantities_of
 from abcore.parsing.labels import fold
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN
+from abcore.reading.result import Reading
+from abcore.rows.account import parts_of
 from abcore.rows.extraction import prepare
 from abcore.rows.projection import Projection
 from abcore.schema.layout import lay_out
 from abcore.schema.several import flattened
 from abcore.sources.files.listing import File
+from abcore.sources.reasons import Reason
 from abcore.sources.table import Table, with_care
 from abcore.sources.workspace import numbers_of
 
@@ -26,9 +29,7 @@ _MOSTLY = 0.5
 _TELLING_START = 50
 
 
-def refuse_overlap(
-    tables: tuple[Table, ...], table: Table, added: Sequence[File], plan: Plan
-) -> None:
+def refuse_overlap(reading: Reading, table: Table, added: Sequence[File], plan: Plan) -> None:
     """The parts of `table` that come before those of the `added` files are the experiment's own.
 
     Rows with a time are the same only by mistake. Without one they may be alike by chance: then it
@@ -36,6 +37,9 @@ def refuse_overlap(
     """
     if plan.data.summary or plan.of_table(table.key).data.drop_duplicates or not added:
         return
+    if not _may_overlap(reading, added):
+        return
+    tables = tuple(reading.tables)
     plan = flattened(plan, tables) if plan.tables else plan
 
     def prints() -> list[Ints]:
@@ -57,6 +61,14 @@ def refuse_overlap(
         if repeated and repeated > _allowed(old, len(new), plan):
             key = "overlap.without_ids" if plan.data.user == (NO_COLUMN,) else "overlap.rows"
             raise refusal(key, rows=repeated, file=parts[place].name)
+
+
+def _may_overlap(reading: Reading, added: Sequence[File]) -> bool:
+    """Reading looks for repeats already, except among rows that it leaves out early."""
+    if reading.ledger.total(Reason.AFTER_END, Reason.EXCLUDED_ARM, Reason.STRAY_TIME):
+        return True
+    parts = parts_of(reading.tables)
+    return any(parts[number].origin in added for number in reading.repeating_parts)
 
 
 def _count_among(new: Ints, old: Ints) -> int:

@@ -41,6 +41,8 @@ def _plan_changed(changes: list[Entry], analysis: Analysis) -> Note:
 
 
 def is_withdrawn(state: Entry, analysis: Analysis) -> bool:
-    decision, outcome = analysis.decision, state.detail["outcome"]
+    if (outcome := state.detail["outcome"]) not in DECIDED:
+        return False
+    decision = analysis.decision
     arm = None if decision.arm is None else analysis.arms[decision.arm]
-    return outcome in DECIDED and (outcome, state.detail["arm"]) != (decision.outcome, arm)
+    return (outcome, state.detail["arm"]) != (decision.outcome, arm)

@@ -31,10 +31,22 @@ _NOT_HEALTH = (
 
 def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
     """With the `cache` of an earlier load, rows that were read then are not read again."""
+    return showable(load_to_update(store, name, cache))
+
+
+def load_to_update(store: Store, name: str, cache: Memo | None = None) -> Experiment:
+    """Without working out its bands, which new data will replace."""
     record, measured = store.read(name)
     experiment = _stored(store, record, measured, cache or Memo())
-    with doubting(name):  # What cannot be shown is refused here, and not half-way down a page.
+    with doubting(name):
         history_rows(record.history)
+        experiment.analysis  # noqa: B018
+    return experiment
+
+
+def showable(experiment: Experiment) -> Experiment:
+    """What cannot be shown is refused here, and not half-way down a page."""
+    with doubting(experiment.name):
         experiment.card  # noqa: B018
     return experiment
 

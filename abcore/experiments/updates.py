@@ -133,7 +133,7 @@ def appending(
     if sum(table.rows for table in tables) == before.rows:
         return None
     update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
-    refuse_overlap(tables, tables[0], added[Role.EVENTS], plan)
+    refuse_overlap(pipeline.reading(plan), tables[0], added[Role.EVENTS], plan)
     return update
 
 
@@ -151,7 +151,7 @@ def _with_tables_appended(experiment: Experiment, new: Inputs, progress: Progres
         return None
     update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
     for table in (each for each in tables if each.key in added and each.role is Role.EVENTS):
-        refuse_overlap(tables, table, added[table.key], plan)
+        refuse_overlap(pipeline.reading(plan), table, added[table.key], plan)
     return update
 
 

@@ -112,6 +112,7 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         ledger=tally.ledger,
         tables=extraction.tables,
         duplicates=tally.duplicates,
+        repeating_parts=frozenset(tally.repeating_parts),
     )
     return reading, tally
 

@@ -21,6 +21,8 @@ class Reading:
     ledger: Ledger
     tables: Sequence[Table]
     duplicates: int = 0
+    repeating_parts: frozenset[int] = frozenset()
+    """By their numbers, the parts that have a row which is the same as another."""
 
     def left_out_rows(self) -> Iterator[ListedRow]:
         return listed_rows(self.tables, self.ledger.places)

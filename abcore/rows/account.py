@@ -31,6 +31,11 @@ def part_and_line(place: int) -> tuple[int, int]:
     return divmod(int(place) % (1 << TABLE_SHIFT), 1 << _LINE_BITS)
 
 
+def parts_at(places: Ints) -> Ints:
+    """Each row's part, by its number in `parts_of`."""
+    return places % (1 << TABLE_SHIFT) >> _LINE_BITS
+
+
 def tables_of(places: Ints) -> Ints:
     """Each row's table, by its number in the layout."""
     return np.where(places < 0, ~places, places) >> TABLE_SHIFT

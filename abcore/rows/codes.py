@@ -52,7 +52,9 @@ class LabelCodes:
         indices = numbers_of(encoded.indices)
         texts = encoded.dictionary.to_pylist()
         counts = np.bincount(indices[:_COUNTED_IN_A_BATCH], minlength=len(texts))
-        known = np.array(list(map(self.code, texts, counts.tolist())), np.int16)
+        known = np.full(len(texts), BLANK, np.int16)
+        for place in numbers_of(encoded.indices.unique()):  # It may have come with more labels.
+            known[place] = self.code(texts[place], int(counts[place]))
         by_row: Ints = known.take(indices)
         return by_row
 

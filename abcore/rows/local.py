@@ -1,13 +1,14 @@
 """The scan on this machine: one pass over the parts, dealing rows out to shards."""
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from abcore.base.ahead import one_ahead
 from abcore.base.arrays import Ints
 from abcore.base.progress import Progress
 from abcore.base.scratch import Scratch
@@ -27,16 +28,21 @@ def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scan
     scanner = extraction.scanner()
     total = sum(table.rows for table in extraction.tables)
     dealer = _Dealer(total)
-    done = 0
     numbers = {part: number for number, part in enumerate(parts_of(extraction.tables))}
-    for projection in extraction.projections:
-        table, holds_outcomes = projection.number, projection.layout.holds_outcomes
-        for batch, lines in projection.batches():
-            places = places_of(numbers[projection.part], lines, table)
-            rows = scanner.rows(batch, places, table=table, holds_outcomes=holds_outcomes)
-            dealer.add(rows, rows["key" if scanner.has_ids else "print"])
-            done += len(lines)
-            progress(min(done / max(total, 1), 1), f"Reading rows: {done:,}")
+
+    def scanned() -> Iterator[Rows]:
+        done = 0
+        for projection in extraction.projections:
+            table, holds_outcomes = projection.number, projection.layout.holds_outcomes
+            for batch, lines in projection.batches():
+                places = places_of(numbers[projection.part], lines, table)
+                yield scanner.rows(batch, places, table=table, holds_outcomes=holds_outcomes)
+                done += len(lines)
+                progress(min(done / max(total, 1), 1), f"Reading rows: {done:,}")
+
+    by = "key" if scanner.has_ids else "print"
+    for _ in one_ahead(lambda rows: dealer.add(rows, rows[by]), scanned()):
+        pass  # Each batch is dealt out while the next is read.
     return dealer.shards(), scanner
 
 

@@ -20,16 +20,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from abcore.base.ahead import one_ahead
 from abcore.base.arrays import Ints
 from abcore.base.scratch import Scratch
 from abcore.base.writing import write_whole
+from abcore.sources.files.digests import digest_of_start
 from abcore.sources.part import IrregularError, Part
 from abcore.sources.workspace import numbers_of, path_literal
 
 FEWEST_ROWS = 20_000
 """A smaller table is parsed sooner than it is looked up."""
 _MOST_PIECES = 40
-_READ_BYTES = 2**22
 _INDEX = "index.json"
 Batches = Iterator[tuple[Any, Ints]]
 
@@ -122,13 +123,9 @@ class ParsedRows:
         done = 0
         with suppress(OSError, pa.ArrowException):
             for piece in entry.pieces:
-                with pa.parquet.ParquetFile(
-                    self._path(piece), page_checksum_verification=True
-                ) as f:
-                    for group in range(f.num_row_groups):
-                        (batch,) = f.read_row_group(group).combine_chunks().to_batches()
-                        yield batch, _lines(part, batch, done)
-                        done += len(batch)
+                for batch in _read(self._path(piece)):
+                    yield batch, _lines(part, batch, done)
+                    done += len(batch)
         if done == entry.rows:
             return True
         seen = 0
@@ -144,19 +141,39 @@ class ParsedRows:
         piece, writer = f"{secrets.token_hex(12)}.parquet", None
         with ExitStack() as stack:
             for batch, lines in (each for each in batches if len(each[0])):
-                writer = writer or stack.enter_context(_writer(self._own().folder / piece, batch))
-                writer.write_batch(batch, row_group_size=len(batch))
+                plain = _with_plain_texts(batch)
+                writer = writer or stack.enter_context(_writer(self._own().folder / piece, plain))
+                writer.write_batch(plain, row_group_size=len(batch))
                 yield batch, lines
         return (piece,) if writer else ()
 
 
+def _read(path: Path) -> Iterator[Any]:
+    """Labels stay as codes, which saves making a text of each."""
+    texts = [each.name for each in pa.parquet.read_schema(path) if each.type == pa.string()]
+    with pa.parquet.ParquetFile(
+        path, read_dictionary=texts, page_checksum_verification=True
+    ) as file:
+        for table in one_ahead(file.read_row_group, range(file.num_row_groups)):
+            yield from table.combine_chunks().to_batches()
+
+
+def _with_plain_texts(batch: Any) -> Any:
+    fields = [
+        each.with_type(pa.string()) if pa.types.is_dictionary(each.type) else each
+        for each in batch.schema
+    ]
+    return batch.cast(pa.schema(fields))
+
+
 def _writer(path: Path, batch: Any) -> Any:
     """Most of a row is hashes, which no packing shortens."""
+    texts = [each.name for each in batch.schema if each.type == pa.string()]
     return pa.parquet.ParquetWriter(
         path,
         batch.schema,
         compression="none",
-        use_dictionary=["arm", "segment", "reason", "rounded"],
+        use_dictionary=[*texts, "reason", "rounded"],
         write_statistics=False,
         write_page_checksum=True,
     )
@@ -171,18 +188,17 @@ def _lines(part: Part, batch: Any, done: int) -> Ints:
 
 def _longest_start(path: Path, known: Sequence[_Entry]) -> tuple[_Entry | None, int, str]:
     """The longest entry that the file starts with, in whole lines; and its own size and digest."""
-    size, digest, longest = path.stat().st_size, hashlib.sha256(), None
-    with path.open("rb") as stream:
-        block = b""
-        for end in sorted({size, *(each.size for each in known if each.size < size)}):
-            while stream.tell() < end and (
-                block := stream.read(min(end - stream.tell(), _READ_BYTES))
-            ):
-                digest.update(block)
-            same = [each for each in known if (each.size, each.digest) == (end, digest.hexdigest())]
-            if same and (end == size or block.endswith(b"\n")):
-                longest = same[-1]
-    return longest, size, digest.hexdigest()
+    size = path.stat().st_size
+
+    def is_its_start(entry: _Entry) -> bool:
+        if not 0 < entry.size <= size or digest_of_start(path, entry.size) != entry.digest:
+            return False
+        with path.open("rb") as stream:
+            stream.seek(entry.size - 1)
+            return entry.size == size or stream.read(1) == b"\n"
+
+    longest = max(filter(is_its_start, known), key=lambda entry: entry.size, default=None)
+    return longest, size, digest_of_start(path, size)
 
 
 def _rest(part: Part, start: _Entry, select: str, relation: str, copy: Path) -> Batches:

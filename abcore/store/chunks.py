@@ -5,24 +5,16 @@ its end alone, and experiments that were saved from one file share it. The table
 holds which, and `contents` has the bytes. Format 1 kept the bytes in `chunks`, where they may stay.
 """
 
-import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from abcore.messages import refusal, say
+from abcore.sources.files.digests import chunk_at, chunk_digests, digest_of
 from abcore.sources.files.listing import File
 from abcore.sources.table import Role
 from abcore.store.database import StoreError
 from abcore.store.record import Record, StoredFile
-
-_CHUNK_BYTES = 4 * 2**20
-
-
-def _pieces(file: File) -> Iterator[tuple[str, bytes]]:
-    with file.path.open("rb") as stream:
-        while content := stream.read(_CHUNK_BYTES):
-            yield hashlib.sha256(content).hexdigest(), content
 
 
 def described(files: Iterable[tuple[File, Role]]) -> tuple[StoredFile, ...]:
@@ -30,7 +22,7 @@ def described(files: Iterable[tuple[File, Role]]) -> tuple[StoredFile, ...]:
         StoredFile(
             role=role,
             name=file.name,
-            chunks=tuple(digest for digest, _ in _pieces(file)),
+            chunks=chunk_digests(file.path),
             table=file.table,
             extent=file.extent,
         )
@@ -48,10 +40,10 @@ def keep(
     drop(connection, record, held - wanted - earlier)
     lacking = wanted - held
     for file in files:
-        for digest, content in _pieces(file) if lacking else ():
-            if digest in lacking:
+        for place, digest in enumerate(chunk_digests(file.path) if lacking else ()):
+            if digest in lacking and digest_of(content := chunk_at(file.path, place)) == digest:
                 connection.execute("INSERT INTO chunks VALUES (?, ?, x'')", [record.id, digest])
-                if _content(connection, record, digest) is None:
+                if not _is_sound(connection, record, digest):
                     connection.execute("REPLACE INTO contents VALUES (?, ?)", [digest, content])
                 lacking.remove(digest)
     if lacking and files:
@@ -73,17 +65,24 @@ def sweep(connection: sqlite3.Connection) -> None:
     connection.execute("DELETE FROM contents WHERE digest NOT IN (SELECT digest FROM chunks)")
 
 
-def _content(connection: sqlite3.Connection, record: Record, digest: str) -> bytes | None:
-    """None if the chunk is missing, or is not what its name says."""
-    query = """SELECT iif(length(chunks.content), chunks.content, contents.content)
-        FROM chunks LEFT JOIN contents USING (digest) WHERE experiment = ? AND digest = ?"""
-    (content,) = connection.execute(query, [record.id, digest]).fetchone() or [None]
-    is_sound = isinstance(content, bytes) and hashlib.sha256(content).hexdigest() == digest
-    return content if is_sound else None
+def _bytes(connection: sqlite3.Connection, record: Record, digest: str) -> bytes:
+    """Empty if the chunk is missing."""
+    query = """SELECT chunks.content, contents.rowid FROM chunks
+        LEFT JOIN contents ON contents.digest = chunks.digest AND typeof(contents.content) = 'blob'
+        WHERE experiment = ? AND chunks.digest = ?"""
+    own, row = connection.execute(query, [record.id, digest]).fetchone() or (None, None)
+    if own or row is None:
+        return own if isinstance(own, bytes) else b""
+    with connection.blobopen("contents", "content", row, readonly=True) as blob:
+        return blob.read()
+
+
+def _is_sound(connection: sqlite3.Connection, record: Record, digest: str) -> bool:
+    return digest_of(_bytes(connection, record, digest)) == digest
 
 
 def damaged_among(connection: sqlite3.Connection, record: Record) -> set[str]:
-    return {each for each in _digests(record) if _content(connection, record, each) is None}
+    return {each for each in _digests(record) if not _is_sound(connection, record, each)}
 
 
 def copy_out(connection: sqlite3.Connection, record: Record, stored: StoredFile) -> File:
@@ -91,7 +90,7 @@ def copy_out(connection: sqlite3.Connection, record: Record, stored: StoredFile)
     file = File.temporary(stored.name)
     with file.path.open("wb") as out:
         for digest in stored.chunks:
-            if (content := _content(connection, record, digest)) is None:
-                raise StoreError(say("damaged_copy", name=record.name))
-            out.write(content)
+            out.write(_bytes(connection, record, digest))
+    if chunk_digests(file.path) != stored.chunks:
+        raise StoreError(say("damaged_copy", name=record.name))
     return replace(file, table=stored.table, extent=stored.extent)

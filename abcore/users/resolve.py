@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from abcore.base.arrays import Bools, Floats, Ints
 from abcore.base.timeline import DAY, FROM_THE_START, NEVER, SECOND, period_of
 from abcore.plans.quantity import Quantity, Timing
-from abcore.rows.account import tables_of
+from abcore.rows.account import parts_at, tables_of
 from abcore.rows.codes import BLANK
 from abcore.rows.shards import Rows
 from abcore.shares.arrivals import Entries
@@ -153,6 +153,9 @@ def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, I
     """The rows, and their arms, less tiny arms, shared ids and any duplicates to be dropped."""
     repeats = _repeats(rows, at_any_time=rules.has_event_ids)
     tally.duplicates = tally.kept_duplicates = len(repeats)
+    if len(repeats):
+        places = rows["place"][np.isin(rows["print"], rows["print"][repeats])]
+        tally.repeating_parts = set(np.unique(parts_at(places)).tolist())
     arm = rules.arms.of_label.take(rows["arm"])
     reason = np.where(arm == TINY, np.uint8(Reason.TINY_ARM), np.uint8(0))
     if rules.drop_duplicates:

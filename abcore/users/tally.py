@@ -33,6 +33,8 @@ class Tally:
     used: int = 0
     duplicates: int = 0
     kept_duplicates: int = 0
+    repeating_parts: set[int] = field(default_factory=set)
+    """The numbers of those that have a row which is the same as another, in any part."""
     listed_twice: dict[int, tuple[int, int]] = field(default_factory=dict)
     """By a table of attributes: how many users have several rows, and the key of one."""
     in_several_arms: int = 0
@@ -81,6 +83,7 @@ class Tally:
         self.used += other.used
         self.duplicates += other.duplicates
         self.kept_duplicates += other.kept_duplicates
+        self.repeating_parts |= other.repeating_parts
         for table, (count, key) in other.listed_twice.items():
             self.listed_twice[table] = count + self.listed_twice.get(table, (0, 0))[0], key
         self.in_several_arms += other.in_several_arms

@@ -47,13 +47,15 @@ def _interrupted_after(timeout: float, interrupt: Callable[[], None]) -> Iterato
 
 
 @dataclass(frozen=True)
-class _SqliteFile:
+class _InFile:
     file: File
 
     @property
     def name(self) -> str:
         return self.file.name
 
+
+class _SqliteFile(_InFile):
     @contextmanager
     def session(self, timeout: float) -> Iterator[Session]:
         address = f"{self.file.path.absolute().as_uri()}?mode=ro"
@@ -95,14 +97,7 @@ class _SqliteSession(Session):
         return text_batches(cursor, [name for name, *_ in cursor.description])
 
 
-@dataclass(frozen=True)
-class _DuckFile:
-    file: File
-
-    @property
-    def name(self) -> str:
-        return self.file.name
-
+class _DuckFile(_InFile):
     @contextmanager
     def session(self, timeout: float) -> Iterator[Session]:
         config: dict[str, Any] = {
