@@ -20,17 +20,17 @@ ABCORE = [sys.executable, "-m", "abcore"]
 RIVAL = [sys.executable, "-m", "benchmarks.rivals"]
 
 
-def generate(path: Path, rows: int) -> Path:
+def generate(path: Path, rows: int, more: str = "") -> Path:
     """Ten rows a user on average, in order of time over 28 days; seven values in ten are 0.
 
-    It is written by a process of its own, since a child starts with its parent's peak memory.
+    `more` is SQL for further columns. It is written by a process of its own, since a child starts with its parent's peak memory.
     """
     user = f"hash(i) % {rows // 10}"
     amount = "round(exp(hash(i, 'amount') % 5000 / 1000), 2)"
     query = f"""COPY (SELECT 'u' || {user} AS user_id,
         IF(hash({user}, 'arm') % 2 = 0, 'control', 'variant') AS variant,
         TIMESTAMP '2026-03-02' + to_seconds(i * {28 * 86400} // {rows}) AS timestamp,
-        IF(hash(i, 'buys') % 10 < 3, {amount}, 0) AS revenue
+        IF(hash(i, 'buys') % 10 < 3, {amount}, 0) AS revenue{more}
         FROM range({rows}) t(i)) TO '{path}'"""
     if not path.exists():
         subprocess.run(
@@ -93,6 +93,33 @@ def files(folder: Path, repeats: int) -> None:
         f"{hourly[0]:.1f} s, {ours[0]:.1f} s",
         f"{hourly[0] / ours[0]:.2f}x",
     )
+
+
+def kinds(folder: Path, repeats: int) -> None:
+    steps = "['view', 'view', 'view', 'cart', 'cart', 'address', 'pay']"
+    more = f", {steps}[CAST(1 + hash(i, 'step') % 7 AS INT)] AS event"
+    more += ", round(exp(4 + hash(i, 'load') % 40000 / 10000), 1) AS load_ms"
+    analyze: list[object] = [*ABCORE, "analyze", generate(folder / "10m-steps.csv", 10**7, more)]
+    flags: dict[str, list[object]] = {
+        "a funnel of four steps": ["--funnel", "event=view,cart,address,pay"],
+        "the median of users' totals": ["--value", "load_ms", "--quantile", 0.5],
+        "the 95th percentile of rows": [
+            "--value",
+            "load_ms",
+            "--quantile",
+            0.95,
+            "--quantile-of",
+            "rows",
+        ],
+    }
+    commands = [[*analyze, *each] for each in (["--value", "load_ms"], *flags.values())]
+    total, *others = in_turns(repeats, *commands)
+    for name, (seconds, peak) in zip(flags, others, strict=True):
+        row(
+            f"{name}, against a total",
+            f"{seconds:.1f} s, {total[0]:.1f} s; {peak:.2f} GB, {total[1]:.2f} GB",
+            f"{seconds / total[0]:.2f}x the time, {peak / total[1]:.2f}x the memory",
+        )
 
 
 def large(folder: Path, repeats: int) -> None:
@@ -198,7 +225,7 @@ def bandits(folder: Path, repeats: int) -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (files, large, pages, bandits)}
+    parts = {each.__name__: each for each in (files, kinds, large, pages, bandits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--repeats", type=int, default=5)

@@ -5,7 +5,7 @@ import streamlit as st
 from abcore.messages import say
 from abcore.ui import intake, parts
 from abcore.ui.adding_tables import add_tables
-from abcore.ui.forms import columns
+from abcore.ui.forms import columns, kinds
 from abcore.ui.forms import plan as plan_form
 from abcore.ui.forms.attempt import Attempt
 from abcore.ui.forms.tables import table_fields
@@ -20,7 +20,7 @@ KEPT = "This draft is kept as you work, and this page's address opens it again."
 
 def columns_section(attempt: Attempt) -> None:
     form, offered = attempt.form, attempt.offered
-    st.subheader("Metric" if offered.event_tables else "Columns", anchor=False)
+    st.subheader("Users" if offered.event_tables else "Columns", anchor=False)
     with st.container():
         if attempt.experiment:
             parts.reading(reading_sentence(attempt.experiment.analysis))
@@ -32,6 +32,13 @@ def columns_section(attempt: Attempt) -> None:
     if len(attempt.tables) == 1 or not offered.event_tables:
         with form.section("Rows that are summaries of many users", ["summary"]):
             columns.summary_fields(form, offered, 5)
+
+
+def metric_section(attempt: Attempt) -> None:
+    if not attempt.form.value("summary"):
+        st.subheader("Metric", anchor=False)
+        with st.grid(4, min_column_width=200):
+            kinds.defining_fields(attempt.form, attempt.offered)
 
 
 def plan_section(attempt: Attempt) -> None:
@@ -104,6 +111,8 @@ if not attempt.tables or (draft.record.has_tables and not attempt.offered.event_
     st.stop()
 
 columns_section(attempt)
+with st.container():
+    metric_section(attempt)
 with st.container():
     if attempt.reading:
         st.subheader("Every row", anchor=False)

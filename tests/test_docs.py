@@ -11,6 +11,8 @@ import abcore
 from abcore.cli.parser import build_parser
 from tests.support.logs import ROOT, shop_log
 
+WITH_COMMANDS = ("README.md", "docs/metrics.md", "docs/tables.md")
+
 
 def text(name):
     return (ROOT / name).read_text(encoding="utf-8")
@@ -20,6 +22,10 @@ def blocks(name, language):
     found = re.findall(rf"```{language}\n(.*?)```", text(name), re.DOTALL)
     assert found
     return found
+
+
+def commands_in(name):
+    return [each for block in blocks(name, "console") for each in block.split("$ abcore ")[1:]]
 
 
 @pytest.fixture(autouse=True)
@@ -37,10 +43,10 @@ def test_the_readmes_python():
 
 @pytest.mark.parametrize(
     "example",
-    blocks("README.md", "console")[0].split("$ abcore ")[1:],
+    [each for page in WITH_COMMANDS for each in commands_in(page)],
     ids=lambda each: each.split()[0],
 )
-def test_the_readmes_commands(cli, example):
+def test_the_commands(cli, example):
     command, expected = example.split("\n", 1)
     status, out, _ = cli(*shlex.split(command))
     assert status == 0, out
@@ -49,8 +55,7 @@ def test_the_readmes_commands(cli, example):
 
 def test_the_plan_and_the_spec_in_the_docs():
     (plan,), (spec,) = (
-        map(tomllib.loads, blocks(f"docs/{page}.md", "toml"))
-        for page in ("first-analysis", "simulation")
+        map(tomllib.loads, blocks(f"docs/{page}.md", "toml")) for page in ("metrics", "simulation")
     )
     assert len(abcore.analyze(shop_log(), plan=plan).to_dict()["metrics"]) == 2
     assert len(abcore.simulate(spec | {"runs": 10}).to_frame()) == 2

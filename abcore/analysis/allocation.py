@@ -33,6 +33,8 @@ def next_allocation(analysis: Analysis, exploration: float) -> Allocation:
         raise refusal("policy_arms")
     if analysis.plan.design.cluster_column:
         raise refusal("policy_with_clusters")
+    if analysis.primary.kind.is_ranked:
+        raise refusal("policy_of_quantile")
     ((arm, band),) = analysis.primary.bands.items()
     contrast, settings = band.contrast.observed, analysis.settings
     if closed_looks(contrast, estimated=not settings.sigmas)[-1]:

@@ -52,7 +52,11 @@ def suits_cohort_tests(analysis: Analysis) -> bool:
         return True
     if analysis.plan.design.cluster_column:
         raise refusal("paper_with_clusters", method=_THEOREM_20.name)
-    if analysis.plan.data.summary or not analysis.primary.kind.is_plain_mean:
+    if (
+        analysis.plan.data.summary
+        or not analysis.primary.kind.is_plain_mean
+        or analysis.plan.primary.funnel
+    ):
         raise refusal("no_period_values")
     return False
 
@@ -81,7 +85,7 @@ def cohort_changes(analysis: Analysis, cohort: int | None) -> dict[str, object]:
     plan = analysis.plan
     changes: dict[str, object] = {"method": DEFAULT_METHOD, "metric": "per-period"}
     changes["cohort"] = cohort
-    dropped = ["window", "complete_windows", "covariate", "delta", "futility"]
+    dropped = ["window", "complete_windows", "delay", "trigger", "covariate", "delta", "futility"]
     if not analysis.primary.kind.averages_periods:  # These were stated in another metric's units.
         dropped += ["sigma_user", "sigma_noise", "range"]
         if plan.primary.margin and not plan.primary.margin.is_percent:

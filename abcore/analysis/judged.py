@@ -10,6 +10,7 @@ import numpy as np
 from abcore import bounds
 from abcore.analysis.assignment import Assignment
 from abcore.analysis.measured import Measured
+from abcore.analysis.pairs import Pair, pairs_of
 from abcore.analysis.scoring import Scored, Scorer
 from abcore.base.figures import finite
 from abcore.base.timeline import Timeline
@@ -60,6 +61,10 @@ class Analysis:
     @property
     def guardrails(self) -> list[Scored]:
         return [each for each in self.metrics if each.metric.is_guardrail]
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return pairs_of(self.primary, self.assignment)
 
     @property
     def method(self) -> Method:
@@ -140,7 +145,7 @@ class Analysis:
     @cached_property
     def outlook(self) -> Outlook | None:
         """A last period that is cut short would understate the traffic, so it is passed over."""
-        if self.decision.outcome != "continue" or not self.ended:
+        if self.decision.outcome != "continue" or not self.ended or self.primary.kind.is_ranked:
             return None
         cut_short = int(self.timeline.ends_early and self.ended == self.timeline.count > 2)
         decision = self.plan.decision
@@ -245,7 +250,7 @@ def _assignment(measured: Measured, control: int) -> Assignment:
     method = METHODS[measured.plan.decision.method]
     if design.stratify == "entry" and not method.allows_changed_shares:
         raise refusal("strata_need_joint", method=method.name)
-    if design.stratify == "entry" and not looks.strata:
+    if design.stratify == "entry" and not looks.can_stratify:
         raise refusal("strata_unknown")
     assignment = Assignment(
         design=design.among(measured.arms, measured.arms[control]),
@@ -254,7 +259,7 @@ def _assignment(measured: Measured, control: int) -> Assignment:
         timeline=timeline,
         arrivals=measured.arrivals or Arrivals.of_totals(looks.entered, timeline),
         entered=looks.entered,
-        can_stratify=method.allows_changed_shares and looks.strata is not None,
+        can_stratify=method.allows_changed_shares and looks.can_stratify,
     )
     assignment.schedule  # noqa: B018
     return assignment

@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from abcore.analysis.fitting import is_binary, with_kinds
 from abcore.analysis.measured import DOMINANT_SHARE, FEWEST_TO_DOMINATE, Measured
 from abcore.analysis.planned import change_spans
 from abcore.analysis.summarised import looks_of_periods, looks_of_totals
+from abcore.analysis.triggers import trigger_notes
 from abcore.base.progress import Progress, no_progress
 from abcore.base.timeline import Timeline
 from abcore.messages import Message, Note, note, refusal
+from abcore.metrics.breakdowns import Breakdown
 from abcore.metrics.kind import Measurement
-from abcore.metrics.kinds import KINDS, inputs_of, kind_of
+from abcore.metrics.kinds import KINDS, kind_of
+from abcore.metrics.scope import Scope
 from abcore.plans.design import DesignPlan
-from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.reading.result import Reading
 from abcore.shares.arrivals import Arrivals
@@ -28,8 +31,7 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         plan = with_kinds(asked, data)
         arrivals = data.entries.placed(data.timeline, plan.design.cohort)
         data = replace(data, strata=strata_for(plan.design, arrivals, data.timeline))
-        found = [_measure_one(data, metric, plan, progress) for metric in plan.metrics]
-        segments = dict(zip(data.segments, found[0].segments, strict=True))
+        found = _measure_log(data, plan, progress)
         notes = list(_notes(reading, data, plan, found))
         furthest = {} if kind_of(plan.primary).is_rate else _furthest_users(data, found[0])
     else:
@@ -39,7 +41,7 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         strata = strata_for(plan.design, arrivals, data.timeline)
         looks = looks_of_totals(data) if is_cumulative else looks_of_periods(data, strata)
         found = [Measurement(looks=looks)]
-        segments, notes, furthest = {}, list(reading.notes), {}
+        notes, furthest = list(reading.notes), {}
     guessed = dict(reading.guessed)
     if plan.primary.kind != asked.primary.kind:
         guessed["metric"] = str(plan.primary.kind)
@@ -50,7 +52,6 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         looks=tuple(each.looks for each in found),
         arrivals=arrivals,
         caps=tuple(each.cap for each in found),
-        segments={name: looks for name, looks in segments.items() if looks.entered.any()},
         furthest_users=furthest,
         account=reading.account,
         guessed=guessed,
@@ -70,36 +71,12 @@ def strata_for(design: DesignPlan, arrivals: Arrivals, timeline: Timeline) -> En
     return None
 
 
-def with_kinds(plan: Plan, log: EventLog) -> Plan:
-    """The plan with each metric's kind made explicit, if the log allows its settings."""
-    _check_cohort(plan.design.cohort, log.timeline)
-    metrics = []
-    for metric in plan.metrics:
-        kind = kind_of(metric, is_binary=_is_binary(metric, log))
-        kind.check(metric)
-        if metric.window and log.timeline.is_single_look:
-            raise refusal("needs_time", option="window")
-        if metric.complete_windows and not metric.window:
-            raise refusal("complete_without_window")
-        metrics.append(replace(metric, kind=kind.name))
-    return replace(plan, metrics=tuple(metrics))
-
-
-def _check_cohort(cohort: int | None, timeline: Timeline) -> None:
-    if cohort and timeline.is_single_look:
-        raise refusal("needs_time", option="cohort")
-    if cohort and cohort > timeline.count:
-        raise refusal("cohort_too_long", cohort=cohort, periods=timeline.count)
-
-
-def _is_binary(metric: Metric, log: EventLog) -> bool:
-    return inputs_of(metric)[VALUE] in log.binary
-
-
-def _measure_one(log: EventLog, metric: Metric, plan: Plan, progress: Progress) -> Measurement:
-    return kind_of(metric).measure(
-        log, metric, cohort=plan.design.cohort, by_segment=metric.is_primary, progress=progress
-    )
+def _measure_log(log: EventLog, plan: Plan, progress: Progress) -> list[Measurement]:
+    breakdowns = tuple(Breakdown.of(column, log) for column in plan.design.breakdowns)
+    return [
+        kind_of(metric).measure(log, metric, Scope.of(metric, plan, log), breakdowns, progress)
+        for metric in plan.metrics
+    ]
 
 
 def _notes(
@@ -107,7 +84,8 @@ def _notes(
 ) -> Iterator[Note]:
     kind = kind_of(plan.primary)
     yield from (each for each in reading.notes if kind.blank_is_zero or each.code != "blank_values")
-    yield from kind.notes(plan.primary, is_binary=_is_binary(plan.primary, log))
+    yield from kind.notes(plan.primary, is_binary=is_binary(plan.primary, log))
+    yield from trigger_notes(log, plan)
     for metric, measurement in zip(plan.metrics, found, strict=True):
         what, (low, high) = ", ".join(metric.value) or "count", measurement.cap
         if metric.cap and metric.cap.high and high is not None:
@@ -138,7 +116,7 @@ def _hides_a_ramp(log: EventLog) -> bool:
 
 
 def _plan_for_summaries(plan: Plan, summaries: Summaries) -> Plan:
-    for option in ("cap", "window", "cohort"):
+    for option in ("cap", "window", "delay", "quantile", "cohort"):
         if option in plan.to_dict():
             raise refusal("needs_users", option=option)
     usual = KINDS["conversion" if summaries.is_binary else "mean"]

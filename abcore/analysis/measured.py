@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from abcore.base.timeline import DAY, HOUR, Timeline
 from abcore.messages import Message, Note
 from abcore.plans.caps import Limits
+from abcore.plans.lengths import Duration
 from abcore.plans.plan import Plan
 from abcore.rows.account import Account
 from abcore.shares.arrivals import Arrivals
@@ -29,13 +30,21 @@ class Measured:
     arrivals: Arrivals | None
     """None where only the users at each look are known."""
     caps: tuple[Limits, ...]
-    segments: dict[str, Looks]
-    """Of the primary metric."""
     furthest_users: dict[str, Message]
     """By arm, who holds `DOMINANT_SHARE` of its variance in the primary metric, if anyone does."""
     account: Account
     guessed: dict[str, str]
     notes: tuple[Note, ...]
+
+    @property
+    def looks_to_wait(self) -> float:
+        """After a user's own first look, until the user counts in the primary metric."""
+        metric, timeline = self.plan.primary, self.timeline
+        lengths = [metric.delay, metric.window if metric.complete_windows else None]
+        period = timeline.start_ticks(2) - timeline.start_ticks(1)
+        exact = sum(each.ticks / period for each in lengths if isinstance(each, Duration))
+        whole = sum(each for each in lengths if isinstance(each, int))
+        return exact + whole - isinstance(lengths[1], int)
 
     def days_to(self, look: int) -> float:
         """That the data cover, up to a look. The first and last periods may be cut short.
@@ -59,5 +68,4 @@ class Measured:
             timeline=self.timeline.head(count),
             looks=tuple(each.head(count) for each in self.looks),
             arrivals=self.arrivals and self.arrivals.head(count),
-            segments={name: each.head(count) for name, each in self.segments.items()},
         )

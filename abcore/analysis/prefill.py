@@ -20,6 +20,8 @@ def request_like(measured: Measured, now: datetime) -> dict[str, Any]:
     """
     plan, arms, timeline, looks = measured.plan, measured.arms, measured.timeline, measured.looks[0]
     look, kind = timeline.ended(now) or timeline.count, kind_of(plan.primary)
+    if kind.is_ranked:
+        raise refusal("plan_of_quantile")
     at = look - 1
     control = arms.index(control_arm(arms, plan.design.control)) if len(arms) > 1 else 0
     contrast = kind.contrast(looks, control, control).observed

@@ -47,6 +47,8 @@ class Scorer:
         method = METHODS[decision.method]
         if decision.futility and not method.uses_horizon:
             raise refusal("futility_without_end", method=method.name)
+        if decision.futility and kind_of(metric).is_ranked:
+            raise refusal("futility_of_quantile")
         settings = settings_for(
             decision, timeline, arms=arms, takes_one_sigma=method.takes_one_sigma
         )
@@ -85,7 +87,7 @@ class Scorer:
                 raise refusal("outside_range", low=low, high=high)
         if self.decision.range and not self.kind.is_plain_mean:
             raise refusal("range_of_ratio")
-        if are_clusters(looks.moments) and self.method.statement:
+        if are_clusters(looks.moments) and self.method.statement and not looks.ranks:
             raise refusal("paper_with_clusters", method=self.method.name)
         self.method.require(self.population(looks), self.settings)
 
@@ -130,6 +132,18 @@ class Scored:
     def standing(self) -> Standing:
         return standing(self.bands.values(), self.metric)
 
+    @cached_property
+    def segment_bands(self) -> dict[tuple[str, str], dict[int, Band]]:
+        """By column and name, and then by arm."""
+        segments = self.looks.segments
+        return {key: self.exploratory(each, len(segments)) for key, each in segments.items()}
+
+    def exploratory(self, part: Looks, among: int) -> dict[int, Band]:
+        """Spending bands for one of several parts, with alpha shared so that all hold together."""
+        settings = replace(self.scorer.settings, error=self.scorer.settings.error / among)
+        compared = replace(part, stratified_from=self.looks.stratified_from)
+        return bands_of(self.kind.contrasts(compared, self.control), METHODS["spending"], settings)
+
     def place(self, arm: int) -> int:
         """Where an arm is in `standing`."""
         return list(self.bands).index(arm)
@@ -140,9 +154,8 @@ class Scored:
         The arms count as independent. They share a control, so this errs toward going on.
         """
         scorer = self.scorer
-        if not (
-            scorer.method.uses_horizon and scorer.steady_from <= look < scorer.settings.horizon
-        ):
+        can_forecast = scorer.method.uses_horizon and not self.kind.is_ranked
+        if not (can_forecast and scorer.steady_from <= look < scorer.settings.horizon):
             return np.full(self.looks.entered.shape[1:-1], np.nan)
         by_arm = [
             chance_of_winning(

@@ -35,6 +35,8 @@ class Worth:
 
 def expected_effect(analysis: Analysis, scored: Scored, arm: int) -> Expected | None:
     """None without a band that can be trusted."""
+    if scored.kind.is_ranked:
+        return None
     band, look, scorer = scored.bands[arm], analysis.shown_look(scored), scored.scorer
     error = np.sqrt(band.contrast.variance[look - 1])
     if band.closed[look - 1] or not error > 0 or analysis.decision.outcome == "check_data":
@@ -81,7 +83,7 @@ def _traffic(analysis: Analysis, look: int) -> tuple[float, str]:
     if primary.kind.is_rate and look > 1 and primary.looks.is_fixed_cohort:
         return served, "experiment"  # These users cannot convert again next month.
     days = analysis.measured.days_to(look)
-    if primary.metric.complete_windows and primary.metric.window:
-        waiting = (primary.metric.window - 1) * 7 / timeline.looks_in_a_week
+    if primary.metric.complete_windows:
+        waiting = analysis.measured.looks_to_wait * 7 / timeline.looks_in_a_week
         days = max(days - waiting, days / look)  # Later arrivals are not counted yet.
     return served * DAYS_IN_A_MONTH / days, "month" if timeline.is_dated else "30 periods"

@@ -40,15 +40,21 @@ def analyze(
     event: Pairs | None = None,
     denominator: str | None = None,
     denominator_table: str | None = None,
-    covariate: str | None = None,
+    funnel: str | Mapping[str, Names] | None = None,
+    trigger: Pairs | None = None,
+    trigger_table: str | None = None,
+    covariate: Names | None = None,
     metric: str | None = None,
     cap: float | str | tuple[float | str, float | str] | None = None,
-    window: int | None = None,
+    quantile: float | str | None = None,
+    quantile_of: str | None = None,
+    delay: int | str | None = None,
+    window: int | str | None = None,
     complete_windows: bool | None = None,
     margin: float | str | None = None,
     lower_is_better: bool | None = None,
     metric_name: str | None = None,
-    by: str | None = None,
+    by: Names | None = None,
     cohort: int | None = None,
     control: str | int | None = None,
     split: Pairs | None = None,
@@ -110,17 +116,27 @@ def analyze(
         denominator: Compare a ratio of totals: a column, or COL=LABEL to count rows.
         denominator_table: The table of a ratio's denominator, if it is another. Without a
             `denominator`, its rows are counted.
-        covariate: Reduce variance with a column known at entry, or with 'pre-exposure' rows.
+        funnel: Count the users who pass these steps in order. Written "COL=A,B,C", or as a mapping
+            of the column to its steps.
+        trigger: Users enter at their first matching row, and the rest are left out. Written as
+            `event` is.
+        trigger_table: The table of the trigger, if it is another.
+        covariate: Reduce variance with one or more columns of numbers or labels known at entry, or
+            with 'pre-exposure' rows.
         metric: What each user's rows become. One of "total", "per-period", "conversion", "mean",
-            "ratio".
+            "ratio", "funnel", "retention", "quantile".
         cap: Cap a user's value in a period at a number, or at a percentile of the non-zero values.
             A pair, such as (-100, 500), limits both sides.
-        window: Count only the first N periods after a user's entry.
+        quantile: Compare the lowest value with this share at or below it, such as 0.95.
+        quantile_of: What is ranked: users' totals ("users", the default), or single "rows".
+        delay: Leave out a user's first N periods, or a time such as "7d". The window starts after.
+        window: Count only a user's first N periods, or a time from the moment of entry, such as
+            "24h" or "7d".
         complete_windows: Count a user only once the window has ended.
         margin: The smallest difference that matters: a lift (2%) or an absolute amount (0.5).
         lower_is_better: A fall in the metric is good. Left out, it is guessed from the name.
         metric_name: What the scorecard calls the metric.
-        by: Break the result down by a user attribute, as it stood at entry.
+        by: Break the result down by one or more user attributes, as they stood at entry.
         cohort: Keep the users who entered in the first K periods, timed by their own age.
         control: The arm that the others are compared with.
         split: The planned shares of users; a mismatch blocks the verdict. Written "A=9,B=1", or as

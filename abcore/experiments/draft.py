@@ -12,6 +12,7 @@ from abcore.experiments import actions, watching
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
 from abcore.messages import InputError, note
+from abcore.plans.choices import COUNT_ANY_ROW
 from abcore.plans.declare import Stage
 from abcore.plans.plan import OPTIONS, Plan
 from abcore.plans.values import NO_COLUMN
@@ -212,8 +213,16 @@ def begun_metrics(listed: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
             if what == [NO_COLUMN]:
                 what = filled.get("event") or [filled.get("table", "Rows")]
             called = what.partition("=")[2] if isinstance(what, str) else what[-1]
-            begun.append({"name": called} | filled)
+            begun.append({"name": _kind_called(filled, called)} | filled)
     return begun
+
+
+def _kind_called(metric: Mapping[str, Any], outcome: str) -> str:
+    if "funnel" in metric:
+        return "Funnel"
+    if metric.get("metric") in COUNT_ANY_ROW:
+        return str(metric["metric"]).capitalize()
+    return f"{outcome}, percentile {metric['quantile']}" if "quantile" in metric else outcome
 
 
 def _parses(metric: Mapping[str, Any]) -> bool:

@@ -42,7 +42,7 @@ def _metric_of(log: Plan) -> dict[str, Any]:
         return {}
     own = log.pinned().to_dict()
     found = {name: own[name] for name in OF_THE_METRIC if name in own}
-    joiners = {"value": ",", "event": "="}
+    joiners = {"value": ",", "event": "=", "trigger": "="}
     return {k: joiners[k].join(each) if k in joiners else each for k, each in found.items()}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from abcore.parsing.labels import fold_label
 from abcore.plans.limits import MAX_LOOKS
 from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE, Moments
+from abcore.sums.ranks import BY_LOOK, MIDDLE
 
 
 def late_changes(before: Analysis, after: Measured) -> Message | None:
@@ -30,6 +32,9 @@ def late_changes(before: Analysis, after: Measured) -> Message | None:
     for old, new in zip(before.measured.looks, after.looks, strict=True):
         changed |= _differs(old.moments.users, new.moments.users, finished)
         changed |= _differs(old.moments.mean_of(VALUE), new.moments.mean_of(VALUE), finished)
+        if old.ranks and new.ranks:
+            was, now = (np.nan_to_num(each.ladder[..., MIDDLE]) for each in (old.ranks, new.ranks))
+            changed |= _differs(was, now, finished)
     if not changed.any():
         return None
     return say("late.rows", looks=changed.sum(), period=timeline.spoken(int(changed.argmax()) + 1))
@@ -52,11 +57,18 @@ def has_same_sums(before: Measured, after: Measured) -> bool:
     if before.arms != after.arms:
         return False
     for old, new in zip(before.looks, after.looks, strict=True):
-        was, now = old.moments[:, -1].arrays(), new.moments[:, -1].arrays()
-        for name in ("users", "nonzero", "mean", "squares"):
-            if not np.allclose(was[name], now[name], rtol=1e-12, atol=0):
-                return False
+        was, now = _last_figures(old), _last_figures(new)
+        if was.shape != now.shape or not np.allclose(was, now, rtol=1e-12, atol=0, equal_nan=True):
+            return False
     return True
+
+
+def _last_figures(looks: Looks) -> Floats:
+    last = looks.moments[:, -1]
+    figures = [last.users, last.nonzero, last.mean, last.squares, *map(_last_figures, looks.steps)]
+    if looks.ranks:
+        figures.append(looks.ranks.ladder[:, -1])
+    return np.concatenate([each.ravel() for each in figures])
 
 
 def as_upload(new: Measured, look: int, earlier: Measured | None = None) -> Measured:
@@ -67,7 +79,6 @@ def as_upload(new: Measured, look: int, earlier: Measured | None = None) -> Meas
     labels = map(fold_label, new.arms)
     places = {place: known[label] for place, label in enumerate(labels) if label in known}
     old_looks = dict(enumerate(earlier.looks)) if earlier else {}
-    old_segments = earlier.segments if earlier else {}
     return replace(
         new,
         timeline=Timeline("upload", 1, look),
@@ -76,29 +87,40 @@ def as_upload(new: Measured, look: int, earlier: Measured | None = None) -> Meas
             _extended(old_looks.get(index), last, look, places)
             for index, last in enumerate(new.looks)
         ),
-        segments={
-            name: _extended(old_segments.get(name), last, look, places)
-            for name, last in new.segments.items()
-        },
     )
 
 
 def _extended(old: Looks | None, last: Looks, look: int, places: Mapping[int, int]) -> Looks:
     """`places` says where each arm was in the old sums."""
-    before = {"entered": old.entered, **old.moments.arrays()} if old else {}
+    names = tuple(dict.fromkeys([*(old.moments.names if old else ()), *last.moments.names]))
 
-    def joined(name: str, newest: Floats) -> Floats:
+    def joined(before: Floats | None, newest: Floats) -> Floats:
         both = np.zeros((len(newest), look, *newest.shape[2:]))
         both[:, -1] = newest[:, -1]
-        for arm, was in places.items() if old else ():
-            both[arm, :-1] = before[name][was, : look - 1]
+        for arm, was in places.items() if before is not None else ():
+            both[arm, :-1] = np.asarray(before)[was, : look - 1]
         return both
 
-    arrays = {name: joined(name, newest) for name, newest in last.moments.arrays().items()}
+    def extended(before: Looks | None, newest: Looks) -> Looks:
+        return _extended(before, newest, look, places)
+
+    before = old.moments.with_names(names).arrays() if old else {}
+    newest = last.moments.with_names(names).arrays()
+    arrays = {name: joined(before.get(name), each) for name, each in newest.items()}
     arrays["cross"][:] = np.nan  # Nothing is known of how uploads are correlated.
+    if ranks := last.ranks:
+        was = old.ranks.arrays() if old and old.ranks else {}
+        by_look: dict[str, Any] = {k: joined(was.get(k), getattr(ranks, k)) for k in BY_LOOK}
+        ranks = replace(ranks, **by_look)
+    old_steps, old_segments = (dict(enumerate(old.steps)), old.segments) if old else ({}, {})
     return Looks(
-        moments=Moments(names=last.moments.names, **arrays),
-        entered=joined("entered", last.entered),
+        moments=Moments(names=names, **arrays),
+        entered=joined(old.entered if old else None, last.entered),
         limits=last.limits,
         extremes=last.extremes,
+        ranks=ranks,
+        steps=tuple(extended(old_steps.get(at), each) for at, each in enumerate(last.steps)),
+        segments={
+            key: extended(old_segments.get(key), each) for key, each in last.segments.items()
+        },
     )

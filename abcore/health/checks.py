@@ -15,6 +15,7 @@ _TABLE = (
     "abcore.health.early_verdict:check",
     "abcore.health.assumptions:check",
     "abcore.health.outliers:check",
+    "abcore.health.waiting:check",
     "abcore.health.denominators:check",
     "abcore.health.covariates:check",
     "abcore.health.proved_error:check",

@@ -27,6 +27,11 @@ _SOME_MISSING = Sentence(
     "{users:#user} had no covariate for {metric}. They are kept, and adjusted as a group of their "
     "own.",
 )
+_ONE_MISSING = Sentence(
+    "covariate_missing",
+    "{users:#user} had no {column:quoted} at entry, for {metric}. They are kept, and adjusted as a "
+    "group of their own.",
+)
 _CONSTANT = Sentence(
     "covariate_constant",
     "The covariate of {metric} is the same for every user, so it explains nothing and the result "
@@ -55,16 +60,22 @@ def _notes(scored: Scored, control: int) -> Iterator[Note]:
     metric = scored.metric.called
     units = scored.looks.moments.pooled(0)
     everyone, users = clusters.per_user(units), clusters.members(units)[-1]
-    missing = round(everyone.mean_of(covariates.NO_COVARIATE)[-1] * users)
-    if missing == users:
+    names = covariates.covariates_among(units.names)
+    absent = [name for name in names if name.startswith(covariates.NO_COVARIATE)]
+    missing = {name: round(everyone.mean_of(name)[-1] * users) for name in absent}
+    if min(missing.values()) == users:
         yield note(_ALL_MISSING, metric=metric)
         return
-    if not any(covariates.varies(everyone, name)[-1] for name in covariates.NAMES):
+    varying = [name for name in names if covariates.varies(everyone, name)[-1]]
+    if not varying:
         yield note(_CONSTANT, metric=metric)
         return
-    if missing:
-        yield note(_SOME_MISSING, level="info", users=missing, metric=metric)
-    if any(_is_out_of_balance(scored, name, control) for name in covariates.NAMES):
+    for name in (name for name in absent if missing[name]):
+        column = name.removeprefix(covariates.NO_COVARIATE).strip()
+        sentence = _ONE_MISSING if column else _SOME_MISSING
+        yield note(sentence, level="info", users=missing[name], metric=metric, column=column)
+    error = _IMBALANCE_ERROR / max(len(varying) - 1, 1)
+    if any(_is_out_of_balance(scored, name, control, error) for name in varying):
         yield note(_IMBALANCE, metric=metric)
     if (saved := variance_saved(scored, control)) is not None:
         saved = max(saved, 0)
@@ -72,14 +83,14 @@ def _notes(scored: Scored, control: int) -> Iterator[Note]:
         yield note(_REDUCTION, level="info", saved=saved, metric=metric, narrower=narrower)
 
 
-def _is_out_of_balance(scored: Scored, name: str, control: int) -> bool:
+def _is_out_of_balance(scored: Scored, name: str, control: int, error: float) -> bool:
     """A covariate is fixed at entry, so the normal mixture tests it validly at every look."""
     alone = Estimator(lambda moments: (moments.mean_of(name), {name: 1}), adjust=False)
     contrasts = {}
     for arm in scored.bands:
         contrast = contrast_of(scored.looks, control, arm, alone)
         contrasts[arm] = replace(contrast, nonzero=contrast.users)
-    settings = Settings(error=_IMBALANCE_ERROR, horizon=scored.looks.count)
+    settings = Settings(error=error, horizon=scored.looks.count)
     bands = bands_of(contrasts, METHODS["mixture"], settings)
     return any(band.ends_clear_of_zero for band in bands.values())
 

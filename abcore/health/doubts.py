@@ -44,6 +44,7 @@ _ALERTS = {
         "the amounts are in one currency",
         {"The amounts are all in one currency": {"currency": ANY}},
     ),
+    "uneven_trigger": Doubt("uneven_trigger", "the arm has no say in who is triggered"),
     "stale": Doubt("stale", "the data that could not be read agree"),
     "guardrail_broken": Doubt("guardrail_broken", "the broken guardrail can be accepted"),
 }

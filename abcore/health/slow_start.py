@@ -24,7 +24,7 @@ def check(analysis: Analysis) -> Iterator[Note]:
     has_enough = np.any([closed_looks(band.contrast) == 0 for band in bands], axis=0)
     waited = int(has_enough.argmax()) if has_enough.any() else analysis.ended
     had_band = (bands[0].closed[:waited] == 0).any()  # Known sigmas need fewer data.
-    if waited < max(horizon / 4, 2) or had_band:
+    if waited - analysis.measured.looks_to_wait < max(horizon / 4, 2) or had_band:
         return
     users = analysis.primary.looks.entered.sum(0)
     launch = int(first_true(users >= 0.1 * users[min(waited, timeline.count - 1)])) + 1

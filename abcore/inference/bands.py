@@ -10,7 +10,7 @@ import scipy
 from abcore.base.arrays import Floats, Ints, divide
 from abcore.inference.method import Method
 from abcore.inference.settings import Settings
-from abcore.inference.width import Width, closed_looks
+from abcore.inference.width import Width, closed_looks, distances
 from abcore.plans.values import Amount
 from abcore.sums.contrast import Contrast
 
@@ -39,12 +39,23 @@ class Band:
         return np.where(self.closed == 0, self.width.arm_halves, np.nan)
 
     @cached_property
+    def _sides(self) -> Floats | None:
+        sides = self.width.sides
+        return None if sides is None else np.where(self.closed == 0, sides, np.nan)
+
+    @property
+    def arm_ends(self) -> tuple[Floats, Floats]:
+        """The low and high ends of each arm's own interval."""
+        down, up = (self.arm_halves, self.arm_halves) if self._sides is None else self._sides
+        return self.contrast.mean - down, self.contrast.mean + up
+
+    @cached_property
     def low(self) -> Floats:
-        return self.estimate - self.half
+        return self.estimate - (self.half if self._sides is None else distances(self._sides)[0])
 
     @cached_property
     def high(self) -> Floats:
-        return self.estimate + self.half
+        return self.estimate + (self.half if self._sides is None else distances(self._sides)[1])
 
     @cached_property
     def lift(self) -> Floats:
@@ -54,11 +65,19 @@ class Band:
     def lift_band(self) -> tuple[Floats, Floats]:
         """Fieller's interval, with variances scaled so that it excludes 0 when the band does."""
         base = self.contrast.mean[0]
-        shares = divide(self.arm_halves**2, (self.arm_halves**2).sum(0))
-        control, arm = shares * divide(self.half, np.abs(base)) ** 2
+        if self._sides is None:
+            shares = divide(self.arm_halves**2, (self.arm_halves**2).sum(0))
+            return self._fieller(*(shares * divide(self.half, np.abs(base)) ** 2))
+        is_positive = (base > 0) & (self.arm_ends[0][1] >= 0)
+        down, up = (self._sides / np.where(is_positive, base, np.nan)) ** 2
+        return self._fieller(up[0], down[1])[0], self._fieller(down[0], up[1])[1]
+
+    def _fieller(self, control: Floats, arm: Floats) -> tuple[Floats, Floats]:
+        """From each side's squared half-width, as a share of the control's level."""
+        sign = np.sign(self.contrast.mean[0])
         room = np.where(control < 1, 1 - control, np.nan)
-        centre = self.lift + np.sign(base) * control
-        root = np.sqrt(arm * room + (1 + np.sign(base) * self.lift) ** 2 * control)
+        centre = self.lift + sign * control
+        root = np.sqrt(arm * room + (1 + sign * self.lift) ** 2 * control)
         return (centre - root) / room, (centre + root) / room
 
     def figures(self, *, as_lift: bool) -> tuple[Floats, Floats, Floats]:
@@ -73,7 +92,7 @@ class Band:
 
     @property
     def ends_clear_of_zero(self) -> bool:
-        return bool(abs(self.estimate[-1]) > self.half[-1])
+        return bool(self.low[-1] > 0 or self.high[-1] < 0)
 
 
 def bands_of(

@@ -22,6 +22,8 @@ class Population:
     """Each user has one value in each period, as in the paper."""
     has_period_means: bool = False
     """A user's value is the mean of those."""
+    is_ranked: bool = False
+    """The estimate is a quantile."""
 
     @staticmethod
     def of(looks: Looks, *, averages_periods: bool) -> "Population":
@@ -29,6 +31,7 @@ class Population:
         return Population(
             is_fixed_cohort=looks.is_fixed_cohort,
             is_panel=is_panel,
+            is_ranked=bool(looks.ranks),
             has_period_means=is_panel and averages_periods,
         )
 
@@ -64,6 +67,8 @@ class Method(ABC):
 
     def obstacle(self, population: Population, settings: Settings) -> Message | None:
         """Why the data break the method's assumptions, with the remedy."""
+        if self.statement and population.is_ranked:
+            return say("unfit_method.ranked")
         if self.needs_fixed_cohort and not population.is_fixed_cohort:
             return say("unfit_method.arrivals")
         if self.needs_fixed_cohort and not population.is_panel:

@@ -7,6 +7,7 @@ import numpy as np
 
 from abcore.base.arrays import Floats, Ints
 from abcore.sums.contrast import Contrast
+from abcore.sums.ranks import Ranked
 
 MIN_USERS = 20
 MIN_NONZERO = 10
@@ -22,6 +23,7 @@ class Closed(IntEnum):
     NOT_HORIZON = 6
     NO_NOISE = 7
     NO_SHARED_PERIOD = 8
+    FEW_BEYOND = 9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,8 @@ class Width:
     """Each arm's own half-width, shaped (2, ..., looks)."""
     closed: Ints
     is_finite_sample: bool = False
+    sides: Floats | None = None
+    """Where the arms' intervals are lopsided: how far each goes down, and then how far up."""
 
 
 def closed_looks(contrast: Contrast, *, estimated: bool = True) -> Ints:
@@ -44,13 +48,35 @@ def closed_looks(contrast: Contrast, *, estimated: bool = True) -> Ints:
         Closed.FEW_NONZERO: estimated & (contrast.nonzero.sum(0) < MIN_NONZERO),
         Closed.NO_VARIATION: estimated & ~(contrast.variance > 0),
     }
+    if isinstance(contrast, Ranked):  # Tied values are no obstacle to ranks.
+        del reasons[Closed.NO_VARIATION]
+        reasons[Closed.FEW_BEYOND] = contrast.has_few_beyond
     return np.select(list(reasons.values()), [int(reason) for reason in reasons], 0)
 
 
 def in_standard_errors(contrast: Contrast, multiplier: Floats | float) -> Width:
     """So many estimated standard errors at each look."""
+    if isinstance(contrast, Ranked):
+        return _by_ranks(contrast, multiplier)
     return Width(
         half=multiplier * np.sqrt(contrast.variance),
         arm_halves=multiplier * np.sqrt(contrast.mean_variance),
         closed=closed_looks(contrast),
     )
+
+
+def _by_ranks(contrast: Ranked, multiplier: Floats | float) -> Width:
+    sides, closed = contrast.reach(multiplier), closed_looks(contrast)
+    has_run_out = (closed == 0) & np.isnan(sides).any((0, 1))
+    return Width(
+        half=np.mean(distances(sides), axis=0),
+        arm_halves=sides.mean(0),
+        closed=np.where(has_run_out, int(Closed.FEW_BEYOND), closed),
+        sides=sides,
+    )
+
+
+def distances(sides: Floats) -> tuple[Floats, Floats]:
+    """How far a difference's band goes down and up, from the arms' own (Zou and Donner's MOVER)."""
+    (control_down, arm_down), (control_up, arm_up) = sides
+    return np.hypot(arm_down, control_up), np.hypot(arm_up, control_down)

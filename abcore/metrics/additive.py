@@ -7,9 +7,11 @@ from typing import ClassVar
 
 from abcore.base.arrays import Floats
 from abcore.base.progress import Progress
+from abcore.metrics.breakdowns import Breakdown
 from abcore.metrics.kind import Measurement, MetricKind
 from abcore.metrics.periods import Periods
 from abcore.metrics.preparing import prepare
+from abcore.metrics.scope import Placed, Scope
 from abcore.plans.metric import Metric
 from abcore.sums.comparing import contrast_of
 from abcore.sums.contrast import Contrast
@@ -18,19 +20,23 @@ from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.shard import Sums
 from abcore.sums.steps import Steps
-from abcore.users.events import EventLog
+from abcore.users.events import EventLog, Events
 
 
 class AdditiveKind(MetricKind):
     """Windows, caps, covariates, segments, strata, clusters, Spark and the check come with it.
 
-    As it stands it is a total. A kind overrides whichever of the first three methods differ.
+    As it stands it is a total. A kind overrides whichever of the first four methods differ.
     """
 
     sums_periods: ClassVar[bool] = False
     """A user's value is the sum of the levels."""
     has_ages: ClassVar[bool] = True
     """The mean level at each age, with 0 for idle users, means something."""
+
+    def rows(self, events: Events, metric: Metric, placed: Placed) -> dict[str, Floats]:
+        """Each of its inputs, by row."""
+        return {name: events.values[quantity] for name, quantity in self.inputs(metric).items()}
 
     def level(self, periods: Periods) -> Floats:
         """A user's value in one period, which is what caps and ranges speak of."""
@@ -52,23 +58,20 @@ class AdditiveKind(MetricKind):
         self,
         log: EventLog,
         metric: Metric,
-        *,
-        cohort: int | None,
-        by_segment: bool,
+        scope: Scope,
+        breakdowns: tuple[Breakdown, ...],
         progress: Progress,
     ) -> Measurement:
-        segments = len(log.segments) if by_segment else 0
-        groups = len(log.arms) * (1 + segments)
-        summing = prepare(self, metric, log, cohort=cohort, groups=groups)
-        by_shard = log.shards.map(partial(summing.sum_events, len(log.arms), segments))
+        segments = [key for breakdown in breakdowns for key in breakdown.segments]
+        summing = prepare(self, metric, log, scope, groups=len(log.arms) * (1 + len(segments)))
+        by_shard = log.shards.map(partial(summing.sum_events, len(log.arms), breakdowns))
         totals: list[Sums] = []
         for done, sums in enumerate(by_shard, 1):
             totals = list(map(add, totals, sums)) if totals else sums
             progress(done / len(log.shards), "Adding up each look")
         everyone, *by_segments = map(summing.finish, totals)
         return Measurement(
-            looks=everyone,
-            segments=tuple(by_segments),
+            looks=everyone.with_segments(dict(zip(segments, by_segments, strict=True))),
             cap=summing.cap,
             extremes=totals[0].extremes,
         )

@@ -1,5 +1,7 @@
 """1 from a user's first non-zero value on, and 0 until then."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from abcore.base.arrays import Floats
@@ -23,6 +25,10 @@ NOT_BINARY = Sentence(
 
 class Conversion(AdditiveKind):
     title = "Conversion"
+    family = "A rate"
+    settings: ClassVar[tuple[str, ...]] = tuple(
+        name for name in AdditiveKind.settings if name != "cap"
+    )
     is_rate = True
     accrues = True
     adds_up = True
@@ -33,10 +39,10 @@ class Conversion(AdditiveKind):
     def takes_summaries(self, *, is_binary: bool) -> bool:
         return is_binary
 
-    def check(self, metric: Metric) -> None:
-        super().check(metric)
+    def settled(self, metric: Metric) -> Metric:
         if metric.cap:
             raise refusal(_NOTHING_TO_CAP)
+        return super().settled(metric)
 
     def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:
         if is_binary or not metric.value:

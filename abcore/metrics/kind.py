@@ -5,17 +5,23 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from abcore.base.progress import Progress
-from abcore.messages import Note, refusal
+from abcore.messages import Note, Sentence, refusal
+from abcore.metrics.breakdowns import Breakdown
+from abcore.metrics.scope import Scope
 from abcore.plans.caps import NO_LIMITS, Limits
-from abcore.plans.metric import PRE_EXPOSURE, Metric
-from abcore.plans.quantity import Quantity, Timing
+from abcore.plans.metric import Metric
+from abcore.plans.quantity import Quantity
 from abcore.sums import clusters, covariates
 from abcore.sums.contrast import Contrast
-from abcore.sums.covariates import COVARIATE
 from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE
 from abcore.sums.shard import Extremes
 from abcore.users.events import EventLog
+
+TRIGGER = "trigger"
+_OF_OTHER_KINDS = Sentence(
+    "of_another_kind", "{@} does not go with {@metric:{kind}}. Leave out one of the two."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +29,6 @@ class Measurement:
     """What a log came to for one metric."""
 
     looks: Looks
-    segments: tuple[Looks, ...] = ()
     cap: Limits = NO_LIMITS
     """The numbers that the metric's cap came to."""
     extremes: tuple[Extremes, ...] = ()
@@ -37,12 +42,23 @@ class MetricKind(ABC):
     name: str
     title: ClassVar[str]
     """What a form calls it."""
+    family: ClassVar[str] = "An amount per user"
+    """A form offers these first, and the titles only where several kinds share one."""
+    settings: ClassVar[tuple[str, ...]] = (
+        *("value", "event", "cap", "window", "complete_windows"),
+        *("delay", "covariate", "trigger"),
+    )
+    """The options that it takes, the outcome first. A form shows no others."""
+    starts_with: ClassVar[tuple[tuple[str, object], ...]] = ()
+    """What a form fills in when the kind is chosen."""
     value_names: ClassVar[tuple[str, ...]] = (VALUE,)
     """The numbers that it keeps for each user."""
     is_rate: ClassVar[bool] = False
     """A user's value is 0 or 1. Levels are shown as percentages, and differences in points."""
     is_plain_mean: ClassVar[bool] = True
     """The estimate is the mean of one value a user."""
+    is_ranked: ClassVar[bool] = False
+    """Its band comes from ranks. It has no standard error to forecast with, and no paper's test."""
     accrues: ClassVar[bool] = False
     """Users' values build up with time, so "no difference" must wait for the planned end."""
     adds_up: ClassVar[bool] = False
@@ -52,17 +68,19 @@ class MetricKind(ABC):
     averages_periods: ClassVar[bool] = False
     """A user's value is the paper's: the total, divided by the periods since entry."""
 
+    def variant(self, metric: Metric) -> "MetricKind":
+        """Itself, unless one of the metric's settings changes what it is like."""
+        return self
+
+    def outcome(self, metric: Metric) -> Quantity:
+        return Quantity(metric.value, metric.event, table=metric.table)
+
     def inputs(self, metric: Metric) -> dict[str, Quantity]:
-        """What to take from the rows, by names of the kind's own. VALUE comes first."""
-        inputs = {VALUE: Quantity(metric.value, metric.event, table=metric.table)}
-        if metric.covariate == PRE_EXPOSURE:
-            inputs[COVARIATE] = replace(inputs[VALUE], timing=Timing.BEFORE_ENTRY)
-        elif metric.covariate:
-            inputs[COVARIATE] = Quantity((metric.covariate,), timing=Timing.AT_ENTRY)
-        return inputs
+        """What to take from each row, by names of the kind's own. VALUE comes first."""
+        return {VALUE: self.outcome(metric)}
 
     def stored_names(self, metric: Metric, *, is_clustered: bool) -> tuple[str, ...]:
-        """Those of the values in its moments, in order. The store keeps only the arrays."""
+        """Those of the values in its moments, for stored sums that do not say."""
         names = self.value_names
         if metric.covariate:
             names += covariates.NAMES
@@ -76,10 +94,14 @@ class MetricKind(ABC):
         """Whether a file of counts, means and variances can be this kind."""
         return False
 
-    def check(self, metric: Metric) -> None:
-        """Refuse settings that make no sense for this kind."""
-        if metric.has_denominator:
+    def settled(self, metric: Metric) -> Metric:
+        """The metric as this kind, with all that this implies. What does not fit is refused."""
+        if metric.has_denominator and "denominator" not in self.settings:
             raise refusal("half_a_ratio")
+        for option in ("funnel", "quantile"):
+            if getattr(metric, option) and option not in self.settings:
+                raise refusal(_OF_OTHER_KINDS, option=option, kind=self.name)
+        return replace(metric, kind=self.name)
 
     def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:
         """Remarks on how the kind treats these data."""
@@ -94,9 +116,8 @@ class MetricKind(ABC):
         self,
         log: EventLog,
         metric: Metric,
-        *,
-        cohort: int | None,
-        by_segment: bool,
+        scope: Scope,
+        breakdowns: tuple[Breakdown, ...],
         progress: Progress,
     ) -> Measurement:
         """Go through the log's shards, and keep what `contrast` needs."""

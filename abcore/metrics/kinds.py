@@ -2,11 +2,15 @@
 
 from pkgutil import resolve_name
 
-from abcore.metrics.kind import MetricKind
+from abcore.metrics.breakdowns import grouping_by
+from abcore.metrics.covariates import covariate_quantities
+from abcore.metrics.kind import TRIGGER, MetricKind
+from abcore.metrics.scope import trigger_of
 from abcore.plans.choices import METRIC_KINDS
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.plans.quantity import Quantity
+from abcore.sums.moments import VALUE
 
 KINDS: dict[str, MetricKind] = {
     name: resolve_name(where)(name) for name, where in METRIC_KINDS.items()
@@ -16,16 +20,21 @@ KINDS: dict[str, MetricKind] = {
 def kind_of(metric: Metric, *, is_binary: bool = False) -> MetricKind:
     """The kind that the plan names, or else the last in the table that is usual for the data."""
     if metric.kind:
-        return KINDS[metric.kind]
+        return KINDS[metric.kind].variant(metric)
     usual = [kind for kind in KINDS.values() if kind.is_usual(metric, is_binary=is_binary)]
-    return usual[-1]
+    return usual[-1].variant(metric)
 
 
 def inputs_of(metric: Metric) -> dict[str, Quantity]:
-    return kind_of(metric).inputs(metric)
+    """All that a metric wants from the rows. VALUE comes first."""
+    inputs = kind_of(metric).inputs(metric)
+    covariates = covariate_quantities(metric, inputs[VALUE])
+    inputs |= {f"covariate {name}": quantity for name, quantity in covariates.items()}
+    trigger = trigger_of(metric)
+    return inputs | {TRIGGER: trigger} if trigger else inputs
 
 
 def quantities_of(plan: Plan) -> list[Quantity]:
     """All that must be taken from the rows. The first is the primary metric's value."""
-    wanted = (quantity for metric in plan.metrics for quantity in inputs_of(metric).values())
-    return list(dict.fromkeys(wanted))
+    wanted = [quantity for metric in plan.metrics for quantity in inputs_of(metric).values()]
+    return list(dict.fromkeys([*wanted, *map(grouping_by, plan.design.breakdowns)]))

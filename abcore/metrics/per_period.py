@@ -9,6 +9,7 @@ from abcore.sums.shard import Sums
 
 class PerPeriod(AdditiveKind):
     title = "Per user and period"
+    settings = ("value", "event", "cap", "window", "complete_windows", "covariate")
     averages_periods = True
     adds_up = True
 

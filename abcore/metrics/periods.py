@@ -1,34 +1,17 @@
 """A shard's rows, gathered by user and period."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from abcore.base.arrays import Bools, Floats, Ints, previous
-from abcore.base.timeline import Timeline
-from abcore.plans.caps import Limits
+from abcore.base.arrays import Bools, Floats, Ints
+from abcore.metrics.scope import Placed
+from abcore.plans.caps import NO_LIMITS, Limits
 from abcore.sums.moments import VALUE
-from abcore.sums.steps import Steps
+from abcore.sums.steps import Steps, distinct
 from abcore.users.events import Events
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scope:
-    """Which rows count, and at which look."""
-
-    timeline: Timeline
-    window: int | None = None
-    cohort: int | None = None
-
-    @property
-    def looks(self) -> int:
-        return self.timeline.count - (self.cohort or 1) + 1
-
-    def entry_of(self, events: Events) -> Ints:
-        """Each user's first period, from 0."""
-        return np.maximum(self.timeline.index_of(events.entry), 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +23,8 @@ class Periods:
 
     entry: Ints
     """By user: the first look, from 0. It is past the last look for a user who takes no part."""
+    complete: Ints
+    """By user: the look in which the window ends."""
     user: Ints
     look: Ints
     item_of_row: Ints
@@ -89,18 +74,24 @@ class Periods:
         return Steps(user=self.user, look=self.look, values=by_item).accumulated()
 
 
-def periods_of(events: Events, inputs: Mapping[str, Floats], scope: Scope, cap: Limits) -> Periods:
-    entry, look, counts = _placed(events, scope)
-    counts &= np.any([~np.isnan(values) for values in inputs.values()], axis=0)
+def periods_of(
+    events: Events,
+    inputs: Mapping[str, Floats],
+    placed: Placed,
+    looks: int,
+    cap: Limits = NO_LIMITS,
+) -> Periods:
+    counts = placed.counts & np.any([~np.isnan(values) for values in inputs.values()], axis=0)
     rows = slice(None) if counts.all() else np.flatnonzero(counts)
-    members = np.flatnonzero(entry < scope.looks)
+    members = np.flatnonzero(placed.entry < looks)
 
-    bits = scope.looks.bit_length()
-    row_keys = events.user[rows].astype(np.int64) << bits | look[rows]
-    entry_keys = members << bits | entry[members]
-    keys, item = _distinct(np.concatenate([row_keys, entry_keys]))
+    bits = looks.bit_length()
+    row_keys = events.user[rows].astype(np.int64) << bits | placed.look[rows]
+    entry_keys = members << bits | placed.entry[members]
+    keys, item = distinct(np.concatenate([row_keys, entry_keys]))
     return Periods(
-        entry=entry,
+        entry=placed.entry,
+        complete=placed.complete,
         user=keys >> bits,
         look=keys & ((1 << bits) - 1),
         item_of_row=item[: len(row_keys)],
@@ -109,29 +100,7 @@ def periods_of(events: Events, inputs: Mapping[str, Floats], scope: Scope, cap: 
     )
 
 
-def _placed(events: Events, scope: Scope) -> tuple[Ints, Ints, Bools]:
-    """Each user's first look, each row's look, and whether the row counts."""
-    entry = scope.entry_of(events)
-    look = scope.timeline.index_of(events.time)
-    counts = np.ones(len(look), bool)
-    if scope.window:
-        counts &= look - entry[events.user] < scope.window
-    if scope.cohort:  # Its users are timed by their own age, so they all start at look 0.
-        look = look - entry[events.user]
-        entry = np.where(entry < scope.cohort, 0, scope.looks)
-        counts &= (look < scope.looks) & (entry[events.user] == 0)
-    return entry, look, counts
-
-
-def _distinct(keys: Ints) -> tuple[Ints, Ints]:
-    """`np.unique` with its inverse. Sorting keys with their places packed in is much faster."""
-    bits = len(keys).bit_length()
-    if not len(keys) or int(keys.max()).bit_length() + bits > 62:
-        return np.unique(keys, return_inverse=True)
-    packed = keys << bits | np.arange(len(keys))
-    packed.sort()
-    ordered = packed >> bits
-    is_new = ordered != previous(ordered, -1)
-    inverse = np.empty(len(keys), np.intp)
-    inverse[packed & ((1 << bits) - 1)] = is_new.cumsum() - 1
-    return ordered.compress(is_new), inverse
+def when_complete(steps: Steps, periods: Periods, looks: int) -> Steps:
+    """Each user's last values alone, at the look in which the window ends."""
+    steps = replace(steps, look=periods.complete[steps.user])
+    return steps.only(steps.is_last & (steps.look < looks))

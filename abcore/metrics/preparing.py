@@ -8,7 +8,8 @@ import numpy as np
 
 from abcore.base.arrays import Floats, Ints
 from abcore.messages import refusal
-from abcore.metrics.periods import Scope
+from abcore.metrics.covariates import covariates_of
+from abcore.metrics.scope import Scope
 from abcore.metrics.summing import Summing
 from abcore.plans.caps import Cap, Limits
 from abcore.plans.metric import Metric
@@ -26,17 +27,22 @@ def prepare(
     kind: "AdditiveKind",
     metric: Metric,
     log: EventLog,
+    scope: Scope,
     *,
-    cohort: int | None,
     groups: int,
     stratum_cells: int = STRATUM_CELLS,
 ) -> Summing:
-    scope = Scope(timeline=log.timeline, window=metric.window, cohort=cohort)
-    summing = Summing(kind=kind, metric=metric, scope=scope, is_clustered=log.is_clustered)
+    summing = Summing(
+        kind=kind,
+        metric=metric,
+        scope=scope,
+        covariates=covariates_of(metric, kind.outcome(metric), log.labels),
+        is_clustered=log.is_clustered,
+    )
     if metric.cap:
         summing = replace(summing, cap=_limits(metric.cap, log, summing))
 
-    needs_cohorts = summing.divides_by_age and not cohort
+    needs_cohorts = summing.divides_by_age and not scope.cohort
     if strata := log.strata:
         if needs_cohorts:
             looks = _entry_cohorts(log)

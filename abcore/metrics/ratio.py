@@ -15,6 +15,8 @@ DENOMINATOR = "denominator"
 
 class Ratio(AdditiveKind):
     title = "Ratio of totals"
+    family = "A ratio"
+    settings = (*AdditiveKind.settings, "denominator")
     value_names = (VALUE, DENOMINATOR)
     is_plain_mean = False
     has_ages = False
@@ -31,15 +33,14 @@ class Ratio(AdditiveKind):
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
         return metric.has_denominator
 
-    def check(self, metric: Metric) -> None:
+    def settled(self, metric: Metric) -> Metric:
         if not metric.has_denominator:
-            raise refusal("half_a_ratio")
+            raise refusal("half_a_ratio", option="denominator")
+        return super().settled(metric)
 
     def label(self, metric: Metric, what: str, period: str) -> str:
-        counted = (metric.denominator or "").rpartition("=")[
-            2
-        ] or f"row of {metric.denominator_table}"
-        return f"{what} per {counted}"
+        *_, counted = (metric.denominator or "").rpartition("=")
+        return f"{what} per {counted or f'row of {metric.denominator_table}'}"
 
     def user_values(self, periods: Periods) -> Steps:
         by_period = {VALUE: self.level(periods), DENOMINATOR: periods.total(DENOMINATOR)}

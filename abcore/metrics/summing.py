@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from abcore.base.arrays import Floats, Ints
-from abcore.metrics.periods import Periods, Scope, periods_of
+from abcore.metrics.breakdowns import Breakdown
+from abcore.metrics.covariates import Covariate
+from abcore.metrics.periods import Periods, periods_of, when_complete
+from abcore.metrics.scope import Scope
 from abcore.metrics.units import Units
 from abcore.plans.caps import NO_LIMITS, Limits
 from abcore.plans.metric import Metric
-from abcore.plans.quantity import Timing
 from abcore.shares.strata import EntryStrata
-from abcore.sums.covariates import COVARIATE, with_covariate
+from abcore.sums import clusters
 from abcore.sums.kernel import sum_sparse, sum_steps, total_by_slot
 from abcore.sums.looks import Looks, Strata, has_no_arrivals
 from abcore.sums.moments import VALUE, Moments
@@ -33,6 +35,7 @@ class Summing:
     metric: Metric
     scope: Scope
     cap: Limits = NO_LIMITS
+    covariates: tuple[Covariate, ...] = ()
     is_clustered: bool = False
     strata: EntryStrata | None = None
     cohorts: Ints = field(default_factory=lambda: np.zeros(1, int))
@@ -42,7 +45,8 @@ class Summing:
     @property
     def size(self) -> int:
         """How many values a unit has."""
-        return len(self.kind.stored_names(self.metric, is_clustered=self.is_clustered))
+        own = len(self.kind.value_names) + sum(len(each.names) for each in self.covariates)
+        return own + len(clusters.NAMES) * self.is_clustered
 
     @property
     def divides_by_age(self) -> bool:
@@ -50,19 +54,16 @@ class Summing:
         return self.kind.averages_periods and not self.is_clustered
 
     def periods(self, events: Events) -> Periods:
-        inputs = {
-            name: events.values[quantity]
-            for name, quantity in self.kind.inputs(self.metric).items()
-            if quantity.timing is Timing.OUTCOME
-        }
-        return periods_of(events, inputs, self.scope, self.cap)
+        placed = self.scope.placed(events)
+        inputs = self.kind.rows(events, self.metric, placed)
+        return periods_of(events, inputs, placed, self.scope.looks, self.cap)
 
     def users(self, events: Events, periods: Periods) -> Units:
         if self.strata:
             cohort = self.strata.place_of(events.randomised_at)
         else:
             cohort = np.searchsorted(self.cohorts, periods.entry, side="right") - 1
-        most = self.metric.window or self.scope.looks
+        most = self.scope.periods or self.scope.looks
         return Units(
             steps=self._steps(events, periods),
             entry=periods.entry,
@@ -73,29 +74,28 @@ class Summing:
 
     def _steps(self, events: Events, periods: Periods) -> Steps:
         steps = self.kind.user_values(periods)
-        if covariate := self.kind.inputs(self.metric).get(COVARIATE):
-            steps = with_covariate(steps, events.traits[covariate])
-        window = self.metric.window or 1
-        if self.metric.complete_windows and window > 1:
-            steps = replace(steps, look=periods.entry[steps.user] + window - 1)
-            steps = steps.only(steps.is_last & (steps.look < self.scope.looks))
-        return steps
+        if self.metric.complete_windows:
+            steps = when_complete(steps, periods, self.scope.looks)
+        known = (each for covariate in self.covariates for each in covariate.values(events))
+        return steps.with_values({name: by_user[steps.user] for name, by_user in known})
 
     def units(self, users: Units, cluster: Ints | None) -> Units:
         """`cluster` is by user."""
         return users if cluster is None else users.in_clusters(cluster, self.scope.looks)
 
-    def sum_events(self, arms: int, segments: int, events: Events) -> list[Sums]:
+    def sum_events(
+        self, arms: int, breakdowns: tuple[Breakdown, ...], events: Events
+    ) -> list[Sums]:
         """The sums of all the shard's users, then those of each segment."""
         periods = self.periods(events)
         users = self.users(events, periods)
         units = self.units(users, events.cluster)
         whole = self.detailed_sums(periods, units, events.arm, arms, events.key)
         sums = [self.with_products(whole, units, events.arm)]
-        if segments and events.segment is not None:
-            if events.cluster is not None:  # A cluster is a unit in each segment that it reaches.
-                units = self.units(users, events.cluster * segments + events.segment)
-            group = events.segment.astype(np.intp) * arms + events.arm
+        for breakdown in breakdowns:
+            segment, segments = breakdown.segment_of(events), len(breakdown.names)
+            units = self.units(users, events.clusters_within(segment))
+            group = segment * arms + events.arm
             whole = self.sums(periods, units, group, segments * arms)
             for first in range(0, segments * arms, arms):
                 own = slice(first, first + arms)
@@ -160,6 +160,7 @@ class Summing:
             return sums
         level = kind.level(periods)
         slot = arm.astype(np.intp)[periods.user] * self.scope.looks + periods.look
+        has_ages = kind.has_ages and self.scope.counts_from_entry
         by_period = single = None
         if kind.averages_periods or has_no_arrivals(sums.entered):
             by_period = sum_sparse(level, slot, sums.entered)
@@ -171,7 +172,7 @@ class Summing:
             single=single,
             limits=self._limits(periods, level, sums.entered),
             extremes=self._extremes(periods, units.steps, arm, arms, key),
-            by_age=self._by_age(periods, level, units, arm, arms) if kind.has_ages else None,
+            by_age=self._by_age(periods, level, units, arm, arms) if has_ages else None,
         )
 
     def _by_age(
@@ -204,7 +205,7 @@ class Summing:
 
     def _counted(self, age: Floats | Ints) -> Floats:
         """Of so many periods since entry, those inside the window."""
-        return np.minimum(age, float(self.metric.window or self.scope.looks))
+        return np.minimum(age, float(self.scope.periods or self.scope.looks))
 
     @property
     def _age(self) -> Floats:
@@ -218,7 +219,7 @@ class Summing:
 
     def finish(self, sums: Sums) -> Looks:
         running = self._divided(sums.running)
-        by_age = sums.by_age and sums.by_age[:, :, : self.metric.window]
+        by_age = sums.by_age and sums.by_age[:, :, : self.scope.periods]
         strata = Strata(moments=running, products=sums.products_by_stratum, by_age=by_age)
         return Looks(
             moments=running.pooled(1),
@@ -233,7 +234,7 @@ class Summing:
         )
 
     def _within(self, sums: Sums) -> Floats | None:
-        if sums.by_period is None or self.metric.window or self.metric.covariate:
+        if sums.by_period is None or self.metric.window or self.metric.delay or self.covariates:
             return None
         totals = self.kind.period_totals(sums, self._age)
         return within_squares(totals, sums.by_period, self._age) if totals else None

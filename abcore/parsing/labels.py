@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from abcore.parsing import missing
-from abcore.parsing.cells import Cell, literals
+from abcore.parsing.cells import Cell, literal, literals
 
 ANY = "*"
 """In place of a label: whatever is filled in."""
@@ -42,11 +42,23 @@ def has_label(cell: Cell, label: str) -> str:
         return is_blank(cell)
     if label == ANY:
         return f"(NOT {is_blank(cell)})"
+    return f"coalesce(lower(trim({cell.text})) IN ({literals(_spellings(label))}), false)"
+
+
+def place_among(cell: Cell, labels: Sequence[str]) -> str:
+    """SQL for which of these labels the cell holds, from 1; NULL for none."""
+    spelt = [(each, place) for place, own in enumerate(labels, 1) for each in _spellings(own)]
+    texts, places = zip(*dict.fromkeys(spelt), strict=True)
+    listed = ", ".join(map(literal, texts))
+    return f"{list(places)}[list_position([{listed}], lower(trim({cell.text})))]"
+
+
+def _spellings(label: str) -> list[str]:
     wanted = fold_label(label)
     spellings = [wanted, fold(label)]
     if wanted.isdigit():
         spellings += [f"{wanted}.0", f"{wanted},0"]
-    return f"coalesce(lower(trim({cell.text})) IN ({literals(spellings)}), false)"
+    return spellings
 
 
 def is_blank(cell: Cell) -> str:

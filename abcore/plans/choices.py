@@ -10,7 +10,12 @@ METRIC_KINDS = {
     "conversion": "abcore.metrics.conversion:Conversion",
     "mean": "abcore.metrics.mean:Mean",
     "ratio": "abcore.metrics.ratio:Ratio",
+    "funnel": "abcore.metrics.funnel:Funnel",
+    "retention": "abcore.metrics.retention:Retention",
+    "quantile": "abcore.metrics.quantile:Quantile",
 }
+COUNT_ANY_ROW = ("retention",)
+"""For these kinds no outcome is guessed, which must be known before the data are read."""
 
 METHODS = {
     "joint": "abcore.methods.joint:Joint",

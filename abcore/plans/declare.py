@@ -9,6 +9,8 @@ from typing import Any, Self
 from abcore.messages import InputError, refusal, say, suggestion
 from abcore.plans.caps import Cap
 from abcore.plans.fixing import Fixed
+from abcore.plans.funnels import Steps
+from abcore.plans.lengths import Duration
 from abcore.plans.schedule import Change
 from abcore.plans.values import Amount, Parser, one_of
 
@@ -148,6 +150,6 @@ def _plain(value: Any) -> Any:
         return value.to_dict()
     if isinstance(value, tuple):
         return [_plain(each) for each in value]
-    if isinstance(value, Amount | Cap | Change):
+    if isinstance(value, Amount | Cap | Change | Duration | Steps):
         return str(value)
     return value

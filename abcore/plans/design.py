@@ -15,11 +15,12 @@ STRATIFY = ("auto", "entry", "none")
 class DesignPlan(Declared):
     """The control, the planned shares, and the groups of users to look at."""
 
-    by: str | None = option(
-        v.text,
+    by: str | tuple[str, ...] | None = option(
+        v.one_or_more,
         "Segments",
-        "Break the result down by a user attribute, as it stood at entry.",
+        "Break the result down by a user attribute, as it stood at entry. Repeat for more.",
         metavar="COL",
+        repeats=True,
         stage=Stage.READ,
     )
     cohort: int | None = option(
@@ -81,6 +82,10 @@ class DesignPlan(Declared):
         "The log holds all assigned users, although each starts with a positive outcome.",
         default=False,
     )
+
+    @property
+    def breakdowns(self) -> tuple[str, ...]:
+        return v.as_tuple(self.by)
 
     @property
     def cluster_column(self) -> str | None:

@@ -8,7 +8,10 @@ from typing import Any
 
 from abcore.plans.limits import MAX_LOOKS
 
-OF_THE_METRIC = ("value", "event", "denominator", "metric", "window", "complete_windows", "cap")
+OF_THE_METRIC = (
+    *("value", "event", "denominator", "metric", "window", "complete_windows", "cap"),
+    *("funnel", "trigger", "delay"),
+)
 FIXED_SETTINGS = ("horizon", "alpha", "margin", "control_share", *OF_THE_METRIC)
 _WANTED = "as abcore wrote it, with the time under 'at'. Take it out, or make the plan again"
 

@@ -80,7 +80,7 @@ def _laid_over(library: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     under, over = _by_name(library.get("metrics")), _by_name(own.get("metrics", []))
     if under and over is not None:
         roles = [each.get("role") for each in over.values()]
-        if "primary" in roles or own.keys() & {"value", "event"}:
+        if "primary" in roles or own.keys() & {"value", "event", "funnel"}:
             under = {name: _no_longer_primary(each) for name, each in under.items()}
         whole["metrics"] = [under.get(name, {}) | over.get(name, {}) for name in under | over]
     return whole

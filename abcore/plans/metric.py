@@ -1,19 +1,24 @@
 """The part of a plan that says what is measured."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Self
 
 from abcore.base.figures import quoted
-from abcore.plans import caps
+from abcore.plans import caps, funnels
 from abcore.plans import values as v
 from abcore.plans.caps import Cap
-from abcore.plans.choices import METRIC_KINDS
+from abcore.plans.choices import COUNT_ANY_ROW, METRIC_KINDS
 from abcore.plans.declare import Declared, Stage, option
-from abcore.plans.limits import MAX_LOOKS
+from abcore.plans.funnels import Steps
+from abcore.plans.lengths import Length, LengthFrom
 from abcore.plans.values import Amount, Match
 
 PRE_EXPOSURE = "pre-exposure"
 """In place of a covariate's column: the metric itself, over a user's rows before entry."""
+
+TABLE_OPTIONS = ("table", "denominator_table", "trigger_table")
 
 _column = partial(option, stage=Stage.READ, metavar="COL")
 _shaping = partial(option, stage=Stage.MEASURE)
@@ -48,10 +53,27 @@ class Metric(Declared):
         "The table of a ratio's denominator, if it is another. Without a column, its rows count.",
         metavar="NAME",
     )
-    covariate: str | None = _column(
-        v.text,
+    funnel: Steps | None = _column(
+        funnels.funnel,
+        "Funnel's steps",
+        "Count the users who pass these steps in order.",
+        metavar="COL=A,B,C",
+    )
+    trigger: Match | None = _column(
+        v.match,
+        "Trigger",
+        "Users enter at their first matching row, and the rest are left out. The arm must have no "
+        "effect on who gets that far.",
+        metavar="COL=LABEL",
+    )
+    trigger_table: str | None = _column(
+        v.text, "Trigger's table", "The table of the trigger, if it is another.", metavar="NAME"
+    )
+    covariate: str | tuple[str, ...] | None = _column(
+        v.one_or_more,
         "Covariate",
-        "Reduce variance with a column known at entry, or with 'pre-exposure' rows.",
+        "Reduce variance with numbers or labels known at entry, or with 'pre-exposure' rows.",
+        metavar="COL[,COL]",
     )
     kind: str | None = _shaping(
         tuple(METRIC_KINDS), "Metric", "What each user's rows become.", key="metric"
@@ -63,11 +85,29 @@ class Metric(Declared):
         "LOW,HIGH limits both sides.",
         metavar="X|99.9%|LOW,HIGH",
     )
-    window: int | None = _shaping(
-        v.Whole(1, MAX_LOOKS),
+    quantile: float | None = _shaping(
+        v.share(0, 1, strict=True, example="0.5 for the median, or 95%"),
+        "Percentile",
+        "Compare the lowest value with this share at or below it.",
+        metavar="Q",
+    )
+    quantile_of: str = _shaping(
+        ("users", "rows"),
+        "Percentile of",
+        "What is ranked: users' totals (the default), or single rows.",
+        default="users",
+    )
+    delay: Length | None = _shaping(
+        LengthFrom(0),
+        "Delay",
+        "Leave out a user's first N periods, or hours or days. The window starts after them.",
+        metavar="N|24h|7d",
+    )
+    window: Length | None = _shaping(
+        LengthFrom(1),
         "Window",
-        "Count only the first N periods after a user's entry.",
-        metavar="N",
+        "Count only a user's first N periods; or hours or days from the moment of entry.",
+        metavar="N|24h|7d",
     )
     complete_windows: bool = _shaping(
         v.flag,
@@ -96,6 +136,28 @@ class Metric(Declared):
         default="info",
     )
 
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], called: Callable[[str], str] | None = None) -> Self:
+        """Retention counts any row, unless it is told which."""
+        metric = super().parse(given, called)
+        if metric.kind in COUNT_ANY_ROW and not metric.names_outcome:
+            return replace(metric, value=(v.NO_COLUMN,))
+        return metric
+
+    @property
+    def names_outcome(self) -> bool:
+        return bool(self.value or self.event or self.funnel)
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        return v.as_tuple(self.covariate)
+
+    @property
+    def tables(self) -> dict[str, str]:
+        """Those that it names, by their options."""
+        named = {name: getattr(self, name) for name in TABLE_OPTIONS}
+        return {option: name for option, name in named.items() if name}
+
     @property
     def is_primary(self) -> bool:
         return self.role == "primary"
@@ -103,6 +165,11 @@ class Metric(Declared):
     @property
     def is_guardrail(self) -> bool:
         return self.role == "guardrail"
+
+    @property
+    def described(self) -> "Metric":
+        """For a part of it, such as a funnel's step, to which its role and margin do not apply."""
+        return replace(self, role="info", margin=None)
 
     @property
     def has_denominator(self) -> bool:

@@ -39,14 +39,20 @@ def _further_metric(given: Mapping[str, Any], place: int) -> Metric:
         raise refusal("unnamed_metric", place=place)
     if metric.is_guardrail and metric.margin is None:
         raise refusal("no_margin", name=metric.name)
-    if not metric.value and not metric.event:
+    if not metric.names_outcome:
         raise refusal("measures_nothing", name=metric.name)
     return metric
 
 
 def _written(metric: Metric) -> dict[str, Any]:
     """A further metric that counts rows must say so."""
-    return metric.to_dict() | ({} if metric.value or metric.event else {"value": [NO_COLUMN]})
+    return metric.to_dict() | ({} if metric.names_outcome else {"value": [NO_COLUMN]})
+
+
+def _kind_settings(settings: Mapping[str, Any]) -> list[bool]:
+    """Which are given, of those that make a metric a ratio, a funnel or a quantile."""
+    kinds = (["denominator", "denominator_table"], ["funnel"], ["quantile"])
+    return [any(map(settings.get, names)) for names in kinds]
 
 
 def as_primary(settings: Mapping[str, T]) -> dict[str, T]:
@@ -139,10 +145,12 @@ class Plan:
 
     def changed(self, **changes: Any) -> "Plan":
         """With some flat settings changed. None clears one."""
-        settings = self.to_dict() | changes
-        is_ratio = bool(settings.get("denominator") or settings.get("denominator_table"))
-        if is_ratio != self.primary.has_denominator and "metric" not in changes:
-            settings["metric"] = None  # The kind of metric comes and goes with it.
+        before = self.to_dict()
+        settings = before | changes
+        if changes.get("funnel"):  # It takes the place of the outcome.
+            settings = before | dict.fromkeys(["value", "event"]) | changes
+        if _kind_settings(settings) != _kind_settings(before) and "metric" not in changes:
+            settings["metric"] = None  # The kind of metric comes and goes with them.
         return Plan.parse(settings)
 
     def table(self, name: str) -> TablePlan:
@@ -177,7 +185,7 @@ class Plan:
         if self.data.summary:
             return self
         metrics = (
-            each if each.value or each.event else replace(each, value=(NO_COLUMN,))
+            each if each.names_outcome else replace(each, value=(NO_COLUMN,))
             for each in self.metrics
         )
         return replace(self, metrics=tuple(metrics))

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from abcore.plans.funnels import Steps
 from abcore.plans.values import Match
 
 
 class Timing(Enum):
     OUTCOME = "a number for each row from entry on"
-    AT_ENTRY = "a number for each user: the latest one known at entry"
+    AT_ENTRY = "a number or a label for each user: the latest one known at entry"
     BEFORE_ENTRY = "a number for each user: the sum over the rows before entry"
 
 
@@ -25,3 +26,7 @@ class Quantity:
     timing: Timing = Timing.OUTCOME
     table: str | None = None
     """Of a plan with several. What is known at entry may be in any."""
+    steps: Steps | None = None
+    """In place of columns: a row's number is that of its step, from 1."""
+    is_grouping: bool = False
+    """It only sorts users into segments, so no cell of it can cost a row its place."""

@@ -67,6 +67,11 @@ def one_or_more(given: Any) -> str | tuple[str, ...] | None:
     return found if len(found) > 1 else next(iter(found), None)
 
 
+def as_tuple(held: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    """What `one_or_more` gave."""
+    return (held,) if isinstance(held, str) else held or ()
+
+
 def flag(given: Any) -> bool:
     if not isinstance(given, bool):
         raise ValueError("true or false")

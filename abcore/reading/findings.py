@@ -91,6 +91,8 @@ def user_notes(layout: Layout, tally: Tally, timeline: Timeline) -> Iterator[Not
         yield _duplicates(events, tally.kept_duplicates)
     if not events.user:
         yield note("no_user_column", level="warning" if "user" in layout.guessed else "info")
+    if users := tally.without_rows:
+        yield note("without_rows", level="info", users=users, share=users / tally.users.sum())
     if tally.enter_by_outcome and events.assigns and _may_lack_users(layout, tally, timeline):
         yield note("buyers_only")
 
@@ -105,6 +107,8 @@ def _duplicates(events: TableLayout, rows: int) -> Note:
 
 def _may_lack_users(layout: Layout, tally: Tally, timeline: Timeline) -> bool:
     """Not if the measure is never 0, nor if everyone has a row in every period."""
+    if layout.plan.primary.funnel:  # Its first step is no success.
+        return False
     name = outcome_name(layout.plan.primary, layout.plan)
     is_a_measure = mentions(name, words.ALWAYS_POSITIVE) and not mentions(name, words.TAKINGS)
     is_never_zero = is_a_measure and bool(layout.plan.primary.value)

@@ -29,7 +29,7 @@ from abcore.schema.several import unflattened
 from abcore.schema.trackers import tracker_of
 from abcore.sources.table import Role
 from abcore.users.events import EventLog
-from abcore.users.groups import Groups, arms_of, segments_of
+from abcore.users.groups import Groups, arms_of, labels_of
 from abcore.users.membership import with_users_clusters
 from abcore.users.resolve import EntryRules
 from abcore.users.tally import Tally
@@ -99,7 +99,13 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         entries=tally.entries,
         appearances=tally.appearances if len(tally.appearances.starts) else None,
         is_clustered=bool(plan.design.cluster_column),
-        segments=rules.segments.names if rules.segments else (),
+        labels={
+            quantity: rules.labels[slot].names
+            for quantity, (slot, *_) in extraction.slots.items()
+            if slot in rules.labels
+        },
+        date_only=frozenset(layout.tables[number].table.key for number in rules.date_only),
+        has_entry_times=bool(layout.assigning.time),
         binary=frozenset(extraction.slots.keys() - tally.not_binary),
         identify=partial(_identify, extraction),
     )
@@ -161,7 +167,6 @@ def _entry_rules(
     extraction: Extraction, shards: Shards[Rows], scanner: Scanner, arms: Groups
 ) -> EntryRules:
     plan, time = extraction.layout.plan, extraction.time
-    segments = segments_of(scanner.segments, plan.design.by) if plan.design.by else None
     times, laid = scanner.times, list(enumerate(extraction.layout.tables))
     date_only = times.date_only if time and not time.is_numbered else set()
     if time and not time.is_numbered:
@@ -172,7 +177,7 @@ def _entry_rules(
     attributes = [(number, each) for number, each in laid if each.table.role is Role.ATTRIBUTES]
     return EntryRules(
         arms=arms,
-        segments=segments,
+        labels={slot: labels_of(codes) for slot, codes in scanner.labels.items()},
         slots=extraction.slots,
         unit=unit,
         start=extraction.span.start,
@@ -182,6 +187,9 @@ def _entry_rules(
         has_event_ids=any(each.event_id for _, each in laid),
         shared_keys=tuple(scanner.rounded.shared),
         date_only=tuple(date_only),
+        outcome_tables=()
+        if extraction.layout.assigning.holds_outcomes
+        else tuple(number for number, each in laid if each.holds_outcomes),
         attributes=tuple(number for number, _ in attributes),
         choosing_users=tuple(number for number, each in attributes if filters_on(each.table, plan)),
     )

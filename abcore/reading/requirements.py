@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from abcore.messages import InputError, Message, Note, note, refusal, say, suggestion
+from abcore.metrics.kind import TRIGGER
 from abcore.metrics.kinds import inputs_of
 from abcore.parsing.labels import ANY, fold_label, without_missing
 from abcore.plans.metric import Metric
@@ -67,11 +68,25 @@ def check_outcomes(layout: Layout, tally: Tally) -> Iterator[Note]:
     for metric in layout.plan.metrics:
         for name, quantity in inputs_of(metric).items():
             is_absent = quantity.timing is Timing.OUTCOME and quantity not in tally.recorded
-            why = _why_absent(layout, tally, name, quantity) if is_absent else None
+            why = None
+            if quantity.steps and quantity.timing is Timing.OUTCOME:
+                why = _lacks_step(layout, tally, quantity)
+            elif is_absent:
+                why = _why_absent(layout, tally, name, quantity)
             if why and metric.is_primary:
                 raise InputError(why)
             if why:
                 yield _nothing_yet(metric, quantity, why)
+
+
+def _lacks_step(layout: Layout, tally: Tally, quantity: Quantity) -> Message | None:
+    assert quantity.steps
+    table, column = layout.called(quantity.table).table, quantity.steps.column
+    for number, label in enumerate(quantity.steps.labels, 1):
+        is_seen = (quantity, number) in tally.steps_seen
+        if not is_seen and (why := _lacks_label(table, Match(column, label), "funnel")):
+            return why
+    return None
 
 
 def _why_absent(layout: Layout, tally: Tally, name: str, quantity: Quantity) -> Message | None:
@@ -79,8 +94,10 @@ def _why_absent(layout: Layout, tally: Tally, name: str, quantity: Quantity) -> 
     events = layout.called(quantity.table).table
     if not events.rows:
         return say("blank_column", columns=quantity.columns or [events.key])
-    if rows := measures_of(quantity, events)[0].rows:
-        return _lacks_label(events, rows, "event" if rows == quantity.rows else name)
+    if rows := measures_of(quantity, layout)[0].rows:
+        return _lacks_label(
+            events, rows, "event" if rows == quantity.rows and name != TRIGGER else name
+        )
     if name != VALUE:
         return None
     if (

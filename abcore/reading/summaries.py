@@ -41,7 +41,10 @@ from abcore.sources.table import Table
 from abcore.users.events import Summaries
 
 _MAX_ROWS = 1_000_000
-_NEED_USERS = ("user", "event", "covariate", "by", "metrics", "drop_duplicates", "currency")
+_NEED_USERS = (
+    *("user", "event", "funnel", "trigger", "covariate"),
+    *("by", "metrics", "drop_duplicates", "currency"),
+)
 _MOST_SERIES = 500
 _STEPS_THAT_SETTLE = 5
 _GROWTH_THAT_SETTLES = 3

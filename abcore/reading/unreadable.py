@@ -10,6 +10,7 @@ from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.rows.account import Ledger, listed_rows, reason_in_words
 from abcore.schema.number_spelling import number_sql
+from abcore.schema.traits import holds_labels
 from abcore.sources.reasons import NOT_DATA, UNREADABLE, UNWANTED, Reason
 from abcore.sources.table import Table
 
@@ -65,12 +66,19 @@ def _column_at_fault(tables: Sequence[Table], plan: Plan, reason: Reason) -> str
     columns: dict[str, Match | None] = {}
     for metric in plan.metrics:
         columns |= dict.fromkeys(filter(None, [*metric.value, metric.denominator]), metric.event)
-        columns |= dict.fromkeys(filter(None, [metric.covariate]))
+        columns |= dict.fromkeys(metric.covariates)
     columns |= dict.fromkeys(column for _, column in plan.data.summary)
     known = [column for column in columns if any(table.named(column) for table in tables)]
+    known = [column for column in known if not _is_category(tables, plan, column)]
     if len(known) < 2:
         return next(iter(known), None)
     return max(known, key=lambda column: _bad_cells(tables, plan, column, columns[column]))
+
+
+def _is_category(tables: Sequence[Table], plan: Plan, column: str) -> bool:
+    having = [table for table in tables if table.named(column)]
+    is_covariate = any(column in metric.covariates for metric in plan.metrics)
+    return is_covariate and holds_labels(having, column, is_grouping=False)
 
 
 def _bad_cells(tables: Sequence[Table], plan: Plan, column: str, rows: Match | None) -> int:
@@ -92,7 +100,7 @@ def _refuse_labels(tables: Sequence[Table], plan: Plan, column: str) -> None:
     labels = without_missing(table.labels(column))
     if sum(bool(re.fullmatch(r"[\d\W]+", label)) for label in labels) > len(labels) / 2:
         return
-    if any(column == metric.covariate for metric in plan.metrics):
+    if any(column in metric.covariates for metric in plan.metrics):
         raise refusal("labels_for_numbers.covariate", column=column, labels=labels[:3])
     if any(column == metric.denominator for metric in plan.metrics):
         example = str(Match(column, labels[0]))

@@ -1,4 +1,4 @@
-"""Labels of arms and segments, numbered as they are met."""
+"""Labels of arms, segments and covariates, numbered as they are met."""
 
 from collections import Counter
 from typing import Any
@@ -21,8 +21,8 @@ class LabelCodes:
     """The labels of the column that `option` names."""
 
     def __init__(self, column: str | None, option: str) -> None:
-        self._column = column
-        self._option = option
+        self.column = column
+        self.option = option
         self.codes: dict[str, int] = {}
         self.spellings: list[Counter[str]] = []
 
@@ -34,7 +34,7 @@ class LabelCodes:
         if label not in self.codes:
             if len(self.codes) >= _MOST_LABELS:
                 raise refusal(
-                    "too_many_labels", option=self._option, column=self._column, limit=_MOST_LABELS
+                    "too_many_labels", option=self.option, column=self.column, limit=_MOST_LABELS
                 )
             self.codes[label] = len(self.codes)
             self.spellings.append(Counter())

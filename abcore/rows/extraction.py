@@ -7,12 +7,14 @@ from abcore.messages import refusal
 from abcore.messages.errors import about_table
 from abcore.plans.quantity import Quantity, Timing
 from abcore.plans.values import Match
+from abcore.rows.codes import LabelCodes
 from abcore.rows.projection import Measure, Projection, project
 from abcore.rows.scan import Scanner
 from abcore.rows.span import Span, span_of
 from abcore.schema.layout import Layout
 from abcore.schema.names import column_or_match
 from abcore.schema.time_spelling import TimeSpelling
+from abcore.schema.traits import holds_labels
 from abcore.sources.table import Table
 
 
@@ -39,17 +41,26 @@ class Extraction:
 
     def scanner(self) -> Scanner:
         has_ids = bool(self.layout.events.user)
+        labels = {
+            each.slot(place): LabelCodes(each.column, "by" if each.is_grouping else "covariate")
+            for place, each in enumerate(self.measures)
+            if each.is_label
+        }
         return Scanner(
-            self.layout.plan, has_ids=has_ids, end=self.span.end, without_strays=self.without_strays
+            self.layout.plan,
+            labels,
+            has_ids=has_ids,
+            end=self.span.end,
+            without_strays=self.without_strays,
         )
 
 
 def prepare(layout: Layout, quantities: Sequence[Quantity]) -> Extraction:
     """The first quantity is the primary outcome."""
-    by_quantity = {each: measures_of(each, layout.called(each.table).table) for each in quantities}
+    by_quantity = {each: measures_of(each, layout) for each in quantities}
     measures = list(dict.fromkeys(measure for own in by_quantity.values() for measure in own))
     slots = {
-        quantity: tuple(f"m{measures.index(measure)}" for measure in own)
+        quantity: tuple(measure.slot(measures.index(measure)) for measure in own)
         for quantity, own in by_quantity.items()
     }
     projections = []
@@ -64,14 +75,17 @@ def prepare(layout: Layout, quantities: Sequence[Quantity]) -> Extraction:
     )
 
 
-def measures_of(quantity: Quantity, events: Table) -> list[Measure]:
+def measures_of(quantity: Quantity, layout: Layout) -> list[Measure]:
     if quantity.timing is Timing.AT_ENTRY:
-        return [Measure(column, is_trait=True) for column in quantity.columns]
-    measures = []
+        (column,), is_grouping = quantity.columns, quantity.is_grouping
+        tables = [each.table for each in layout.describing(column)]
+        is_label = holds_labels(tables, column, is_grouping=is_grouping)
+        return [Measure(column, is_trait=True, is_label=is_label, is_grouping=is_grouping)]
+    measures, events = [], layout.called(quantity.table).table
     for name in quantity.columns:
         found = column_or_match(events, name, "value")
         if isinstance(found, Match):
             measures.append(Measure(None, found, table=quantity.table))
         else:
             measures.append(Measure(found, quantity.rows, table=quantity.table))
-    return measures or [Measure(None, quantity.rows, table=quantity.table)]
+    return measures or [Measure(None, quantity.rows, table=quantity.table, steps=quantity.steps)]

@@ -4,15 +4,16 @@ A projection's columns are:
 
     key       a hash of the user's id
     print     a hash of the row, but for its user and arm
-    arm       text; so is `segment`, if the plan has segments
+    arm       text
     cluster   if the plan has clusters, a positive hash of the id; 0 where it is blank
     rounded   whether the id was rounded to a float
     time      ticks
     reason    a `Reason`, or 0
     m0, m1    the numbers, by `Measure`; NaN where none is recorded
+    l2, l3    the texts of those measures that are labels; empty where there is none
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,7 +23,8 @@ from abcore.base.timeline import FROM_THE_START
 from abcore.messages import refusal
 from abcore.parsing import ids, numbers, times
 from abcore.parsing.cells import NO_CELL, Cell
-from abcore.parsing.labels import ANY, has_label, is_blank
+from abcore.parsing.labels import ANY, has_label, is_blank, place_among
+from abcore.plans.funnels import Steps
 from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.schema.layout import Layout, TableLayout
@@ -49,6 +51,14 @@ class Measure:
     """A trait is taken from any table that has it; an outcome only from the events."""
     table: str | None = None
     """Of a plan with several: the one that it is taken from."""
+    steps: Steps | None = None
+    """In place of a column: the number of the row's step."""
+    is_label: bool = False
+    is_grouping: bool = False
+
+    def slot(self, place: int) -> str:
+        """Its column in a projection."""
+        return f"{'l' if self.is_label else 'm'}{place}"
 
 
 def require_columns(table: Table, columns: Sequence[str]) -> None:
@@ -69,9 +79,10 @@ class Projection:
     measures: Sequence[Measure]
     parsed: dict[int, str]
     """SQL for the number of each measure that this table has, by the measure's place."""
+    labelled: Collection[int]
+    """The places of the labels that this table has."""
     number: int
     """Its table's, in the layout."""
-    gives_segment: bool
     gives_cluster: bool
 
     def batches(self) -> Iterator[tuple[Any, Ints]]:
@@ -93,7 +104,10 @@ class Projection:
 
     @property
     def select(self) -> str:
-        columns = [f"{self._number(place)} AS m{place}" for place in range(len(self.measures))]
+        columns = [
+            f"{self._label(place) if each.is_label else self._number(place)} AS {each.slot(place)}"
+            for place, each in enumerate(self.measures)
+        ]
         columns += [
             f"{ids.hashed(self._ids)} AS key",
             f"{self._fingerprint()} AS print",
@@ -102,9 +116,6 @@ class Projection:
             "coalesce(ticks, 0) AS time",
             f"CAST({self._reason()} AS UTINYINT) AS reason",
         ]
-        if by := self.plan.design.by:
-            segment = self.part.cell(by) if self.gives_segment else NO_CELL
-            columns.append(f"coalesce({segment.text}, '') AS segment")
         if name := self.plan.design.cluster_column:
             cluster = self.part.cell(name) if self.gives_cluster else NO_CELL
             columns.append(f"{self._cluster(cluster)} AS cluster")
@@ -162,6 +173,11 @@ class Projection:
             tests.append(f"({has_label(self.part.cell(column), wanted)} OR v{place} = 0)")
         return " AND ".join(tests)
 
+    def _label(self, place: int) -> str:
+        column = self.measures[place].column
+        cell = self.part.cell(column) if column and place in self.labelled else NO_CELL
+        return f"coalesce({cell.text}, '')"
+
     def _number(self, place: int) -> str:
         if place not in self.parsed:
             return _NOT_RECORDED
@@ -215,7 +231,7 @@ class Projection:
     def _has_bad_value(self) -> str:
         tests = []
         for place in self.parsed:
-            if column := self.measures[place].column:
+            if (column := self.measures[place].column) and not self.measures[place].is_grouping:
                 is_usable = numbers.is_usable(f"v{place}")
                 is_filled = (
                     f"{self._counts(place)} AND NOT {numbers.is_missing(self.part.cell(column))}"
@@ -228,9 +244,11 @@ def project(whole: Layout, layout: TableLayout, measures: Sequence[Measure]) -> 
     """The query of each of a table's parts."""
     table, plan = layout.table, whole.plan.of_table(layout.table.key)
     own = {place: each for place, each in enumerate(measures) if _is_in(whole, layout, each)}
+    labelled = [place for place, each in own.items() if each.is_label]
+    own = {place: each for place, each in own.items() if not each.is_label}
     needed = [*layout.user, layout.time, layout.arm]
     if table.parts[0].delimiter:  # A file of records may lack a field, but not a file of columns.
-        needed += [measure.column for measure in own.values()][:1]
+        needed += [measure.column for measure in own.values() if not measure.is_grouping][:1]
     require_columns(table, [name for name in needed if name])
     zone = plan.table(table.key).timezone
     time = time_spelling(table, layout.time, plan.data, zone) if layout.time else None
@@ -239,7 +257,8 @@ def project(whole: Layout, layout: TableLayout, measures: Sequence[Measure]) -> 
 
     def projection(part: Part) -> Projection:
         parsed = {
-            place: sql[each.column][part] if each.column else "1.0" for place, each in own.items()
+            place: sql[each.column][part] if each.column else _counted(part, each.steps)
+            for place, each in own.items()
         }
         return Projection(
             part=part,
@@ -249,11 +268,18 @@ def project(whole: Layout, layout: TableLayout, measures: Sequence[Measure]) -> 
             measures=measures,
             parsed=parsed,
             number=whole.tables.index(layout),
-            gives_segment=layout in whole.describing(plan.design.by),
+            labelled=labelled,
             gives_cluster=layout in whole.describing(plan.design.cluster_column),
         )
 
     return [projection(part) for part in table.parts]
+
+
+def _counted(part: Part, steps: Steps | None) -> str:
+    """SQL for the number of a row that has no column of values."""
+    return (
+        f"CAST({place_among(part.cell(steps.column), steps.labels)} AS DOUBLE)" if steps else "1.0"
+    )
 
 
 def _is_in(whole: Layout, layout: TableLayout, measure: Measure) -> bool:

@@ -25,14 +25,23 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Scanner:
-    def __init__(self, plan: Plan, *, has_ids: bool, end: int, without_strays: Span | None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        labels: dict[str, LabelCodes],
+        *,
+        has_ids: bool,
+        end: int,
+        without_strays: Span | None,
+    ) -> None:
+        """`labels` are by their columns in a projection."""
         self._has_times = plan.data.time != NO_COLUMN
         self._without_strays = without_strays
         self._excluded_arms = plan.data.exclude_arm
         self._end = end
         self.has_ids = has_ids
         self.arms = LabelCodes(plan.data.arm, "arm")
-        self.segments = LabelCodes(plan.design.by, "by")
+        self.labels = labels
         self.ledger = Ledger()
         self.rounded = RoundedIds()
         self.some_users: dict[int, set[int]] = {}
@@ -41,15 +50,14 @@ class Scanner:
 
     def rows(self, batch: Any, places: Ints, *, table: int, holds_outcomes: bool) -> Rows:
         """The rows that are kept, with labels as codes. The others go in the ledger."""
-        labelled = {"arm": self.arms, "segment": self.segments}
+        labelled = {"arm": self.arms, **self.labels}
         numeric = [name for name in batch.schema.names if name not in (*labelled, "line")]
         rows = {name: numbers_of(batch[name]) for name in numeric}
         reason = rows.pop("reason").copy()
         is_rounded = rows.pop("rounded")
         has_labels = (reason == 0) | ((reason >= Reason.NO_USER) & (reason <= Reason.BAD_VALUE))
         for name, codes in labelled.items():
-            if name in batch.schema.names:
-                rows[name] = codes.encode(batch[name], has_labels)
+            rows[name] = codes.encode(batch[name], has_labels)
         self._add_reasons(reason, rows)
         if is_rounded.any():
             one_row_each = not (holds_outcomes and self._has_times)
@@ -72,7 +80,8 @@ class Scanner:
     def merge(self, other: "Scanner") -> None:
         """Take in what was seen of other users, elsewhere."""
         self.arms.merge(other.arms)
-        self.segments.merge(other.segments)
+        for name, codes in self.labels.items():
+            codes.merge(other.labels[name])
         for label, code in other.arms.codes.items():
             users = self.some_users.setdefault(self.arms.codes[label], set())
             users.update(list(other.some_users[code])[:ENOUGH_USERS])

@@ -30,6 +30,9 @@ class Shards(Protocol[T_co]):
         """Turn each shard into another and a small result. The new shards exist once all the
         results have been taken, and the old ones may be gone."""
 
+    def derive(self, function: Callable[[T_co], U]) -> "Shards[U]":
+        """Other shards, beside these. They need no release of their own."""
+
     def release(self) -> None:
         """Free what is held outside this process."""
 
@@ -57,6 +60,11 @@ class LocalShards(Shards[T]):
             return result
 
         return made, _in_threads(work, len(self))
+
+    def derive(self, function: Callable[[T], U]) -> "Shards[U]":
+        made: LocalShards[U] = LocalShards([], self.spill and Scratch())
+        made.loaders += self.map(lambda shard: made._kept(function(shard)))
+        return made
 
     def release(self) -> None:
         """Memory and temporary files go with the object."""

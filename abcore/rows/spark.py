@@ -65,7 +65,7 @@ def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scan
         scanner.merge(seen)
     # From here on every partition knows every label, so that all give it the same code.
     labelled = extraction.scanner()
-    labelled.arms, labelled.segments = scanner.arms, scanner.segments
+    labelled.arms, labelled.labels = scanner.arms, scanner.labels
     return SparkShards(partitioned, count, lambda table: _scanned(labelled, table)[0]), scanner
 
 
@@ -125,9 +125,9 @@ def _typed(projection: Projection) -> Any:
     """The Spark frame of a projection's rows."""
     from pyspark.sql import functions
 
-    types = {f"m{place}": "double" for place in range(len(projection.measures))} | _TYPES
-    if projection.plan.design.by:
-        types["segment"] = "string"
+    measures = enumerate(projection.measures)
+    types = {each.slot(place): "string" if each.is_label else "double" for place, each in measures}
+    types |= _TYPES
     if projection.plan.design.cluster_column:
         types["cluster"] = "long"
     # A negative place tells rows apart, and says that they have no line to report.
@@ -228,6 +228,10 @@ class SparkShards(Shards[T]):
         load = self.load
         made = SparkShards(self.frame, self.partitions, lambda table: function(load(table))[0])
         return made, self.map(lambda shard: function(shard)[1])
+
+    def derive(self, function: Callable[[T], U]) -> "Shards[U]":
+        load = self.load
+        return SparkShards(self.frame, self.partitions, lambda table: function(load(table)))
 
     def release(self) -> None:
         self.frame.unpersist()

@@ -146,10 +146,7 @@ def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> L
         time = find_optional(events, data.time, "time") if data.time else None
     taken = [*named_columns(plan), *user, *filter(None, [time])]
 
-    assigning, needs_outcome = (
-        assignments or events,
-        not (asked.primary.value or asked.primary.event),
-    )
+    assigning, needs_outcome = assignments or events, not asked.primary.names_outcome
     taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
     with about_table(assigning.key):
         arm = _arm(assigning, data.arm, taken, user, needs_arms)
@@ -203,12 +200,12 @@ def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
 
 
 def named_columns(plan: Plan) -> list[str]:
-    named = [plan.design.by, plan.design.cluster_column, *(column for column, _ in plan.data.where)]
+    named = [*plan.design.breakdowns, plan.design.cluster_column]
+    named += [column for column, _ in plan.data.where]
     named += [column for table in plan.tables for column, _ in table.where]
     for metric in plan.metrics:
-        named += [*metric.value, metric.denominator, metric.covariate]
-        if metric.event:
-            named.append(metric.event.column)
+        named += [*metric.value, metric.denominator, *metric.covariates]
+        named += [each.column for each in (metric.event, metric.trigger, metric.funnel) if each]
     return [name for name in named if name]
 
 
@@ -300,7 +297,7 @@ def _guesses(asked: Plan, found: Plan) -> dict[str, str]:
         guessed["user"] = ",".join(found.data.user)
     if not asked.data.time:
         guessed["time"] = str(found.data.time)
-    if not asked.primary.value and not asked.primary.event:
+    if not asked.primary.names_outcome:
         if found.primary.event:
             guessed["event"] = str(found.primary.event)
         else:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from abcore.messages import refusal, suggestion
 from abcore.parsing import times
 from abcore.parsing.labels import ANY, fold
+from abcore.plans.limits import MAX_BREAKDOWNS, MAX_COVARIATES
 from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.plan import Plan
-from abcore.plans.values import NO_COLUMN, Match
+from abcore.plans.values import NO_COLUMN, Match, one_or_more
 from abcore.schema.number_spelling import is_numeric
 from abcore.schema.sampled import kind_of_dates
 from abcore.sources.table import Table
@@ -46,15 +47,28 @@ def with_names_found(plan: Plan, tables: Sequence[Table]) -> Plan:
     """The plan with its metrics', filters' and design's columns found. The events come first."""
     metrics = tuple(_metric_found(metric, tables) for metric in plan.metrics)
     where = [Match(_in_any(tables, column, "where"), label) for column, label in plan.data.where]
-    by = plan.design.by and _in_any(tables, plan.design.by, "by")
+    by = _all_in_any(tables, plan.design.breakdowns, "by", MAX_BREAKDOWNS)
     plan = replace(plan, metrics=metrics).with_data(where=tuple(where))
-    return plan.with_design(by=by, cluster=_cluster_found(plan.design.cluster, tables))
+    return plan.with_design(by=one_or_more(by), cluster=_cluster_found(plan.design.cluster, tables))
 
 
 def _cluster_found(name: str | None, tables: Sequence[Table]) -> str | None:
     if name and fold(name) == NO_COLUMN:
         return NO_COLUMN
     return name and _in_any(tables, name, "cluster")
+
+
+def _all_in_any(tables: Sequence[Table], names: Sequence[str], option: str, most: int) -> list[str]:
+    """As `find_all`, for what describes users. Each column counts once."""
+    found = []
+    for name in names:
+        is_one = any(table.named(name) for table in tables)
+        for each in [name] if is_one else name.split(","):
+            is_word = option == "covariate" and fold(each) == PRE_EXPOSURE
+            found.append(PRE_EXPOSURE if is_word else _in_any(tables, each, option))
+    if len(set(found)) > most:
+        raise refusal("too_many_named", option=option, limit=most)
+    return list(dict.fromkeys(found))
 
 
 def _in_any(tables: Sequence[Table], name: str, option: str) -> str:
@@ -84,23 +98,34 @@ def table_called(tables: Sequence[Table], name: str | None) -> Table:
 def _metric_found(metric: Metric, tables: Sequence[Table]) -> Metric:
     events = table_called(tables, metric.table)
     value = find_all(events, metric.value, "value")
-    event, covariate = metric.event, metric.covariate
+    event, funnel, trigger = metric.event, metric.funnel, metric.trigger
     if event:
         event = Match(events.find(event.column, "event"), event.label)
     if len(value) == 1:
         value, event = _as_counted(events, value[0], event)
-    if covariate and fold(covariate) == PRE_EXPOSURE:
-        covariate = PRE_EXPOSURE
-    elif covariate:
-        covariate = _in_any(tables, covariate, "covariate")
-        if covariate in value:
-            raise refusal("covariate_is_outcome", column=covariate)
+    if funnel:
+        funnel = replace(funnel, column=events.find(funnel.column, "funnel"))
+    if trigger and len(value) > 1:
+        raise refusal("trigger_of_panel")
+    if trigger:
+        triggering = table_called(tables, metric.trigger_table or metric.table)
+        trigger = Match(triggering.find(trigger.column, "trigger"), trigger.label)
+    covariates = _all_in_any(tables, metric.covariates, "covariate", MAX_COVARIATES)
+    for column in set(covariates).intersection(value):
+        raise refusal("covariate_is_outcome", column=column)
     if metric.denominator:
         counted = table_called(tables, metric.denominator_table or metric.table)
         column_or_match(counted, metric.denominator, "denominator")
         if len(value) > 1:
             raise refusal("ratio_of_panel")
-    return replace(metric, value=value, event=event, covariate=covariate)
+    return replace(
+        metric,
+        value=value,
+        event=event,
+        funnel=funnel,
+        trigger=trigger,
+        covariate=one_or_more(covariates),
+    )
 
 
 def _as_counted(

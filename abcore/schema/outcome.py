@@ -109,6 +109,8 @@ def outcome_name(metric: Metric, plan: Plan) -> str:
     said = [label for column, label in plan.data.where if mentions(column, ("metric", "kpi"))]
     if summary := dict(plan.data.summary):
         return " ".join([*said, summary.get("successes") or summary["mean"]])
+    if metric.funnel:
+        said.append(metric.funnel.labels[-1])
     if event := metric.event:
         if event.label == ANY or mentions(event.column, words.HARM):
             said.append(event.column)

@@ -29,8 +29,8 @@ def with_tables_named(plan: Plan) -> Plan:
     """Each metric with its table, which may be left out only where there is no choice."""
     names = [each.name for each in plan.tables if each.role == "events"]
     if not plan.tables:
-        for metric in (each for each in plan.metrics if each.table or each.denominator_table):
-            raise refusal("no_tables", option="table" if metric.table else "denominator_table")
+        for option in (option for metric in plan.metrics for option in metric.tables):
+            raise refusal("no_tables", option=option)
         return plan
     if not names:
         raise refusal("no_events_table")
@@ -40,8 +40,8 @@ def with_tables_named(plan: Plan) -> Plan:
             if metric.is_primary:
                 raise question("which_table", option="table", choices=names)
             raise refusal("metric_without_table", name=metric.name, known=names)
-        for option in ("table", "denominator_table"):
-            if (name := getattr(metric, option)) and name not in names:
+        for option, name in metric.tables.items():
+            if name not in names:
                 hint = suggestion(name, names)
                 raise refusal("no_such_events", option=option, name=name, suggestion=hint)
         return replace(metric, table=metric.table or names[0])
@@ -52,7 +52,7 @@ def with_tables_named(plan: Plan) -> Plan:
 def tables_in_use(plan: Plan) -> list[TablePlan]:
     """The primary metric's first, and the assignments last."""
     metrics = with_tables_named(plan).metrics
-    measured = [name for each in metrics for name in (each.table, each.denominator_table) if name]
+    measured = [name for each in metrics for name in each.tables.values()]
     rest = [
         each for role in ("attributes", "assignments") for each in plan.tables if each.role == role
     ]

@@ -10,6 +10,7 @@ from abcore.base.arrays import Floats, Ints
 from abcore.messages import refusal
 from abcore.metrics.additive import AdditiveKind
 from abcore.metrics.preparing import prepare
+from abcore.metrics.scope import Scope
 from abcore.metrics.units import Units
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
@@ -40,7 +41,7 @@ class Replayed:
             kind,
             metric,
             replace(log, strata=design.strata),
-            cohort=plan.design.cohort,
+            Scope.of(metric, plan, log),
             groups=self._arms,
             stratum_cells=_STRATUM_CELLS,
         )
@@ -107,8 +108,8 @@ class RowsAsUsers:
     """The primary metric with each row counted as a user, as a careless analysis would."""
 
     def __init__(self, events: Events, primary: Replayed, arms: int) -> None:
-        scope, metric, kind = primary.summing.scope, primary.scorer.metric, primary.scorer.kind
-        value = events.values[kind.inputs(metric)[VALUE]]
+        scope, metric, kind = primary.summing.scope, primary.summing.metric, primary.summing.kind
+        value = kind.rows(events, metric, scope.placed(events))[VALUE]
         look = np.maximum(scope.timeline.tail(scope.looks).index_of(events.time), 0)
         blank_is_zero = kind.is_rate or not metric.value
         kept = ~np.isnan(value) | blank_is_zero

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from abcore.analysis.direction import directed
-from abcore.analysis.measure import with_kinds
+from abcore.analysis.fitting import with_kinds
 from abcore.base.arrays import Floats
 from abcore.base.progress import Progress, no_progress
 from abcore.base.timeline import Timeline

@@ -1,12 +1,13 @@
 """An experiment's sums as an .npz archive. Nothing is pickled, so an imported file runs no code.
 
-Format 2 adds the arrays of products, strata and arrivals. Where they are absent, as in format 1,
-those fields are None.
+Format 2 adds the arrays of products, strata, ranks and arrivals, and the names of the values. Where
+they are absent, as in format 1, those fields are None. A metric's steps and segments lie under it.
 """
 
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from abcore.sums import moments, products
 from abcore.sums.looks import Looks, Strata
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.products import Products
+from abcore.sums.ranks import BY_LOOK, Ranks
 
 _PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes")
 Arrays = Mapping[str, Any]
@@ -24,13 +26,27 @@ Arrays = Mapping[str, Any]
 def packed(every: Sequence[Looks], arrivals: Arrivals | None) -> bytes:
     arrays = _named("arrivals", asdict(arrivals) if arrivals else {})
     for index, looks in enumerate(every):
-        own = {name: getattr(looks, name) for name in _PLAIN_ARRAYS} | _parts(looks)
-        if looks.strata:
-            own |= _named("strata", _parts(looks.strata))
-        arrays |= _named(str(index), own)
+        arrays |= _named(str(index), _arrays_of(looks))
     out = io.BytesIO()
     np.savez_compressed(out, allow_pickle=False, **arrays)
     return out.getvalue()
+
+
+def _arrays_of(looks: Looks) -> dict[str, Any]:
+    own = {name: getattr(looks, name) for name in _PLAIN_ARRAYS} | _parts(looks)
+    own["names"] = np.array(looks.moments.names)
+    if looks.strata:
+        own |= _named("strata", _parts(looks.strata))
+    if looks.ranks:
+        own |= _named("ranks", looks.ranks.arrays())
+    if looks.reweighted:
+        own |= _named("reweighted", _arrays_of(looks.reweighted))
+    if looks.segments:
+        own["segments"] = np.array(list(looks.segments))
+    for name, parts in (("steps", looks.steps), ("segments", looks.segments.values())):
+        for index, part in enumerate(parts):
+            own |= _named(f"{name}.{index}", _arrays_of(part))
+    return own
 
 
 def _parts(sums: Looks | Strata) -> dict[str, Any]:
@@ -48,18 +64,46 @@ def _named(prefix: str, arrays: Arrays) -> dict[str, Any]:
 def unpacked(
     content: bytes, names: Sequence[tuple[str, ...]]
 ) -> tuple[list[Looks], Arrivals | None]:
-    """`names` are those of each metric's values."""
+    """`names` are those of each metric's values, for sums that do not say."""
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
         arrays = dict(archive)
-    every = []
-    for index, own_names in enumerate(names):
-        own: dict[str, Any] = {name: arrays.get(f"{index}.{name}") for name in _PLAIN_ARRAYS}
-        if f"{index}.strata.moments.users" in arrays:
-            own["strata"] = Strata(**_parts_from(arrays, f"{index}.strata", own_names))
-        every.append(Looks(**own, **_parts_from(arrays, str(index), own_names)))
+    every = [_looks_from(arrays, str(index), own) for index, own in enumerate(names)]
     if "arrivals.starts" not in arrays:
         return every, None
     return every, Arrivals(**_under(arrays, "arrivals", [each.name for each in fields(Arrivals)]))
+
+
+def _looks_from(arrays: Arrays, prefix: str, names: tuple[str, ...]) -> Looks:
+    def has(part: str) -> bool:
+        return f"{prefix}.{part}" in arrays
+
+    def under(part: str) -> Looks:
+        return _looks_from(arrays, f"{prefix}.{part}", names)
+
+    names = tuple(map(str, arrays.get(f"{prefix}.names", names)))
+    own: dict[str, Any] = {name: arrays.get(f"{prefix}.{name}") for name in _PLAIN_ARRAYS}
+    if has("strata.moments.users"):
+        own["strata"] = Strata(**_parts_from(arrays, f"{prefix}.strata", names))
+    if has("ranks.ladder"):
+        own["ranks"] = _ranks_from(arrays, f"{prefix}.ranks")
+    steps = takewhile(lambda step: has(f"steps.{step}.entered"), count())
+    segments = enumerate(arrays.get(f"{prefix}.segments", ()))
+    return Looks(
+        **own,
+        **_parts_from(arrays, prefix, names),
+        reweighted=under("reweighted") if has("reweighted.entered") else None,
+        steps=tuple(under(f"steps.{step}") for step in steps),
+        segments={(str(by), str(name)): under(f"segments.{at}") for at, (by, name) in segments},
+    )
+
+
+def _ranks_from(arrays: Arrays, prefix: str) -> Ranks:
+    return Ranks(
+        share=float(arrays[f"{prefix}.share"]),
+        of_clusters=bool(arrays[f"{prefix}.of_clusters"]),
+        percentiles=arrays.get(f"{prefix}.percentiles"),
+        **_under(arrays, prefix, BY_LOOK),
+    )
 
 
 def _parts_from(arrays: Arrays, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:

@@ -45,7 +45,8 @@ class _About:
     arms: tuple[str, ...]
     timeline: Timeline
     looks: list[dict[str, Any]]
-    segments: list[str]
+    segments: list[str] = field(default_factory=list)
+    """In format 1, the primary metric's, whose sums follow those of the metrics."""
     caps: tuple[float | None, ...]
     account: Account
     notes: list[_NoteText]
@@ -61,14 +62,14 @@ class _About:
 
 def encode(record: Record, measured: Measured) -> dict[str, Any]:
     """The history has a table of its own."""
-    every = [*measured.looks, *measured.segments.values()]
-    metrics = _metrics_of(measured.plan, len(measured.segments))
     about = _About(
         options=measured.plan.to_dict() | {"method": measured.plan.decision.method},
         arms=measured.arms,
         timeline=measured.timeline,
-        looks=[{"metric": each.kind, "has_covariate": bool(each.covariate)} for each in metrics],
-        segments=list(measured.segments),
+        looks=[
+            {"metric": each.kind, "has_covariate": bool(each.covariate)}
+            for each in measured.plan.metrics
+        ],
         caps=tuple(each.high for each in measured.caps),
         low_caps=tuple(each.low for each in measured.caps),
         furthest_users=measured.furthest_users,
@@ -91,7 +92,7 @@ def encode(record: Record, measured: Measured) -> dict[str, Any]:
         "stale": record.stale and record.stale.worded().encode(errors="replace").decode(),
         "files": _json(record.files),
         "measured": _json(about),
-        "sums": archive.packed(every, measured.arrivals),
+        "sums": archive.packed(measured.looks, measured.arrivals),
     }
 
 
@@ -113,17 +114,20 @@ def decode(row: dict[str, Any], history: Sequence[sqlite3.Row]) -> tuple[Record,
         for metric in _metrics_of(plan, len(about.segments))
     ]
     every, arrivals = archive.unpacked(row["sums"], names)
+    looks, by_segment = every[: len(plan.metrics)], every[len(plan.metrics) :]
+    if about.segments:
+        keys = [(str(plan.design.by), name) for name in about.segments]
+        looks[0] = looks[0].with_segments(dict(zip(keys, by_segment, strict=True)))
     messages = about.messages or [_from_sentence(each.message, each.code) for each in about.notes]
     notes = [Note.of(said, text.level) for said, text in zip(messages, about.notes, strict=True)]
     measured = Measured(
         plan=plan,
         arms=about.arms,
         timeline=about.timeline,
-        looks=tuple(every[: len(plan.metrics)]),
+        looks=tuple(looks),
         arrivals=arrivals,
         caps=tuple(starmap(Limits, zip_longest(about.low_caps, about.caps))),
         furthest_users=about.furthest_users,
-        segments=dict(zip(about.segments, every[len(plan.metrics) :], strict=True)),
         account=about.account,
         guessed={},
         notes=tuple(notes),

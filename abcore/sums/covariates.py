@@ -1,10 +1,11 @@
 """Adjustment for what was known of users at entry (CUPED)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from abcore.base.arrays import Bools, Floats, divide
 from abcore.sums.moments import Moments, outer
-from abcore.sums.steps import Steps
 
 COVARIATE = "covariate"
 NO_COVARIATE = "no covariate"
@@ -13,11 +14,9 @@ ROUNDING = 1e-11
 """A spread this small beside the values themselves is rounding, not variation."""
 
 
-def with_covariate(steps: Steps, by_user: Floats) -> Steps:
-    """A missing one becomes 0 beside an indicator: no user is dropped, and no value invented."""
-    known = np.nan_to_num(by_user)[steps.user]
-    is_missing = np.isnan(by_user).astype(float)[steps.user]
-    return steps.with_values({COVARIATE: known, NO_COVARIATE: is_missing})
+def covariates_among(names: Sequence[str]) -> list[str]:
+    """With several covariates or with labels, the values' names go on to say which."""
+    return [name for name in names if name.startswith(NAMES)]
 
 
 def varies(moments: Moments, name: str) -> Bools:
@@ -28,11 +27,12 @@ def varies(moments: Moments, name: str) -> Bools:
 
 def slopes(pooled: Moments, gradient: Floats) -> Floats:
     """Least squares of the metric on the covariates. Shaped like `mean`, 0 for other values."""
-    places = [pooled.names.index(name) for name in NAMES]
+    names = covariates_among(pooled.names)
+    places = [pooled.names.index(name) for name in names]
     with_all = pooled.squares[..., places, :]
     own = with_all[..., places]
     spread = np.sqrt(np.maximum(np.diagonal(own, axis1=-2, axis2=-1), 0))
-    scale = divide(np.stack([varies(pooled, name) for name in NAMES], axis=-1), spread, 0)
+    scale = divide(np.stack([varies(pooled, name) for name in names], axis=-1), spread, 0)
     scales = outer(scale, scale)
     inverse = np.linalg.pinv(own * scales, rcond=1e-9, hermitian=True) * scales
     found = np.zeros(pooled.mean.shape)

@@ -6,14 +6,16 @@ part of the users who changed.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from abcore.base.arrays import Bools, Floats, Ints, divide, previous
-from abcore.sums.moments import VALUE, Moments
+from abcore.sums.moments import VALUE, Moments, outer
 from abcore.sums.steps import Steps
 
+_FEW_VALUES = 6
 _CANCELLATION = 1e-6
 """A running sum of squares that has fallen to this share of its peak has lost too many digits."""
 
@@ -65,10 +67,7 @@ def sum_steps(steps: Steps, group_of_user: Ints, groups: int, looks: int) -> Mom
     """Moments shaped (groups, looks)."""
     grid = _Grid(steps, group_of_user, groups, looks)
     centred = [_centred(grid, values) for values in steps.values.values()]
-    size = len(centred)
-    squares, cross = np.zeros((2, groups, looks, size, size))
-    for i, j in np.ndindex(size, size):
-        squares[..., i, j], cross[..., i, j] = _products(grid, centred[i], centred[j])
+    squares, cross = _products(grid, centred)
     is_nonzero = steps.values[VALUE] != 0
     became_nonzero = grid.over_steps(is_nonzero) - grid.over_changes(is_nonzero[grid.replaced])
     moments = Moments(
@@ -113,16 +112,38 @@ def _origin(values: Floats) -> float:
     return float(low) if high - low < abs(low) else 0.0
 
 
-def _products(grid: _Grid, left: _Centred, right: _Centred) -> tuple[Floats, Floats]:
-    """At each look, the centred products of two values; and the same with `left` a look earlier."""
-    gained = grid.over_steps(left.new * right.new)
-    lost = grid.over_changes(left.old * right.old)
-    moved = left.idle_sum * right.drift + left.drift * right.idle_sum
-    moved += grid.idle * left.drift * right.drift
+def _products(grid: _Grid, values: Sequence[_Centred]) -> tuple[Floats, Floats]:
+    """At each look, the centred products of every two values; and with the first a look earlier."""
+    new, old = [each.new for each in values], [each.old for each in values]
+    idle_sum = np.stack([each.idle_sum for each in values], axis=-1)
+    drift = np.stack([each.drift for each in values], axis=-1)
+    gained = _products_by_slot(grid.slot, new, new, grid.shape)
+    lost = _products_by_slot(grid.change_slot, old, old, grid.shape)
+    moved = outer(idle_sum, drift) + outer(drift, idle_sum)
+    moved += outer(grid.idle[..., None] * drift, drift)
     squares = (gained - lost + moved).cumsum(1)
-    of_idle = previous(squares) - lost + left.idle_sum * right.drift
-    of_changed = grid.over_changes(left.old * right.new[grid.changes])
-    return squares, of_changed + of_idle
+    of_idle = previous(squares, axis=1) - lost + outer(idle_sum, drift)
+    changed = [each[grid.changes] for each in new]
+    return squares, _products_by_slot(grid.change_slot, old, changed, grid.shape) + of_idle
+
+
+def _products_by_slot(
+    slot: Ints, left: Sequence[Floats], right: Sequence[Floats], shape: tuple[int, int]
+) -> Floats:
+    """Shaped (*shape, values, values). With many values, sorting the steps by slot pays."""
+    size = len(left)
+    found = np.zeros((math.prod(shape), size, size))
+    if size <= _FEW_VALUES:
+        for i, j in np.ndindex(size, size):
+            found[:, i, j] = np.bincount(slot, left[i] * right[j], len(found))
+    else:
+        order = np.argsort(slot)
+        rows, columns = (np.stack(each, axis=1)[order] for each in (left, right))
+        ends = np.searchsorted(slot[order], np.arange(len(found) + 1))
+        for place in np.flatnonzero(np.diff(ends)):
+            own = slice(ends[place], ends[place + 1])
+            found[place] = rows[own].T @ columns[own]
+    return found.reshape(*shape, size, size)
 
 
 def _recompute_cancelled(moments: Moments, steps: Steps, grid: _Grid) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from abcore.base.arrays import Floats, previous
 from abcore.sums import clusters
-from abcore.sums.covariates import COVARIATE, ROUNDING, slopes
+from abcore.sums.covariates import ROUNDING, covariates_among, slopes
 from abcore.sums.moments import VALUE, Moments, outer
 
 Estimate = tuple[Floats, Mapping[str, Floats | float]]
@@ -51,7 +51,7 @@ class Estimator:
         sides = clusters.per_user(about)
         mean, gradient = self.estimate(sides)
         weights = sides.vector(gradient, otherwise=0)
-        if self.adjust and COVARIATE in moments.names:
+        if self.adjust and covariates_among(moments.names):
             pooled = clusters.per_user(moments.pooled(0))
             slope = slopes(pooled, pooled.vector(self.estimate(pooled)[1], otherwise=0))
             centre = pooled if means is None else clusters.per_user(about.pooled(0))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from abcore.base.arrays import Floats
-from abcore.sums.covariates import COVARIATE
+from abcore.sums.covariates import covariates_among
 from abcore.sums.moments import Moments
 from abcore.sums.products import Products
+from abcore.sums.ranks import Ranks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +58,14 @@ class Looks:
     """By arm, the index of the look from which it is compared within entry periods."""
     typical: "Looks | None" = None
     """A few runs with their products, whose covariance all the simulated runs share."""
+    ranks: Ranks | None = None
+    """Of a quantile, whose moments are those of the values at or below it."""
+    reweighted: "Looks | None" = None
+    """A quantile's stand-in for strata: the same, with every arm weighted to one mix of them."""
+    steps: "tuple[Looks, ...]" = ()
+    """Of a funnel: those before the last."""
+    segments: "Mapping[tuple[str, str], Looks]" = field(default_factory=dict)
+    """By column and name."""
 
     @property
     def arms(self) -> int:
@@ -68,11 +77,21 @@ class Looks:
 
     @property
     def has_covariate(self) -> bool:
-        return COVARIATE in self.moments.names
+        return bool(covariates_among(self.moments.names))
+
+    @property
+    def can_stratify(self) -> bool:
+        return bool(self.strata or self.reweighted)
 
     @property
     def is_fixed_cohort(self) -> bool:
         return has_no_arrivals(self.entered)
+
+    def with_segments(self, segments: "Mapping[tuple[str, str], Looks]") -> "Looks":
+        """Those that have users."""
+        return replace(
+            self, segments={k: each for k, each in segments.items() if each.entered.any()}
+        )
 
     def head(self, count: int) -> "Looks":
         """The sums as they stood at an earlier look."""
@@ -86,6 +105,10 @@ class Looks:
             moments=self.moments.head(count),
             products=self.products and self.products.head(count),
             strata=self.strata and self.strata.head(count),
+            ranks=self.ranks and self.ranks.head(count),
+            reweighted=self.reweighted and self.reweighted.head(count),
+            steps=tuple(each.head(count) for each in self.steps),
+            segments={key: each.head(count) for key, each in self.segments.items()},
             extremes=None,
             by_age=None,
             **by_look,

@@ -75,6 +75,20 @@ class Moments:
     def arrays(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in ARRAYS}
 
+    def with_names(self, names: tuple[str, ...]) -> "Moments":
+        """With these values, of which any that it lacks are 0 for every user."""
+        if names == self.names:
+            return self
+        placing = np.equal.outer(names, self.names).astype(float)
+        return replace(
+            self,
+            names=names,
+            mean=self.mean @ placing.T,
+            squares=placing @ self.squares @ placing.T,
+            cross=placing @ self.cross @ placing.T,
+            carried=self.carried @ placing.T,
+        )
+
     def mapped(self, function: Callable[[Floats], Floats]) -> "Moments":
         arrays = {name: function(array) for name, array in self.arrays().items()}
         return Moments(names=self.names, **arrays)

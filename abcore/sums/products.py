@@ -12,6 +12,8 @@ from abcore.sums.steps import Steps
 
 MOST_LOOKS = 120
 _MOST_CELLS = 3_500_000
+_FEW_VALUES = 6
+_MOST_VALUES_AT_LOOKS = 360
 _CELLS_IN_A_BLOCK = 120_000
 """Few enough to stay in the processor's cache."""
 ARRAYS = ("users", "between", "carried")
@@ -20,6 +22,8 @@ ARRAYS = ("users", "between", "carried")
 def reach(looks: int, *, arms: int, values: int, by_stratum: bool = False) -> int:
     """How many of the first looks get products. Later looks must not change it."""
     room = _MOST_CELLS / (arms * values**2)
+    if values > _FEW_VALUES:  # Each user costs the square of the values at all those looks.
+        looks = min(looks, _MOST_VALUES_AT_LOOKS // values)
     return min(looks, MOST_LOOKS, int(room ** (1 / 3 if by_stratum else 1 / 2)))
 
 

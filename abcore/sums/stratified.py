@@ -144,7 +144,7 @@ def stratified(
         mean=spliced(np.where(users > 0, terms.linear.mean, np.nan), plain.mean),
         squares=spliced(terms.total(terms.squares), plain.squares),
         cross=plain.cross,
-        covariance=_spliced_covariance(plain.covariance, inside, since),
+        covariance=spliced_covariance(plain.covariance, inside, since),
         is_observed_once=plain.is_observed_once,
         members=members,
         effective=plain.effective,
@@ -156,7 +156,7 @@ def stratified(
     )
 
 
-def _spliced_covariance(plain: Floats | None, inside: Floats | None, since: int) -> Floats | None:
+def spliced_covariance(plain: Floats | None, inside: Floats | None, since: int) -> Floats | None:
     """Nothing is known between a look before the switch and one after."""
     if plain is None or inside is None or inside.shape[-1] <= since:
         return plain[..., :since, :since] if plain is not None and since else None

@@ -25,9 +25,7 @@ class Events:
     key: Ints | None = None
     """By user: the hash of the id, or the row's place where there are no ids."""
     traits: Mapping[Quantity, Floats] = field(default_factory=dict)
-    """By user: what was known at entry."""
-    segment: Ints | None = None
-    """By user: an index into the segments."""
+    """By user: what was known at entry. A label is its index in the log's `labels`."""
     cluster: Ints | None = None
     """By user, where clusters were randomised: one of the shard's, numbered from 0."""
     user: Ints
@@ -51,8 +49,14 @@ class Events:
         """By user: what was randomised."""
         return np.arange(len(self.arm)) if self.cluster is None else self.cluster
 
+    def clusters_within(self, segment: Ints) -> Ints | None:
+        """By user. A cluster is a unit in each segment that it reaches."""
+        if self.cluster is None:
+            return None
+        apart = self.cluster * (segment.max(initial=0) + 1) + segment
+        return np.unique(apart, return_inverse=True)[1]
+
     def of_users(self, chosen: Bools) -> "Events":
-        """Without segments."""
         rows = chosen[self.user]
         return Events(
             arm=self.arm[chosen],
@@ -66,7 +70,6 @@ class Events:
 
     @staticmethod
     def joined(shards: Sequence["Events"]) -> "Events":
-        """Without segments."""
         firsts = np.cumsum([0, *(len(each.arm) for each in shards[:-1])])
         users = [each.user + first for each, first in zip(shards, firsts, strict=True)]
         cluster = None
@@ -99,7 +102,11 @@ class EventLog:
     is_clustered: bool = False
     strata: EntryStrata | None = None
     """Those within which sums are to be kept. Measuring chooses them."""
-    segments: tuple[str, ...] = ()
+    labels: Mapping[Quantity, tuple[str, ...]] = field(default_factory=dict)
+    """Of the traits that are no numbers."""
+    date_only: frozenset[str] = frozenset()
+    """The tables whose rows have no time of day. A log's one table has the empty name."""
+    has_entry_times: bool = True
     binary: frozenset[Quantity] = frozenset()
     """The quantities whose every value is 0 or 1."""
     identify: Callable[[int], Message | None] = lambda key: None

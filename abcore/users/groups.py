@@ -19,7 +19,6 @@ from abcore.sources.workspace import numbers_of
 
 TINY = -2
 """In place of an arm, for a label that is taken for a typing slip."""
-_NO_SEGMENT = "(not set)"
 
 
 @dataclass(frozen=True)
@@ -99,10 +98,16 @@ def _label_sizes(labels: int, rows: Rows) -> Ints:
     return np.stack([sizes, shared, np.full(labels, count)])
 
 
-def segments_of(codes: LabelCodes, column: str) -> Groups:
-    """The last segment holds the users who have none."""
+def labels_of(codes: LabelCodes) -> Groups:
+    """Of a column that describes users, in order."""
     labels = codes.names
     if len(labels) > MAX_SEGMENTS:
-        raise refusal("too_many_segments", column=column, count=len(labels), limit=MAX_SEGMENTS)
+        raise refusal(
+            "too_many_segments",
+            option=codes.option,
+            column=codes.column,
+            count=len(labels),
+            limit=MAX_SEGMENTS,
+        )
     ordered = sorted(labels, key=natural_order)
-    return Groups((*ordered, _NO_SEGMENT), np.array([*map(ordered.index, labels), len(labels)]))
+    return Groups(tuple(ordered), np.array([*map(ordered.index, labels), BLANK]))

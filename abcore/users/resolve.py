@@ -26,7 +26,8 @@ class EntryRules:
     """What every shard must know to treat its users as the others do."""
 
     arms: Groups
-    segments: Groups | None
+    labels: Mapping[str, Groups]
+    """By their columns."""
     slots: Mapping[Quantity, tuple[str, ...]]
     """The columns that hold each quantity. The first is the primary outcome."""
     unit: str
@@ -38,6 +39,8 @@ class EntryRules:
     """Of rounded ids that stand for several users."""
     date_only: tuple[int, ...]
     """Their outcomes have no time of day, so an exposure counts from the start of its day."""
+    outcome_tables: tuple[int, ...] = ()
+    """Where arms come from a table of their own: the tables of events."""
     attributes: tuple[int, ...] = ()
     """These have one row a user."""
     choosing_users: tuple[int, ...] = ()
@@ -100,7 +103,6 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         entry=found.entry[is_member],
         key=found.key[is_member],
         traits={q: each[is_member] for q, each in _traits(rules, found, rows).items()},
-        segment=_segments(rules.segments, found, rows)[is_member] if rules.segments else None,
         cluster=None if found.cluster is None else found.cluster[is_member],
         user=(is_member.cumsum() - 1).astype(np.int32)[found.user[outcomes]],
         time=rows["time"][outcomes],
@@ -111,6 +113,10 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         },
     )
     _tally_users(tally, found, is_member, rows)
+    if rules.outcome_tables:
+        has_row = np.zeros(len(is_member), bool)
+        has_row[found.user[np.isin(tables_of(rows["place"]), rules.outcome_tables)]] = True
+        tally.without_rows = int((is_member & ~has_row).sum())
     tally.users = np.bincount(events.arm, minlength=len(tally.users))
     entry_of_unit = found.units.entry
     is_first_row = events.time == found.counts_from[outcomes]
@@ -254,6 +260,8 @@ def _traits(rules: EntryRules, found: _Membership, rows: Rows) -> dict[Quantity,
     traits: dict[Quantity, Floats] = {}
     for quantity, (slot, *_) in rules.slots.items():
         column = rows[slot]
+        if labels := rules.labels.get(slot):
+            column = np.where(column == BLANK, np.nan, labels.of_label[column])
         if quantity.timing is Timing.AT_ENTRY:
             traits[quantity] = _at_entry(column, ~np.isnan(column), found, rows["time"])
         elif quantity.timing is Timing.BEFORE_ENTRY:
@@ -261,12 +269,6 @@ def _traits(rules: EntryRules, found: _Membership, rows: Rows) -> dict[Quantity,
             totals = np.bincount(found.user[found.is_before], before, len(found.entry))
             traits[quantity] = totals.astype(float)
     return traits
-
-
-def _segments(segments: Groups, found: _Membership, rows: Rows) -> Ints:
-    by_row = segments.of_label[rows["segment"]].astype(float)
-    by_user = _at_entry(by_row, rows["segment"] != BLANK, found, rows["time"])
-    return np.nan_to_num(by_user, nan=segments.of_label[BLANK]).astype(np.int16)
 
 
 def _at_entry(column: Floats, is_filled: Bools, found: _Membership, time: Ints) -> Floats:
@@ -310,6 +312,9 @@ def _tally_values(tally: Tally, events: Events, is_first_row: Bools) -> None:
         is_recorded = ~np.isnan(column)
         if is_recorded.any():
             tally.recorded.add(quantity)
+        if quantity.steps:
+            steps = np.flatnonzero(np.bincount(column[is_recorded].astype(np.intp)))
+            tally.steps_seen.update((quantity, step) for step in steps.tolist())
         if (is_recorded & (column != 0) & (column != 1)).any():
             tally.not_binary.add(quantity)
     primary = next(iter(events.values.values()))

@@ -45,12 +45,16 @@ class Tally:
     mixed_clusters: int = 0
     """Of those, the ones that are in several arms."""
     without_cluster: int = 0
+    without_rows: int = 0
+    """Assigned users who have no event at all."""
     has_waiting_rows: bool = False
     first_arms_changed: bool = False
     last: int = -NEVER
     """The time of the last outcome."""
     rows_by_period: Counter[int] = field(default_factory=Counter)
     recorded: set[Quantity] = field(default_factory=set)
+    steps_seen: set[tuple[Quantity, int]] = field(default_factory=set)
+    """Funnels with the numbers of their steps."""
     not_binary: set[Quantity] = field(default_factory=set)
     enter_by_outcome: bool = True
     """Whether every user's first row is a positive outcome."""
@@ -95,5 +99,7 @@ class Tally:
         self.last = max(self.last, other.last)
         self.rows_by_period.update(other.rows_by_period)
         self.recorded |= other.recorded
+        self.steps_seen |= other.steps_seen
+        self.without_rows += other.without_rows
         self.not_binary |= other.not_binary
         self.enter_by_outcome &= other.enter_by_outcome

@@ -65,8 +65,11 @@ def status_of(band: Band, metric: Metric, look: int) -> Status:
     return Status("Within margin" if found.inside[at] else "Unclear", "neutral")
 
 
-def comparison(analysis: Analysis, scored: Scored, arm: int, band: Band, look: int) -> Comparison:
-    metric, kind = scored.metric, scored.kind
+def comparison(
+    analysis: Analysis, scored: Scored, arm: int, band: Band, look: int, *, is_part: bool = False
+) -> Comparison:
+    """With `is_part`, the band is of a step or a segment, which has no role of its own."""
+    metric, kind = scored.metric.described if is_part else scored.metric, scored.kind
     control_users, arm_users = band.contrast.people[:, look - 1]
     control_mean, arm_mean = band.contrast.mean[:, look - 1]
     control_level, arm_level = levels_of(control_mean, arm_mean, kind)

@@ -6,14 +6,15 @@ import numpy as np
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
-from abcore.base.figures import ABSENT, number, percent
+from abcore.base.figures import ABSENT, counted, number, percent
 from abcore.inference.bands import Band
 from abcore.inference.method import Method
 from abcore.inference.width import MIN_NONZERO, MIN_USERS, Closed
 from abcore.metrics.kind import MetricKind
 from abcore.parsing.labels import ANY
+from abcore.plans.lengths import Duration, Length
 from abcore.plans.metric import Metric
-from abcore.plans.values import Amount
+from abcore.plans.values import Amount, Match
 from abcore.schema.vocabulary import EVENT, ranked
 
 _CLOSED_REASONS = {
@@ -25,6 +26,7 @@ _CLOSED_REASONS = {
     Closed.NOT_HORIZON: "this method gives a band only at the planned horizon",
     Closed.NO_NOISE: "no variation within users can be measured yet",
     Closed.NO_SHARED_PERIOD: "the two arms never took new users in the same period",
+    Closed.FEW_BEYOND: "too few users lie beyond the percentile",
 }
 
 
@@ -57,15 +59,40 @@ def method_name(method: Method) -> str:
 
 def metric_name(analysis: Analysis, scored: Scored | None = None) -> str:
     """From what it measures. By default, the primary one."""
-    scored, noun = scored or analysis.primary, analysis.timeline.noun
+    scored = scored or analysis.primary
+    return uncapped_name(analysis, scored) + (", capped" if scored.metric.cap else "")
+
+
+def uncapped_name(analysis: Analysis, scored: Scored) -> str:
+    """As programs know it."""
+    metric, noun = scored.metric, analysis.timeline.noun
     if summary := dict(analysis.plan.data.summary):
         if "successes" in summary:
             return f"{summary['successes']} per {summary['users']}"
         return "the mean"
-    name = scored.kind.label(scored.metric, measured_thing(scored.metric), noun)
-    if scored.metric.window:
-        name += f" in the first {scored.metric.window} {noun}s"
+    name = scored.kind.label(metric, measured_thing(metric), noun) + _stretch(metric, noun)
+    if trigger := metric.trigger or analysis.plan.primary.trigger:
+        name += f", among users who reached {_rows_of(trigger)}"
     return name
+
+
+def _stretch(metric: Metric, noun: str) -> str:
+    """The part of a user's time that counts."""
+    delay, window = (_spoken(each, noun) for each in (metric.delay, metric.window))
+    if isinstance(metric.delay, int) and isinstance(metric.window, int):
+        first, last = metric.delay + 1, metric.delay + metric.window
+        return f" in {noun}s {first} to {last}" if last > first else f" in {noun} {first}"
+    if delay:
+        return (
+            f" in the {window} after the first {delay}" if window else f" after the first {delay}"
+        )
+    return f" in the first {window}" if window else ""
+
+
+def _spoken(length: Length | None, noun: str) -> str:
+    if isinstance(length, Duration):
+        return counted(length.count, length.noun)
+    return f"{length} {noun}s" if length else ""
 
 
 def measured_thing(metric: Metric) -> str:
@@ -75,14 +102,20 @@ def measured_thing(metric: Metric) -> str:
         return metric.value[0]
     if not metric.event:
         return metric.table or "rows"
-    column, label = metric.event
+    return _rows_of(metric.event)
+
+
+def _rows_of(match: Match) -> str:
+    column, label = match
     if label == ANY:
         return column
     return label if ranked([column], EVENT) else f"{column} is {label}"
 
 
 def title_of(analysis: Analysis, scored: Scored) -> str:
-    return scored.metric.name or metric_name(analysis, scored)
+    if not (name := scored.metric.name):
+        return metric_name(analysis, scored)
+    return f"{name}, capped" if scored.metric.cap and "cap" not in name.lower() else name
 
 
 def standing_title(analysis: Analysis) -> str:

@@ -24,6 +24,7 @@ from abcore.views.naming import method_name
 from abcore.views.rows import Row
 
 HORIZON_QUESTION = "How long was this planned to run?"
+KIND_OF_METRIC = "Kind of metric"
 _SHOWN_FIRST = ("user", "arm", "time")
 _DECLARED = Metric.options() | PlanRequest.options() | CheckRequest.options() | OPTIONS
 _DECLARED |= {f"world.{name}": option for name, option in World.options().items()}
@@ -31,6 +32,7 @@ _DECLARED |= {f"strategy.{name}": option for name, option in Strategy.options().
 _DECLARED |= {f"spec.{name}": option for name, option in Spec.options().items()}
 _TITLES = {name: option.title for name, option in _DECLARED.items()} | {
     "horizon": HORIZON_QUESTION,
+    "metric": KIND_OF_METRIC,
     "attach": "Allow them, and read them now",
     "accept_source": "Accept the source as it is",
 }
@@ -43,6 +45,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "growing": "Users arrive and stay",
         "static": "A fixed cohort",
     },
+    "quantile_of": {"users": "Users' totals", "rows": "Single rows"},
     "outcome": {"gaussian": "Normal", "bernoulli": "Yes or no", "revenue": "Like revenue"},
     "policy": {
         "split": "Fixed split",
@@ -72,7 +75,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
     "cluster": {NO_COLUMN: "None: users one by one"},
     "exposure_time": {NO_COLUMN: "None: from the start"},
 }
-_HOLD_MATCHES = ("event", "where", "denominator", "value")
+_HOLD_MATCHES = ("event", "trigger", "where", "denominator", "value")
 
 
 def label_of(name: str) -> Callable[[str], str]:
@@ -94,6 +97,9 @@ def as_title(option: str, value: str = "") -> str:
     title = _TITLES.get(option) or option.replace("_", " ").capitalize()
     if (option, value) == ("lower_is_better", "no"):
         return "“Higher is better”"
+    if option == "metric" and (kind := KINDS.get(value)):
+        is_alone = sum(each.family == kind.family for each in KINDS.values()) == 1
+        return f"“{title}” set to “{kind.family}”" + ("" if is_alone else f" and “{kind.title}”")
     return f"“{title}” set to “{label_of(option)(value)}”" if value else f"“{title}”"
 
 
@@ -173,11 +179,11 @@ def _shown(settings: dict[str, Any], name: str) -> str:
     value = settings.get(name, _DECLARED[name].default)
     if value in (None, ()):
         return "not set"
-    if name in ("futility", "typical_lift", "control_share"):
+    if name in ("futility", "typical_lift", "control_share", "quantile"):
         return level(value)
     if name == "split_from":
         return "; ".join(value)
-    return "=".join(value) if name == "event" else written(value)
+    return "=".join(value) if name in ("event", "trigger") else written(value)
 
 
 def offered_split(settings: Mapping[str, Any]) -> str:

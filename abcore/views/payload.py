@@ -3,13 +3,17 @@
 from dataclasses import asdict
 from typing import Any
 
-from abcore.analysis.breakdowns import by_age, segments
+from abcore.analysis.ages import by_age
+from abcore.analysis.funnels import Step, steps_of
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
-from abcore.analysis.worth import expected_effect, worth_of
+from abcore.analysis.segments import heterogeneity, segments
+from abcore.analysis.worth import Expected, expected_effect, worth_of
 from abcore.base.figures import finite
 from abcore.health.covariates import variance_saved
+from abcore.inference.bands import Band
 from abcore.plans.caps import Limits
+from abcore.plans.metric import Metric
 from abcore.rows.account import Account
 from abcore.views.comparisons import status_of
 from abcore.views.reading import reading_sentence
@@ -42,7 +46,10 @@ def payload(analysis: Analysis) -> dict[str, Any]:
             }
             for scored, cap in further
         ],
-        "segments": _segments(analysis),
+        "pairs": [
+            _comparison(analysis, analysis.plan.primary, each.band, each.base, each.arm)
+            for each in analysis.pairs
+        ],
         "by_age": _ages(analysis),
         "notes": [
             {"code": note.code, "message": note.message, "level": note.level}
@@ -56,27 +63,59 @@ def payload(analysis: Analysis) -> dict[str, Any]:
 
 
 def _metric(analysis: Analysis, scored: Scored, cap: Limits) -> dict[str, Any]:
-    comparisons = []
-    for arm, band in scored.bands.items():
-        status = status_of(band, scored.metric, analysis.current)
-        expected = expected_effect(analysis, scored, arm)
-        comparisons.append(
-            {
-                "arm": analysis.arms[arm],
-                "control": analysis.arms[analysis.control],
-                "status": status.words.lower().replace(" ", "_"),
-                "expected_difference": expected and finite(expected.difference),
-                "expected_lift": expected and finite(expected.lift),
-                "looks": look_rows(analysis, band),
-            }
+    comparisons = [
+        _comparison(
+            analysis,
+            scored.metric,
+            band,
+            analysis.control,
+            arm,
+            expected_effect(analysis, scored, arm),
         )
+        for arm, band in scored.bands.items()
+    ]
     return {
         "metric": scored.kind.name,
         "cap": cap.high,
         "cap_low": cap.low,
         "variance_saved": variance_saved(scored, analysis.control),
         "comparisons": comparisons,
+        "funnel": _funnel(analysis, scored),
+        "segments": _segments(analysis, scored),
+        "heterogeneity": _heterogeneity(analysis, scored),
     }
+
+
+def _comparison(
+    analysis: Analysis,
+    metric: Metric,
+    band: Band,
+    control: int,
+    arm: int,
+    expected: Expected | None = None,
+) -> dict[str, Any]:
+    return {
+        "arm": analysis.arms[arm],
+        "control": analysis.arms[control],
+        "status": status_of(band, metric, analysis.current).words.lower().replace(" ", "_"),
+        "expected_difference": expected and finite(expected.difference),
+        "expected_lift": expected and finite(expected.lift),
+        "looks": look_rows(analysis, band),
+    }
+
+
+def _funnel(analysis: Analysis, scored: Scored) -> list[dict[str, Any]]:
+    def comparison(step: Step, arm: int) -> dict[str, Any]:
+        control, own = step.continued[arm][:, analysis.current - 1]
+        found = _comparison(
+            analysis, scored.metric.described, step.bands[arm], analysis.control, arm
+        )
+        return found | {"continued_control": finite(control), "continued_arm": finite(own)}
+
+    return [
+        {"step": step.name, "comparisons": [comparison(step, arm) for arm in step.bands]}
+        for step in steps_of(scored)
+    ]
 
 
 def _worth(analysis: Analysis) -> dict[str, Any] | None:
@@ -85,17 +124,32 @@ def _worth(analysis: Analysis) -> dict[str, Any] | None:
     return {"arm": analysis.arms[arm], **asdict(worth)} if worth else None
 
 
-def _segments(analysis: Analysis) -> list[dict[str, Any]]:
+def _segments(analysis: Analysis, scored: Scored) -> list[dict[str, Any]]:
     return [
         {
+            "by": segment.by,
             "segment": segment.name,
             "arm": analysis.arms[arm],
             "sample_ratio_failed": segment.split_failed,
             **band_row(band, analysis.current),
             **design_row(band, analysis.current),
         }
-        for segment in segments(analysis)
+        for segment in segments(analysis, scored)
         for arm, band in segment.bands.items()
+    ]
+
+
+def _heterogeneity(analysis: Analysis, scored: Scored) -> list[dict[str, Any]]:
+    return [
+        {
+            "by": each.by,
+            "arm": analysis.arms[each.arm],
+            "differs": bool(each.look),
+            "lift_differs": bool(each.lift_look),
+            "look": each.look,
+            "segments_tested": each.tested,
+        }
+        for each in heterogeneity(analysis, scored)
     ]
 
 

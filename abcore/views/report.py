@@ -5,12 +5,14 @@ from typing import Any
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from abcore.analysis.breakdowns import has_ages
+from abcore.analysis.ages import has_ages
 from abcore.analysis.judged import Analysis
 from abcore.base import timeline
 from abcore.simulation.resplit import Checked
 from abcore.store.record import Record
-from abcore.views import brief, markup, prospects, tables
+from abcore.views import breakdowns, brief, markup, prospects, tables
+from abcore.views.breakdowns import Section
+from abcore.views.charts import breakdowns as drawn
 from abcore.views.charts import details
 from abcore.views.charts.band import band_chart
 from abcore.views.charts.shares import has_arrivals, shares_chart
@@ -29,7 +31,7 @@ def report_html(
 ) -> str:
     """`checked` is a check of this plan on these data. A replay is of an earlier look."""
     notes = analysis.notes
-    arm, segments = analysis.leading_arm, tables.segment_rows(analysis)
+    arm = analysis.leading_arm
     html = markup.render(
         "report.html",
         plotly=Markup(get_plotlyjs()),
@@ -49,9 +51,7 @@ def report_html(
         scorecard=markup.scorecard(analysis),
         progress=markup.progress(analysis),
         band_charts=_band_charts(analysis),
-        by=analysis.plan.design.by,
-        segments=segments,
-        segments_chart=segments and _chart(details.segments_chart(analysis, arm)),
+        parts=_parts(analysis),
         age_chart=has_ages(analysis) and _chart(details.age_chart(analysis, arm)),
         shares_chart=bool(analysis.assignment.switched)
         and has_arrivals(analysis)
@@ -77,6 +77,26 @@ def _band_charts(analysis: Analysis) -> list[tuple[str, Markup]]:
         figure = band_chart(analysis, arm, scored=scored).figure()
         charts.append((f"{analysis.arms[arm]}: {title_of(analysis, scored)}", _chart(figure)))
     return charts
+
+
+def _parts(analysis: Analysis) -> list[tuple[Section, Markup | str]]:
+    """Each with its chart, which is of the leading arm. Other metrics' segments are only listed."""
+    arm, found = analysis.leading_arm, list[tuple[Section, Markup | str]]()
+    for scored in analysis.metrics:
+        if scored.metric.funnel:
+            chart = _chart(drawn.funnel_chart(analysis, scored, arm))
+            found.append((breakdowns.funnel_section(analysis, scored), chart))
+        if drawn.distribution_of(scored):
+            chart = _chart(drawn.distribution_chart(analysis, scored))
+            found.append((breakdowns.distribution_section(analysis, scored), chart))
+    if analysis.pairs:
+        found.append((breakdowns.pairs_section(analysis), _chart(drawn.pairs_chart(analysis))))
+    for scored in analysis.metrics:
+        for by in breakdowns.columns_of(scored):
+            figure = scored.metric.is_primary and drawn.segments_chart(analysis, scored, by, arm)
+            section = breakdowns.segments_section(analysis, scored, by)
+            found.append((section, _chart(figure) if figure else ""))
+    return found
 
 
 def _chart(figure: Any) -> Markup:

@@ -6,7 +6,7 @@ from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.figures import finite
 from abcore.inference.bands import Band
-from abcore.views.naming import closed_reason, metric_name, title_of
+from abcore.views.naming import closed_reason, uncapped_name
 
 Row = dict[str, str]
 """A row that is written out for people: its cells by their headings."""
@@ -51,7 +51,7 @@ def look_rows(analysis: Analysis, band: Band) -> list[dict[str, Any]]:
 
 def _label(analysis: Analysis, scored: Scored) -> str:
     """Programs know the primary metric by what it measures, whatever people call it."""
-    return metric_name(analysis) if scored.metric.is_primary else title_of(analysis, scored)
+    return (not scored.metric.is_primary and scored.metric.name) or uncapped_name(analysis, scored)
 
 
 def flat_rows(analysis: Analysis) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Each outcome as a headline and a reason. The one effect that they quote is today's."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from abcore.analysis.judged import Analysis
@@ -100,7 +101,7 @@ def _ship(story: _Story) -> Words:
     if standing.inside[today] and standing.better[today]:
         said.append(f"The gain is real, but inside the margin of {story.margin}.")
     if story.has_several_arms:
-        said.append("It is shown to beat the control, not the other arms.")
+        said += _against_the_others(story)
     if story.analysis.guardrails:
         said.append("Every guardrail was shown safe then.")
     if story.decision.still_supported:
@@ -110,6 +111,24 @@ def _ship(story: _Story) -> Words:
         said.append(f"That no longer holds for {unsafe}.")
         return f"{name} could ship{when}; a guardrail is now {state}", said
     return f"{name} was ahead{when}; no longer clear", [*said, _NO_LONGER]
+
+
+def _against_the_others(story: _Story) -> list[str]:
+    analysis, by_winner = story.analysis, defaultdict(list)
+    if not analysis.pairs:
+        return ["It is shown to beat the control; so many arms are not compared with each other."]
+    for pair in (each for each in analysis.pairs if story.arm in (each.base, each.arm)):
+        other, winner = pair.base + pair.arm - story.arm, pair.winner(story.today)
+        result = "open" if winner is None else "won" if winner == story.arm else "lost"
+        by_winner[result].append(analysis.arms[other])
+    sentences = {
+        "won": "It also beats {}.",
+        "open": "It is not shown to beat {}.",
+        "lost": "On this metric it is now behind {}.",
+    }
+    return [
+        sentences[key].format(", ".join(by_winner[key])) for key in sentences if key in by_winner
+    ]
 
 
 def _keep_control(story: _Story) -> Words:

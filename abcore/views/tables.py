@@ -1,17 +1,16 @@
 """An analysis as tables for people."""
 
 from abcore.analysis.allocation import Allocation
-from abcore.analysis.breakdowns import segments
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import ABSENT, number, percent
 from abcore.rows.account import Account, LeftOut
-from abcore.views.comparisons import Comparison, comparison, comparisons
-from abcore.views.naming import closed_reason, effect_of, method_name
+from abcore.views.comparisons import Comparison, comparisons
+from abcore.views.naming import effect_of, method_name
 from abcore.views.rows import Row
 from abcore.views.verdict import LABELS
 
 
-def _figures(each: Comparison) -> Row:
+def figures_of(each: Comparison) -> Row:
     return {
         "Arm": each.arm,
         "Users (arm vs control)": each.users,
@@ -25,29 +24,16 @@ def _figures(each: Comparison) -> Row:
     }
 
 
-def _without_empty_columns(rows: list[Row]) -> list[Row]:
+def without_empty_columns(rows: list[Row]) -> list[Row]:
     return [{name: row[name] for name in row if any(each[name] for each in rows)} for row in rows]
 
 
 def comparison_rows(analysis: Analysis) -> list[Row]:
     found = comparisons(analysis)
     if len(analysis.metrics) == 1:
-        return _without_empty_columns([_figures(each) for each in found])
-    rows = [{"Metric": f"{each.metric} ({each.role})"} | _figures(each) for each in found]
-    return _without_empty_columns(rows)
-
-
-def segment_rows(analysis: Analysis) -> list[Row]:
-    rows, look = [], analysis.current
-    for segment in segments(analysis):
-        for arm, band in segment.bands.items():
-            row = {"Segment": segment.name}
-            row |= _figures(comparison(analysis, analysis.primary, arm, band, look))
-            if reason := closed_reason(band, look):
-                row["Status"] = f"No band: {reason}"
-            row["Split"] = "Too uneven" if segment.split_failed else "Fine"
-            rows.append(row)
-    return _without_empty_columns(rows)
+        return without_empty_columns([figures_of(each) for each in found])
+    rows = [{"Metric": f"{each.metric} ({each.role})"} | figures_of(each) for each in found]
+    return without_empty_columns(rows)
 
 
 def method_row(analysis: Analysis, arm: int) -> Row:

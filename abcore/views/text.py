@@ -5,15 +5,17 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
 from abcore.analysis.judged import Analysis
+from abcore.analysis.segments import heterogeneity
 from abcore.messages import Note
 from abcore.messages.message import as_flag
+from abcore.views.breakdowns import Section, finding, sections
 from abcore.views.comparisons import comparisons
 from abcore.views.naming import standing_title
 from abcore.views.options import as_title
 from abcore.views.prospects import gains
 from abcore.views.reading import reading_sentence
 from abcore.views.rows import Row
-from abcore.views.tables import account_rows, comparison_rows, segment_rows
+from abcore.views.tables import account_rows, comparison_rows
 from abcore.views.verdict import guarantee_of, plain_guarantee, verdict_of
 
 _WIDTH = 100
@@ -54,17 +56,19 @@ def guesses(guessed: Mapping[str, str]) -> str:
     return flags and printable(f"Guessed: {flags}")
 
 
+def _section(section: Section) -> str:
+    said = paragraph(" ".join([*section.findings, section.about]))
+    return f"{section.title}\n{table(section.rows)}\n{said}"
+
+
 def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
-    verdict, by_segment = verdict_of(analysis), ""
-    if by := analysis.plan.design.by:
-        by_segment = f"By {by} (exploratory; corrected for the number of segments)\n"
-        by_segment += table(segment_rows(analysis))
+    verdict = verdict_of(analysis)
     return blocks(
         f"{verdict.headline}\n{paragraph(verdict.reason)}",
         "\n".join(paragraph(str(figure), "  ") for figure in gains(analysis)),
         note_lines(notes),
         f"{standing_title(analysis)}\n{table(comparison_rows(analysis))}",
-        by_segment,
+        *map(_section, sections(analysis)),
         paragraph(reading_sentence(analysis)),
         table(account_rows(analysis.measured.account)),
         paragraph(guarantee_of(analysis)),
@@ -79,6 +83,8 @@ def chat_summary(analysis: Analysis, name: str, notes: Sequence[Note]) -> str:
         who = f"{each.arm}, {each.metric}" if len(analysis.metrics) > 1 else each.arm
         levels = f"{each.arm_level} vs {each.control_level}"
         lines.append(f"• {who}: {levels}, {each.effect}. {each.status.words}.")
+    differing = [each for each in heterogeneity(analysis, analysis.primary) if each.look]
+    lines += [finding(analysis, each) for each in differing]
     lines += map(str, gains(analysis))
     lines += [f"Warning: {note.said.worded(as_title)}" for note in notes if note.is_warning]
     lines += [note.message for note in notes if note.code == "simulated"]

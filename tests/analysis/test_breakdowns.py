@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import abcore
-from abcore.analysis.breakdowns import by_age, segments
+from abcore.analysis.ages import by_age
+from abcore.analysis.segments import segments
 from tests.support.logs import shop_log
 from tests.support.results import is_within, looks_of
 from tests.support.simulated import fresh_experiments
@@ -47,7 +48,7 @@ def test_false_winners_in_any_segment_or_age_stay_within_alpha():
         return np.any((band.low > 0) | (band.high < 0))
 
     runs = [
-        (any(crosses(s.bands[1]) for s in segments(a)), crosses(by_age(a)[1]))
+        (any(crosses(s.bands[1]) for s in segments(a, a.primary)), crosses(by_age(a)[1]))
         for a in fresh_experiments(800, by="country")
     ]
     in_segments, in_ages = np.mean(runs, axis=0)

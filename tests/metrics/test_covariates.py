@@ -6,7 +6,7 @@ import pytest
 
 import abcore
 from tests.support.logs import shop_log
-from tests.support.results import assert_same_looks, codes, looks_of
+from tests.support.results import assert_same_looks, codes, looks_of, message
 
 
 def correlated(users=40_000):
@@ -73,3 +73,19 @@ def test_a_partly_missing_or_unbalanced_covariate_drops_no_user():
     assert "covariate_imbalance" in codes(
         abcore.analyze(log.assign(before=log.before + (log.variant == "B") / 3), covariate="before")
     )
+
+
+def test_several_covariates_with_labels_are_one_least_squares_fit():
+    log = shop_log(users=1500, days=6)
+    log["revenue"] *= log.country.map({"DE": 1, "FR": 2, "US": 4})
+    log["age"] = (log.user_id.str[1:].astype(int) % 50).mask(log.user_id.str.endswith("7"))
+    result = abcore.analyze(log, value="revenue", covariate=["history", "country", "age"])
+    users = log.groupby("user_id").first().assign(total=log.groupby("user_id").revenue.sum())
+    known = [users.history, users.age.fillna(0), users.age.isna(), pd.get_dummies(users.country)]
+    known = np.column_stack(known).astype(float)
+    left = users.total - known @ np.linalg.lstsq(known, users.total)[0]
+    by_arm = left.groupby(users.variant)
+    assert looks_of(result)[-1]["estimate"] == pytest.approx(by_arm.mean().diff().iloc[1])
+    saved = 1 - by_arm.var().sum() / users.groupby("variant").total.var().sum()
+    assert result.to_dict()["variance_saved"] == pytest.approx(saved, abs=0.01)
+    assert "150 users had no 'age' at entry" in message(result, "covariate_missing")

@@ -24,8 +24,9 @@ def refusal(data, **plan):
 
 
 def test_the_column_at_fault_is_named():
-    assert "--covariate needs numbers, and 'country'" in refusal(
-        LOG, value="revenue", covariate="country"
+    mixed = LOG.assign(history=LOG.history.astype(str).where(LOG.index % 20 > 0, "new"))
+    assert "not a number in 'history'" in refusal(
+        mixed, value="revenue", covariate="country,history"
     )
     assert "'country=" in refusal(LOG, value="revenue", denominator="country")
     typed = LOG.assign(orders=LOG.orders.astype(str).where(LOG.index % 20 > 0, "?"))

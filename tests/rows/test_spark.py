@@ -72,6 +72,13 @@ def assert_same(there, here):
             "drop_duplicates": True,
             "metrics": [{"name": "Basket", "value": "revenue", "denominator": "orders"}],
         },
+        {
+            "quantile": 0.9,
+            "quantile_of": "rows",
+            "trigger": "orders=1",
+            "window": "3d",
+            "metrics": [{"name": "Steps", "funnel": "orders=0,1", "covariate": "country"}],
+        },
         {"metric": "per-period", "method": "growing", "every": "week", "where": "country=DE"},
         {"user": "none", "time": "none", "metric": "conversion", "cluster": "none"},
     ],

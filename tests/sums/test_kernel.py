@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from abcore.base.progress import no_progress
 from abcore.base.timeline import SECOND, Timeline
-from abcore.metrics.kinds import kind_of
+from abcore.metrics.kinds import inputs_of, kind_of
+from abcore.metrics.scope import Scope
 from abcore.plans.metric import Metric
 from abcore.rows.shards import LocalShards
 from abcore.shares.arrivals import Entries
@@ -20,14 +21,14 @@ from abcore.users.events import EventLog, Events
 def built(metric, arm, entry, rows, covariate, looks, parts=1, cohort=None):
     user, period, value, below = rows
     kind = kind_of(metric)
-    inputs = kind.inputs(metric)
+    inputs = inputs_of(metric)
 
     def shard(index):
         members, own = np.arange(len(arm)) % parts == index, user % parts == index
         return Events(
             arm=arm[members],
             entry=entry[members] * SECOND,
-            traits={inputs.get("covariate"): covariate[members]},
+            traits={inputs.get(f"covariate {metric.covariate}"): covariate[members]},
             user=user[own] // parts,
             time=period[own] * SECOND,
             values={inputs["value"]: value[own], inputs.get("denominator"): below[own]},
@@ -40,7 +41,8 @@ def built(metric, arm, entry, rows, covariate, looks, parts=1, cohort=None):
         timeline=Timeline("period", 0, looks),
         entries=Entries.of(entry * SECOND, arm, arms=2, unit="period"),
     )
-    return kind.measure(log, metric, cohort=cohort, by_segment=False, progress=no_progress).looks
+    scope = Scope(timeline=log.timeline, window=metric.window, cohort=cohort)
+    return kind.measure(log, metric, scope, (), no_progress).looks
 
 
 def value_of(m, entry, rows, covariate, look):

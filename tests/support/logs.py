@@ -45,6 +45,23 @@ def shop_log(seed=0, *, users=600, days=14, lift=0.0, arms="AB", fixed=False, st
 WEEK = shop_log(users=300, days=8, start="2026-03-09").loc[:, "user_id":"revenue"]
 
 
+def journeys(seed=0, *, users=300, days=8):
+    """Each user views a page, and then does a few more things at random. Some share a moment."""
+    rng = np.random.default_rng(seed)
+    user = np.repeat(np.arange(users), rng.integers(1, 12, users))
+    is_first = np.diff(user, prepend=-1) > 0
+    hours = rng.integers(24 * days, size=users)[user] + ~is_first * rng.geometric(0.02, len(user))
+    columns = {
+        "user_id": [f"u{number}" for number in user],
+        "variant": np.array(["A", "B"])[rng.integers(2, size=users)][user],
+        "event": np.where(is_first, "view", rng.choice(["cart", "address", "pay"], len(user))),
+        "timestamp": pd.Timestamp("2026-03-02") + pd.to_timedelta(hours, "h"),
+        "load_ms": rng.lognormal(6, 0.5, len(user)).round(),
+        "device": rng.choice(["phone", "desktop"], users)[user],
+    }
+    return pd.DataFrame(columns)[hours < 24 * days].sort_values("timestamp", ignore_index=True)
+
+
 def written(log, path):
     log.to_csv(path, index=False)
     return path

@@ -11,6 +11,7 @@ from abcore.analysis.measure import measure
 from abcore.base import timeline
 from abcore.base.timeline import DAY
 from abcore.health.checks import CHECKS
+from abcore.metrics.breakdowns import grouping_by
 from abcore.metrics.kinds import quantities_of
 from abcore.pipeline import Pipeline
 from abcore.plans.plan import Plan
@@ -34,13 +35,13 @@ def fresh_experiments(runs, harm=0.0, **plan):
         arm, entry = rng.integers(2, size=800), rng.integers(10, size=800)
         user, day = np.nonzero(np.arange(10) >= entry[:, None])
         values = {}
-        for quantity, effect in zip(quantities_of(reading.plan), effects, strict=True):
+        for quantity, effect in zip(quantities_of(reading.plan), effects, strict=False):
             level = 10 + rng.normal(size=800) + effect * arm
             values[quantity] = level[user] + rng.normal(size=len(user))
         events = Events(
             arm=arm,
             entry=(first + entry) * DAY,
-            segment=rng.integers(3, size=800),
+            traits={grouping_by("country"): rng.integers(3, size=800).astype(float)},
             user=user,
             time=(first + day) * DAY,
             values=values,

@@ -94,7 +94,7 @@ def test_edits_that_are_not_applied_stand_beside_the_verdict_and_outlast_a_reloa
     log = written(LOG.assign(bought=LOG.revenue > 0), home / "log.csv")
     cli("save", "Edited", log, "--value", "bought")
     page.goto(f"{url}/monitor?experiment=Edited")
-    open_section(page, "Columns, periods and filters")
+    open_section(page, "What is measured")
     choose(page, "Value", "revenue")
     page.reload()
     expect(page.get_by_test_id("stMain").get_by_text("Not applied yet")).to_be_visible()

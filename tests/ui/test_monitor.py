@@ -52,7 +52,7 @@ def test_changing_the_plan_never_reads_the_file_again(monkeypatch):
     app = monitored(SHOP.read_bytes())
     monkeypatch.setattr("abcore.pipeline.read", None)
     assert "conversion (revenue)" in words(
-        run(widget(app, "selectbox", "Metric").set_value("conversion"))
+        run(widget(app, "selectbox", "Kind of metric").set_value("A rate"))
     )
     monkeypatch.setattr("abcore.pipeline.measure", None)
     assert "at most a 1% chance" in words(run(widget(app, "text_input", "Alpha").set_value("0.01")))

@@ -49,7 +49,7 @@ def test_ambiguities_become_questions_one_at_a_time():
 
 def test_a_guardrail_and_segments_are_added_by_form_saved_and_shown():
     app = uploaded(shop_log(users=2000, lift=0.6))
-    run(widget(app, "selectbox", "Segments").set_value("country"))
+    run(widget(app, "multiselect", "Segments").set_value(["country"]))
     press(app, "Add a metric")
     run(widget(app, "text_input", "Its name").set_value("Orders"))
     run(widget(app, "multiselect", "Its value").set_value(["orders"]))

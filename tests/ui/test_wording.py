@@ -34,7 +34,10 @@ def options_in_sentences():
 
 @pytest.mark.parametrize("open_page", [uploaded, monitored])
 def test_every_option_that_a_message_names_is_a_control(open_page):
-    shown = labels(open_page(LOG))
+    app = open_page(LOG)
+    shown = labels(app)
+    for family in ("A ratio", "A funnel", "A percentile"):
+        shown += labels(run(widget(app, "selectbox", "Kind of metric").set_value(family)))
     named = [name for name in options_in_sentences() if name in OPTIONS]
     assert len(named) > 25
     assert [name for name in named if as_title(name).strip("“”") not in shown] == []

@@ -12,7 +12,7 @@ from tests.support.results import codes
     [
         ([[0, 0.2, 0]], {}, "B was ahead at period 2; no longer clear"),
         ([[0.2]], {"margin": 0.5}, "inside the margin"),
-        ([[0.2], [0]], {}, "beat the control, not the other arms"),
+        ([[0.2], [0]], {}, "It also beats C"),
         ([[0, 0.3]], {"margin": 0.1}, "is withdrawn"),
         ([[0, 0]], {"horizon": 2}, "does not show that there is no effect"),
     ],

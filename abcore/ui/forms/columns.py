@@ -23,17 +23,7 @@ from abcore.views.options import label_of
 from abcore.views.spreadsheet import left_out_csv
 from abcore.views.tables import account_rows
 
-MAIN = (
-    "table",
-    "user",
-    "arm",
-    "time",
-    "value",
-    "event",
-    "cluster",
-    "two_arm_users",
-    "exposure_time",
-)
+MAIN = ("user", "arm", "time", "cluster", "two_arm_users", "exposure_time")
 FURTHER = (
     *("every", "timezone", "start", "end", "date_order", "decimal", "encoding", "sheet"),
     *("where", "exclude_arm", "currency", "skip_bad_rows", "drop_duplicates", "counts"),
@@ -107,7 +97,7 @@ def main_fields(form: Form, offered: Offered, width: int) -> None:
     columns, hint = [*offered.event_columns, NO_COLUMN], "To be guessed"
     is_summary = bool(form.value("summary"))
     if offered.event_tables and not is_summary:
-        _metric_of_tables(form, offered, width)
+        _users_of_tables(form, offered, width)
         return
     with st.grid(width, min_column_width=170):
         if not is_summary:
@@ -118,18 +108,14 @@ def main_fields(form: Form, offered: Offered, width: int) -> None:
         if is_summary:
             form.show("counts", hint=hint)
             return
-        hint = "Count the events" if form.value("event") else hint
-        form.show("value", columns, several=True, hint=hint)
-        form.show("event", offered.events or [""], hint="Every row")
         for assignments in offered.tables[1:]:
             form.show("exposure_time", [*assignments.columns, NO_COLUMN], hint="To be guessed")
         form.show("cluster", [*offered.columns, NO_COLUMN], hint="The user")
         form.show("two_arm_users", hint="Automatic")
 
 
-def _metric_of_tables(form: Form, offered: Offered, width: int) -> None:
+def _users_of_tables(form: Form, offered: Offered, width: int) -> None:
     """Each table has its own user, time and arm, so these are all that is left."""
-    own, hint = offered.of_table(form.value("table")), "To be guessed"
     with st.grid(width, min_column_width=170):
         form.show(
             "where",
@@ -138,10 +124,6 @@ def _metric_of_tables(form: Form, offered: Offered, width: int) -> None:
             label="Filters: which experiment",
             hint="Every row",
         )
-        form.show("table", offered.event_tables, hint="Choose")
-        hint = "Count the events" if form.value("event") else hint
-        form.show("value", [*own.event_columns, NO_COLUMN], several=True, hint=hint)
-        form.show("event", own.events or [""], hint="Every row")
         form.show("cluster", [*offered.columns, NO_COLUMN], hint="Users, one by one")
         form.show("two_arm_users", hint="Automatic")
 

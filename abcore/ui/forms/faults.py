@@ -7,7 +7,10 @@ from abcore.messages import InputError, Message
 from abcore.plans.plan import OPTIONS
 from abcore.plans.tables import TablePlan
 
-_NAMES_A_COLUMN = ("covariate", "denominator", "value", "event", "time", "user", "arm", "by")
+_NAMES_A_COLUMN = (
+    *("covariate", "denominator", "value", "event", "funnel", "trigger"),
+    *("time", "user", "arm", "by"),
+)
 
 
 def faults_of(error: InputError | None, answers: Mapping[str, Any]) -> dict[str, Message]:

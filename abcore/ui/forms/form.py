@@ -16,8 +16,10 @@ from abcore.plans.declare import Option, parsed
 from abcore.ui import parts, session
 from abcore.views.options import label_of
 
+_FOUND_KINDS = ("total", "conversion", "mean", "per-period")
+"""These may have been found from the values, and are found again when the column changes."""
 _MOSTLY_ONE = ("user", "value")
-_DECIDE_THE_KIND = ("value", "event", "denominator", "denominator_table")
+_OF_A_TABLE = ("value", "event", "funnel", "denominator", "denominator_table")
 
 
 @dataclass(frozen=True)
@@ -149,10 +151,11 @@ class Form:
             typed = session.widget(key)
             if name in _MOSTLY_ONE and isinstance(shown, list):
                 typed = _picked(typed, shown, replaces=not self.is_answered(name))
-            if name in (*_DECIDE_THE_KIND, "table") and self.value("metric"):
+            is_found = self.value("metric") in _FOUND_KINDS and not self.is_answered("metric")
+            if name in (*_OF_A_TABLE, "table") and is_found:
                 self.answers["metric"] = None  # It was that of the column before.
             if name == "table" and typed != shown:  # Its columns are those of the table before.
-                for own in _DECIDE_THE_KIND:
+                for own in _OF_A_TABLE:
                     self.answers[own] = None
             if name == "value" and [self.value("name")] == shown:
                 self.answers["name"] = None

@@ -7,14 +7,14 @@ import streamlit as st
 
 from abcore.experiments.draft import begun_metrics
 from abcore.messages import InputError, Message
+from abcore.metrics.kind import MetricKind
+from abcore.metrics.kinds import KINDS
 from abcore.plans.limits import MAX_METRICS
-from abcore.plans.metric import PRE_EXPOSURE, Metric
+from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
-from abcore.plans.values import NO_COLUMN
+from abcore.ui.forms import kinds
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
-
-REFINEMENTS = ("denominator", "denominator_table", "covariate", "cap", "window", "complete_windows")
 
 
 class _Answers(dict[str, Any]):
@@ -27,19 +27,6 @@ class _Answers(dict[str, Any]):
     def __setitem__(self, name: str, value: Any) -> None:
         self._listed[self._place][name] = value
         self._outer.answers["metrics"] = self._listed
-
-
-def refinements(form: Form, offered: Offered) -> None:
-    if offered.tables:
-        if len(offered.event_tables) > 1:
-            form.show("denominator_table", offered.event_tables, hint="The same")
-        own = offered.of_table(form.value("denominator_table") or form.value("table"))
-        hint = "Count its rows" if form.value("denominator_table") else "None"
-        form.show("denominator", [*own.event_columns, *own.events], hint=hint)
-        form.show("covariate", [PRE_EXPOSURE, *offered.columns], hint="None")
-    form.show("cap", hint="Such as 99.9%")
-    form.show("window", hint="None")
-    form.show("complete_windows")
 
 
 def other_metrics(form: Form, offered: Offered, *, width: int) -> None:
@@ -77,7 +64,8 @@ def _gaps(metric: dict[str, Any]) -> dict[str, Message]:
     try:
         Plan.parse({"metrics": begun_metrics([metric])})
     except InputError as error:
-        field = {"no_margin": "margin", "measures_nothing": "value"}.get(error.said.code)
+        outcome = KINDS.get(str(metric.get("metric")), MetricKind).settings[0]
+        field = {"no_margin": "margin", "measures_nothing": outcome}.get(error.said.code)
         return {field: error.said} if field else {}
     return {}
 
@@ -85,14 +73,9 @@ def _gaps(metric: dict[str, Any]) -> dict[str, Message]:
 def _fields(form: Form, offered: Offered, width: int) -> None:
     with st.grid(width, min_column_width=170):
         form.show("role")
-        if offered.event_tables:
-            form.show("table", offered.event_tables, label="Its table", hint="Choose")
-        own = offered.of_table(form.value("table"))
-        form.show("value", [*own.event_columns, NO_COLUMN], several=True, label="Its value")
-        form.show("event", own.events or [""], label="Its event", hint="Every row")
+        kinds.defining_fields(form, offered, whose="Its")
         form.show("margin", label="Its margin of harm", hint="Such as 2%")
         form.show("name", label="Its name", hint="As its column")
-        form.show("metric", label="Its kind", hint="Automatic")
         form.show("lower_is_better", label="Lower is better for it")
-    with form.section("More", REFINEMENTS), st.grid(width, min_column_width=170):
-        refinements(form, offered)
+    with form.section("More", kinds.REFINEMENTS), st.grid(width, min_column_width=170):
+        kinds.refinements(form, offered)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abcore.base.timeline import Timeline
+from abcore.parsing.labels import ANY
+from abcore.plans.values import Match
 from abcore.schema.choices import matches_in
 from abcore.sources.table import Role, Table, with_care
 from abcore.ui import session
@@ -49,14 +51,24 @@ class Offered:
         return self._matches(self.tables[:1])
 
     @property
+    def labels(self) -> dict[str, list[str]]:
+        """By each column of the events that has two or more."""
+        found: dict[str, list[str]] = {}
+        for table in self.tables[:1]:
+            for column, label in _matches_of(table):
+                found.setdefault(column, []).extend([label] if label != ANY else [])
+        return {column: own for column, own in found.items() if len(own) > 1}
+
+    @property
     def filters(self) -> list[str]:
         return self._matches(self.tables)
 
     def _matches(self, tables: Sequence[Table]) -> list[str]:
-        def of(table: Table) -> list[str]:
-            def work() -> list[str]:
-                return list(map(str, with_care([table], lambda: matches_in(table))))
+        return list(dict.fromkeys(str(match) for table in tables for match in _matches_of(table)))
 
-            return session.remembered(f"matches:{table.key or table.role}", table, work)
 
-        return list(dict.fromkeys(match for table in tables for match in of(table)))
+def _matches_of(table: Table) -> list[Match]:
+    def work() -> list[Match]:
+        return with_care([table], lambda: matches_in(table))
+
+    return session.remembered(f"matches:{table.key or table.role}", table, work)

@@ -15,24 +15,25 @@ from abcore.plans.documents import merged_settings, parse_document
 from abcore.plans.plan import Plan
 from abcore.store.repository import Store
 from abcore.ui import access, parts, session
-from abcore.ui.forms import metrics, shares
+from abcore.ui.forms import kinds, metrics, shares
 from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
 from abcore.views.board import typical_lift
-from abcore.views.options import HORIZON_QUESTION
+from abcore.views.options import HORIZON_QUESTION, KIND_OF_METRIC
 
 _SPLIT = ("split", "control_share", "split_from", "stratify", "all_users_listed")
 _METHOD = (
     *("method", "alpha", "min_looks", "typical_lift"),
     *("sigma_user", "sigma_noise", "range", "delta"),
 )
-_REFINEMENTS = (*metrics.REFINEMENTS, "by", "cohort")
+_REFINEMENTS = (*kinds.REFINEMENTS, "by", "cohort")
 
 
 def essentials(form: Form, offered: Offered) -> None:
     if len(offered.arms) > 1 or form.value("control"):
         form.show("control", offered.arms or [form.value("control")], hint="Choose")
-    form.show("metric", hint="Automatic")
+    if form.value("summary"):
+        form.show("metric", label=KIND_OF_METRIC, hint="Automatic")
     if offered.has_time or form.answers.get("horizon"):
         timeline = offered.timeline
         label = HORIZON_QUESTION + (f" ({timeline.noun}s)" if timeline else "")
@@ -63,7 +64,7 @@ def sections(
         if form.is_open("Method and alpha"):
             _offer_typical_lift(form)
     with form.section(
-        "Ratio, covariate, cap, window and segments", _REFINEMENTS, lazy=lazy
+        "Trigger, covariates, cap, window and segments", _REFINEMENTS, lazy=lazy
     ) as drawn:
         if drawn:
             _refinements(form, with_columns() if with_columns else offered, width)
@@ -97,9 +98,9 @@ def _offer_typical_lift(form: Form) -> None:
 
 def _refinements(form: Form, offered: Offered, width: int) -> None:
     with st.grid(width, min_column_width=170):
-        metrics.refinements(form, offered)
+        kinds.refinements(form, offered)
         if offered.tables:
-            form.show("by", offered.columns, hint="None")
+            form.show("by", offered.columns, several=True)
         form.show("cohort", hint="Everyone")
 
 

@@ -7,12 +7,13 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
+from abcore.analysis.ages import has_ages
 from abcore.analysis.allocation import next_allocation
-from abcore.analysis.breakdowns import has_ages
 from abcore.plans.limits import MAX_LOOKS
 from abcore.simulation.runner import EXPLORATIONS
 from abcore.ui import access, checking, parts
 from abcore.ui.forms import columns
+from abcore.ui.monitor import breakdowns
 from abcore.ui.monitor.overview import choose_arm
 from abcore.ui.monitor.record import record
 from abcore.ui.replay import replayed_look
@@ -30,16 +31,16 @@ from abcore.views.text import chat_summary
 
 def details(subject: Subject) -> None:
     analysis = subject.experiment.analysis
-    views = {"Arms": _arms, "Methods compared": _methods}
+    views: breakdowns.Views = {"Arms": _arms, "Methods compared": _methods}
     if has_arrivals(analysis) and analysis.assignment.switched:
         views = {"Split over time": _shares} | views
     elif has_arrivals(analysis):
         views["Split over time"] = _shares
-    if analysis.measured.segments:
-        views["Segments"] = _segments
+    views = breakdowns.of_the_metrics(analysis) | views | breakdowns.of_the_users(analysis)
     if has_ages(analysis):
         views["Since entry"] = _ages
-    if len(analysis.arms) == 2 and not analysis.settings.is_single_look:
+    has_policy = len(analysis.arms) == 2 and not analysis.primary.kind.is_ranked
+    if has_policy and not analysis.settings.is_single_look:
         views["Next user"] = _next_user
     views |= {"Every look": _looks, "Data and plan": _data_and_plan, "Share": _share}
     if subject.experiment.is_saved:
@@ -73,16 +74,6 @@ def _methods(subject: Subject) -> None:
     arm, by_method = choose_arm(analysis, key), analysis.under_each_method()
     parts.table([tables.method_row(each, arm) for each in by_method])
     parts.chart(charts.methods_chart(by_method, arm), key)
-
-
-def _segments(subject: Subject) -> None:
-    st.caption(
-        "Exploratory. The bands are widened for the number of segments. One segment being clear "
-        "and another not is no proof that they differ."
-    )
-    analysis, key = subject.experiment.analysis, f"segments:{subject.token}"
-    parts.chart(charts.segments_chart(analysis, choose_arm(analysis, key)), key)
-    parts.table(tables.segment_rows(analysis))
 
 
 def _ages(subject: Subject) -> None:

@@ -1,6 +1,6 @@
 """The top of Monitor: the verdict, its warnings, the comparisons and the band, at any look."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
@@ -52,7 +52,7 @@ def overview(
 
 
 def _chosen_figure(analysis: Analysis, key: str, look: int) -> Any:
-    arm, scored = choose_arm(analysis, key), _choose_metric(analysis, key)
+    arm, scored = choose_arm(analysis, key), choose_metric(analysis, analysis.metrics, key)
     suits_lift = band_chart(analysis, arm, scored=scored, with_paper=False).suits_lift
     scale = st.segmented_control(
         "Scale",
@@ -86,15 +86,15 @@ def choose_arm(analysis: Analysis, key: str) -> int:
     return analysis.arms.index(name)
 
 
-def _choose_metric(analysis: Analysis, key: str) -> Scored:
-    if len(analysis.metrics) == 1:
-        return analysis.primary
+def choose_metric(analysis: Analysis, among: Sequence[Scored], key: str) -> Scored:
+    if len(among) == 1:
+        return among[0]
     place = st.selectbox(
         "Metric",
-        range(len(analysis.metrics)),
-        format_func=lambda place: title_of(analysis, analysis.metrics[place]),
+        range(len(among)),
+        format_func=lambda place: title_of(analysis, among[place]),
         key=f"metric:{key}",
         width=240,
         label_visibility="collapsed",
     )
-    return analysis.metrics[place]
+    return among[place]

@@ -12,7 +12,7 @@ from abcore.messages import InputError, Message
 from abcore.plans.plan import OPTIONS
 from abcore.store.repository import Store
 from abcore.ui import access, parts, session
-from abcore.ui.forms import columns
+from abcore.ui.forms import columns, kinds
 from abcore.ui.forms import plan as plan_form
 from abcore.ui.forms.attempt import Attempt
 from abcore.ui.forms.faults import faults_of
@@ -43,9 +43,13 @@ def _fields(
     form: Form, offered: Offered, with_columns: Callable[[], Offered] | None = None
 ) -> None:
     plan_form.essentials(form, offered)
-    plan_form.sections(form, offered, width=1, with_columns=with_columns)
     names, lazy = (*columns.MAIN, *columns.FURTHER, "summary"), with_columns is not None
-    # A draft's columns are answered in New analysis, which is no reason to open them here.
+    # A draft's metric and columns are answered in New analysis, which is no reason to open them.
+    if not form.value("summary"):
+        with form.section("What is measured", kinds.DEFINING, lazy=lazy, unasked=False) as drawn:
+            if drawn:
+                kinds.defining_fields(form, with_columns() if with_columns else offered)
+    plan_form.sections(form, offered, width=1, with_columns=with_columns)
     with form.section("Columns, periods and filters", names, lazy=lazy, unasked=False) as drawn:
         if drawn and (offered := with_columns() if with_columns else offered).tables:
             columns.main_fields(form, offered, 1)

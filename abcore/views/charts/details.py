@@ -1,11 +1,11 @@
-"""The charts behind the main one: arms, methods, segments, ages, and Theorem 20's radius."""
+"""The charts behind the main one: arms, methods, ages, and Theorem 20's radius."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from abcore.analysis.breakdowns import by_age, segments
+from abcore.analysis.ages import by_age
 from abcore.analysis.cohort import CohortTests
 from abcore.analysis.judged import Analysis
 from abcore.base.timeline import Timeline
@@ -13,7 +13,7 @@ from abcore.views.charts import style
 from abcore.views.charts.forest import forest
 from abcore.views.charts.ranges import settled_range
 from abcore.views.colours import GREY, MAIN, colour, faded
-from abcore.views.naming import has_lift, metric_name
+from abcore.views.naming import metric_name
 
 _ESTIMATE_SIZE = "Size of the estimate"
 
@@ -27,13 +27,13 @@ def arms_chart(analysis: Analysis) -> Any:
     chart = style.figure("", style.plain(metric_name(analysis), 45), 340)
     drawn = []
     for place, (arm, (band, side)) in enumerate(sides.items()):
-        mean, half = scale * band.contrast.mean[side], scale * band.arm_halves[side]
+        mean, low, high = (scale * each[side] for each in (band.contrast.mean, *band.arm_ends))
         x, mode = (np.arange(1, looks + 1), "lines") if looks > 1 else ([place + 1], "markers")
         tint = colour(place - 1) if place else GREY
         name = style.plain(analysis.arms[arm], 30)
-        style.add_ribbon(chart, x, mean - half, mean + half, name="", tint=tint, opacity=0.14)
+        style.add_ribbon(chart, x, low, high, name="", tint=tint, opacity=0.14)
         style.add_line(chart, x, mean, name, tint, mode=mode, hoverinfo="y+name")
-        drawn += [mean - half, mean + half, mean]
+        drawn += [low, high, mean]
     if looks > 1:
         style.look_axis(chart, analysis.timeline, looks)
     else:
@@ -64,15 +64,6 @@ def methods_chart(by_method: Sequence[Analysis], arm: int) -> Any:
     _, top = settled_range(*halves, size, always=[0]) or [0, 1]
     chart.update_yaxes(ticksuffix=suffix, **style.spanning([0, top]))
     return chart.update_traces(hoverinfo="y+name")
-
-
-def segments_chart(analysis: Analysis, arm: int) -> Any:
-    look = analysis.current
-    rows = [("All users", analysis.primary.bands[arm])]
-    rows += [(segment.name, segment.bands[arm]) for segment in segments(analysis)]
-    as_lift = all(has_lift(band, look) or band.closed[look - 1] for _, band in rows)
-    title = style.versus(analysis.arms[arm], analysis.arms[analysis.control], as_lift=as_lift)
-    return forest(rows, analysis.plan.primary, look=look, as_lift=as_lift, title=title)
 
 
 def age_chart(analysis: Analysis, arm: int) -> Any:

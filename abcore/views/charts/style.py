@@ -18,10 +18,13 @@ _TICK_STEPS = (1, 2, 4, 7, 14, 28, 56, 112, 168, 336, 10**6)
 _MOST_TICKS = 8
 
 
+def short(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def plain(text: str, most: int = 60) -> str:
     """Users' text for Plotly, which would render its tags and fill in its templates."""
-    short = text if len(text) <= most else text[: most - 1] + "…"
-    return html.escape(short, quote=False).replace("%{", "%\u200b{")
+    return html.escape(short(text, most), quote=False).replace("%{", "%\u200b{")
 
 
 def units(kind: MetricKind, *, as_lift: bool = False) -> tuple[int, str]:

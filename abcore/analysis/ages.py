@@ -1,0 +1,36 @@
+"""The primary metric by time since entry. It decides nothing."""
+
+from dataclasses import replace
+
+from abcore.analysis.judged import Analysis
+from abcore.inference.bands import Band, bands_of
+from abcore.methods.table import METHODS
+from abcore.sums.comparing import contrast_of
+from abcore.sums.looks import Looks, Strata
+
+
+def has_ages(analysis: Analysis) -> bool:
+    return analysis.primary.looks.by_age is not None and analysis.timeline.count > 1
+
+
+def by_age(analysis: Analysis) -> dict[int, Band]:
+    """For each arm, the difference in each period since entry, for ages up to the horizon.
+
+    A user reaches each age once, so the normal mixture is valid however often it is looked at.
+    Alpha is shared between all the ages that the plan could show.
+    """
+    moments = analysis.primary.looks.by_age
+    if moments is None or not has_ages(analysis):
+        return {}
+    horizon, window = analysis.settings.horizon, analysis.plan.primary.window
+    ages = min(horizon, window if isinstance(window, int) else horizon)
+    looks = Looks(moments=moments[:, :ages], entered=moments.users[:, :ages])
+    if (strata := analysis.primary.looks.strata) and strata.by_age:
+        looks = replace(
+            looks,
+            strata=Strata(moments=strata.by_age.head(ages)),
+            stratified_from=dict.fromkeys(analysis.assignment.stratified_from, 0),
+        )
+    contrasts = {arm: contrast_of(looks, analysis.control, arm) for arm in analysis.primary.bands}
+    settings = replace(analysis.settings, error=analysis.settings.error / ages)
+    return bands_of(contrasts, METHODS["mixture"], settings)

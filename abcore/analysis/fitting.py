@@ -1,0 +1,62 @@
+"""Whether a log allows a plan's metrics, and which kind each of them is."""
+
+from dataclasses import replace
+
+from abcore.base.timeline import DAY, Timeline
+from abcore.messages import refusal
+from abcore.metrics.kind import MetricKind
+from abcore.metrics.kinds import inputs_of, kind_of
+from abcore.metrics.scope import Scope
+from abcore.plans.lengths import Duration
+from abcore.plans.metric import Metric
+from abcore.plans.plan import Plan
+from abcore.sums.moments import VALUE
+from abcore.users.events import EventLog
+
+
+def with_kinds(plan: Plan, log: EventLog) -> Plan:
+    """The plan with each metric's kind made explicit, if the log allows its settings."""
+    _check_cohort(plan.design.cohort, log.timeline)
+    metrics = []
+    for asked in plan.metrics:
+        kind = kind_of(asked, is_binary=is_binary(asked, log))
+        metric, scope = kind.settled(asked), Scope.of(asked, plan, log)
+        for option in ("window", "delay"):
+            _check_length(option, getattr(metric, option), scope, log)
+        if metric.complete_windows and not metric.window:
+            raise refusal("complete_without_window")
+        _check_periods(kind, metric, scope)
+        metrics.append(metric)
+    return replace(plan, metrics=tuple(metrics))
+
+
+def is_binary(metric: Metric, log: EventLog) -> bool:
+    return inputs_of(metric)[VALUE] in log.binary
+
+
+def _check_cohort(cohort: int | None, timeline: Timeline) -> None:
+    if cohort and timeline.is_single_look:
+        raise refusal("needs_time", option="cohort")
+    if cohort and cohort > timeline.count:
+        raise refusal("cohort_too_long", cohort=cohort, periods=timeline.count)
+
+
+def _check_length(option: str, length: object, scope: Scope, log: EventLog) -> None:
+    if length and log.timeline.is_single_look:
+        raise refusal("needs_time", option=option)
+    if not isinstance(length, Duration):
+        return
+    if not log.timeline.is_dated:
+        raise refusal("exact_length.numbered", option=option)
+    if not (log.has_entry_times or scope.triggers):
+        raise refusal("exact_length.no_entry", option=option)
+    if scope.by_date[-1] and length.ticks % DAY:
+        raise refusal("exact_length.dates", option=option)
+
+
+def _check_periods(kind: MetricKind, metric: Metric, scope: Scope) -> None:
+    """A mean per period divides by the whole periods since assignment."""
+    if not kind.averages_periods or (scope.counts_from_entry and not scope.triggers):
+        return
+    option = "trigger" if scope.triggers else "delay" if metric.delay else "window"
+    raise refusal("not_per_period", option=option)

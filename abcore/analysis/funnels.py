@@ -1,0 +1,50 @@
+"""A funnel step by step. Only its last step decides anything."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from abcore.analysis.scoring import Scored
+from abcore.base.arrays import Floats, divide
+from abcore.inference.bands import Band
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    name: str
+    bands: dict[int, Band]
+    """By arm, over all of its users."""
+    continued: dict[int, Floats]
+    """By arm: of those who reached the step before, the share who reached this one. Shaped (2,
+    looks). They are not the same users in both arms, so this only describes."""
+
+
+def steps_of(scored: Scored) -> list[Step]:
+    """None unless the metric is a funnel."""
+    if not scored.metric.funnel:
+        return []
+    earlier = scored.looks.steps
+    by_step = [*(scored.exploratory(each, len(earlier)) for each in earlier), scored.bands]
+    reached = [_reached(scored, each) for each in range(len(by_step))]
+    everyone: dict[int, Floats] = dict.fromkeys(scored.bands, np.ones(1))
+    before = [everyone, *reached]
+    return [
+        Step(
+            name=name,
+            bands=by_step[place],
+            continued={
+                arm: divide(reached[place][arm], before[place][arm]) for arm in scored.bands
+            },
+        )
+        for place, name in enumerate(scored.metric.funnel.labels)
+    ]
+
+
+def _reached(scored: Scored, place: int) -> dict[int, Floats]:
+    """Without any covariate, which could put a later step above an earlier one."""
+    looks = (*scored.looks.steps, scored.looks)[place]
+    looks = replace(looks, stratified_from=scored.looks.stratified_from)
+    return {
+        arm: scored.kind.contrast(looks, scored.control, arm, adjust=False).mean
+        for arm in scored.bands
+    }

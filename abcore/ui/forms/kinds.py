@@ -1,0 +1,180 @@
+"""Building one metric: its kind in plain words, and then only the fields of that kind."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from abcore.messages import say
+from abcore.metrics.kind import MetricKind
+from abcore.metrics.kinds import KINDS
+from abcore.plans import funnels
+from abcore.plans.funnels import Steps
+from abcore.plans.metric import PRE_EXPOSURE
+from abcore.plans.values import NO_COLUMN
+from abcore.ui import parts, session
+from abcore.ui.forms.form import Form
+from abcore.ui.forms.offered import Offered
+from abcore.views.options import KIND_OF_METRIC
+
+_FAMILIES = ("A rate", "An amount per user")
+"""The commonest come first."""
+_COME_WITH = {"denominator_table": "denominator", "trigger_table": "trigger"}
+_OF_SOME_KINDS = {name for kind in KINDS.values() for name in kind.settings}
+_ABOUT = "What is compared between the arms. Each kind has its own fields."
+DEFINING = (
+    *("metric", "table", "value", "event", "funnel"),
+    *("denominator", "denominator_table", "quantile", "quantile_of"),
+)
+REFINEMENTS = (
+    "trigger",
+    "trigger_table",
+    "covariate",
+    "cap",
+    "delay",
+    "window",
+    "complete_windows",
+)
+
+
+def kind_in(form: Form) -> MetricKind | None:
+    """As it was chosen or found; or else as another answer implies. None while it is unknown."""
+    if chosen := KINDS.get(str(form.value("metric"))):
+        return chosen
+    given = [name for name in DEFINING if form.value(name) and not _takes(None, name)]
+    fitting = (kind for kind in KINDS.values() for name in given if _takes(kind, name))
+    return next(fitting, None)
+
+
+def _takes(kind: MetricKind | None, name: str) -> bool:
+    return _COME_WITH.get(name, name) in (kind or MetricKind).settings
+
+
+def defining_fields(form: Form, offered: Offered, *, whose: str = "") -> None:
+    """The kind, and what a metric of that kind cannot do without. `whose` starts the labels."""
+
+    def label(name: str) -> str:
+        title = form.options[name].title
+        return f"{whose} {title.lower()}" if whose else title
+
+    kind = kind_in(form)
+    _kind_fields(form, kind, f"{whose} kind" if whose else KIND_OF_METRIC)
+    if offered.event_tables:
+        form.show("table", offered.event_tables, label=label("table"), hint="Choose")
+    own = offered.of_table(form.value("table"))
+    if _takes(kind, "value") or form.value("value") not in (None, [NO_COLUMN]):
+        hint = "Count the events" if form.value("event") else "Choose" if whose else "To be guessed"
+        columns = [*own.event_columns, NO_COLUMN]
+        form.show("value", columns, several=True, label=label("value"), hint=hint)
+    if _takes(kind, "event") or form.value("event"):
+        form.show("event", own.events or [""], label=label("event"), hint="Every row")
+    if _takes(kind, "funnel") or form.value("funnel"):
+        _funnel_fields(form, own)
+    if _takes(kind, "denominator") or form.value("denominator"):
+        _denominator_fields(form, offered)
+    if _takes(kind, "quantile") or form.value("quantile"):
+        form.show("quantile", hint="Such as 95%")
+        form.show("quantile_of")
+    for name in (name for name in ("delay", "window") if _is_defining(kind, name)):
+        form.show(name, hint="Such as 7d")
+
+
+def _is_defining(kind: MetricKind | None, name: str) -> bool:
+    return bool(kind and name in dict(kind.starts_with))
+
+
+def refinements(form: Form, offered: Offered) -> None:
+    """What a metric may have besides. A field that holds something is always shown."""
+    kind = kind_in(form)
+    shown = [name for name in REFINEMENTS if _takes(kind, name) or form.value(name)]
+    if "trigger" in shown and offered.tables:
+        if len(offered.event_tables) > 1:
+            form.show("trigger_table", offered.event_tables, hint="The same")
+        own = offered.of_table(form.value("trigger_table") or form.value("table"))
+        form.show("trigger", own.events or [""], hint="All users count")
+    if "covariate" in shown and offered.tables:
+        form.show("covariate", [PRE_EXPOSURE, *offered.columns], several=True)
+    hints = {"cap": "Such as 99.9%", "delay": "None", "window": "Such as 24h"}
+    for name in (name for name in hints if name in shown and not _is_defining(kind, name)):
+        form.show(name, hint=hints[name])
+    if "complete_windows" in shown and not _is_defining(kind, "window"):
+        form.show("complete_windows")
+
+
+def _kind_fields(form: Form, kind: MetricKind | None, label: str) -> None:
+    families = list(dict.fromkeys([*_FAMILIES, *(each.family for each in KINDS.values())]))
+    key = f"{form.key}:family"
+
+    def chosen() -> None:
+        family = session.widget(key)
+        _switch(form, kind, next((each for each in KINDS.values() if each.family == family), None))
+
+    session.set_widget(key, kind and kind.family)
+    members = [each.name for each in KINDS.values() if kind and each.family == kind.family]
+    with st.container(gap="xsmall", key=f"field-kind-{form.key}"):
+        st.selectbox(
+            label + (" :gray[(guessed)]" if form.is_guess("metric") else ""),
+            families,
+            index=None,
+            placeholder="Automatic",
+            key=key,
+            on_change=chosen,
+            help=_ABOUT,
+        )
+        if len(members) < 2 and (fault := form.fault("metric")):
+            parts.field_problem(fault)
+    if len(members) > 1:
+        form.show("metric", members, label="Which amount", hint="Automatic")
+
+
+def _switch(form: Form, old: MetricKind | None, new: MetricKind | None) -> None:
+    """What the new kind has no field for is cleared, and so is what the old one filled in."""
+    filled = {name for name, value in (old.starts_with if old else ()) if form.value(name) == value}
+    if old and _is_defining(old, "window"):
+        filled |= {"delay", "window", "complete_windows"}
+    for name in (name for name in (*_OF_SOME_KINDS, *_COME_WITH) if form.value(name)):
+        if name in filled or not _takes(new, name):
+            form.answers[name] = None
+    for name, value in new.starts_with if new else ():
+        form.answers[name] = value
+    if new and _is_defining(new, "value"):
+        form.answers["event"] = None
+    form.answers["metric"] = new and new.name
+
+
+def _denominator_fields(form: Form, offered: Offered) -> None:
+    if len(offered.event_tables) > 1:
+        form.show("denominator_table", offered.event_tables, hint="The same")
+    own = offered.of_table(form.value("denominator_table") or form.value("table"))
+    hint = "Count its rows" if form.value("denominator_table") else "Choose"
+    form.show("denominator", [*own.event_columns, *own.events], hint=hint)
+
+
+def _funnel_fields(form: Form, offered: Offered) -> None:
+    """A column, and its labels in the order in which they are picked."""
+    by_column = offered.labels
+    steps = Steps(next(iter(by_column), ""), ())
+    with suppress(ValueError):
+        steps = funnels.as_typed(form.value("funnel"))
+    column_key, steps_key = f"{form.key}:funnel-column", f"{form.key}:funnel-steps"
+
+    def changed(is_new_column: bool) -> None:
+        labels = () if is_new_column else tuple(session.widget(steps_key))
+        form.answers["funnel"] = str(Steps(session.widget(column_key), labels))
+
+    session.set_widget(column_key, steps.column)
+    session.set_widget(steps_key, list(steps.labels))
+    columns = list(dict.fromkeys([*by_column, steps.column]))
+    st.selectbox("Column of steps", columns, key=column_key, on_change=changed, args=[True])
+    with st.container(gap="xsmall", key=f"field-funnel-{form.key}"):
+        st.multiselect(
+            f"{form.options['funnel'].title}, in order",
+            list(dict.fromkeys([*by_column.get(steps.column, ()), *steps.labels])),
+            placeholder="Pick the first",
+            accept_new_options=True,
+            key=steps_key,
+            on_change=changed,
+            args=[False],
+            help=form.options["funnel"].help,
+        )
+        if fault := form.fault("funnel"):
+            parts.field_problem(say("too_few_steps") if len(steps.labels) < 2 else fault)

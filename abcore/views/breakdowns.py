@@ -1,0 +1,124 @@
+"""A result in its parts, written out: a funnel's steps, arm against arm, and segments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from abcore.analysis.funnels import steps_of
+from abcore.analysis.judged import Analysis
+from abcore.analysis.scoring import Scored
+from abcore.analysis.segments import Heterogeneity, heterogeneity, segments
+from abcore.base.figures import percent
+from abcore.inference.bands import Band
+from abcore.views.comparisons import comparison
+from abcore.views.naming import closed_reason, title_of
+from abcore.views.rows import Row
+from abcore.views.tables import figures_of, without_empty_columns
+
+ABOUT_FUNNELS = (
+    "Each step is a share of all the arm's users, so its band is a fair comparison. The share who "
+    "went on from the step before only describes: the arms bring different users that far."
+)
+ABOUT_PAIRS = (
+    "Every two arms other than the control, with the chance of a false result shared between the "
+    "pairs. The verdict rests on the comparisons with the control."
+)
+ABOUT_SEGMENTS = (
+    "Exploratory. The bands are widened for the number of segments. One segment being clear and "
+    "another not is no proof that they differ, so that is tested by itself."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    title: str
+    about: str
+    rows: list[Row]
+    findings: tuple[str, ...] = ()
+
+
+def sections(analysis: Analysis) -> Iterator[Section]:
+    for scored in (each for each in analysis.metrics if each.metric.funnel):
+        yield funnel_section(analysis, scored)
+    if analysis.pairs:
+        yield pairs_section(analysis)
+    for scored in analysis.metrics:
+        yield from (segments_section(analysis, scored, by) for by in columns_of(scored))
+
+
+def columns_of(scored: Scored) -> list[str]:
+    """Those by which it has segments."""
+    return list(dict.fromkeys(by for by, _ in scored.looks.segments))
+
+
+def _row(analysis: Analysis, scored: Scored, arm: int, band: Band, *, is_part: bool) -> Row:
+    row = figures_of(comparison(analysis, scored, arm, band, analysis.current, is_part=is_part))
+    if reason := closed_reason(band, analysis.current):
+        row["Status"] = f"No band: {reason}"
+    return row
+
+
+def _of_metric(analysis: Analysis, scored: Scored) -> str:
+    return f": {title_of(analysis, scored)}" if len(analysis.metrics) > 1 else ""
+
+
+def funnel_section(analysis: Analysis, scored: Scored) -> Section:
+    rows = []
+    for place, step in enumerate(steps_of(scored)):
+        for arm, band in step.bands.items():
+            row = {"Step": step.name} | _row(analysis, scored, arm, band, is_part=True)
+            control, own = step.continued[arm][:, analysis.current - 1]
+            row["Went on (arm vs control)"] = (
+                f"{percent(own)} vs {percent(control)}" if place else ""
+            )
+            del row["Users (arm vs control)"], row["Clusters"]
+            rows.append(row)
+    title = "Step by step" + _of_metric(analysis, scored)
+    return Section(title=title, about=ABOUT_FUNNELS, rows=without_empty_columns(rows))
+
+
+def distribution_section(analysis: Analysis, scored: Scored) -> Section:
+    about = "The share of each arm at or below each value, with all the data. It only describes."
+    if scored.looks.reweighted and scored.looks.stratified_from:
+        about += " Every arm is weighted to the same mix of entry periods."
+    return Section(title="Distribution" + _of_metric(analysis, scored), about=about, rows=[])
+
+
+def pairs_section(analysis: Analysis) -> Section:
+    renamed = {"Users (arm vs control)": "Users", "Control": "Other's value"}
+    renamed["Observed (arm vs control)"] = "Observed"
+    rows = []
+    for pair in analysis.pairs:
+        row = _row(analysis, analysis.primary, pair.arm, pair.band, is_part=False)
+        row = {"Arm": "", "Against": analysis.arms[pair.base]} | row
+        rows.append({renamed.get(name, name): cell for name, cell in row.items()})
+    return Section(title="Arm against arm", about=ABOUT_PAIRS, rows=without_empty_columns(rows))
+
+
+def segments_section(analysis: Analysis, scored: Scored, by: str) -> Section:
+    rows = []
+    for segment in (each for each in segments(analysis, scored) if each.by == by):
+        for arm, band in segment.bands.items():
+            row = {"Segment": segment.name} | _row(analysis, scored, arm, band, is_part=False)
+            rows.append(row | {"Split": "Too uneven" if segment.split_failed else "Fine"})
+    tests = [each for each in heterogeneity(analysis, scored) if each.by == by]
+    return Section(
+        title=f"By {by}{_of_metric(analysis, scored)}",
+        about=ABOUT_SEGMENTS,
+        rows=without_empty_columns(rows),
+        findings=tuple(finding(analysis, each) for each in tests),
+    )
+
+
+def finding(analysis: Analysis, test: Heterogeneity) -> str:
+    effect = f"The effect of {analysis.arms[test.arm]}"
+    if analysis.decision.outcome == "check_data":
+        return f"{effect} cannot be compared by {test.by} until the data are mended."
+    if test.look and test.lift_look:
+        return f"{effect} differs by {test.by}."
+    if test.look:
+        return f"{effect} differs by {test.by} in size. As a lift, it is not shown to differ."
+    if test.lift_look:
+        return f"{effect} differs by {test.by} as a lift. In size, it is not shown to differ."
+    if test.tested < 2:
+        return f"{effect} cannot be compared by {test.by} yet: fewer than two segments have a band."
+    return f"{effect} is not shown to differ by {test.by}."
