@@ -23,7 +23,8 @@ RIVAL = [sys.executable, "-m", "benchmarks.rivals"]
 def generate(path: Path, rows: int, more: str = "") -> Path:
     """Ten rows a user on average, in order of time over 28 days; seven values in ten are 0.
 
-    `more` is SQL for further columns. It is written by a process of its own, since a child starts with its parent's peak memory.
+    `more` is SQL for further columns. It is written by a process of its own, since a child
+    starts with its parent's peak memory.
     """
     user = f"hash(i) % {rows // 10}"
     amount = "round(exp(hash(i, 'amount') % 5000 / 1000), 2)"
@@ -101,6 +102,7 @@ def kinds(folder: Path, repeats: int) -> None:
     more += ", round(exp(4 + hash(i, 'load') % 40000 / 10000), 1) AS load_ms"
     analyze: list[object] = [*ABCORE, "analyze", generate(folder / "10m-steps.csv", 10**7, more)]
     flags: dict[str, list[object]] = {
+        "a total": ["--value", "load_ms"],
         "a funnel of four steps": ["--funnel", "event=view,cart,address,pay"],
         "the median of users' totals": ["--value", "load_ms", "--quantile", 0.5],
         "the 95th percentile of rows": [
@@ -112,9 +114,8 @@ def kinds(folder: Path, repeats: int) -> None:
             "rows",
         ],
     }
-    commands = [[*analyze, *each] for each in (["--value", "load_ms"], *flags.values())]
-    total, *others = in_turns(repeats, *commands)
-    for name, (seconds, peak) in zip(flags, others, strict=True):
+    total, *others = in_turns(repeats, *([*analyze, *each] for each in flags.values()))
+    for name, (seconds, peak) in zip(list(flags)[1:], others, strict=True):
         row(
             f"{name}, against a total",
             f"{seconds:.1f} s, {total[0]:.1f} s; {peak:.2f} GB, {total[1]:.2f} GB",
