@@ -178,9 +178,10 @@ class Analysis:
     def notes(self) -> tuple[Note, ...]:
         """The most urgent first."""
         health = [note for check in self.checks for note in check(self)]
-        design = self.plan.design
+        design, primary = self.plan.design, self.plan.primary
+        counts_returns = primary.delay and not primary.names_outcome
         is_answered = {
-            "buyers_only": design.all_users_listed,
+            "buyers_only": design.all_users_listed or counts_returns,
             "hidden_ramp": design.stratify == "none",
             "suspected_cluster": design.cluster,
         }

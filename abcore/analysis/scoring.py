@@ -74,7 +74,8 @@ class Scorer:
         return Earliest(any_ruling=self.decision.min_looks, no_difference=no_difference)
 
     def pace(self, band: Band, look: int) -> Pace | None:
-        return pace_at(band.contrast, look, self.recent, accrues=self.kind.accrues)
+        waits = bool(self.metric.delay or self.metric.complete_windows)
+        return pace_at(band.contrast, look, self.recent, accrues=self.kind.accrues, waits=waits)
 
     def population(self, looks: Looks) -> Population:
         return Population.of(looks, averages_periods=self.kind.averages_periods)

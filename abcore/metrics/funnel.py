@@ -20,6 +20,7 @@ from abcore.metrics.scope import Placed, Scope, first_after
 from abcore.metrics.summing import Summing
 from abcore.plans.metric import Metric
 from abcore.plans.quantity import Quantity
+from abcore.plans.values import NO_COLUMN
 from abcore.sums.moments import VALUE
 from abcore.sums.shard import Sums
 from abcore.users.events import EventLog, Events
@@ -37,6 +38,7 @@ class Funnel(Conversion):
     title = "Funnel"
     family = "A funnel"
     settings = ("funnel", "window", "complete_windows", "delay", "covariate", "trigger")
+    starts_with = (("value", [NO_COLUMN]),)
     has_ages = False
 
     def outcome(self, metric: Metric) -> Quantity:

@@ -32,8 +32,8 @@ def chance_of_winning(
         return np.full(z.shape, np.nan)
     count = min(settings.horizon - look, _MOST_LOOKS_AHEAD)
     ahead = np.linspace(settings.horizon, look + 1, count).round().astype(int)[::-1]
-    error_left = (look / ahead) ** (pace.narrowing / 2)
-    correlation = (look / ahead) ** (pace.power / 2)
+    error_left = pace.elapsed(look, ahead) ** (pace.narrowing / 2)
+    correlation = pace.elapsed(look, ahead) ** (pace.power / 2)
     wandered = np.maximum.accumulate((1 + error_left**2 - 2 * correlation * error_left).clip(0))
     halves = course_of(method, settings, pace).critical[ahead - 1] * error_left
     chance = np.interp(z, _GRID, _crossing(halves, wandered))

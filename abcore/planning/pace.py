@@ -10,7 +10,7 @@ from math import isnan, nan
 
 import numpy as np
 
-from abcore.base.arrays import Floats, divide
+from abcore.base.arrays import Floats, Ints, divide
 from abcore.inference.method import Method
 from abcore.inference.settings import Settings
 from abcore.planning.power import POWER, Forecast
@@ -31,6 +31,12 @@ class Pace:
     """Whether the sums tell how each look is correlated with the one before."""
     links_all: bool = True
     """Whether they tell that of every two looks."""
+    start: int = 0
+    """The looks that passed before anything could count, for a delay or a whole window."""
+
+    def elapsed(self, look: int, later: Ints | int) -> Floats:
+        """The time up to a look, as a share of that up to later ones."""
+        return divide(look - self.start, np.maximum(np.subtract(later, self.start), 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,20 +49,26 @@ class Course:
     """The effect that it finds with 80% power, in those of the last look."""
 
 
-def pace_at(contrast: Contrast, look: int, recent: int, *, accrues: bool) -> Pace | None:
+def pace_at(
+    contrast: Contrast, look: int, recent: int, *, accrues: bool, waits: bool
+) -> Pace | None:
     """From the last `recent` looks up to this one, and from no later data.
 
     Where values accrue, the effect grows along with the variance, which then tells nothing.
-    None while there is too little to tell.
+    Where users wait before they count, time starts with the first value. None while there is too
+    little to tell.
     """
-    span = min(recent, look // 2)
+    by_look = contrast.nonzero.reshape(-1, contrast.nonzero.shape[-1]).sum(0)
+    start = int((by_look[:look] == 0).sum()) if waits else 0
+    age = look - start
+    span = min(recent, age // 2)
     if not span:
         return None
 
     def power_of(growth: Floats) -> float:
         """Simulated runs share their median."""
         known = growth[np.isfinite(growth) & (growth > 0)]
-        return float(np.log(np.median(known)) / np.log(look / (look - span))) if known.size else nan
+        return float(np.log(np.median(known)) / np.log(age / (age - span))) if known.size else nan
 
     def fall_of(by_look: Floats) -> Floats:
         return divide(by_look[..., look - span - 1], by_look[..., look - 1])
@@ -78,6 +90,7 @@ def pace_at(contrast: Contrast, look: int, recent: int, *, accrues: bool) -> Pac
         narrowing=min(narrowing, power),
         links_neighbours=links_neighbours,
         links_all=links_all,
+        start=start,
     )
 
 
@@ -91,7 +104,7 @@ def _has_covariance(contrast: Contrast, look: int) -> bool:
 def course_of(method: Method, settings: Settings, pace: Pace) -> Course:
     """For a method that spends its error over the planned length."""
     power = max(round(pace.power / _POWER_STEP), 1) * _POWER_STEP
-    return _course(method, settings, replace(pace, power=power, narrowing=power))
+    return _course(method, settings, replace(pace, power=power, narrowing=power, start=0))
 
 
 @lru_cache(maxsize=256)

@@ -25,7 +25,7 @@ def planned_effect(
     else:
         multiplier = band.half[look - 1] / np.sqrt(band.contrast.variance[look - 1])
         detectable = multiplier + scipy.special.ndtri(POWER)
-    return float(detectable * (look / settings.horizon) ** (pace.narrowing / 2))
+    return float(detectable * pace.elapsed(look, settings.horizon) ** (pace.narrowing / 2))
 
 
 def share_kept(typical: float) -> float:

@@ -22,6 +22,7 @@ from abcore.metrics.kinds import kind_of
 from abcore.plans.caps import Limits
 from abcore.plans.metric import Metric
 from abcore.plans.plan import OPTIONS, Plan
+from abcore.plans.values import NO_COLUMN
 from abcore.rows.account import Account
 from abcore.store import archive
 from abcore.store.record import Record
@@ -109,6 +110,8 @@ def decode(row: dict[str, Any], history: Sequence[sqlite3.Row]) -> tuple[Record,
         "history": [dict(each) | {"detail": json.loads(each["detail"])} for each in history],
     }
     plan = Plan.parse({"method": METHOD_OF_FORMAT_1} | about.options)
+    if plan.primary.value == (NO_COLUMN,):  # Parsing adds it to a kind that counts any row.
+        plan = plan.with_primary(value=())
     names = [
         kind_of(metric).stored_names(metric, is_clustered=bool(plan.design.cluster_column))
         for metric in _metrics_of(plan, len(about.segments))

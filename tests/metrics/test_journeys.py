@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import abcore
 from abcore.plans.plan import Plan
 from tests.support.logs import journeys
-from tests.support.results import codes, looks_of, message
+from tests.support.results import analysis_of, codes, looks_of, message
 
 LOG = journeys()
 FUNNEL = "event=cart,address,pay"
@@ -103,7 +103,7 @@ def test_retention_is_any_row_in_a_window_that_has_ended():
     spelt_out = {"value": "none", "metric": "conversion", "complete_windows": True}
     assert looks_of(result) == looks_of(abcore.analyze(LOG, **spelt_out, **stretch))
     assert "retention in days 4 to 5" in result.to_dict()["reading"]
-    assert "slow_start" not in codes(result)
+    assert not codes(result) & {"slow_start", "buyers_only"}
 
 
 @pytest.mark.parametrize("plan", [{"metric": "retention", "window": 7}, {"event": "event=pay"}])
@@ -185,3 +185,10 @@ def test_the_check_replays_a_triggered_funnel_and_refuses_a_quantile_by_name():
     assert found.to_dict()["within_alpha"]
     with pytest.raises(abcore.InputError, match="of the kind 'quantile'"):
         abcore.check(LOG, value="load_ms", quantile=0.5)
+
+
+def test_the_pace_of_a_metric_that_waits_is_counted_from_its_first_users():
+    log = journeys(users=4000, days=10)
+    primary = analysis_of(log, metric="retention", delay=2, window=3, stratify="none").primary
+    pace = primary.scorer.pace(primary.bands[1], 10)
+    assert (pace.start, pace.power) == (4, pytest.approx(1, abs=0.15))

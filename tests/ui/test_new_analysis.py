@@ -4,12 +4,13 @@ import pytest
 
 from abcore.experiments import saved
 from abcore.store.repository import Store
-from tests.support.logs import SHOP, shop_log
+from tests.support.logs import SHOP, journeys, shop_log
 from tests.support.pages import (
     monitored,
     press,
     problems,
     run,
+    subject_of,
     tabs_of,
     uploaded,
     visit,
@@ -110,3 +111,44 @@ def test_an_encoding_is_named_in_the_page_and_a_wrong_one_can_be_mended():
     assert "Name its encoding with “Encoding”" in problems(app)[0]
     run(widget(app, "text_input", "Encoding").set_value("cp1251"))
     assert "новый" in words(visit("monitor", press(app, "See the verdict")))
+
+
+def test_a_kind_shows_only_its_own_fields_and_leaves_nothing_behind():
+    def fields(family):
+        run(widget(app, "selectbox", "Kind of metric").set_value(family))
+        every = [*app.selectbox, *app.multiselect, *app.text_input]
+        return {each.label.split(" :")[0] for each in every} & own
+
+    own = {"Value", "Denominator", "Percentile", "Funnel's steps, in order", "Cap", "Covariate"}
+    app = uploaded(journeys())
+    assert fields("A funnel") == {"Funnel's steps, in order", "Covariate"}
+    assert "Pick at least two steps, in the order in which users take them." in problems(app)
+    run(widget(app, "multiselect", "Funnel's steps").set_value(["cart", "pay"]))
+    assert "we compare the funnel from cart to pay" in words(app)
+    assert fields("Retention") == {"Value", "Covariate"}
+    assert "we compare retention in the 7 days after the first 7 days" in words(app)
+    assert fields("A percentile") == {"Value", "Percentile"}
+    run(widget(app, "multiselect", "Value").set_value(["load_ms"]))
+    assert "we compare median load_ms per user, and lower" in words(app)
+    assert fields("A ratio") == {"Value", "Denominator", "Cap", "Covariate"}
+    assert fields("An amount per user") == {"Value", "Cap", "Covariate"}
+    assert "we compare load_ms per user, and lower" in words(app)
+
+
+def test_every_tab_draws_for_a_funnel_a_percentile_and_three_arms():
+    log = journeys(users=900)
+    app = uploaded(log.assign(variant=log.variant.mask(log.user_id.str.endswith("1"), "C")))
+    run(widget(app, "selectbox", "Kind of metric").set_value("A percentile"))
+    run(widget(app, "multiselect", "Value").set_value(["load_ms"]))
+    run(widget(app, "multiselect", "Segments").set_value(["device"]))
+    press(app, "Add a metric")
+    run(widget(app, "selectbox", "Its kind").set_value("A funnel"))
+    run(widget(app, "multiselect", "Funnel's steps").set_value(["cart", "pay"]))
+    run(widget(app, "text_input", "Its margin").set_value("10%"))
+    app = visit("monitor", press(app, "See the verdict"))
+    key = f"details:{subject_of(app).token}"
+    said = {label: words(shown) for label, shown in tabs_of(app, key)}
+    assert "Went on" in said["Funnel"]
+    assert "Against" in said["Arm against arm"]
+    assert "is not shown to differ by device" in said["Segments"]
+    assert "Distribution" in said

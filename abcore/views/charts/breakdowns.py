@@ -27,7 +27,7 @@ def funnel_chart(analysis: Analysis, scored: Scored, arm: int) -> Any:
     steps, at = steps_of(scored), analysis.current - 1
     bands, y = [step.bands[arm] for step in steps], list(range(len(steps)))
     chart = style.figure("Users who reached the step", "", 130 + 62 * len(steps))
-    sides = [(analysis.control, faded(GREY, 0.55)), (arm, MAIN)]
+    sides = [(analysis.control, GREY), (arm, MAIN)]
     for side, (which, tint) in enumerate(sides):
         shares = [band.contrast.mean[side, at] for band in bands]
         chart.add_bar(
@@ -38,6 +38,7 @@ def funnel_chart(analysis: Analysis, scored: Scored, arm: int) -> Any:
             marker_color=tint,
             text=list(map(percent, shares)),
             textposition="auto",
+            insidetextfont={"color": "white"},
             hoverinfo="skip",
         )
     _add_gaps(chart, bands, scored, at)
@@ -48,7 +49,7 @@ def funnel_chart(analysis: Analysis, scored: Scored, arm: int) -> Any:
         barmode="group",
         bargap=0.3,
         xaxis={"domain": [0, 0.5], "ticksuffix": "%", "rangemode": "tozero"},
-        xaxis2=gap_axis | {"title": title, "zerolinecolor": GREY, "rangemode": "tozero"},
+        xaxis2=gap_axis | {"title": title, "zeroline": False},
         yaxis={"tickvals": y, "ticktext": names, "range": [len(y) - 0.5, -0.6], "showgrid": False},
     )
 
@@ -56,7 +57,8 @@ def funnel_chart(analysis: Analysis, scored: Scored, arm: int) -> Any:
 def _add_gaps(chart: Any, bands: Sequence[Band], scored: Scored, at: int) -> None:
     found = standing(bands, scored.metric)
     tones = np.select([found.better[:, at], found.worse[:, at]], ["good", "bad"], "open")
-    shared = {"xaxis": "x2", "hoverinfo": "skip", "showlegend": False}
+    shared: dict[str, Any] = {"xaxis": "x2", "hoverinfo": "skip", "showlegend": False}
+    chart.add_scatter(x=[0, 0], y=[-1, len(bands)], mode="lines", line=style.ZERO_LINE, **shared)
     for y, (band, tone) in enumerate(zip(bands, tones, strict=True)):
         ends = style.listed([100 * band.low[at], 100 * band.high[at]])
         line = {"color": faded(TONES[tone], 0.4), "width": 12}
