@@ -61,8 +61,7 @@ class Server:
             raise server_faults.of_querying(self.name, self.url, error) from None
         finally:
             with suppress(Exception):
-                connection.invalidate()  # A polite close would first read the rest of the rows.
-                connection.close()
+                _drop(connection)
 
     def _engine(self, timeout: float) -> sqlalchemy.Engine:
         backend, driver = self.url.get_backend_name(), self.url.drivername.partition("+")[2]
@@ -80,6 +79,15 @@ class Server:
             raise server_faults.of_driver(self.name, backend, error) from None
         except (exc.ArgumentError, ValueError, TypeError):
             raise refusal("bad_connection", database=self.name) from None
+
+
+def _drop(connection: sqlalchemy.Connection) -> None:
+    """A polite close would first read the rest of the rows, as PyMySQL would try to later."""
+    driver = None if connection.invalidated else connection.connection.driver_connection
+    if unread := getattr(driver, "_result", None):
+        unread.unbuffered_active = False
+    connection.invalidate()
+    connection.close()
 
 
 @dataclass(frozen=True)
