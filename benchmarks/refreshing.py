@@ -4,20 +4,18 @@ ABCORE_DB_BENCHMARK must hold the URL of a PostgreSQL in which the table abcore_
 made and dropped.
 """
 
-import argparse
 import json
 import os
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import psycopg
 
-from benchmarks.speed import ABCORE, generate, in_turns, row, run
+from benchmarks.speed import ABCORE, generate, in_turns, row, run, run_parts
 
 _TABLE = "abcore_benchmark"
 _BARE_COPY = f"""
@@ -132,22 +130,7 @@ def memory(folder: Path, repeats: int) -> None:
     run(*ABCORE, "delete", "B", "--yes")
 
 
-def main() -> None:
-    parts = {each.__name__: each for each in (postgresql, refreshes, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the generated logs here.")
-    arguments = parser.parse_args()
-    print("| measure | detail | result |\n|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["ABCORE_HOME"] = scratch
-        (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
-        for name in arguments.only:
-            parts[name](folder, arguments.repeats)
+if __name__ == "__main__":
+    run_parts(__doc__, [postgresql, refreshes, memory])
     with psycopg.connect(_url()) as connection:
         connection.execute(f"DROP TABLE IF EXISTS {_TABLE}")
-
-
-if __name__ == "__main__":
-    main()

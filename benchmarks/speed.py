@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 ABCORE = [sys.executable, "-m", "abcore"]
@@ -225,27 +225,22 @@ def bandits(folder: Path, repeats: int) -> None:
     )
 
 
-def main() -> None:
-    parts = {each.__name__: each for each in (files, kinds, large, pages, bandits)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument(
-        "--keep",
-        type=Path,
-        metavar="FOLDER",
-        help="Keep the generated logs here, for the next run.",
-    )
+def run_parts(about: str, parts: Sequence[Callable[[Path, int], None]], repeats: int = 3) -> None:
+    """A benchmark's command line. Each part is given a folder for its files, and the repeats."""
+    by_name = {each.__name__: each for each in parts}
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("--only", choices=by_name, nargs="+", default=by_name)
+    parser.add_argument("--repeats", type=int, default=repeats)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Keep the generated logs here.")
     arguments = parser.parse_args()
-    compileall.compile_dir(
-        "abcore", quiet=1
-    )  # As pip does on installing it, and has for the rivals.
+    compileall.compile_dir("abcore", quiet=1)  # As pip does, and has done for the rivals.
     print("| measure | detail | result |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ABCORE_HOME"] = scratch
         (folder := arguments.keep or Path(scratch)).mkdir(exist_ok=True)
         for name in arguments.only:
-            parts[name](folder, arguments.repeats)
+            by_name[name](folder, arguments.repeats)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, [files, kinds, large, pages, bandits], repeats=5)

@@ -43,8 +43,8 @@ with st.grid(4, min_column_width=190):
     form.show("sigma_user", hint="0")
     form.show("horizon")
     form.show("power")
-with form.section("Alpha, arms and split", ["alpha", "arms", "control_share"]):
-    form.grid("alpha", "arms", "control_share")
+with form.section("Alpha, arms, split and waiting", ["alpha", "arms", "control_share", "wait"]):
+    form.grid("alpha", "arms", "control_share", "wait")
 if form.has_faults():
     st.stop()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from abcore.analysis.fitting import is_binary, with_kinds
+from abcore.analysis.fitting import is_binary, time_notes, with_kinds
 from abcore.analysis.measured import DOMINANT_SHARE, FEWEST_TO_DOMINATE, Measured
 from abcore.analysis.planned import change_spans
 from abcore.analysis.summarised import looks_of_periods, looks_of_totals
@@ -85,6 +85,7 @@ def _notes(
     kind = kind_of(plan.primary)
     yield from (each for each in reading.notes if kind.blank_is_zero or each.code != "blank_values")
     yield from kind.notes(plan.primary, is_binary=is_binary(plan.primary, log))
+    yield from time_notes(plan, log)
     yield from trigger_notes(log, plan)
     for metric, measurement in zip(plan.metrics, found, strict=True):
         what, (low, high) = ", ".join(metric.value) or "count", measurement.cap

@@ -1,5 +1,6 @@
 """What a log says about the next experiment on the same users."""
 
+import math
 from datetime import datetime
 from typing import Any
 
@@ -8,6 +9,7 @@ from abcore.inference.method import Population
 from abcore.inference.sigmas import estimated_variances
 from abcore.messages import refusal
 from abcore.metrics.kinds import kind_of
+from abcore.plans.planning import MAX_DAYS
 from abcore.schema.arms import control_arm
 from abcore.sums.clusters import are_clusters, members
 
@@ -41,7 +43,7 @@ def request_like(measured: Measured, now: datetime) -> dict[str, Any]:
         baseline /= contrast.period_scale[at]
     elif kind.is_rate and not (looks.has_covariate or are_clusters(looks.moments)):
         sigma_noise = None
-    found = {
+    found: dict[str, Any] = {
         "population": population,
         "baseline": _rounded(baseline),
         "sigma_user": _rounded(sigma_user),
@@ -51,6 +53,8 @@ def request_like(measured: Measured, now: datetime) -> dict[str, Any]:
     }
     if timeline.is_single_look or timeline.counts_uploads:
         return found
+    wait = measured.looks_to_wait * 7 / timeline.looks_in_a_week
+    found["wait"] = min(math.ceil(wait), MAX_DAYS - 1) if plan.primary.complete_windows else None
     return found | {"users": _rounded(users if population == "static" else users / days)}
 
 

@@ -9,7 +9,6 @@ from abcore.analysis.scoring import Scored
 from abcore.inference.bands import Band
 from abcore.planning.pace import Pace
 from abcore.planning.shrinking import planned_effect, share_kept
-from abcore.sums.clusters import members
 
 DAYS_IN_A_MONTH = 30
 
@@ -76,7 +75,7 @@ def worth_of(analysis: Analysis, arm: int) -> Worth | None:
 def _traffic(analysis: Analysis, look: int) -> tuple[float, str]:
     """What a difference per user is multiplied by, and the stretch of time that this covers."""
     primary, timeline = analysis.primary, analysis.timeline
-    by_look = members(primary.looks.moments).sum(0)[:look]
+    by_look = primary.looks.people.sum(0)[:look]
     served = by_look.sum() if primary.kind.averages_periods else by_look[-1]
     if timeline.is_single_look or timeline.counts_uploads or analysis.plan.design.cohort:
         return served, "experiment"

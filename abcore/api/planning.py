@@ -25,6 +25,7 @@ def plan(
     sigma_user: float | None = None,
     sigma_noise: float | None = None,
     horizon: int | None = None,
+    wait: int | None = None,
     power: float | None = None,
     alpha: float | None = None,
     arms: int | None = None,
@@ -47,6 +48,8 @@ def plan(
         sigma_user: The spread of users' own means.
         sigma_noise: A user's spread from day to day.
         horizon: How long the test is planned to run. Default: 28.
+        wait: For retention or complete windows: the days after the day of entry until a user
+            counts. Default: 0.
         power: The wanted chance of finding the effect. Default: 0.8.
         alpha: The chance of a false verdict. Default: 0.05.
         arms: How many arms, the control included. Default: 2.

@@ -8,8 +8,9 @@ import numpy as np
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.arrays import divide
-from abcore.inference.bands import bands_of
+from abcore.inference.bands import Band, bands_of
 from abcore.inference.settings import Settings
+from abcore.inference.width import Closed
 from abcore.messages import Note, Sentence, note
 from abcore.methods.table import METHODS
 from abcore.sums import clusters, covariates
@@ -92,7 +93,13 @@ def _is_out_of_balance(scored: Scored, name: str, control: int, error: float) ->
         contrasts[arm] = replace(contrast, nonzero=contrast.users)
     settings = Settings(error=error, horizon=scored.looks.count)
     bands = bands_of(contrasts, METHODS["mixture"], settings)
-    return any(band.ends_clear_of_zero for band in bands.values())
+    return any(band.ends_clear_of_zero or _mirrors_the_arm(band) for band in bands.values())
+
+
+def _mirrors_the_arm(band: Band) -> bool:
+    """Then it has no spread within an arm, and so no band."""
+    control, arm = band.contrast.mean[:, -1]
+    return bool(band.closed[-1] == Closed.NO_VARIATION and not np.isclose(control, arm, atol=0))
 
 
 def variance_saved(scored: Scored, control: int) -> float | None:

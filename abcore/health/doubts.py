@@ -45,6 +45,7 @@ _ALERTS = {
         {"The amounts are all in one currency": {"currency": ANY}},
     ),
     "uneven_trigger": Doubt("uneven_trigger", "the arm has no say in who is triggered"),
+    "zero_quantile": Doubt("zero_quantile", "a percentile that is 0 in every arm is what matters"),
     "stale": Doubt("stale", "the data that could not be read agree"),
     "guardrail_broken": Doubt("guardrail_broken", "the broken guardrail can be accepted"),
 }

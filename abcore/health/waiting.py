@@ -7,6 +7,7 @@ from abcore.analysis.scoring import Scored
 from abcore.base.figures import counted
 from abcore.inference.width import Closed
 from abcore.messages import Note, Sentence, note
+from abcore.messages.notes import Level
 
 _NO_WINDOW_ENDED = Sentence(
     "no_window_ended",
@@ -52,4 +53,5 @@ def _of_ranks(scored: Scored) -> Iterator[Note]:
         beyond = worth * min(ranks.share, 1 - ranks.share) // 1
         yield note(_FEW_BEYOND, metric=scored.metric.called, beyond=beyond, worth=worth)
     elif scored.kind.blank_is_zero and not any(band.contrast.mean[:, -1].any() for band in bands):
-        yield note(_ALL_ZERO, metric=scored.metric.called)
+        level: Level = "warning" if scored.metric.role == "info" else "alert"
+        yield note(_ALL_ZERO, level=level, metric=scored.metric.called)

@@ -17,7 +17,7 @@ class Joint(Spending):
         """Simulated runs share one covariance, so those with the same open looks share values."""
         if contrast.covariance is None:
             return None
-        spread = np.sqrt(np.diagonal(contrast.covariance))
+        spread = np.sqrt(np.maximum(np.diagonal(contrast.covariance), 0))
         correlation = divide(contrast.covariance, np.outer(spread, spread))
         count = len(correlation)
         by_run = is_open[..., :count].reshape(-1, count)

@@ -14,6 +14,7 @@ from abcore.metrics.ranking import Ranking
 from abcore.metrics.scope import Scope
 from abcore.plans.metric import Metric
 from abcore.sums.comparing import contrast_of
+from abcore.sums.contrast import Contrast
 from abcore.sums.looks import Looks
 from abcore.sums.ranks import BY_LOOK, MIDDLE, Ranked
 from abcore.sums.stratified import spliced_covariance
@@ -56,7 +57,7 @@ class Quantile(MetricKind):
         return _OfRows(self.name) if metric.quantile_of == "rows" else self
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
-        return bool(metric.quantile)
+        return bool(metric.quantile) or metric.quantile_of == "rows"
 
     def settled(self, metric: Metric) -> Metric:
         if not metric.quantile:
@@ -126,12 +127,20 @@ def _ranked(looks: Looks, control: int, arm: int) -> Ranked:
         mean=ranks.ladder[..., MIDDLE],
         squares=below.squares,
         cross=below.cross,
-        covariance=below.covariance,
+        covariance=_known_covariance(below),
         is_observed_once=below.is_observed_once,
         members=ranks.people if ranks.of_clusters else None,
         effective=below.effective,
         ranks=ranks,
     )
+
+
+def _known_covariance(below: Contrast) -> Floats | None:
+    """Where every value lies at or below the quantile, all that the products hold is rounding."""
+    if below.covariance is None:
+        return None
+    varies = below.squares.sum(0)[: len(below.covariance)] > 0
+    return np.where(np.outer(varies, varies), below.covariance, np.nan)
 
 
 def _spliced(plain: Ranked, weighted: Ranked, since: int) -> Ranked:

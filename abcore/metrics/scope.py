@@ -85,6 +85,8 @@ class Scope:
             start, end = self._window(entered_at)
             counts = (events.time >= start[events.user]) & (events.time < end[events.user])
             complete = np.minimum(timeline.index_of(end - 1), timeline.count)
+            if isinstance(self.window, Duration) and timeline.data_end and timeline.ends_early:
+                complete[end - 1 > timeline.data_end] = timeline.count
         if self.cohort:  # Its users are timed by their own age, so they all start at look 0.
             look, complete = look - entry[events.user], complete - entry
             entry = np.where(entry < self.cohort, 0, self.looks)

@@ -85,7 +85,7 @@ class _Planner:
         return Settings(error=self.request.alpha / (self.request.arms - 1), horizon=days)
 
     def methods(self) -> list[Method]:
-        days = max(self.request.horizon, 2)
+        days = max(self.request.horizon, self.request.wait + 2)
         forecast = self._forecast(self._users_in(days), days, self.effect)
         return applicable(forecast.population, self.settings(days))
 
@@ -115,7 +115,8 @@ class _Planner:
         return self.request.users * (1 if self.is_cohort else days)
 
     def _forecast(self, total: float, days: int, effect: float) -> Forecast:
-        growth = np.ones(days) if self.is_cohort else np.arange(1, days + 1) / days
+        counted = np.maximum(np.arange(1, days + 1) - self.request.wait, 0)
+        growth = np.minimum(counted, 1) if self.is_cohort else counted / days
         users = total * self.shares[:, None] * growth
         between, within = np.square(self.sigmas)
         if self.is_rate:
@@ -127,10 +128,14 @@ class _Planner:
         return Forecast(users=users, between=(between, between), within=within)
 
     def _power(self, method: Method, days: int) -> Floats:
+        if days <= self.request.wait:
+            return np.zeros(days)
         forecast = self._forecast(self._users_in(days), days, self.effect)
         return power_by_look(forecast, method, self.settings(days), self.effect)
 
     def _detectable(self, method: Method, total: float, days: int, near: float) -> float:
+        if days <= self.request.wait:
+            return np.inf
         forecast = self._forecast(total, days, near)
         return detectable_effect(forecast, method, self.settings(days), self.request.power)
 

@@ -74,6 +74,7 @@ class Metric(Declared):
         "Covariate",
         "Reduce variance with numbers or labels known at entry, or with 'pre-exposure' rows.",
         metavar="COL[,COL]",
+        repeats=True,
     )
     kind: str | None = _shaping(
         tuple(METRIC_KINDS), "Metric", "What each user's rows become.", key="metric"

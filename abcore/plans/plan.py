@@ -17,6 +17,10 @@ from abcore.plans.values import NO_COLUMN
 
 T = TypeVar("T")
 Part = TypeVar("Part", bound=Declared)
+_MAY_BE_NONE = (
+    *("funnel", "trigger", "denominator", "covariate", "by"),
+    *("cap", "quantile", "delay", "window"),
+)
 
 
 def _further_metrics(given: Any) -> tuple[Metric, ...]:
@@ -47,6 +51,20 @@ def _further_metric(given: Mapping[str, Any], place: int) -> Metric:
 def _written(metric: Metric) -> dict[str, Any]:
     """A further metric that counts rows must say so."""
     return metric.to_dict() | ({} if metric.names_outcome else {"value": [NO_COLUMN]})
+
+
+def _says_none(given: Any) -> bool:
+    return given in (NO_COLUMN, [NO_COLUMN])
+
+
+def _displaced(before: Mapping[str, Any], changes: Mapping[str, Any]) -> list[str]:
+    """The settings that belong to the outcome or the kind which the changes replace."""
+    if changes.get("funnel"):
+        return ["value", "event", "quantile", "quantile_of"]
+    names = ["funnel"] if changes.get("value") or changes.get("event") else []
+    if changes.get("metric") not in (None, before.get("metric")):
+        names += ["funnel", "quantile", "quantile_of"]
+    return names if changes.get("quantile", True) else [*names, "quantile_of"]
 
 
 def _kind_settings(settings: Mapping[str, Any]) -> list[bool]:
@@ -144,11 +162,10 @@ class Plan:
         return self.metrics[1:]
 
     def changed(self, **changes: Any) -> "Plan":
-        """With some flat settings changed. None clears one."""
+        """With some flat settings changed. None clears one, and for some so does "none"."""
         before = self.to_dict()
-        settings = before | changes
-        if changes.get("funnel"):  # It takes the place of the outcome.
-            settings = before | dict.fromkeys(["value", "event"]) | changes
+        changes |= {name: None for name in _MAY_BE_NONE if _says_none(changes.get(name))}
+        settings = before | dict.fromkeys(_displaced(before, changes)) | changes
         if _kind_settings(settings) != _kind_settings(before) and "metric" not in changes:
             settings["metric"] = None  # The kind of metric comes and goes with them.
         return Plan.parse(settings)

@@ -60,6 +60,13 @@ class PlanRequest(Declared):
         default=28,
         metavar="DAYS",
     )
+    wait: int = option(
+        v.Whole(0, MAX_DAYS - 1),
+        "Days until a user counts",
+        "For retention or complete windows: the days after the day of entry until a user counts.",
+        default=0,
+        metavar="DAYS",
+    )
     power: float = option(
         v.share(0.5, 0.99, example="0.8 or 80%"),
         "Power",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from abcore.base.arrays import Floats
+from abcore.sums.clusters import members
 from abcore.sums.covariates import covariates_among
 from abcore.sums.moments import Moments
 from abcore.sums.products import Products
@@ -78,6 +79,11 @@ class Looks:
     @property
     def has_covariate(self) -> bool:
         return bool(covariates_among(self.moments.names))
+
+    @property
+    def people(self) -> Floats:
+        """The users whom the metric counts, whatever the units."""
+        return self.ranks.people if self.ranks else members(self.moments)
 
     @property
     def can_stratify(self) -> bool:

@@ -12,7 +12,6 @@ from abcore.base.figures import finite, rough_chance, spoken_day
 from abcore.health.doubts import doubts_of
 from abcore.inference.sample_ratio import failing_look
 from abcore.store.record import Record
-from abcore.sums.clusters import members
 from abcore.views.charts.sparkline import sparkline
 from abcore.views.naming import Effect, effect_of, has_lift, title_of
 from abcore.views.prospects import progress_of, stretch_of, worth_unit
@@ -125,7 +124,7 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
         is_simulated=analysis.has_note("simulated"),
         metric=title_of(analysis, primary),
         arm=analysis.arms[arm],
-        users=int(members(primary.looks.moments)[:, look - 1].sum()),
+        users=int(primary.looks.people[:, look - 1].sum()),
         effect=effect_of(band, look, primary.kind),
         lift=lift,
         lift_low=low,

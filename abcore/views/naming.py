@@ -72,13 +72,17 @@ def uncapped_name(analysis: Analysis, scored: Scored) -> str:
         return "the mean"
     name = scored.kind.label(metric, measured_thing(metric), noun) + _stretch(metric, noun)
     if trigger := metric.trigger or analysis.plan.primary.trigger:
-        name += f", among users who reached {_rows_of(trigger)}"
+        what = _rows_of(trigger)
+        reached = f"with a row where {what}" if " is " in what else f"who reached {what}"
+        name += f", among users {reached}"
     return name
 
 
 def _stretch(metric: Metric, noun: str) -> str:
     """The part of a user's time that counts."""
     delay, window = (_spoken(each, noun) for each in (metric.delay, metric.window))
+    if not delay and isinstance(metric.window, int):
+        return f" in the first {metric.window} {noun}s"
     if isinstance(metric.delay, int) and isinstance(metric.window, int):
         first, last = metric.delay + 1, metric.delay + metric.window
         return f" in {noun}s {first} to {last}" if last > first else f" in {noun} {first}"
@@ -91,8 +95,10 @@ def _stretch(metric: Metric, noun: str) -> str:
 
 def _spoken(length: Length | None, noun: str) -> str:
     if isinstance(length, Duration):
-        return counted(length.count, length.noun)
-    return f"{length} {noun}s" if length else ""
+        return _spoken(length.count, length.noun)
+    if not length:
+        return ""
+    return noun if length == 1 else counted(length, noun)
 
 
 def measured_thing(metric: Metric) -> str:

@@ -55,3 +55,5 @@ def test_each_upload_without_time_is_a_look_of_a_quantile_and_may_bring_new_labe
         assert still == pytest.approx(was)
     assert second["comparisons"][0]["looks"][1]["estimate"] == looks_of(alone)[0]["estimate"]
     assert [row["segment"] for row in second["segments"]] == ["desktop", "phone", "tablet"]
+    cli("update", "Shop", "--quantile-of", "rows")
+    assert saved.load(Store(), "Shop").card.users == len(users)

@@ -89,3 +89,11 @@ def test_several_covariates_with_labels_are_one_least_squares_fit():
     saved = 1 - by_arm.var().sum() / users.groupby("variant").total.var().sum()
     assert result.to_dict()["variance_saved"] == pytest.approx(saved, abs=0.01)
     assert "150 users had no 'age' at entry" in message(result, "covariate_missing")
+
+
+@pytest.mark.parametrize("labels", [{"A": "old", "B": "new"}, {"A": 3, "B": 4}])
+def test_a_covariate_that_mirrors_the_arm_is_a_doubt(labels):
+    log = shop_log(lift=0.5)
+    log["version"] = log.variant.map(labels)
+    result = abcore.analyze(log, arm="variant", value="revenue", covariate="version")
+    assert "covariate_imbalance" in result.verdict.doubts

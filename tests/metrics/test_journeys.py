@@ -95,6 +95,11 @@ def test_the_kind_comes_and_goes_with_a_funnel_or_a_quantile():
     plan = Plan.parse({"value": "revenue", "metric": "total"})
     assert plan.changed(funnel=FUNNEL).to_dict() == {"funnel": FUNNEL}
     assert plan.changed(quantile=0.5).to_dict() == {"value": ["revenue"], "quantile": 0.5}
+    saved = Plan.parse({"funnel": FUNNEL, "metric": "funnel", "window": "1d", "by": "device"})
+    assert saved.changed(value="x", window="none", by=["none"]).to_dict() == {"value": ["x"]}
+    saved = Plan.parse({"value": "x", "metric": "quantile", "quantile": 0.5, "quantile_of": "rows"})
+    assert saved.changed(quantile="none").to_dict() == {"value": ["x"]}
+    assert saved.changed(metric="mean").to_dict() == {"value": ["x"], "metric": "mean"}
 
 
 def test_retention_is_any_row_in_a_window_that_has_ended():
@@ -153,7 +158,11 @@ def test_rows_without_a_time_of_day_count_from_the_day_of_entry():
         abcore.analyze(events, window=2, **plan)
     )
     with pytest.raises(abcore.InputError, match="Give it in whole days"):
-        abcore.analyze(events, window="36h", **plan)
+        abcore.analyze(events, window="24h", **plan)
+    by_date = plan | {"assignments": assigned.assign(timestamp=assigned.timestamp.dt.date)}
+    with pytest.raises(abcore.InputError, match="Give it in whole days"):
+        abcore.analyze(LOG, window="24h", **by_date)
+    assert "whole_days" in codes(abcore.analyze(LOG, window="1d", **by_date))
     with pytest.raises(abcore.InputError, match="do not say when that was"):
         abcore.analyze(LOG, window="36h", **plan | {"assignments": assigned.iloc[:, :2]})
 
@@ -192,3 +201,25 @@ def test_the_pace_of_a_metric_that_waits_is_counted_from_its_first_users():
     primary = analysis_of(log, metric="retention", delay=2, window=3, stratify="none").primary
     pace = primary.scorer.pace(primary.bands[1], 10)
     assert (pace.start, pace.power) == (4, pytest.approx(1, abs=0.15))
+
+
+def test_an_export_that_stops_early_in_a_day_counts_only_windows_that_ended_by_then():
+    log = LOG[LOG.timestamp <= "2026-03-08 03:00"]
+    last = looks_of(abcore.analyze(log, metric="retention", delay="1d", window="1d"))[-1]
+    entered = log.groupby("user_id").timestamp.min()
+    assert last["n_arm"] + last["n_control"] == (entered <= log.timestamp.max() - 2 * _DAY).sum()
+
+
+def test_a_funnel_without_times_says_that_it_has_no_order():
+    assert "no_order" in codes(abcore.analyze(LOG, funnel=FUNNEL, time="none"))
+
+
+def test_a_plan_for_retention_allows_for_the_users_who_do_not_count_yet():
+    log, stretch = journeys(users=3000, days=12), {"delay": "2d", "window": "3d"}
+    asked = {"data": log, "plan": {"metric": "retention", **stretch}, "effect": "8%"}
+    waiting, at_once = (
+        abcore.plan(**asked, wait=wait).to_dict()["methods"][0] for wait in (None, 0)
+    )
+    assert 5 <= waiting["days"] - at_once["days"] <= 6
+    too_short = abcore.plan(**asked, horizon=4).to_dict()["methods"][0]
+    assert (too_short["power"], too_short["users"], too_short["days"]) == (0, None, waiting["days"])

@@ -12,7 +12,7 @@ from abcore.rows.shards import LocalShards
 from abcore.sums.below import sum_below
 from abcore.sums.items import Items
 from tests.support.logs import one_row_each, shop_log
-from tests.support.results import assert_same_looks, codes, looks_of, message
+from tests.support.results import assert_same_looks, looks_of, message
 
 LOG = shop_log(users=900, days=8)
 
@@ -135,7 +135,7 @@ def test_a_percentile_with_few_users_beyond_it_has_no_band():
 
 def test_a_median_of_users_who_mostly_have_no_value_says_why_it_is_zero():
     log = LOG.assign(seconds=LOG.revenue.where(LOG.revenue > 120))
-    assert "zero_quantile" in codes(abcore.analyze(log, value="seconds", quantile=0.5))
+    assert "zero_quantile" in abcore.analyze(log, value="seconds", quantile=0.5).verdict.doubts
     of_rows = abcore.analyze(log, value="seconds", quantile=0.5, quantile_of="rows")
     assert looks_of(of_rows)[-1]["mean_arm"] > 120
 
@@ -188,6 +188,7 @@ def test_clusters_and_segments_widen_a_quantiles_band():
         ({"quantile": 95}, "between 0 and 1"),
         ({"quantile": 0}, "between 0 and 1"),
         ({"metric": "quantile"}, "needs --quantile"),
+        ({"quantile_of": "rows"}, "needs --quantile"),
         ({"quantile": 0.5, "metric": "mean"}, "--quantile does not go with --metric mean"),
         ({"quantile": 0.5, "cap": 10}, "has no --cap"),
         ({"quantile": 0.5, "covariate": "history"}, "has no --covariate"),
