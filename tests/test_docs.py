@@ -11,11 +11,17 @@ import abcore
 from abcore.cli.parser import build_parser
 from tests.support.logs import ROOT, shop_log
 
-WITH_COMMANDS = ("README.md", "docs/metrics.md", "docs/tables.md")
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+RECIPES = "docs/architecture.md"
+"""Its commands need a changed package, so test_recipes.py runs them."""
 
 
 def text(name):
     return (ROOT / name).read_text(encoding="utf-8")
+
+
+WITH_COMMANDS = [page for page in PAGES if "```console" in text(page) and page != RECIPES]
+WITH_PYTHON = [page for page in PAGES if "```pycon" in text(page)]
 
 
 def blocks(name, language):
@@ -28,29 +34,42 @@ def commands_in(name):
     return [each for block in blocks(name, "console") for each in block.split("$ abcore ")[1:]]
 
 
+def anchors_in(path):
+    prose = re.sub(r"```.*?```", "", text(path), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
 @pytest.fixture(autouse=True)
 def at_the_top(monkeypatch):
     monkeypatch.chdir(ROOT)
 
 
-def test_the_readmes_python():
-    failed, tried = doctest.testfile(
-        str(ROOT / "README.md"), module_relative=False, encoding="utf-8"
-    )
+@pytest.mark.parametrize("page", WITH_PYTHON)
+def test_the_python(page):
+    failed, tried = doctest.testfile(str(ROOT / page), module_relative=False, encoding="utf-8")
     assert tried
     assert not failed
 
 
-@pytest.mark.parametrize(
-    "example",
-    [each for page in WITH_COMMANDS for each in commands_in(page)],
-    ids=lambda each: each.split()[0],
-)
-def test_the_commands(cli, example):
-    command, expected = example.split("\n", 1)
-    status, out, _ = cli(*shlex.split(command))
-    assert status == 0, out
-    assert doctest.OutputChecker().check_output(expected, out, doctest.ELLIPSIS), out
+@pytest.mark.parametrize("page", WITH_COMMANDS)
+def test_the_commands(cli, page):
+    """They run in order and share a store, as they would for a reader."""
+    for example in commands_in(page):
+        command, expected = example.split("\n", 1)
+        status, out, errors = cli(*shlex.split(command))
+        printed = out + errors
+        is_refused = expected.startswith("abcore: ")
+        assert status == (2 if is_refused else 0), printed
+        assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), printed
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_pages_and_headings_that_exist(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]+\.md)?(?:#([\w-]+))?\)", text(page)):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists()
+        assert not anchor or anchor in anchors_in(target)
 
 
 def test_the_plan_and_the_spec_in_the_docs():
@@ -58,6 +77,7 @@ def test_the_plan_and_the_spec_in_the_docs():
         map(tomllib.loads, blocks(f"docs/{page}.md", "toml")) for page in ("metrics", "simulation")
     )
     assert len(abcore.analyze(shop_log(), plan=plan).to_dict()["metrics"]) == 2
+    assert spec == tomllib.loads(text("tests/data/revenue_spec.toml"))
     assert len(abcore.simulate(spec | {"runs": 10}).to_frame()) == 2
 
 
