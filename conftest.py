@@ -9,7 +9,7 @@ import pytest
 # before Java's optimising compiler pays for itself.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-_FOR_TESTS = ("ABCORE_NO_SKIPS", "ABCORE_CHROMIUM", "ABCORE_SERVERS")
+_FOR_TESTS = ("ABCORE_NO_SKIPS", "ABCORE_CHROMIUM", "ABCORE_SERVERS", "ABCORE_OLD_SQLITE")
 
 
 @pytest.fixture(autouse=True)

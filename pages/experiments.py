@@ -114,4 +114,4 @@ if not (board.current or board.waiting):
     else:
         st.caption("No experiment is running.")
     offer_examples()
-live.keep_live([card.record for card in board.current], lambda: Store().version() != version)
+live.keep_live(board.current, lambda: Store().version() != version)

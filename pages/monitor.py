@@ -62,4 +62,4 @@ details(subject)
 replay.put_in_address(subject.token)
 if experiment.is_saved:
     record = experiment.record
-    live.keep_live([record], lambda: Store().revisions().get(record.id) != record.revision)
+    live.keep_live([experiment.card], lambda: Store().revisions().get(record.id) != record.revision)

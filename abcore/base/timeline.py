@@ -7,10 +7,10 @@ period counts as one second.
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
-from zoneinfo import ZoneInfo
 
 from abcore.base.arrays import Ints
 from abcore.base.figures import spoken_day
+from abcore.base.zones import offset_at
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -48,7 +48,7 @@ def period_of(ticks: Ticks, unit: str) -> Ticks:
 def ticks_of(moment: datetime, timezone: str) -> int:
     """A moment without a zone is taken to be in `timezone` already."""
     if moment.tzinfo:
-        moment = moment.astimezone(ZoneInfo(timezone)).replace(tzinfo=None)
+        moment = moment.astimezone(UTC).replace(tzinfo=None) + offset_at(moment, timezone)
     return (moment - _EPOCH) // timedelta(microseconds=1)
 
 

@@ -4,13 +4,12 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from abcore.base import timeline
 from abcore.base.figures import level
 from abcore.cli.output import about, print_json, progress_line, tell
 from abcore.cli.saved import current
 from abcore.experiments import saved
 from abcore.experiments.board import load_board
-from abcore.experiments.watching import is_due
+from abcore.experiments.following import is_behind
 from abcore.messages import say
 from abcore.store.repository import Store
 from abcore.store.waiting import Waiting
@@ -41,8 +40,7 @@ def list_all(arguments: Namespace) -> None:
 
 
 def _current(card: Card) -> Card:
-    follow = card.record.follow
-    if not follow or card.record.archived or not is_due(follow, timeline.now()):
+    if not is_behind(card):
         return card
     return current(saved.load(Store(), card.record.name)).card
 

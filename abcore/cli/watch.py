@@ -37,7 +37,7 @@ def _round(store: Store, webhook: httpx.URL | None) -> bool:
     """Returns whether every experiment could be refreshed, and every alert told."""
     board = load_board(store)
     faults = board.faults
-    for name in (card.record.name for card in board.current if card.record.follow):
+    for name in (card.record.name for card in board.current if following.is_behind(card)):
         try:
             experiment = saved.load(store, name)
             history = following.refresh(store, experiment).record.history

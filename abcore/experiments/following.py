@@ -12,10 +12,30 @@ from abcore.messages import InputError, refusal
 from abcore.plans.documents import merged_settings
 from abcore.plans.plan import Plan
 from abcore.sources.inputs import Inputs
-from abcore.store.record import Follow
+from abcore.store.record import Follow, Record
 from abcore.store.repository import ChangedMeanwhileError, Store
+from abcore.views.cards import Card
 
 _NOTE_A_CHECK_EVERY = timedelta(minutes=5)
+_OF_THE_MACHINE = ("cannot_read", "reading_failed", "unreadable_file", "bad_input")
+"""Failures that may pass while the files stay as they are. Format 1 names every one bad_input."""
+
+
+def is_behind(card: Card) -> bool:
+    """Whether a refresh could change an experiment's result. It reads no sums and no rows."""
+    record, now = card.record, timeline.now()
+    if not record.follow or record.archived:
+        return False
+    if record.follow.every:
+        return watching.is_due(record.follow, now)
+    if _needs_reading(record, watching.seen_now(record.follow)):
+        return True
+    return not record.stale and card.timeline.ended(now) > card.looks
+
+
+def _needs_reading(record: Record, seen: Follow) -> bool:
+    has_changed = not record.follow or seen.signature != record.follow.signature
+    return has_changed or bool(record.stale and record.stale.code in _OF_THE_MACHINE)
 
 
 def refresh(store: Store, experiment: Experiment, progress: Progress = no_progress) -> Experiment:
@@ -29,8 +49,8 @@ def refresh(store: Store, experiment: Experiment, progress: Progress = no_progre
             return experiment
         if follow.every:  # Whoever writes this down first asks the database, and nobody else.
             experiment = saved.commit(store, experiment.with_record(follow=follow))
-        elif follow.signature == record.follow.signature and not record.stale:
-            return _unchanged(store, experiment, now)
+        elif not _needs_reading(record, follow):
+            return experiment if record.stale else _unchanged(store, experiment, now)
         return _read_again(store, experiment, follow, now, progress)
     except ChangedMeanwhileError:
         return saved.load(store, experiment.name)
@@ -54,7 +74,7 @@ def on_request(
         seen = experiment.with_record(follow=follow)
         return updates.taking_in(seen, pipeline, action, progress, taken_at=now)
     except InputError as error:
-        _mark_stale(store, experiment, error)
+        _mark_stale(store, experiment, error, record.follow)
         raise
 
 
@@ -89,16 +109,20 @@ def _read_again(
         update = updates.taking_in(seen, pipeline, action, progress, taken_at=now, is_routine=True)
         return update.apply(store)
     except InputError as error:
-        return _mark_stale(store, seen, error)
+        return _mark_stale(store, experiment, error, follow)
 
 
-def _mark_stale(store: Store, experiment: Experiment, error: InputError) -> Experiment:
+def _mark_stale(
+    store: Store, experiment: Experiment, error: InputError, follow: Follow | None
+) -> Experiment:
+    """`follow` holds the state of the files that failed, so that they are not read again."""
     if error.may_pass:
         raise error
-    why = watching.without_paths(error.said)
-    if str(why) == str(experiment.record.stale):
+    why, record = watching.without_paths(error.said), experiment.record
+    is_known = record.stale and (record.stale.code, str(record.stale)) == (why.code, str(why))
+    if is_known and follow == record.follow:
         return experiment
-    return saved.commit(store, experiment.with_record(stale=why))
+    return saved.commit(store, experiment.with_record(stale=why, follow=follow))
 
 
 def rescheduled(store: Store, experiment: Experiment, every: int | None) -> Experiment:

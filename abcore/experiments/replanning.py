@@ -45,6 +45,8 @@ def change_plan(
             stale=None,
             follow=follow and watching.of_tables(changed.plan, follow.every),
         )
+    elif changed.record.stale and changed.record.follow:  # The new plan may be able to read it.
+        changed = changed.with_record(follow=replace(changed.record.follow, signature=""))
     difference = plan_difference(before.plan, changed.analysis.plan.with_primary(cap=asked_cap))
     if not (difference or has_new_rows):
         return experiment

@@ -125,12 +125,28 @@ def _dated(text: str, order: str | None, timezone: str) -> str:
     instant = _local(f"make_timestamp(epoch_us(TRY_CAST({text} AS TIMESTAMPTZ)))", timezone)
     stamp = f"try_strptime(rtrim({text}, 'Z'), {list(_STAMPS.values())})"
     is_stamp = f"regexp_full_match({text}, '{'|'.join(_STAMPS)}')"
-    return f"""CASE
-        WHEN {text} LIKE '____-__-_____:__:__' OR {text} LIKE '____-__-__' THEN {plain}
+    any_other = f"""CASE
         WHEN regexp_full_match({text}, '{_ISO}') THEN {plain}
         WHEN regexp_full_match({text}, '{_ISO}(Z| UTC|[+-]\\d\\d(:\\d\\d)?)') THEN {instant}
         WHEN {is_stamp} THEN IF(ends_with({text}, 'Z'), {_local(stamp, timezone)}, {stamp})
         WHEN {text} <> '' THEN {_with_clock(text, _day(order), timezone)} END"""
+    return f"""CASE
+        WHEN {text} LIKE '____-__-_____:__:__' OR {text} LIKE '____-__-__' THEN {plain}
+        ELSE coalesce({_common(text, order)}, {any_other}) END"""
+
+
+def _common(text: str, order: str | None) -> str:
+    """The usual dotted and slashed times, which are read ten times faster by their own formats."""
+    days = {"__.__.____": "%d.%m.%Y"}
+    if order:
+        days["__/__/____"] = "%d/%m/%Y" if order == "dmy" else "%m/%d/%Y"
+    clocks = {" __:__:__": " %H:%M:%S", " __:__": " %H:%M", "": ""}
+    cases = [
+        f"WHEN {text} LIKE '{day}{clock}' THEN try_strptime({text}, '{days[day]}{clocks[clock]}')"
+        for day in days
+        for clock in clocks
+    ]
+    return f"CASE WHEN substr({text}, 7, 2) IN ('19', '20') THEN CASE {' '.join(cases)} END END"
 
 
 def _day(order: str | None) -> str:

@@ -13,6 +13,9 @@ from numbers import Real
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from abcore.base.timeline import now
+from abcore.base.zones import offset_at
+
 Parser = Callable[[Any], Any]
 NO_COLUMN = "none"
 """In place of a column's name: there is no such column, and none is to be guessed."""
@@ -236,7 +239,9 @@ def moment(given: Any) -> str:
 def zone(given: Any) -> str:
     try:
         name = text(given)
-        return ZoneInfo("UTC" if name.upper() == "UTC" else name).key
+        name = ZoneInfo("UTC" if name.upper() == "UTC" else name).key
+        offset_at(now(), name)  # DuckDB must know it too.
+        return name
     except (KeyError, ValueError, OSError):
         raise ValueError("a time zone's name, such as Europe/Paris or UTC") from None
 

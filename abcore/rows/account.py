@@ -9,9 +9,11 @@ import numpy as np
 
 from abcore.base.arrays import Ints
 from abcore.messages import say
+from abcore.parsing.cells import literal
 from abcore.sources.part import Part
 from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
+from abcore.sources.workspace import arrow_numbers
 
 _LINE_BITS = 38
 TABLE_SHIFT = 56
@@ -155,9 +157,14 @@ def _texts(part: Part, wanted: list[int]) -> Iterator[tuple[int, str]]:
         return
     own = [cell for cell in part.columns.values() if cell.sql in part.stored]
     cells = ", ".join(f"coalesce({cell.text}, '')" for cell in own)
-    padding = f"IF({part.problem} = 0, '', ',')"  # A cleaned copy has such a row in its first cell.
-    for batch, lines in part.batches(f"rtrim(concat_ws(',', {cells}), {padding}) AS text"):
+    mark = literal(part.delimiter or ",")
+    padding = f"IF({part.problem} = 0, '', {mark})"  # A cleaned copy has it all in the first cell.
+    rows = part.relation
+    if part.first_line is None:
+        rows = f"(SELECT * FROM {rows} WHERE line BETWEEN {wanted[0]} AND {wanted[-1]})"
+    for batch, lines in part.batches(f"rtrim(concat_ws({mark}, {cells}), {padding}) AS text", rows):
         chosen = np.flatnonzero(np.isin(lines, wanted))
-        yield from zip(lines[chosen].tolist(), batch["text"].take(chosen).to_pylist(), strict=True)
+        texts = batch["text"].take(arrow_numbers(chosen)).to_pylist()
+        yield from zip(lines[chosen].tolist(), texts, strict=True)
         if len(lines) and lines[-1] >= wanted[-1]:
             return

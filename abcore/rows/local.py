@@ -12,14 +12,16 @@ from abcore.base.ahead import one_ahead
 from abcore.base.arrays import Ints
 from abcore.base.progress import Progress
 from abcore.base.scratch import Scratch
-from abcore.rows.account import parts_of, places_of
+from abcore.rows.account import parts_of
 from abcore.rows.extraction import Extraction
 from abcore.rows.scan import Scanner
 from abcore.rows.shards import LocalShards, Rows, Shards
+from abcore.rows.stacks import placed_batches
 
 ROWS_IN_A_SHARD = 300_000
 """Few enough that a shard's users stay in the processor's cache."""
 ROWS_IN_MEMORY = 12_000_000
+"""With one number each. Every further one adds about a quarter to a row."""
 _MOST_SHARDS = 256
 _LARGE_BLOCK_BYTES = 31 * 2**20
 
@@ -27,18 +29,16 @@ _LARGE_BLOCK_BYTES = 31 * 2**20
 def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
     scanner = extraction.scanner()
     total = sum(table.rows for table in extraction.tables)
-    dealer = _Dealer(total)
+    dealer = _Dealer(total, len(extraction.measures))
     numbers = {part: number for number, part in enumerate(parts_of(extraction.tables))}
 
     def scanned() -> Iterator[Rows]:
         done = 0
-        for projection in extraction.projections:
+        for projection, batch, places in placed_batches(extraction.projections, numbers):
             table, holds_outcomes = projection.number, projection.layout.holds_outcomes
-            for batch, lines in projection.batches():
-                places = places_of(numbers[projection.part], lines, table)
-                yield scanner.rows(batch, places, table=table, holds_outcomes=holds_outcomes)
-                done += len(lines)
-                progress(min(done / max(total, 1), 1), f"Reading rows: {done:,}")
+            yield scanner.rows(batch, places, table=table, holds_outcomes=holds_outcomes)
+            done += len(places)
+            progress(min(done / max(total, 1), 1), f"Reading rows: {done:,}")
 
     by = "key" if scanner.has_ids else "print"
     for _ in one_ahead(lambda rows: dealer.add(rows, rows[by]), scanned()):
@@ -59,13 +59,13 @@ def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) 
 class _Dealer:
     """Deals rows out to shards by a hash, keeping their order within each."""
 
-    def __init__(self, expected_rows: int) -> None:
+    def __init__(self, expected_rows: int, numbers: int = 1) -> None:
         # Freeing one large block teaches glibc to keep freed memory. Otherwise it returns every
         # batch's arrays to the system, and faulting them back in takes longer than the arithmetic.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
         full_shards = max(expected_rows - 1, 0) // ROWS_IN_A_SHARD
         self._count = min(2 ** full_shards.bit_length(), _MOST_SHARDS)
-        self._spill = _SpillFile() if expected_rows > ROWS_IN_MEMORY else None
+        self._spill = _SpillFile() if expected_rows * (3 + numbers) / 4 > ROWS_IN_MEMORY else None
         self._pieces: list[list[Rows]] = [[] for _ in range(self._count)]
 
     def add(self, rows: Rows, hashes: NDArray[np.uint64]) -> None:

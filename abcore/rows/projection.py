@@ -87,10 +87,15 @@ class Projection:
 
     def batches(self) -> Iterator[tuple[Any, Ints]]:
         """With their lines. What has been parsed before is not parsed again."""
-        table, part = self.layout.table, self.part
-        if table.parsed and part.path and table.rows >= FEWEST_ROWS:
-            return table.parsed.batches(part, self.select, self.relation)
+        part, parsed = self.part, self.layout.table.parsed
+        if parsed and self.is_kept:
+            return parsed.batches(part, self.select, self.relation)
         return part.batches(self.select, self.relation)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether its parsed rows are worth keeping for the next reading."""
+        return bool(self.layout.table.parsed and self.part.path and self.part.rows >= FEWEST_ROWS)
 
     @property
     def relation(self) -> str:

@@ -24,7 +24,12 @@ def decode(text: str) -> Any:
         return None
 
 
-def is_key_value_list(value: Any) -> bool:
+def pointer_to(*keys: str) -> str:
+    """The JSON pointer of a field."""
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+
+
+def _is_key_value_list(value: Any) -> bool:
     """GA4's form: [{"key": "variant", "value": {"string_value": "B"}}, ...]."""
     if not isinstance(value, list):
         return False
@@ -58,13 +63,12 @@ def _one_of_each_shape(part: Part, cell: Cell) -> list[str]:
 
 def _fields(value: Any, name: str, sql: str, depth: int = 0) -> Iterator[tuple[str, str]]:
     """The dotted name and the SQL of each field in a value."""
-    if is_key_value_list(value):
+    if _is_key_value_list(value):
         for entry in value:
             yield f"{name}.{entry['key']}", _value_by_key(sql, str(entry["key"]))
     elif isinstance(value, dict) and depth < _DEEPEST:
         for key, inner in value.items():
-            pointer = "/" + key.replace("~", "~0").replace("/", "~1")
-            inner_sql = f"(TRY_CAST({sql} AS JSON) ->> {literal(pointer)})"
+            inner_sql = f"(TRY_CAST({sql} AS JSON) ->> {literal(pointer_to(key))})"
             yield from _fields(inner, f"{name}.{key}", inner_sql, depth + 1)
     elif depth:
         yield name, sql

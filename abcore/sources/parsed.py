@@ -29,7 +29,7 @@ from abcore.sources.part import IrregularError, Part
 from abcore.sources.workspace import numbers_of, path_literal
 
 FEWEST_ROWS = 20_000
-"""A smaller table is parsed sooner than it is looked up."""
+"""A smaller file is parsed sooner than it is looked up."""
 _MOST_PIECES = 40
 _INDEX = "index.json"
 Batches = Iterator[tuple[Any, Ints]]

@@ -15,13 +15,14 @@ import pyarrow as pa
 
 from abcore.base.arrays import Ints
 from abcore.messages import refusal
-from abcore.parsing.cells import NO_CELL, Cell
+from abcore.parsing.cells import NO_CELL, Cell, literal
 from abcore.parsing.labels import fold
 from abcore.sources import limits
 from abcore.sources.workspace import Workspace, numbers_of
 
 SAMPLE_ROWS = 5000
 _BATCH_ROWS = 600_000
+_BATCH_CELLS = 3_000_000
 _MOST_CELLS_SAMPLED = 500_000
 _FEWEST_ROWS_SAMPLED = 50
 
@@ -50,6 +51,8 @@ class Part:
     may_hold_commas: bool = True
     cleaned: Callable[[], "Part"] | None = None
     """For text that is read in place: the slower reading, in case it turns out irregular."""
+    first_rows: Sequence[Sequence[str]] = ()
+    """Where they are known without a query: the source's own cells, trimmed."""
     origin: object = None
     """The file that was given, which may be an archive of several."""
     keeps: object = None
@@ -75,6 +78,17 @@ class Part:
             self.columns |= columns
             self._sample = None
 
+    def add_label(self, name: str, label: str) -> None:
+        """A column that has the same text in every row."""
+        self.columns |= {name: Cell(literal(label))}
+        if self._sample:
+            self._sample[fold(name)] = [label.strip(" ")] * len(next(iter(self._sample.values())))
+
+    @property
+    def batch_rows(self) -> int:
+        """Fewer for a wide table, which may give many numbers a row."""
+        return max(min(_BATCH_ROWS, _BATCH_CELLS // len(self.stored)), _BATCH_ROWS // 8)
+
     @property
     def sound_rows(self) -> str:
         """SQL from FROM on, for the rows that are the table's own."""
@@ -90,12 +104,18 @@ class Part:
         """The first rows as trimmed text, by folded column name. It is taken once."""
         if self._sample is None:
             count = max(min(rows, _MOST_CELLS_SAMPLED // len(self.columns)), _FEWEST_ROWS_SAMPLED)
-            select = ", ".join(f"coalesce(trim({cell.text}), '')" for cell in self.columns.values())
-            found = self.query(f"SELECT {select} {self.sound_rows} LIMIT {count}")
+            found = self._first(count)
             self._sample = {
                 fold(name): [row[place] for row in found] for place, name in enumerate(self.columns)
             }
         return self._sample
+
+    def _first(self, count: int) -> Sequence[Sequence[str]]:
+        are_known = len(self.first_rows) >= min(count, self.rows)
+        if are_known and len(self.columns) == len(self.stored):
+            return self.first_rows[:count]
+        select = ", ".join(f"coalesce(trim({cell.text}), '')" for cell in self.columns.values())
+        return self.query(f"SELECT {select} {self.sound_rows} LIMIT {count}")
 
     def batches(self, select: str, relation: str = "") -> Iterator[tuple[Any, Ints]]:
         """Every row, in order, as Arrow batches with their line numbers."""
@@ -105,7 +125,7 @@ class Part:
         try:
             cursor = self.workspace.cursor(self.arrow)
             result = cursor.sql(f"SELECT {select} FROM {relation or self.relation}")
-            for batch in result.to_arrow_reader(_BATCH_ROWS):
+            for batch in result.to_arrow_reader(self.batch_rows):
                 if self.first_line is None:
                     yield batch, numbers_of(batch["line"])
                 else:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from abcore.messages import refusal
 from abcore.sources.part import SAMPLE_ROWS, Part
 from abcore.sources.source import Opening, Source
+from abcore.sources.spark_parquet import parquet_frame
 from abcore.sources.table import Table, open_table
 from abcore.sources.typed import arrow_part
 
@@ -58,7 +59,7 @@ class SparkSource(Source):
             if query:
                 return cls(session.sql(f"SELECT * FROM (\n{query}\n) t"), names[0])
             frames = [_frame(session, name) for name in names]
-            stacked = reduce(lambda left, right: left.unionByName(right), frames)
+            stacked = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
         return cls(stacked, Path(names[0]).name)
 
     def version(self) -> object:
@@ -69,11 +70,21 @@ class SparkSource(Source):
             raise refusal("spark_sheet")
         numbered = self.frame.toDF(*(f"c{place}" for place in range(len(self.frame.columns))))
         with spark_explained():
-            first_rows = numbered.limit(SAMPLE_ROWS).toArrow()
+            first_rows = _sample(numbered)
         if not first_rows.num_rows:
             raise refusal("spark_empty", name=self.name)
         sample = first_rows.rename_columns(self.frame.columns)
         return [replace(arrow_part(self.name, sample, opening.workspace), spark_frame=numbered)]
+
+
+def _sample(frame: Any) -> Any:
+    """The first rows, and some that fill the columns which are empty in those."""
+    first = frame.limit(SAMPLE_ROWS).toArrow()
+    empty = [name for name in first.column_names if first[name].null_count == len(first)]
+    if not empty or len(first) < SAMPLE_ROWS:
+        return first
+    later = frame.dropna(how="all", subset=empty).limit(SAMPLE_ROWS // 2).toArrow()
+    return pa.concat_tables([first[: SAMPLE_ROWS - len(later)], later])
 
 
 def sent_to_spark(table: Table, session: Any) -> Table:
@@ -128,5 +139,5 @@ def _session_builder(master: str) -> Any:
 
 def _frame(session: Any, name: str) -> Any:
     if "/" in name or name.endswith(".parquet") or Path(name).exists():
-        return session.read.parquet(name)
+        return parquet_frame(session, name)
     return session.table(name)

@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from abcore.base.figures import quoted
 from abcore.messages import refusal, suggestion
-from abcore.parsing.cells import Cell, literal
 from abcore.parsing.labels import fold, without_missing
 from abcore.sources import limits
 from abcore.sources.nested import add_nested_columns
@@ -21,6 +20,7 @@ FILE_COLUMN = "(file name)"
 SHEET_COLUMN = "(sheet name)"
 ORIGINS = (FILE_COLUMN, SHEET_COLUMN)
 """The columns that say where a row came from."""
+_FEWEST_FROM_A_PART = 5
 T = TypeVar("T")
 
 
@@ -89,11 +89,12 @@ class Table:
 
     def sample(self, column: str) -> list[str]:
         """A column's first cells in each part, as trimmed text."""
-        cells = []
+        cells, key = [], fold(column)
+        most = max(SAMPLE_ROWS // len(self.parts), _FEWEST_FROM_A_PART)
         for part in self.parts:
             sample = self.sample_of(part)
-            blanks = [""] * len(next(iter(sample.values())))
-            cells += sample.get(fold(column), blanks)
+            own = sample.get(key) or [""] * len(next(iter(sample.values())))
+            cells += own[:most]
         return cells
 
     def present(self, column: str) -> list[str]:
@@ -146,7 +147,7 @@ def _add_file_names(parts: Sequence[Part]) -> None:
     for number, (part, name, label) in enumerate(zip(parts, names, labels, strict=True), 1):
         label = f"{name} ({number})" if are_namesakes else label or name
         if FILE_COLUMN not in part.columns:
-            part.add_columns({FILE_COLUMN: Cell(literal(label))})
+            part.add_label(FILE_COLUMN, label)
 
 
 def with_care(tables: Sequence[Table], work: Callable[[], T]) -> T:

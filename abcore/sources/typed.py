@@ -44,6 +44,10 @@ def _described(bare: Part, names: list[str] | None = None) -> Part:
 def _cell(sql: str, sql_type: str) -> Cell:
     if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP")):
         return Cell(f"CAST(to_json({sql}) AS VARCHAR)", is_nested=True)
+    if sql_type == "TIMESTAMP_NS":  # A cast would round a day's last moment into the next day.
+        return Cell(f"make_timestamp(epoch_us({sql}))", "naive time")
+    if sql_type == "TIMESTAMPTZ_NS":
+        return Cell(f"date_trunc('microseconds', {sql})", "instant")
     if sql_type.startswith(("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")):
         return Cell(sql, "instant")
     if sql_type.startswith(("TIMESTAMP", "DATE")):

@@ -6,7 +6,9 @@ from typing import Any
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
+from abcore.base.arrays import Ints
 from abcore.base.scratch import Scratch
 from abcore.parsing.cells import literal
 
@@ -47,3 +49,16 @@ def path_literal(path: Path) -> str:
 def numbers_of(column: Any) -> Any:
     """An Arrow column of numbers without nulls, as NumPy sees it."""
     return np.from_dlpack(column)
+
+
+def arrow_numbers(numbers: Ints) -> Any:
+    """The reverse. Like `arrow_text`, it avoids `pyarrow.array`, which first loads pandas."""
+    whole = np.ascontiguousarray(numbers, np.int64)
+    return pa.Array.from_buffers(pa.int64(), len(whole), [None, pa.py_buffer(whole)])
+
+
+def arrow_text(text: str) -> Any:
+    """An Arrow array of this one text."""
+    content = text.encode(errors="replace")
+    ends = np.array([0, len(content)], np.int32)
+    return pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(ends), pa.py_buffer(content)])

@@ -8,14 +8,12 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from abcore.base import timeline
 from abcore.experiments import following, saved
-from abcore.experiments.watching import is_due
 from abcore.messages import Message, say
 from abcore.messages.errors import EXPLAINED, explanation
-from abcore.store.record import Record
 from abcore.store.repository import Store
 from abcore.ui import parts
+from abcore.views.cards import Card
 
 _POLL_SECONDS = 3
 _REST_FACTOR = 5
@@ -49,8 +47,8 @@ class _Refresher:
 _refreshers: dict[int, _Refresher] = defaultdict(_Refresher)
 
 
-def keep_live(records: Sequence[Record], has_changed: Callable[[], bool]) -> None:
-    """Refresh those of these that are followed, and run the page again when it is out of date."""
+def keep_live(cards: Sequence[Card], has_changed: Callable[[], bool]) -> None:
+    """Refresh those that are behind their source, and run the page again when it is out of date."""
 
     @st.fragment(run_every=_POLL_SECONDS)
     def poll() -> None:
@@ -58,10 +56,9 @@ def keep_live(records: Sequence[Record], has_changed: Callable[[], bool]) -> Non
             if has_changed():
                 st.rerun()
         failures = []
-        for record in (record for record in records if record.follow):
-            refresher = _refreshers[record.id]
-            if record.follow and is_due(record.follow, timeline.now()):
-                refresher.start(record.name)
+        for card in filter(following.is_behind, cards):
+            refresher = _refreshers[card.record.id]
+            refresher.start(card.record.name)
             if (failure := refresher.failure) and failure not in failures:
                 failures.append(failure)
                 parts.problem(say("refresh_failed", why=failure))

@@ -9,6 +9,7 @@ import numpy as np
 from abcore.analysis.judged import Analysis
 from abcore.analysis.worth import expected_effect, worth_of
 from abcore.base.figures import finite, rough_chance, spoken_day
+from abcore.base.timeline import Timeline
 from abcore.health.doubts import doubts_of
 from abcore.inference.sample_ratio import failing_look
 from abcore.store.record import Record
@@ -79,6 +80,8 @@ class Card:
     lift_high: float | None
     lift_error: float | None
     looks: int
+    """Those that have ended."""
+    timeline: Timeline
     progress: str
     share_done: float | None
     last_data: str
@@ -131,6 +134,7 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
         lift_high=high,
         lift_error=finite(error),
         looks=analysis.ended,
+        timeline=timeline,
         progress=progress,
         share_done=share_done,
         last_data=_last_data(analysis, record),

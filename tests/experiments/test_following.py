@@ -7,6 +7,7 @@ import pytest
 import abcore
 from abcore.base import timeline
 from abcore.experiments import following, saved
+from abcore.messages import refusal
 from abcore.store.repository import Store
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
 from tests.support.results import same_looks
@@ -72,3 +73,65 @@ def test_a_period_stays_provisional_until_the_source_is_seen_after_its_end(cli, 
         "ship",
         "continue",
     ]
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """The experiments that are loaded, and the sources that are read."""
+    done, read, taken = [], Store.read, following._taken
+    monkeypatch.setattr(Store, "read", lambda *given: done.append("load") or read(*given))
+    monkeypatch.setattr(following, "_taken", lambda *given: done.append("read") or taken(*given))
+    return done
+
+
+@pytest.mark.parametrize("command", [["list"], ["watch", "--once"]])
+def test_nothing_is_loaded_or_read_until_a_source_changes(cli, home, shown, work, command):
+    paths = {name: written(LOG, home / f"{name}.csv") for name in ("Shop", "Broken")}
+    for name, path in paths.items():
+        cli("save", name, path, "--follow")
+    for _ in range(2):  # It fails twice for the same reason.
+        written(EARLY, paths["Broken"])
+        work.clear()
+        cli(*command)
+        assert work.count("read") == 1
+        cli(*command)
+        work.clear()
+        cli(*command)
+        assert work == []
+    assert "stale" in shown("Broken")["codes"]
+    assert "read" not in work
+    written(LOG, paths["Broken"])
+    cli(*command)
+    assert "stale" not in shown("Broken")["codes"]
+
+
+def test_a_failure_of_the_machine_is_tried_again(cli, home, shown, monkeypatch):
+    def refuse(*given):
+        raise refusal("cannot_read", file="log.csv", reason="Permission denied")
+
+    path = written(EARLY, home / "log.csv")
+    cli("save", "Shop", path, "--follow")
+    written(LOG, path)
+    with monkeypatch.context() as patch:
+        patch.setattr(following, "_taken", refuse)
+        assert "stale" in shown()["codes"]
+    cli("list")
+    assert not saved.load(Store(), "Shop").record.stale
+
+
+def test_a_new_plan_tries_a_stale_source_again(cli, home, shown):
+    path = written(EARLY.assign(country="DE"), home / "log.csv")
+    cli("save", "Shop", path, "--follow", "--by", "country")
+    written(LOG, path)
+    assert "stale" in shown()["codes"]
+    assert cli("update", "Shop", "--by", "none")[0] == 0
+    assert "stale" not in shown()["codes"]
+
+
+def test_a_list_ends_a_period_of_an_unchanged_source(cli, home, monkeypatch):
+    path = written(LOG[LOG.timestamp < "2026-03-12"], home / "log.csv")
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 11, 23, 59, tzinfo=UTC))
+    cli("save", "Shop", path, "--follow", "--horizon", "14")
+    assert "ship" not in cli("list")[1]
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 12, 0, 1, tzinfo=UTC))
+    assert "ship" in cli("list")[1]

@@ -3,6 +3,8 @@
 import importlib.util
 import json
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -11,12 +13,14 @@ import tomli_w
 import abcore
 from abcore import InputError
 from abcore.experiments import saved
+from abcore.sources.part import SAMPLE_ROWS
 from abcore.sources.spark import SparkSource
 from abcore.store.repository import Store
 from tests.support.company import company, scorecard
 from tests.support.designs import RAMP, draw
 from tests.support.logs import shop_log
 from tests.support.results import assert_same_looks, left_out
+from tests.support.spark_cluster import spark_cluster
 
 CLEAN = shop_log(users=2500, lift=0.3, arms="ABC")
 ODD_ROWS = [
@@ -82,7 +86,7 @@ def assert_same(there, here):
         {"metric": "per-period", "method": "growing", "every": "week", "where": "country=DE"},
         {"user": "none", "time": "none", "metric": "conversion", "cluster": "none"},
     ],
-    ids=["refinements", "per-period", "no ids"],
+    ids=["refinements", "kinds", "per-period", "no ids"],
 )
 def test_results_equal_the_local_engines(spark, home, plan):
     assert_same(abcore.analyze(distributed(spark, home, LOG), **plan), abcore.analyze(LOG, **plan))
@@ -182,3 +186,39 @@ def test_several_tables_through_the_same_plan(spark, cli, home):
     assert there["segments"] == [pytest.approx(each) for each in here["segments"]]
     used = [{k: own["used"] for k, own in each["rows"]["tables"].items()} for each in (there, here)]
     assert used[0] == used[1]
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_nanoseconds_and_a_column_that_only_later_files_have(spark, home, cli, zone):
+    log = pd.concat([CLEAN.assign(user_id=CLEAN.user_id + each) for each in "abc"])
+    days = log.timestamp.dt.floor("D").dt.as_unit("ns")
+    late = days + pd.Timedelta("15h") - pd.Timedelta("1ns")  # The end of a day in Tokyo.
+    log = log.assign(timestamp=late.dt.tz_localize(zone))
+    (folder := home / "days").mkdir()
+    log[:-4000].drop(columns=["country", "orders"]).to_parquet(folder / "1.parquet")
+    log[-4000:].to_parquet(folder / "2.parquet")
+    assert len(log) - 4000 > SAMPLE_ROWS
+    flags = ["--json", "--timezone", "Asia/Tokyo", "--by", "country", "--value", "orders"]
+    here = json.loads(cli("analyze", folder, *flags)[1])
+    for names in [[folder], sorted(folder.iterdir())][: 2 if zone else 1]:
+        status, out, errors = cli("analyze", *names, *flags, "--engine", "spark")
+        assert status == 0, errors
+        assert_same_printed(json.loads(out), here)
+
+
+def assert_same_printed(there, here):
+    assert there["verdict"] == here["verdict"]
+    assert there["segments"] == list(map(pytest.approx, here["segments"]))
+    for left, right in zip(there["comparisons"], here["comparisons"], strict=True):
+        assert left["looks"] == list(map(pytest.approx, right["looks"]))
+
+
+def test_a_real_master_and_worker(spark, home, cli):
+    LOG.to_parquet(path := home / "log.parquet")
+    command = [sys.executable, "-m", "abcore", "analyze", path, "--json", "--engine", "spark"]
+    with spark_cluster(home) as (master, environment):
+        command += ["--spark-master", master]
+        done = subprocess.run(command, env=environment, capture_output=True, timeout=400)
+    assert done.returncode == 0, done.stderr
+    assert list(home.glob("work/app-*/0/stderr")), "no executor ran on the worker"
+    assert_same_printed(json.loads(done.stdout), json.loads(cli("analyze", path, "--json")[1]))

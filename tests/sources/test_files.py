@@ -123,3 +123,16 @@ def test_typed_times_with_a_zone_are_converted(home, unit):
     expected = abcore.analyze(WEEK.assign(timestamp=WEEK.timestamp + pd.Timedelta(hours=9)))
     for source in (zoned, home / "log.parquet"):
         assert_same_looks(abcore.analyze(source, timezone="Asia/Tokyo"), expected)
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_the_last_nanosecond_of_a_day_is_in_that_day(home, zone):
+    days = WEEK.timestamp.dt.floor("D").dt.as_unit("ns")
+    late = WEEK.assign(
+        timestamp=(days + pd.Timedelta("1D") - pd.Timedelta("1ns")).dt.tz_localize(zone)
+    )
+    late.to_parquet(home / "log.parquet")
+    late.to_csv(home / "log.csv", index=False)
+    for source in (late, home / "log.parquet", home / "log.csv"):
+        result = abcore.analyze(source)
+        assert_same_looks(result, abcore.analyze(WEEK))

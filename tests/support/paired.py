@@ -1,6 +1,6 @@
 """Many simulated experiments in one log: arms 0 and 1 are the first, 2 and 3 the next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Crowd:
             shards=LocalShards([lambda: events]),
             arms=tuple(map(str, range(arms))),
             timeline=Timeline("day", 0, DAYS),
-            entries=Entries.none(arms),
+            entries=replace(Entries.none(arms), starts=self.entry[:1]),  # With times of day.
         )
         plan = with_kinds(plan, log)
         scorer = Scorer.of(plan.primary, plan, log.timeline, 2)

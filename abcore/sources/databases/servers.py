@@ -49,6 +49,7 @@ class Server:
             connection = engine.connect()
         except Exception as error:  # Each driver has errors of its own, which may hold the URL.
             raise server_faults.of_connecting(self.name, error) from None
+        driver = connection.connection.driver_connection
         try:
             yield _ServerSession.guarded(connection, timeout, deadline)
         except (InputError, MemoryError):
@@ -61,7 +62,7 @@ class Server:
             raise server_faults.of_querying(self.name, self.url, error) from None
         finally:
             with suppress(Exception):
-                _drop(connection)
+                _drop(connection, driver)
 
     def _engine(self, timeout: float) -> sqlalchemy.Engine:
         backend, driver = self.url.get_backend_name(), self.url.drivername.partition("+")[2]
@@ -81,9 +82,8 @@ class Server:
             raise refusal("bad_connection", database=self.name) from None
 
 
-def _drop(connection: sqlalchemy.Connection) -> None:
+def _drop(connection: sqlalchemy.Connection, driver: object) -> None:
     """A polite close would first read the rest of the rows, as PyMySQL would try to later."""
-    driver = None if connection.invalidated else connection.connection.driver_connection
     if unread := getattr(driver, "_result", None):
         unread.unbuffered_active = False
     connection.invalidate()

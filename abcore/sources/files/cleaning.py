@@ -5,21 +5,20 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from abcore.parsing.cells import Cell
+from abcore.parsing.cells import Cell, literal
 from abcore.parsing.labels import fold
 from abcore.sources import limits
-from abcore.sources.files.header import Fields, filled
+from abcore.sources.files.header import TOTAL, Fields, filled
+from abcore.sources.files.plain_lines import PlainLines
 from abcore.sources.part import Part, unique_names
 from abcore.sources.reasons import Reason
 from abcore.sources.workspace import Workspace, path_literal
 
 Line = tuple[int, Reason, Fields]
 """A record's line number, the reason if any to leave it out, and its fields."""
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale?|average)( ?:| \(.*\)| rows| général)?",
-    re.IGNORECASE,
-)
+_TOTAL = re.compile(TOTAL, re.IGNORECASE)
 _PROSE = re.compile(r"[^\W\d] +\S|\S +[^\W\d]|^#")
 _MOST_FOOTER_ROWS = 6
 
@@ -36,12 +35,20 @@ def is_footer(row: Fields) -> bool:
     return _is_total(row) or (filled(row) == 1 and bool(_PROSE.search("".join(row))))
 
 
-def checked_lines(lines: Iterable[Line], header: Fields, header_line: int) -> Iterator[Line]:
+def checked_lines(
+    lines: Iterable[Line | PlainLines], header: Fields, header_line: int
+) -> Iterator[Line | PlainLines]:
     """Give a reason to each row that is not one of the table's."""
     names = [fold(name).strip("\ufeff") for name in header]
     width = max(place + 1 for place, name in enumerate(names) if name)
     last: deque[Line] = deque()
-    for number, reason, row in lines:
+    for line in lines:
+        if isinstance(line, PlainLines):
+            yield from last
+            last.clear()
+            yield line
+            continue
+        number, reason, row = line
         if number == header_line:
             continue
         if not any(map(str.strip, row)):
@@ -80,20 +87,32 @@ def _with_footer(last: list[Line], header_line: int) -> list[Line]:
 
 
 def cleaned_copy(
-    name: str, lines: Iterable[Line], header: Fields, workspace: Workspace, delimiter: str = ""
+    name: str,
+    lines: Iterable[Line | PlainLines],
+    header: Fields,
+    workspace: Workspace,
+    delimiter: str = "",
 ) -> Part:
     """A row with a problem keeps its whole text in its first cell, for the list of such rows."""
     names = unique_names(header, name)
     path, width = workspace.scratch.path(), len(names)
-    count = 0
+    count, mark = 0, delimiter if delimiter.strip(" ") and delimiter.isascii() else ","
     with path.open("w", encoding="utf-8", errors="replace", newline="") as out:
-        writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-        for number, reason, row in lines:
+        # Like a plain line where it can be, so that the copy of a file that grows only grows.
+        quoting: Any = csv.QUOTE_MINIMAL if delimiter else csv.QUOTE_NONNUMERIC
+        writer = csv.writer(out, delimiter=mark, lineterminator="\n", quoting=quoting)
+        for line in lines:
+            if isinstance(line, PlainLines):
+                out.flush()
+                out.buffer.write(line.numbered(f"{mark}0{mark}"))
+                count += len(line.lines)
+                continue
+            number, reason, row = line
             cells = [(delimiter or ",").join(row)] if reason else row[:width]
             writer.writerow([number, int(reason), *cells, *[""] * (width - len(cells))])
             count += 1
     types = {"line": "BIGINT", "problem": "UTINYINT", **text_types(names)}
-    settings = f"header=false, delim=',', max_line_size={8 * limits.MAX_LINE_BYTES}"
+    settings = f"header=false, delim={literal(mark)}, max_line_size={3 * limits.MAX_LINE_BYTES}"
     return Part(
         name=name,
         workspace=workspace,

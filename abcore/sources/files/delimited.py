@@ -4,8 +4,9 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, islice
+from typing import Any
 
 from abcore.messages import refusal
 from abcore.parsing.cells import literal, literals
@@ -14,12 +15,15 @@ from abcore.sources.files import cleaning
 from abcore.sources.files.cleaning import Line
 from abcore.sources.files.dialect import Dialect, dialect_of
 from abcore.sources.files.header import HEAD_ROWS, filled, header_index
+from abcore.sources.files.plain_lines import PlainLines, can_copy_lines, sorted_out
 from abcore.sources.files.text import Text
 from abcore.sources.part import Part, unique_names
 from abcore.sources.reasons import Reason
 from abcore.sources.workspace import Workspace
 
 _MOST_LINES_IN_A_FIELD = 200
+_KNOWN_ROWS = 50
+"""Enough for the sample of one file in a hundred."""
 
 
 def open_delimited(text: Text, workspace: Workspace) -> Part:
@@ -31,7 +35,8 @@ def open_delimited(text: Text, workspace: Workspace) -> Part:
     # The prefix is UTF-8's byte-order mark as cp1252 shows it.
     header = dialect.split(first_lines[index].rstrip("\x1a").removeprefix("ï»¿"))
     file = _Delimited(
-        text=text,
+        text=replace(text, head=""),  # It is kept for as long as the part is.
+        has_lone_returns=bool(re.search(r"\r(?!\n)", text.head[:100_000].rstrip("\r"))),
         workspace=workspace,
         dialect=dialect,
         first_lines=first_lines,
@@ -44,6 +49,7 @@ def open_delimited(text: Text, workspace: Workspace) -> Part:
 @dataclass(frozen=True, kw_only=True)
 class _Delimited:
     text: Text
+    has_lone_returns: bool
     workspace: Workspace
     dialect: Dialect
     first_lines: list[str]
@@ -55,9 +61,11 @@ class _Delimited:
         text, delimiter = self.text, self.dialect.delimiter
         if not text.is_utf8 or self.header_line > 1 or "\\" in text.file.path.as_posix():
             return False
-        if self.dialect.quote != '"' or delimiter == " " or self.dialect.is_wrapped:
+        if not (
+            can_copy_lines(self.dialect) and text.survey.may_be_table(delimiter, len(self.header))
+        ):
             return False
-        if re.search(r"\r(?!\n)", text.head[:100_000].rstrip("\r")):
+        if self.has_lone_returns:
             return False
         if any(f'{delimiter} "' in line or f'" {delimiter}' in line for line in self.first_lines):
             return False
@@ -79,9 +87,21 @@ class _Delimited:
             first_line=2,
             problem=f"IF({self._repeats_the_header()}, {Reason.REPEATED_HEADER}, 0)",
             delimiter=delimiter,
-            may_hold_commas=survey.has_quotes or delimiter != ",",
+            may_hold_commas=self._may_hold_commas,
             cleaned=self.cleaned,
+            first_rows=self._plain_first_rows(),
         )
+
+    def _plain_first_rows(self) -> list[list[str]]:
+        """Up to the first that only DuckDB can be trusted to split and trim."""
+        rows = []
+        for line in self.first_lines[1 : min(_KNOWN_ROWS + 1, len(self.first_lines) - 1)]:
+            row = line.split(self.dialect.delimiter)
+            is_plain = '"' not in line and line.replace("\t", "").isprintable()
+            if not is_plain or len(row) != len(self.header) or row[:2] == self.header[:2]:
+                break
+            rows.append([cell.strip(" ") for cell in row])
+        return rows
 
     def _repeats_the_header(self) -> str:
         first, second = self.header[:2]
@@ -91,13 +111,20 @@ class _Delimited:
 
     def cleaned(self) -> Part:
         width = len(self.header)
-        lines: Iterable[Line] = _records(self.text.lines(), self.dialect, width)
+        sorted_lines = sorted_out(self.text.blocks(), self.dialect, self.header, self.header_line)
+        lines = _with_records(sorted_lines, self.dialect, width)
         if self._drops_a_last_blank():
             lines = (_padded(line, width) for line in lines)
         checked = cleaning.checked_lines(lines, self.header, self.header_line)
-        return cleaning.cleaned_copy(
+        copy = cleaning.cleaned_copy(
             self.text.file.name, checked, self.header, self.workspace, self.dialect.delimiter
         )
+        copy.may_hold_commas = self._may_hold_commas or not can_copy_lines(self.dialect)
+        return copy
+
+    @property
+    def _may_hold_commas(self) -> bool:
+        return self.text.survey.has_quotes or self.dialect.delimiter != ","
 
     def _drops_a_last_blank(self) -> bool:
         """Whether the file's writer leaves off the last separator when nothing follows it."""
@@ -106,15 +133,30 @@ class _Delimited:
         return short > max(len(rows) / 10, 3)
 
 
-def _padded(line: Line, width: int) -> Line:
+def _padded(line: Line | PlainLines, width: int) -> Line | PlainLines:
+    if isinstance(line, PlainLines):
+        return line
     number, reason, fields = line
     return (number, reason, [*fields, ""]) if len(fields) == width - 1 else line
 
 
-def _records(lines: Iterator[str], dialect: Dialect, width: int) -> Iterator[Line]:
+def _with_records(
+    lines: Iterable[PlainLines | tuple[int, str]], dialect: Dialect, width: int
+) -> Iterator[Line | PlainLines]:
+    """A run of plain lines is no part of any field."""
+    for is_plain, run in groupby(lines, lambda line: isinstance(line, PlainLines)):
+        own: Iterator[Any] = run
+        if is_plain:
+            yield from own
+        else:
+            number, first = next(own)
+            yield from _records(chain([first], (line for _, line in own)), number, dialect, width)
+
+
+def _records(lines: Iterator[str], first: int, dialect: Dialect, width: int) -> Iterator[Line]:
     """A quoted field may span lines, but a stray quote costs only its own line."""
     ahead: deque[str] = deque()
-    number = 0
+    number = first - 1
     while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
         number += 1
         if (fields := _fields(line, dialect)) is not None:

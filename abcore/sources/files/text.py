@@ -2,19 +2,25 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute
 
 from abcore.base.encoding import encoding_of
 from abcore.messages import refusal
 from abcore.sources import limits
 from abcore.sources.files.listing import File
+from abcore.sources.workspace import arrow_text
 
 _BLOCK_BYTES = 2**19
+_BLOCK_LETTERS = 2**23
+_COUNTED = '\n",;\t'
 _TAIL_BYTES = 8192
 _MOST_SAMPLE_BYTES = 2**24
 _CONTROL_CODE = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
@@ -25,8 +31,8 @@ _MARKUP = re.compile(r"\s*<(!doctype|html|\?xml|head|body|table|meta|!--)", re.I
 class Survey:
     """What DuckDB would get wrong without saying so, if it read the file in place."""
 
-    line_ends: int = 0
-    has_quotes: bool = False
+    marks: Counter[str] = field(default_factory=Counter)
+    """How often each of `_COUNTED` comes."""
     has_long_line: bool = False
     tail: bytes = b""
     sample: bytearray = field(default_factory=bytearray)
@@ -34,8 +40,8 @@ class Survey:
     _bytes_in_line: int = 0
 
     def add(self, block: bytes) -> None:
-        self.line_ends += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        self.has_quotes |= b'"' in block
+        for mark in (each for each in _COUNTED if each.encode() in block):
+            self.marks[mark] += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(mark)))
         self.tail = (self.tail + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         has_line_end = b"\n" in block or b"\r" in block
         self._bytes_in_line = 0 if has_line_end else self._bytes_in_line + len(block)
@@ -44,10 +50,20 @@ class Survey:
             self.sample += block
 
     @property
+    def has_quotes(self) -> bool:
+        return bool(self.marks['"'])
+
+    def may_be_table(self, delimiter: str, width: int) -> bool:
+        """Whether the counts allow every line to have this many well-formed fields."""
+        if self.has_quotes or delimiter not in _COUNTED:
+            return self.marks['"'] % 2 == 0
+        return self.marks[delimiter] == self.lines * (width - 1)
+
+    @property
     def lines(self) -> int:
         """Not counting blank ones at the end."""
         ending = self.tail[len(self.tail.rstrip(b"\r\n")) :]
-        return self.line_ends + 1 - ending.count(b"\n")
+        return self.marks["\n"] + 1 - ending.count(b"\n")
 
     @property
     def whole_characters(self) -> bytes:
@@ -75,15 +91,18 @@ class Text:
         with _decoding(self.file, self.encoding) as stream:
             return stream.read().removeprefix("\ufeff")
 
-    def lines(self) -> Iterator[str]:
-        """Without their ends, whichever kind they have."""
+    def blocks(self) -> Iterator[Any]:
+        """Its lines as Arrow arrays, without their ends, whichever kind they have."""
         with _decoding(self.file, self.encoding) as stream:
-            line = stream.readline(limits.MAX_LINE_BYTES + 1).removeprefix("\ufeff")
-            while line:
-                if len(line) > limits.MAX_LINE_BYTES:
+            block = stream.read(_BLOCK_LETTERS).removeprefix("\ufeff")
+            while block:
+                block += stream.readline(limits.MAX_LINE_BYTES + 1)
+                whole = arrow_text(block.removesuffix("\n"))
+                lines = pa.compute.split_pattern(whole, "\n").flatten()
+                if pa.compute.max(pa.compute.binary_length(lines)).as_py() > limits.MAX_LINE_BYTES:
                     raise refusal("long_line", file=self.file.name)
-                yield line.rstrip("\n\x1a")
-                line = stream.readline(limits.MAX_LINE_BYTES + 1)
+                yield pa.compute.utf8_rtrim(lines, "\x1a") if "\x1a" in block else lines
+                block = stream.read(_BLOCK_LETTERS)
 
 
 def open_text(file: File, encoding: str | None) -> Text:
