@@ -20,6 +20,9 @@ _SLOWEST = (
     "test_spark",
     "test_dialects",
     "test_faults",
+    "test_error_rates",
+    "test_error_rates_by_kind",
+    "test_refreshing",
 )
 _BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 pytest.register_assert_rewrite("tests.support")

@@ -98,7 +98,8 @@ class Band:
 def bands_of(
     contrasts: Mapping[int, Contrast], method: Method, settings: Settings
 ) -> dict[int, Band]:
-    return {arm: Band(each, method.width(each, settings)) for arm, each in contrasts.items()}
+    own = list(contrasts.values())
+    return dict(zip(contrasts, map(Band, own, method.widths(own, settings)), strict=True))
 
 
 def z_test_bands(contrasts: Mapping[int, Contrast], error: float) -> dict[int, Band]:

@@ -1,6 +1,7 @@
 """What every method says about itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -64,6 +65,10 @@ class Method(ABC):
     @abstractmethod
     def width(self, contrast: Contrast, settings: Settings) -> Width:
         """The half-width of the band at each look."""
+
+    def widths(self, contrasts: Sequence[Contrast], settings: Settings) -> list[Width]:
+        """Of several arms at the same looks, which a method may work out side by side."""
+        return [self.width(each, settings) for each in contrasts]
 
     def obstacle(self, population: Population, settings: Settings) -> Message | None:
         """Why the data break the method's assumptions, with the remedy."""

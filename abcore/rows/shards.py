@@ -1,15 +1,13 @@
 """Data in parts that hold whole users, wherever they are kept."""
 
-import os
 import pickle
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
+from abcore.base.ahead import in_threads
 from abcore.base.scratch import Scratch
 
 T = TypeVar("T")
@@ -48,7 +46,7 @@ class LocalShards(Shards[T]):
         return len(self.loaders)
 
     def map(self, function: Callable[[T], U]) -> Iterator[U]:
-        return _in_threads(lambda index: function(self.loaders[index]()), len(self))
+        return in_threads(lambda index: function(self.loaders[index]()), len(self))
 
     def consume(self, function: Callable[[T], tuple[U, V]]) -> "tuple[Shards[U], Iterator[V]]":
         made: LocalShards[U] = LocalShards([_gone] * len(self), self.spill)
@@ -59,7 +57,7 @@ class LocalShards(Shards[T]):
             made.loaders[index] = made._kept(shard)
             return result
 
-        return made, _in_threads(work, len(self))
+        return made, in_threads(work, len(self))
 
     def derive(self, function: Callable[[T], U]) -> "Shards[U]":
         made: LocalShards[U] = LocalShards([], self.spill and Scratch())
@@ -75,16 +73,6 @@ class LocalShards(Shards[T]):
         path = self.spill.path()
         path.write_bytes(pickle.dumps(shard, pickle.HIGHEST_PROTOCOL))
         return lambda: pickle.loads(path.read_bytes())  # Our own file, in a private folder.
-
-
-def _in_threads(function: Callable[[int], U], count: int) -> Iterator[U]:
-    if count == 1:
-        yield function(0)
-        return
-    workers = min(os.cpu_count() or 1, 4)
-    # The shards fill the cores already, and matrix products with threads of their own slow them.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(function, range(count))
 
 
 def _gone() -> Any:

@@ -111,7 +111,21 @@ class Moments:
         return Moments(names=parts[0].names, **arrays)
 
     def __add__(self, other: "Moments") -> "Moments":
-        return Moments.stack([self, other]).pooled(0)
+        """As `pooled`, by the shorter formula for two groups."""
+        users = self.users + other.users
+        share = divide(other.users, users, 0)[..., None]
+        weight = self.users[..., None] * share
+        gap, carried_gap = other.mean - self.mean, other.carried - self.carried
+        weighted_gap = weight * gap
+        return Moments(
+            names=self.names,
+            users=users,
+            nonzero=self.nonzero + other.nonzero,
+            mean=self.mean + share * gap,
+            squares=self.squares + other.squares + outer(weighted_gap, gap),
+            cross=self.cross + other.cross + outer(previous(weighted_gap, axis=-2), carried_gap),
+            carried=self.carried + previous(share, axis=-2) * carried_gap,
+        )
 
     def pooled(self, axis: int) -> "Moments":
         """The sums over all the users along one leading axis."""

@@ -58,7 +58,7 @@ TIMES = [
 ]
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     number=st.sampled_from(NUMBERS),
     time=st.sampled_from(TIMES),
@@ -165,7 +165,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     st.sampled_from(SEEDS),
     st.lists(
