@@ -4,6 +4,7 @@ No split differs but by chance, so every winner is false. A lift is then injecte
 splits to show power.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,8 +13,7 @@ import scipy
 
 from abcore.analysis.direction import directed
 from abcore.analysis.fitting import with_kinds
-from abcore.base.ahead import in_threads
-from abcore.base.arrays import Floats, Ints
+from abcore.base.arrays import Floats
 from abcore.base.progress import Progress, no_progress
 from abcore.base.timeline import Timeline
 from abcore.messages import refusal
@@ -32,7 +32,6 @@ MAX_ROWS = 300_000
 _LOOKS_IN_A_BATCH = 350_000
 _STRATUM_LOOKS_IN_A_BATCH = 500_000
 _TYPICAL_SPLITS = 2
-_RUNS_AT_A_TIME = 40
 _BEYOND_CHANCE = 0.025
 
 
@@ -151,15 +150,22 @@ class _Splitter:
         for each in (self.primary, *self._guardrails):
             each.take_as_typical(typical)
 
-    def trials(self, runs: range, progress: Progress) -> Trials:
+    def trials(self, runs: Iterable[int], progress: Progress) -> Trials:
         """Sum each split by itself, and then judge them all at once."""
-        summed: list[tuple[Looks, ...]] = []
-        for first in runs[::_RUNS_AT_A_TIME]:
-            progress(first / self._request.runs, f"Re-split {first:,} of {self._request.runs:,}")
-            summed += self._next_splits(min(_RUNS_AT_A_TIME, runs.stop - first))
-        plain, lifted, by_row, *of_guardrails = zip(*summed, strict=True)
+        plain, lifted, by_row = [], [], []
+        of_guardrails: dict[Replayed, list[Looks]] = {each: [] for each in self._guardrails}
+        for run in runs:
+            arm = drawn_arms(self._rng, self._unit, self._bounds)
+            chance = self._rng.random(len(arm))
+            plain.append(self.primary.looks(arm))
+            lifted.append(self.primary.lifted(arm, plain[-1], self._request.lift.size, chance))
+            by_row.append(self._rows.looks(arm))
+            for guardrail, looks in of_guardrails.items():
+                looks.append(guardrail.looks(arm))
+            if not run % 20:
+                progress(run / self._request.runs, f"Re-split {run:,} of {self._request.runs:,}")
 
-        safety = list(map(Replayed.score, self._guardrails, of_guardrails))
+        safety = [guardrail.score(looks) for guardrail, looks in of_guardrails.items()]
         scored = self.primary.score(plain)
         found = endings_of(self.primary.score(lifted), safety)
         scorer = self.primary.scorer
@@ -170,17 +176,3 @@ class _Splitter:
             rows_as_users=endings_of(careless.score_by_z_tests(Looks.of_runs(by_row), 0)),
             lifted=replace(found, winner=np.where(found.winner == 1, 1, UNDECIDED)),
         )
-
-    def _next_splits(self, count: int) -> list[tuple[Looks, ...]]:
-        """They are drawn in order, so that a seed gives one result, and summed side by side."""
-        draws = [
-            (drawn_arms(self._rng, self._unit, self._bounds), self._rng.random(len(self._unit)))
-            for _ in range(count)
-        ]
-        return list(in_threads(lambda at: self._sums(*draws[at]), count))
-
-    def _sums(self, arm: Ints, chance: Floats) -> tuple[Looks, ...]:
-        """As it is, with a lift, with rows as users, and of each guardrail."""
-        plain = self.primary.looks(arm)
-        lifted = self.primary.lifted(arm, plain, self._request.lift.size, chance)
-        return plain, lifted, self._rows.looks(arm), *(each.looks(arm) for each in self._guardrails)

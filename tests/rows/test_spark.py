@@ -129,7 +129,7 @@ def test_what_cannot_work_is_refused_by_name(spark, home, cli):
     with pytest.raises(InputError, match="--cap as a percentile"):
         abcore.analyze(frame, cap="99%")
     with pytest.raises(InputError, match="over 200 different labels"):
-        abcore.analyze(frame, by="history")
+        abcore.analyze(frame, by="user_id")
     late = pd.concat([CLEAN.assign(experiment="first"), CLEAN.tail(1).assign(experiment="second")])
     with pytest.raises(InputError, match="several experiments"):
         abcore.analyze(distributed(spark, home, late, "two"))
