@@ -7,10 +7,12 @@ BIN := .venv/bin
 run: .venv/.has-app
 	$(BIN)/abcore app
 
-# The tests start many processes, which should not each compile the package.
+# The tests start many processes, which should not each compile the package. They wait on a
+# browser and run briefly, so one more worker than two cores pays, and BLAS threads and a full JIT do not.
 test: .venv/.has-$(EXTRAS)
 	@$(BIN)/python -m compileall -q abcore
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	OPENBLAS_NUM_THREADS=1 JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" \
+		$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.has-$(EXTRAS)
 	$(BIN)/ruff check .

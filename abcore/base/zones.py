@@ -12,8 +12,13 @@ _MINUTE = timedelta(minutes=1)
 
 
 def offset_at(moment: datetime, zone: str) -> timedelta:
-    """How far the zone's clock is ahead of UTC. Raises ValueError for a zone that is not known."""
+    """How far the zone's clock is ahead of UTC."""
     return timedelta(0) if zone == "UTC" else _offset((moment - _EPOCH) // _MINUTE, zone)
+
+
+def require_known(zone: str) -> None:
+    """Raises ValueError for a zone that DuckDB lacks."""
+    offset_at(_EPOCH, zone)
 
 
 @lru_cache(maxsize=256)

@@ -13,8 +13,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from abcore.base.timeline import now
-from abcore.base.zones import offset_at
+from abcore.base.zones import require_known
 
 Parser = Callable[[Any], Any]
 NO_COLUMN = "none"
@@ -240,7 +239,7 @@ def zone(given: Any) -> str:
     try:
         name = text(given)
         name = ZoneInfo("UTC" if name.upper() == "UTC" else name).key
-        offset_at(now(), name)  # DuckDB must know it too.
+        require_known(name)
         return name
     except (KeyError, ValueError, OSError):
         raise ValueError("a time zone's name, such as Europe/Paris or UTC") from None

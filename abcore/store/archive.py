@@ -5,6 +5,7 @@ they are absent, as in format 1, those fields are None. A metric's steps and seg
 """
 
 import io
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from itertools import count, takewhile
@@ -21,6 +22,8 @@ from abcore.sums.ranks import BY_LOOK, Ranks
 
 _PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes")
 Arrays = Mapping[str, Any]
+_LOADING = threading.Lock()
+"""NumPy parses an array's header with `ast`, which some Pythons cannot run in two threads."""
 
 
 def packed(every: Sequence[Looks], arrivals: Arrivals | None) -> bytes:
@@ -65,7 +68,7 @@ def unpacked(
     content: bytes, names: Sequence[tuple[str, ...]]
 ) -> tuple[list[Looks], Arrivals | None]:
     """`names` are those of each metric's values, for sums that do not say."""
-    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+    with _LOADING, np.load(io.BytesIO(content), allow_pickle=False) as archive:
         arrays = dict(archive)
     every = [_looks_from(arrays, str(index), own) for index, own in enumerate(names)]
     if "arrivals.starts" not in arrays:

@@ -125,11 +125,11 @@ def test_a_path_or_a_table_is_saved_updated_and_shown(spark, home, cli):
 
 
 def test_what_cannot_work_is_refused_by_name(spark, home, cli):
-    frame = distributed(spark, home, LOG)
+    frame = distributed(spark, home, LOG.assign(remark="about " + LOG.history.astype(str)))
     with pytest.raises(InputError, match="--cap as a percentile"):
         abcore.analyze(frame, cap="99%")
     with pytest.raises(InputError, match="over 200 different labels"):
-        abcore.analyze(frame, by="user_id")
+        abcore.analyze(frame, by="remark")
     late = pd.concat([CLEAN.assign(experiment="first"), CLEAN.tail(1).assign(experiment="second")])
     with pytest.raises(InputError, match="several experiments"):
         abcore.analyze(distributed(spark, home, late, "two"))

@@ -17,7 +17,6 @@ spark.driver.bindAddress {_HOST}
 spark.ui.enabled false
 spark.master.rest.enabled false
 spark.executor.memory 512m
-spark.executor.extraJavaOptions -XX:TieredStopAtLevel=1
 spark.sql.shuffle.partitions 2
 """
 
