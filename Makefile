@@ -7,12 +7,11 @@ BIN := .venv/bin
 run: .venv/.has-app
 	$(BIN)/abcore app
 
-# The tests start many processes, which should not each compile the package. They wait on a
-# browser and run briefly, so one more worker than two cores pays, and BLAS threads and a full JIT do not.
+# The tests start many processes, which should not each compile the package.
+# Many wait on a browser, so three workers keep two cores busy.
 test: .venv/.has-$(EXTRAS)
 	@$(BIN)/python -m compileall -q abcore
-	OPENBLAS_NUM_THREADS=1 JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" \
-		$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.has-$(EXTRAS)
 	$(BIN)/ruff check .
