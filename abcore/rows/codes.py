@@ -13,8 +13,6 @@ from abcore.sources.workspace import numbers_of
 
 BLANK = -1
 _MOST_LABELS = 200
-_COUNTED_IN_A_BATCH = 100_000
-"""Counts only choose between spellings of one label."""
 
 
 class LabelCodes:
@@ -51,9 +49,9 @@ class LabelCodes:
         encoded = column.dictionary_encode()
         indices = numbers_of(encoded.indices)
         texts = encoded.dictionary.to_pylist()
-        counts = np.bincount(indices[:_COUNTED_IN_A_BATCH], minlength=len(texts))
+        counts = np.bincount(indices, minlength=len(texts))
         known = np.full(len(texts), BLANK, np.int16)
-        for place in numbers_of(encoded.indices.unique()):  # It may have come with more labels.
+        for place in np.flatnonzero(counts):  # It may have come with more labels than it uses.
             known[place] = self.code(texts[place], int(counts[place]))
         by_row: Ints = known.take(indices)
         return by_row

@@ -3,7 +3,6 @@
 import errno
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,38 +58,53 @@ def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) 
 class _Dealer:
     """Deals rows out to shards by a hash, keeping their order within each."""
 
-    def __init__(self, expected_rows: int, numbers: int = 1) -> None:
+    def __init__(self, most_rows: int, numbers: int = 1) -> None:
         # Freeing one large block teaches glibc to keep freed memory. Otherwise it returns every
         # batch's arrays to the system, and faulting them back in takes longer than the arithmetic.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
-        full_shards = max(expected_rows - 1, 0) // ROWS_IN_A_SHARD
+        full_shards = max(most_rows - 1, 0) // ROWS_IN_A_SHARD
         self._count = min(2 ** full_shards.bit_length(), _MOST_SHARDS)
-        self._spill = _SpillFile() if expected_rows * (3 + numbers) / 4 > ROWS_IN_MEMORY else None
-        self._pieces: list[list[Rows]] = [[] for _ in range(self._count)]
+        is_large = most_rows * (3 + numbers) / 4 > ROWS_IN_MEMORY
+        self._kept = _SpillFile() if is_large else _InMemory(most_rows)
 
     def add(self, rows: Rows, hashes: NDArray[np.uint64]) -> None:
         shard = (hashes >> np.uint64(56)).astype(np.uint8) & np.uint8(self._count - 1)
         order = np.argsort(shard, kind="stable")
-        ordered = {name: column.take(order) for name, column in rows.items()}
         edges = np.searchsorted(shard.take(order), np.arange(self._count + 1))
-        if self._spill:
-            self._spill.write(ordered, edges)
-            return
-        for pieces, (start, end) in zip(self._pieces, pairwise(edges), strict=True):
-            pieces.append({name: column[start:end] for name, column in ordered.items()})
+        self._kept.write(rows, order, edges)
 
     def shards(self) -> LocalShards[Rows]:
-        if self._spill:  # Its own folder goes, with the file, once the shards have been consumed.
-            readers = [partial(self._spill.read, index) for index in range(self._count)]
-            return LocalShards([*readers], Scratch())
-        pieces, self._pieces = self._pieces, []
-        return LocalShards([partial(joined, each) for each in pieces])
+        """The rows go, from memory or from the disk, once the shards have been consumed."""
+        readers = [partial(self._kept.read, index) for index in range(self._count)]
+        spill = Scratch() if isinstance(self._kept, _SpillFile) else None
+        return LocalShards([*readers], spill)
 
 
-def joined(pieces: list[Rows]) -> Rows:
-    if len(pieces) == 1:
-        return pieces[0]
-    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+class _InMemory:
+    """Batches of rows end to end, each sorted by shard. A column is one array, since the system
+    gives out a large block five times faster than many small ones."""
+
+    def __init__(self, most_rows: int) -> None:
+        self._most_rows = most_rows
+        self._columns: Rows = {}
+        self._written = 0
+        self._edges: list[list[int]] = []
+
+    def write(self, rows: Rows, order: Ints, edges: Ints) -> None:
+        own = slice(self._written, self._written + len(order))
+        for name, column in rows.items():
+            if name not in self._columns:
+                self._columns[name] = np.empty(self._most_rows, column.dtype)
+            column.take(order, out=self._columns[name][own], mode="clip")  # The mode spares a copy.
+        self._edges.append((edges + own.start).tolist())
+        self._written = own.stop
+
+    def read(self, shard: int) -> Rows:
+        spans = [slice(edges[shard], edges[shard + 1]) for edges in self._edges]
+        return {
+            name: np.concatenate([column[span] for span in spans])
+            for name, column in self._columns.items()
+        }
 
 
 class _SpillFile:
@@ -103,11 +117,11 @@ class _SpillFile:
         self._written = 0
         self._edges: list[Ints] = []
 
-    def write(self, rows: Rows, edges: Ints) -> None:
+    def write(self, rows: Rows, order: Ints, edges: Ints) -> None:
         self._record = np.dtype([(name, column.dtype) for name, column in rows.items()])
         records = np.empty(edges[-1], self._record)
         for name, column in rows.items():
-            records[name] = column
+            records[name] = column.take(order)
         self._edges.append(edges + self._written)
         self._written += len(records)
         with self._path.open("ab") as stream:

@@ -18,7 +18,6 @@ from abcore.base.progress import Progress
 from abcore.messages import InputError, refusal
 from abcore.rows.account import TABLE_SHIFT, tables_of
 from abcore.rows.extraction import Extraction
-from abcore.rows.local import joined
 from abcore.rows.projection import Projection
 from abcore.rows.scan import Scanner
 from abcore.rows.shards import Rows, Shards
@@ -100,9 +99,15 @@ def _in_buckets(load: Callable[[Any], Rows], buckets: int, batches: Iterator[Any
         yield pa.RecordBatch.from_pylist([piece])
 
 
+def _joined(pieces: list[Rows]) -> Rows:
+    if len(pieces) == 1:
+        return pieces[0]
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
 def _from_buckets(table: Any) -> Rows:
     packed = table.sort_by([("source", "ascending"), ("bucket", "ascending")])["rows"]
-    return joined([pickle.loads(each) for each in packed.to_pylist()])  # This job's own.
+    return _joined([pickle.loads(each) for each in packed.to_pylist()])  # This job's own.
 
 
 def _refuse_what_cannot_work(extraction: Extraction) -> None:
@@ -185,7 +190,7 @@ def _scanned(model: Scanner, table: Any) -> tuple[Rows, Scanner]:
         columns = _viewed(own.drop_columns("holds_outcomes"), _UNSIGNED)
         places, batch = numbers_of(columns.pop("place")), pa.record_batch(columns)
         pieces.append(scanner.rows(batch, places, table=number, holds_outcomes=holds_outcomes))
-    return joined(pieces), scanner
+    return _joined(pieces), scanner
 
 
 def _on_partition(work: Callable[[Any], object], batches: Iterator[Any]) -> Iterator[Any]:

@@ -23,6 +23,8 @@ from abcore.sources.workspace import Workspace, numbers_of
 SAMPLE_ROWS = 5000
 _BATCH_ROWS = 600_000
 _BATCH_CELLS = 3_000_000
+_ROWS_IN_CACHE = 150_000
+"""A column of so many stays in the processor's cache while it is worked on."""
 _MOST_CELLS_SAMPLED = 500_000
 _FEWEST_ROWS_SAMPLED = 50
 
@@ -125,7 +127,7 @@ class Part:
         try:
             cursor = self.workspace.cursor(self.arrow)
             result = cursor.sql(f"SELECT {select} FROM {relation or self.relation}")
-            for batch in result.to_arrow_reader(self.batch_rows):
+            for batch in result.to_arrow_reader(min(self.batch_rows, _ROWS_IN_CACHE)):
                 if self.first_line is None:
                     yield batch, numbers_of(batch["line"])
                 else:

@@ -159,7 +159,7 @@ def _table(steps: Steps, mean: Floats, ages: Ages | None) -> tuple[Floats, Float
     looks = len(mean)
     until = np.where(steps.is_last, looks, np.roll(steps.look, -1))
     lengths = until - np.where(steps.is_first, 0, steps.look)
-    is_present = np.triu(np.ones((looks, looks)))[steps.look[steps.is_first]]
+    is_present = np.triu(np.ones((looks, looks))).take(steps.look[steps.is_first], axis=0)
     columns = []
     for place, values in enumerate(steps.values.values()):
         table = np.repeat(values, lengths).reshape(-1, looks)
