@@ -7,7 +7,7 @@ import scipy
 
 from abcore.base.ahead import in_threads
 from abcore.base.arrays import Bools, Floats
-from abcore.bounds.spending import critical_values, error_spent
+from abcore.bounds.spending import as_students, critical_values, error_spent
 from abcore.inference.method import Method
 from abcore.inference.settings import Settings
 from abcore.inference.width import Width, closed_looks, in_standard_errors
@@ -27,10 +27,10 @@ class Spending(Method):
 
     def widths(self, contrasts: Sequence[Contrast], settings: Settings) -> list[Width]:
         """Looks must be taken in turn, so all the arms take each step together."""
-        tails = scipy.special.ndtr(-self._normal_critical_values(contrasts, settings))
+        normal = self._normal_critical_values(contrasts, settings)
         return [
-            in_standard_errors(each, -scipy.special.stdtrit(each.degrees_of_freedom, tail))
-            for each, tail in zip(contrasts, tails, strict=True)
+            in_standard_errors(each, as_students(own, each.degrees_of_freedom))
+            for each, own in zip(contrasts, normal, strict=True)
         ]
 
     def first_values(self, contrast: Contrast, spent: Floats, is_open: Bools) -> Floats | None:

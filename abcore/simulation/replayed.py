@@ -15,9 +15,9 @@ from abcore.metrics.units import Units
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.simulation.redrawing import Redrawing
-from abcore.sums.kernel import sum_steps
 from abcore.sums.looks import Looks, Strata
-from abcore.sums.moments import VALUE
+from abcore.sums.moments import VALUE, Moments
+from abcore.sums.regrouping import Regrouping
 from abcore.sums.shard import Sums
 from abcore.sums.steps import Steps
 from abcore.users.events import EventLog, Events
@@ -50,6 +50,13 @@ class Replayed:
         self._periods = self.summing.periods(events)
         self._users = self.summing.users(events, self._periods)
         self._units = self.summing.units(self._users, events.cluster)
+        self._regrouping = Regrouping(
+            steps=self._units.steps,
+            owner=np.arange(len(events.arm))[self._units.user],
+            cohort=self._units.cohort,
+            owners=len(events.arm),
+            shape=(self._arms, len(self.summing.cohorts), self.summing.scope.looks),
+        )
         self._typical: Looks | None = None
 
     def take_as_typical(self, splits: Sequence[Ints]) -> None:
@@ -60,16 +67,18 @@ class Replayed:
             runs.append(self.summing.finish(sums))
         self._typical = Looks.of_runs(runs)
 
-    def looks(self, arm: Ints) -> Looks:
-        """`arm` is by user."""
-        return self.summing.finish(self._sums(arm, self._units))
+    def looks(self, splits: Ints) -> list[Looks]:
+        """`splits` has a row of arms, by user, for each."""
+        if self.scorer.method.statement:
+            sums = [self._sums(arm, self._units) for arm in splits]
+        else:
+            sums = [_bare_sums(each) for each in self._regrouping.moments(splits)]
+        return [self.summing.finish(each) for each in sums]
 
     def _sums(self, arm: Ints, units: Units) -> Sums:
         if self.scorer.method.statement:
             return self.summing.detailed_sums(self._periods, units, arm, self._arms)
-        running = self.summing.running(units, arm, self._arms)  # Other methods read nothing else.
-        users = running.users.sum(1)
-        return Sums(running=running, entered=users, returning=users)
+        return _bare_sums(self.summing.running(units, arm, self._arms))
 
     def lifted(self, arm: Ints, plain: Looks, lift: float, chance: Floats) -> Looks:
         """Arm 1 made better by `lift`. `chance` is a uniform draw for each user."""
@@ -104,6 +113,12 @@ class Replayed:
         return self.scorer.score(looks, 0)
 
 
+def _bare_sums(running: Moments) -> Sums:
+    """Only the paper's methods read anything else."""
+    users = running.users.sum(1)
+    return Sums(running=running, entered=users, returning=users)
+
+
 class RowsAsUsers:
     """The primary metric with each row counted as a user, as a careless analysis would."""
 
@@ -116,10 +131,14 @@ class RowsAsUsers:
         value = np.nan_to_num(value[kept])
         if kind.is_rate:
             value = (value != 0).astype(float)
-        self._steps = Steps(user=np.arange(len(value)), look=look[kept], values={VALUE: value})
-        self._owner = events.user[kept]
-        self._shape = (arms, scope.looks)
+        self._regrouping = Regrouping(
+            steps=Steps(user=np.arange(len(value)), look=look[kept], values={VALUE: value}),
+            owner=events.user[kept],
+            cohort=np.zeros(len(value), int),
+            owners=len(events.arm),
+            shape=(arms, 1, scope.looks),
+        )
 
-    def looks(self, arm: Ints) -> Looks:
-        moments = sum_steps(self._steps, arm[self._owner], *self._shape)
-        return Looks(moments=moments, entered=moments.users)
+    def looks(self, splits: Ints) -> list[Looks]:
+        pooled = [each.pooled(1) for each in self._regrouping.moments(splits)]
+        return [Looks(moments=each, entered=each.users) for each in pooled]

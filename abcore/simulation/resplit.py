@@ -4,7 +4,6 @@ No split differs but by chance, so every winner is false. A lift is then injecte
 splits to show power.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ import scipy
 
 from abcore.analysis.direction import directed
 from abcore.analysis.fitting import with_kinds
-from abcore.base.arrays import Floats
+from abcore.base.arrays import Floats, Ints
 from abcore.base.progress import Progress, no_progress
 from abcore.base.timeline import Timeline
 from abcore.messages import refusal
@@ -29,8 +28,9 @@ from abcore.users.events import EventLog, Events
 
 MAX_ROWS = 300_000
 """A larger log is checked on a random sample of its users with about this many rows."""
-_LOOKS_IN_A_BATCH = 350_000
+_LOOKS_IN_A_BATCH = 700_000
 _STRATUM_LOOKS_IN_A_BATCH = 500_000
+_SPLITS_AT_ONCE = 16
 _TYPICAL_SPLITS = 2
 _BEYOND_CHANCE = 0.025
 
@@ -150,20 +150,19 @@ class _Splitter:
         for each in (self.primary, *self._guardrails):
             each.take_as_typical(typical)
 
-    def trials(self, runs: Iterable[int], progress: Progress) -> Trials:
-        """Sum each split by itself, and then judge them all at once."""
+    def trials(self, runs: range, progress: Progress) -> Trials:
+        """Sum the splits a few at a time, and then judge them all at once."""
         plain, lifted, by_row = [], [], []
         of_guardrails: dict[Replayed, list[Looks]] = {each: [] for each in self._guardrails}
-        for run in runs:
-            arm = drawn_arms(self._rng, self._unit, self._bounds)
-            chance = self._rng.random(len(arm))
-            plain.append(self.primary.looks(arm))
-            lifted.append(self.primary.lifted(arm, plain[-1], self._request.lift.size, chance))
-            by_row.append(self._rows.looks(arm))
+        for run in runs[::_SPLITS_AT_ONCE]:
+            progress(run / self._request.runs, f"Re-split {run:,} of {self._request.runs:,}")
+            splits, chances = self._drawn(min(runs.stop - run, _SPLITS_AT_ONCE))
+            for arm, own, chance in zip(splits, self.primary.looks(splits), chances, strict=True):
+                plain.append(own)
+                lifted.append(self.primary.lifted(arm, own, self._request.lift.size, chance))
+            by_row += self._rows.looks(splits)
             for guardrail, looks in of_guardrails.items():
-                looks.append(guardrail.looks(arm))
-            if not run % 20:
-                progress(run / self._request.runs, f"Re-split {run:,} of {self._request.runs:,}")
+                looks += guardrail.looks(splits)
 
         safety = [guardrail.score(looks) for guardrail, looks in of_guardrails.items()]
         scored = self.primary.score(plain)
@@ -176,3 +175,12 @@ class _Splitter:
             rows_as_users=endings_of(careless.score_by_z_tests(Looks.of_runs(by_row), 0)),
             lifted=replace(found, winner=np.where(found.winner == 1, 1, UNDECIDED)),
         )
+
+    def _drawn(self, count: int) -> tuple[Ints, list[Floats]]:
+        """For each split: the users' arms, and a uniform draw for each user."""
+        splits: list[Ints] = []
+        chances: list[Floats] = []
+        for _ in range(count):
+            splits.append(drawn_arms(self._rng, self._unit, self._bounds))
+            chances.append(self._rng.random(len(self._unit)))
+        return np.stack(splits), chances

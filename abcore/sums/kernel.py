@@ -84,7 +84,7 @@ def sum_steps(steps: Steps, group_of_user: Ints, groups: int, looks: int) -> Mom
 
 
 def _centred(grid: _Grid, values: Floats) -> _Centred:
-    origin = _origin(values)
+    origin = origin_of(values)
     if origin:
         values = values - origin
     before = values[grid.replaced]
@@ -104,7 +104,7 @@ def _centred(grid: _Grid, values: Floats) -> _Centred:
     )
 
 
-def _origin(values: Floats) -> float:
+def origin_of(values: Floats) -> float:
     """A shift that takes a large common offset out of the sums. For ordinary values it is 0."""
     if not values.size:
         return 0.0

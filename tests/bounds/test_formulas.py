@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from abcore import InputError, bounds
 from abcore.bounds import spending
@@ -203,3 +203,10 @@ def test_the_critical_value_spends_its_budget(before, budget, r):
 def test_arguments_outside_a_statement_are_refused(call):
     with pytest.raises(InputError):
         call()
+
+
+def test_students_values_have_the_normal_ones_tails_at_any_degrees_of_freedom():
+    normal = np.append(np.linspace(0.1, 12, 60), np.nan)[:, None]
+    degrees = np.append(np.geomspace(1, 1e8, 400), [0, np.nan, np.inf])
+    right = -special.stdtrit(degrees, special.ndtr(-normal))
+    np.testing.assert_allclose(spending.as_students(normal, degrees), right, rtol=1e-11)
