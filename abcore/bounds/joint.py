@@ -75,10 +75,12 @@ class _Paths:
         """For each draw, the values of the newest look that keep the earlier ones inside."""
         count = len(with_earlier)
         slope = np.where(np.abs(with_earlier) < 1e-6, 1e-6, with_earlier)
-        centres = self._draws[:count] * (-1 / slope).astype(np.float32)[:, None]
         room = (limits / np.abs(slope)).astype(np.float32)[:, None]
-        low = self._draws[count] + (centres - room).max(0)
-        high = self._draws[count] + (centres + room).min(0)
+        edges = self._draws[:count] * (-1 / slope).astype(np.float32)[:, None]
+        edges -= room  # In place, since a second table of this size would not fit the cache.
+        low = self._draws[count] + edges.max(0)
+        edges += 2 * room
+        high = self._draws[count] + edges.min(0)
         return low.astype(float), high.astype(float)
 
 
@@ -102,8 +104,15 @@ def _tail_that_spends(budget: float, low: Floats, high: Floats, *, most: float) 
 def _tails_below(most: float, points: Floats) -> Floats:
     """In order."""
     kept = points[points < scipy.special.ndtri(most)]
-    tails: Floats = scipy.special.ndtr(np.sort(kept))
+    tails: Floats = np.exp(np.interp(np.sort(kept), *_log_tails(), left=-np.inf))
     return tails
+
+
+@cache
+def _log_tails() -> tuple[Floats, Floats]:
+    """A table that gives a tail to six digits, which is more than the draws do, and sooner."""
+    points = np.linspace(-12, 0, 4001)
+    return points, scipy.special.log_ndtr(points)
 
 
 @cache
