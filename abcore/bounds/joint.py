@@ -78,10 +78,9 @@ class _Paths:
         room = (limits / np.abs(slope)).astype(np.float32)[:, None]
         edges = self._draws[:count] * (-1 / slope).astype(np.float32)[:, None]
         edges -= room  # In place, since a second table of this size would not fit the cache.
-        low = self._draws[count] + edges.max(0)
+        low: Floats = self._draws[count] + edges.max(0)
         edges += 2 * room
-        high = self._draws[count] + edges.min(0)
-        return low.astype(float), high.astype(float)
+        return low, self._draws[count] + edges.min(0)
 
 
 def _tail_that_spends(budget: float, low: Floats, high: Floats, *, most: float) -> float:
@@ -96,14 +95,14 @@ def _tail_that_spends(budget: float, low: Floats, high: Floats, *, most: float) 
     ends = _tails_below(most, np.concatenate([-low, high]))
     corners = np.concatenate([begins, ends, [most]])
     order = np.argsort(corners, kind="stable")  # Quick, since it only merges sorted runs.
-    corners, slopes = corners[order], np.where(order < len(begins), 1, -1).cumsum()
+    corners, slopes = corners.take(order), np.where(order < len(begins), 1, -1).cumsum()
     mass = np.concatenate([[0], (np.diff(corners) * slopes[:-1]).cumsum()]) / (2 * _DRAWS)
     return float(np.interp(budget, mass, corners))
 
 
 def _tails_below(most: float, points: Floats) -> Floats:
     """In order."""
-    kept = points[points < scipy.special.ndtri(most)]
+    kept = points.compress(points < scipy.special.ndtri(most))
     tails: Floats = np.exp(np.interp(np.sort(kept), *_log_tails(), left=-np.inf))
     return tails
 
