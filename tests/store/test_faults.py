@@ -19,9 +19,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, sig
 # disk before COMMIT.
 KILLER = """
 import os, shutil, signal, sqlite3, sys
-import scipy.special
-from abcore.cli import main, saved, watch
+from abcore.cli import main
 start, *command = sys.argv[1:]
+os.environ["ABCORE_HOME"] = shutil.copytree(start, f"{start}.whole")
+main(command)  # The children then inherit all that it loads.
 connect, count = sqlite3.connect, 0
 def traced(*arguments, **keywords):
     def step(statement):

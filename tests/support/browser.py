@@ -56,6 +56,8 @@ def launch(playwright, executable):
         "--disable-sync",
         "--disable-quic",
         "--disable-gpu",  # Without one, Chromium would emulate it at a high cost.
+        # A page is closed before optimising its scripts or collecting their garbage would pay.
+        "--js-flags=--no-turbofan --min-semi-space-size=64 --initial-old-space-size=1024",
     ]
     return playwright.chromium.launch(executable_path=executable, args=quiet)
 
