@@ -18,7 +18,10 @@ def parquet_frame(session: Any, path: str) -> Any:
     frame = session.read.option("mergeSchema", "true").parquet(path)
     files = sorted(frame.inputFiles())
     types: dict[str, str] = {}
-    for file in {*files[:1], *files[-1:]}:
+    numbers = {name for name, kind in frame.dtypes if kind == "bigint"}
+    for file in [*files[-1:], *files[:-1]]:  # The last file most often has every column.
+        if numbers <= types.keys():
+            break
         types |= _types_in(session, file)
     for name in (each for each in frame.columns if types.get(each, "") in _TIMES):
         quoted = "`" + name.replace("`", "``") + "`"

@@ -15,6 +15,7 @@ from abcore import InputError
 from abcore.experiments import saved
 from abcore.sources.part import SAMPLE_ROWS
 from abcore.sources.spark import SparkSource
+from abcore.sources.spark_parquet import parquet_frame
 from abcore.store.repository import Store
 from tests.support.company import company, scorecard
 from tests.support.designs import RAMP, draw
@@ -204,6 +205,15 @@ def test_nanoseconds_and_a_column_that_only_later_files_have(spark, home, cli, z
         status, out, errors = cli("analyze", *names, *flags, "--engine", "spark")
         assert status == 0, errors
         assert_same_printed(json.loads(out), here)
+
+
+def test_nanoseconds_in_a_column_that_only_a_middle_file_has(spark, home):
+    seen = pd.to_datetime(["2026-03-02 10:00"]).as_unit("ns")
+    (folder := home / "days").mkdir()
+    for number, more in enumerate([{}, {"seen": seen}, {}]):
+        pd.DataFrame({"user_id": [number], **more}).to_parquet(folder / f"{number}.parquet")
+    found = parquet_frame(spark, str(folder)).dropna().collect()
+    assert [tuple(row) for row in found] == [(1, seen[0])]
 
 
 def assert_same_printed(there, here):
