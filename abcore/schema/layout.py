@@ -149,7 +149,7 @@ def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> L
     assigning, needs_outcome = assignments or events, not asked.primary.names_outcome
     taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
     with about_table(assigning.key):
-        arm = _arm(assigning, data.arm, taken, user, needs_arms)
+        arm = _arm(assigning, plan, taken, user, needs_arms)
     taken.append(arm)
     with about_table(events.key, is_first=True):
         if not data.user:
@@ -209,9 +209,8 @@ def named_columns(plan: Plan) -> list[str]:
     return [name for name in named if name]
 
 
-def _arm(
-    table: Table, given: str | None, taken: list[str], user: Sequence[str], needs_arms: bool
-) -> str:
+def _arm(table: Table, plan: Plan, taken: list[str], user: Sequence[str], needs_arms: bool) -> str:
+    given = plan.data.arm
     if given and not needs_arms and is_none(table, given):
         return NO_COLUMN
     if given:
@@ -220,9 +219,11 @@ def _arm(
         own_user = [column for column in user if table.named(column)]
         return arm_column(table, taken, own_user, may_lack_one=not needs_arms)
     except InputError:
-        if needs_arms:
-            raise
-        return NO_COLUMN
+        if not needs_arms:
+            return NO_COLUMN
+        for column in words.ranked(plan.design.breakdowns, words.CLEAR_ARM):
+            raise refusal("by_the_arm", option="by", column=column) from None
+        raise
 
 
 def _guess_user(

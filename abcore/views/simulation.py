@@ -18,9 +18,9 @@ from abcore.views.rows import Row
 
 _FOOTNOTE = (
     "± is one Monte Carlo standard error. An undecided run counts with its last period. Regret is "
-    "the gap times the users in worse arms, and in a static world times the periods too. Bounds "
-    "invert the radius numerically."
+    "the gap times the users in worse arms, and in a static world times the periods too."
 )
+_ON_BOUNDS = "Bounds invert the radius numerically."
 _POLICIES = {
     "etc": ("Explore, then commit", "gives users to the two arms in turn until it is sure"),
     "ucb": (
@@ -184,8 +184,11 @@ def _best(tried: Sequence[Tried], name: str, words: str) -> str:
 
     unit = "periods" if name == "mean_time" else "in regret"
     level_with = [each for each in tried if is_level(each)]
-    tie = f", level with {_names(level_with)}" if level_with else ""
-    return f"{full_name(best.contestant)} {words}, at {number(lowest.value)} {unit} on average{tie}"
+    figure = f"{number(lowest.value)} {unit} on average"
+    if level_with:
+        names = _names([best, *level_with])
+        return f"{names} {words}, too close to tell apart, at about {figure}"
+    return f"{full_name(best.contestant)} {words}, at {figure}"
 
 
 def _names(tried: Sequence[Tried]) -> str:
@@ -194,6 +197,8 @@ def _names(tried: Sequence[Tried]) -> str:
 
 def footnote(simulated: Simulated) -> str:
     said = [*dict.fromkeys(how_it_works(tried.contestant) for tried in simulated.tried), _FOOTNOTE]
+    if any(tried.contestant.bound() for tried in simulated.tried):
+        said.append(_ON_BOUNDS)
     if any(tried.contestant.asymptote() for tried in simulated.tried):
         said.append(_ON_ASYMPTOTES)
     return " ".join(filter(None, said))

@@ -4,6 +4,8 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
+import tomli_w
+
 from abcore.analysis.judged import Analysis
 from abcore.analysis.segments import heterogeneity
 from abcore.messages import Note
@@ -52,8 +54,20 @@ def note_lines(notes: Iterable[Note]) -> str:
 
 
 def guesses(guessed: Mapping[str, str]) -> str:
-    flags = " ".join(as_flag(name, shlex.quote(value)) for name, value in guessed.items())
-    return flags and printable(f"Guessed: {flags}")
+    """Ready to paste: flags for the command, and the keys of a plan's tables."""
+    flags = []
+    tables: dict[str, dict[str, str]] = {}
+    for name, value in guessed.items():
+        if name.startswith("tables."):
+            table, _, key = name.removeprefix("tables.").rpartition(".")
+            tables.setdefault(table, {})[key] = value
+        else:
+            flags.append(as_flag(name, shlex.quote(value)))
+    said = [paragraph(f"Guessed: {' '.join(flags)}", "  ")] if flags else []
+    if tables:
+        as_a_plan = tomli_w.dumps({"tables": tables}).replace("\n\n", "\n").rstrip()
+        said.append(f"Guessed, as a plan would say it:\n{textwrap.indent(as_a_plan, '  ')}")
+    return printable("\n".join(said))
 
 
 def _section(section: Section) -> str:
@@ -72,7 +86,7 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
         paragraph(reading_sentence(analysis)),
         table(account_rows(analysis.measured.account)),
         paragraph(guarantee_of(analysis)),
-        paragraph(guesses(analysis.measured.guessed), "  "),
+        guesses(analysis.measured.guessed),
     )
 
 

@@ -86,3 +86,9 @@ def test_too_many_arms_get_the_limit(name):
 def test_an_arm_without_the_treatment_is_the_control():
     log = LOG.replace({"A": "No E-Mail", "B": "E-Mail"})
     assert abcore.analyze(log, value="revenue").to_dict()["guessed"]["control"] == "No E-Mail"
+
+
+def test_segments_by_the_arm_itself_are_explained():
+    with pytest.raises(InputError, match="arms are always compared") as caught:
+        abcore.analyze(LOG[["user_id", "variant", "timestamp", "revenue"]], by="variant")
+    assert caught.value.option == "by"

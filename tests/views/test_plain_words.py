@@ -1,14 +1,18 @@
 """What a manager reads: one effect, plain words, the scorecard's bars and the brief."""
 
 import re
+import shlex
+import tomllib
+from pathlib import Path
 
 import pytest
 
 import abcore
+from abcore.views import text
 from abcore.views.bars import bars_of
 from abcore.views.comparisons import comparisons
 from abcore.views.text import chat_summary
-from tests.support.logs import shop_log
+from tests.support.logs import SHOP, shop_log
 from tests.support.results import analysis_of
 from tests.support.simulated import daily_summaries
 
@@ -88,3 +92,18 @@ def test_a_huge_band_is_cut_and_keeps_its_side():
     *_, huge = bars_of(comparisons(analysis_of(data, value="orders", metrics=metrics)))
     assert huge.is_cut_high
     assert 50 < huge.low < 100
+
+
+def test_guesses_can_be_pasted_into_a_command_and_a_plan():
+    guessed = {"value": "net sum", "tables.a b.c.user": 'the "id"', "tables.x.arm": "side"}
+    flags, _, as_a_plan = text.guesses(guessed).split("\n", 2)
+    assert shlex.split(flags) == ["Guessed:", "--value", "net sum"]
+    assert tomllib.loads(as_a_plan) == {
+        "tables": {"a b.c": {"user": 'the "id"'}, "x": {"arm": "side"}}
+    }
+
+
+def test_strategies_that_chance_cannot_tell_apart_share_the_lead(cli):
+    said = " ".join(cli("simulate", Path(SHOP).with_name("revenue_spec.toml"))[1].split())
+    assert "Joint error spending and Normal mixture decided soonest, too close to tell" in said
+    assert "Bounds" not in said
