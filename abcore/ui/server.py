@@ -1,5 +1,7 @@
 """What the server process needs beyond Streamlit's configuration."""
 
+import gc
+import importlib
 import threading
 import webbrowser
 from collections.abc import AsyncIterator
@@ -14,12 +16,23 @@ from abcore.store.drafts import Drafts
 from abcore.ui.doors import Doors
 
 MIDDLEWARE = [Middleware(Doors)]
+_LARGE_LIBRARIES = ("pandas", "scipy.special")
 
 
 def send_nothing_out() -> None:
     """Streamlit would ask a public service for this machine's address, on a foreign origin."""
     for lookup in ("get_external_ip", "get_internal_ip"):
         setattr(net_util, lookup, lambda: None)
+
+
+def _spare_the_collector() -> None:
+    """Streamlit searches for garbage after every click, and all visitors wait while it does.
+
+    Most of that search would go through libraries, which never become garbage.
+    """
+    for name in _LARGE_LIBRARIES:
+        importlib.import_module(name)
+    gc.freeze()
 
 
 def _open_browser() -> None:
@@ -32,6 +45,7 @@ def _open_browser() -> None:
 async def lifespan(app: Any) -> AsyncIterator[None]:
     """Streamlit opens a browser for a script, but not for an `st.App`."""
     Drafts().sweep()
+    _spare_the_collector()
     if not st.get_option("server.headless"):
         threading.Timer(0.5, _open_browser).start()
     yield
