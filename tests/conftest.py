@@ -99,7 +99,8 @@ def chromium():
 
 @pytest.fixture
 def page(chromium):
-    context = chromium.new_context(viewport={"width": 1366, "height": 1000})
-    context.set_default_timeout(60_000)
-    yield context.new_page()
-    context.close()
+    from tests.support.browser import new_page
+
+    page = new_page(chromium)
+    yield page
+    page.context.close()

@@ -11,6 +11,11 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
+_NO_ANIMATION = """
+const sheet = new CSSStyleSheet();
+sheet.replaceSync("* { animation-duration: 0s !important; transition: none !important; }");
+document.adoptedStyleSheets = [sheet];
+"""
 
 
 def free_port():
@@ -62,13 +67,21 @@ def launch(playwright, executable):
     return playwright.chromium.launch(executable_path=executable, args=quiet)
 
 
+def new_page(chromium, **options):
+    """A new visitor's. Nobody watches it, so it is drawn coarsely and without animation."""
+    context = chromium.new_context(
+        viewport={"width": 1366, "height": 1000}, device_scale_factor=0.25, **options
+    )
+    context.set_default_timeout(60_000)
+    context.add_init_script(_NO_ANIMATION)
+    return context.new_page()
+
+
 def settle(page):
     """Wait until the page's script has finished running."""
     for _ in range(2):
         page.wait_for_timeout(350)
-        expect(page.get_by_test_id("stApp")).to_have_attribute(
-            "data-test-script-state", "notRunning"
-        )
+        page.wait_for_selector("[data-test-script-state=notRunning]", state="attached")
 
 
 def upload(page, *paths, which=0):

@@ -14,6 +14,7 @@ from tests.support.browser import (
     click,
     dashboard,
     headline,
+    new_page,
     settle,
     type_in,
     upload,
@@ -41,7 +42,10 @@ def estimates(page):
     return main_chart(page, "chart.data.find(trace => trace.name == 'Estimate').y")
 
 
-@pytest.mark.parametrize("address", TITLES)
+@pytest.mark.parametrize(
+    "address",
+    [each if each == "monitor" else pytest.param(each, marks=pytest.mark.extra) for each in TITLES],
+)
 def test_each_page_opens_by_deep_link_on_a_cold_server(page, home, address):
     with dashboard(home) as url:
         page.goto(f"{url}/{address}")
@@ -50,10 +54,7 @@ def test_each_page_opens_by_deep_link_on_a_cold_server(page, home, address):
 
 
 def test_an_upload_reaches_a_verdict_and_a_chart_and_no_other_visitor(chromium, home):
-    page, other = (
-        chromium.new_context(timezone_id=zone, viewport={"width": 1366, "height": 1000}).new_page()
-        for zone in ("Pacific/Pago_Pago", "UTC")
-    )
+    page, other = (new_page(chromium, timezone_id=zone) for zone in ("Pacific/Pago_Pago", "UTC"))
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     with dashboard(home) as url:

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import dashboard, free_port, headline, settle, type_in, upload
+from tests.support.browser import dashboard, free_port, headline, new_page, settle, type_in, upload
 from tests.support.identity import identity_provider
 from tests.support.logs import SHOP
 
@@ -73,7 +73,7 @@ def test_a_draft_belongs_to_its_visitor_and_no_path_is_taken(chromium, page, hom
         page.reload()
         expect(page.get_by_text("rows in 'shop.csv'")).to_be_visible()
 
-        other = chromium.new_context().new_page()
+        other = new_page(chromium)
         log_in(other, url)
         for address in (page.url, page.url.replace("new-analysis", "monitor")):
             other.goto(address)
