@@ -50,6 +50,7 @@ def figure(x_title: str, y_title: str, height: int = 400) -> Any:
             "xaxis": axis | {"title": x_title, "showgrid": False},
             "yaxis": axis | {"title": y_title},
             "hovermode": "closest",
+            "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": GREY, "activecolor": GREY},
             "plot_bgcolor": "rgba(0,0,0,0)",
             "paper_bgcolor": "rgba(0,0,0,0)",
         }
