@@ -12,7 +12,11 @@ from tests.released.surface import surface
 from tests.support.logs import shop_log
 from tests.support.results import looks_of
 
-RELEASED = Path(__file__).with_name("surface-1.0.txt").read_text(encoding="utf-8").splitlines()
+RELEASED = [
+    fact
+    for path in Path(__file__).parent.glob("surface-*.txt")
+    for fact in path.read_text(encoding="utf-8").splitlines()
+]
 PLAN = {
     "user": ["user_id"],
     "arm": "variant",
@@ -68,6 +72,7 @@ STRATEGIES = [
 
 
 def test_names_flags_and_fields_are_all_still_there(home):
+    assert RELEASED
     assert sorted(set(RELEASED) - surface(home)) == []
 
 

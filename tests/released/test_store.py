@@ -52,3 +52,14 @@ def test_a_released_store_shows_every_figure_that_its_release_did(cli, home, ver
     for name, figures in expected.items():
         found = figures_of(json.loads(cli("show", name, "--json")[1]))
         assert {path: found.get(path) for path in figures} == pytest.approx(figures)
+
+
+@pytest.mark.parametrize("holding", ["kinds", "tables"])
+def test_a_version_2_export_shows_its_figures_and_its_rows_can_be_read_again(cli, shown, holding):
+    """Simulated: a funnel, retention and a quantile; and four tables from a database."""
+    export = SHOP.with_name(f"export-v2-{holding}.abcore")
+    assert cli("import", export, "--name", "Shop")[0] == 0
+    expected, found = json.loads(export.with_suffix(".json").read_text()), figures_of(shown())
+    assert {path: found.get(path) for path in expected} == pytest.approx(expected)
+    assert cli("update", "Shop", "--every", "week")[0] == 0
+    assert shown()["rows"]["total"] == expected["rows.total"]
