@@ -2,17 +2,16 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
 
-.PHONY: run test test-all lint
+.PHONY: run test lint
 
 run: .venv/.has-app
 	$(BIN)/abcore app
 
 # The tests start many processes, which should not each compile the package.
 # Many wait on a browser, so three workers keep two cores busy.
-test: CHOSEN = not extra
-test test-all: .venv/.has-$(EXTRAS)
+test: .venv/.has-$(EXTRAS)
 	@$(BIN)/python -m compileall -q abcore
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "$(CHOSEN)"
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.has-$(EXTRAS)
 	$(BIN)/ruff check .

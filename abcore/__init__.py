@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from abcore import bounds
     from abcore.api import Result, analyze, check, plan, save, simulate
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 __all__ = ["InputError", "Result", "analyze", "bounds", "check", "plan", "save", "simulate"]
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TypeVar
 
-from abcore.analysis.direction import with_directions
+from abcore.analysis.direction import require_direction, with_directions
 from abcore.analysis.judged import Analysis, judge
 from abcore.analysis.measure import measure
 from abcore.analysis.measured import Measured
 from abcore.base.memo import Memo
 from abcore.base.progress import Progress, no_progress
+from abcore.health import repeats
 from abcore.health.checks import CHECKS
 from abcore.messages import InputError, refusal
 from abcore.messages.errors import about_table
@@ -23,12 +24,10 @@ from abcore.reading.result import Reading
 from abcore.schema.several import tables_in_use, with_tables_named
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
-from abcore.sources.reasons import Reason
 from abcore.sources.table import Role, Table
 from abcore.users.events import EventLog
 
 T = TypeVar("T")
-_KEEPING_MOVED = "the reading in which users stay in their first arm"
 _MEASURED_KEPT = 3
 """Sums are small, so a page that tries another metric need not cost the first its own."""
 
@@ -46,6 +45,8 @@ class Pipeline:
     """The check can do without arms."""
     is_running: bool = False
     """A saved experiment goes on under a doubt, where a new one would stop to ask."""
+    asks_direction: bool = False
+    """A page asks which way is good, where a command or a program gets a doubt."""
     known: Measured | None = None
     """Sums that were stored. They answer any plan that differs only in how it judges."""
     cache: Memo = field(default_factory=Memo)
@@ -86,24 +87,17 @@ class Pipeline:
 
     def reading(self, plan: Plan, progress: Progress = no_progress) -> Reading:
         """Its plan is the one given, with the columns that were found."""
-        reading = self._read(Stage.READ, plan, progress)
-        may_be_moved = plan.design.split_from and not plan.design.two_arm_users
-        if may_be_moved and reading.ledger.total(Reason.MULTIPLE_ARMS, Reason.MIXED_CLUSTER):
-            # A planned ramp moves users even where the counts of new ones do not show it.
-            kept = self._read(_KEEPING_MOVED, plan.with_design(two_arm_users="first"), progress)
-            reading = replace(kept, plan=kept.plan.with_design(two_arm_users=None))
-        notes = that_matter(reading.notes, plan.taking(reading.plan, Stage.READ))
-        for asks in (note.asks for note in notes if note.asks and not self.is_running):
-            raise asks
-        return replace(reading, plan=plan.taking(reading.plan, Stage.READ), notes=notes)
 
-    def _read(self, name: object, plan: Plan, progress: Progress) -> Reading:
         def work() -> Reading:
             found = read(self.tables(plan, progress), plan, progress, needs_arms=self.needs_arms)
             return replace(found, notes=(*self.inputs.notes, *found.notes))
 
         wanted = (plan.up_to(Stage.READ), quantities_of(plan), self.needs_arms)
-        return self._stage(name, wanted, work)
+        reading = self._stage(Stage.READ, wanted, work)
+        notes = that_matter(reading.notes, plan.taking(reading.plan, Stage.READ))
+        for asks in (note.asks for note in notes if note.asks and not self.is_running):
+            raise asks
+        return replace(reading, plan=plan.taking(reading.plan, Stage.READ), notes=notes)
 
     def measured(self, plan: Plan, progress: Progress = no_progress) -> Measured:
         """Its plan is the one given, with the columns and kinds that were found."""
@@ -119,11 +113,17 @@ class Pipeline:
         return with_directions(measured, may_guess=not self.is_running)
 
     def analysis(self, plan: Plan, now: datetime, progress: Progress = no_progress) -> Analysis:
-        return judge(self.measured(plan, progress), now, CHECKS)
+        analysis = judge(self.measured(plan, progress), now, CHECKS)
+        if self.asks_direction:
+            require_direction(analysis.plan)
+        for note in () if self.is_running else repeats.check(analysis):
+            assert note.asks
+            raise note.asks
+        return analysis
 
     def release(self) -> None:
         """Let go of the rows, including any that Spark holds."""
-        for reading in (*self.cache.forget(Stage.READ), *self.cache.forget(_KEEPING_MOVED)):
+        for reading in self.cache.forget(Stage.READ):
             if isinstance(reading, Reading) and isinstance(reading.data, EventLog):
                 reading.data.shards.release()
 

@@ -24,6 +24,7 @@ def offer_import() -> None:
                 if not upload:
                     raise refusal("no_file_chosen")
                 record = transfer.import_experiment(Store(), uploads.kept(upload), name or None)
+                uploads.release(upload)
                 parts.tell_next(f"Imported {quoted(record.name)}.")
                 st.rerun()
 

@@ -11,7 +11,11 @@ import abcore
 from abcore.cli.parser import build_parser
 from tests.support.logs import ROOT, shop_log
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES = [
+    "README.md",
+    "CHANGELOG.md",
+    *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md")),
+]
 RECIPES = "docs/architecture.md"
 """Its commands need a changed package, so test_recipes.py runs them."""
 

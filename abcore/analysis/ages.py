@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from abcore.analysis.judged import Analysis
 from abcore.inference.bands import Band, bands_of
 from abcore.methods.table import METHODS
@@ -25,12 +27,15 @@ def by_age(analysis: Analysis) -> dict[int, Band]:
     horizon, window = analysis.settings.horizon, analysis.plan.primary.window
     ages = min(horizon, window if isinstance(window, int) else horizon)
     looks = Looks(moments=moments[:, :ages], entered=moments.users[:, :ages])
-    if (strata := analysis.primary.looks.strata) and strata.by_age:
+    whole = analysis.primary.looks
+    if (strata := whole.strata) and strata.by_age:
         looks = replace(
             looks,
-            strata=Strata(moments=strata.by_age.head(ages)),
-            stratified_from=dict.fromkeys(analysis.assignment.stratified_from, 0),
+            strata=Strata(moments=strata.by_age.head(ages), may_join=strata.may_join),
+            is_stratified=whole.is_stratified,
         )
+    if whole.plain_looks is not None:  # Ages are all of the last look.
+        looks = replace(looks, plain_looks=np.where(whole.plain_looks < whole.count, 0, ages))
     contrasts = {arm: contrast_of(looks, analysis.control, arm) for arm in analysis.primary.bands}
     settings = replace(analysis.settings, error=analysis.settings.error / ages)
     return bands_of(contrasts, METHODS["mixture"], settings)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from abcore.analysis.planned import planned_schedule
 from abcore.base.arrays import Floats, first_true
 from abcore.base.timeline import DAY, SECOND, Timeline, moment_of
@@ -50,10 +52,6 @@ class Assignment:
             for arm in self._compared
         }
 
-    def _past(self, z: float) -> dict[int, int]:
-        firsts = {arm: int(first_true(by_look > z)) for arm, by_look in self._evidence.items()}
-        return {arm: look for arm, look in firsts.items() if look >= 0}
-
     @cached_property
     def planned(self) -> dict[int, int]:
         """Where the plan changes an arm's ratio to the control."""
@@ -66,20 +64,17 @@ class Assignment:
     @cached_property
     def changed(self) -> dict[int, int]:
         """Where the ratio is known to have changed, by the plan or beyond doubt."""
-        return _earliest([self.planned, self._past(changes.CERTAIN)])
+        return self.changed_by(changes.CERTAIN)
 
-    @cached_property
-    def switched(self) -> dict[int, int]:
-        """Where the ratio may have changed."""
-        return _earliest([self.planned, self._past(changes.SEEN)])
+    def changed_by(self, z: float) -> dict[int, int]:
+        """Where the plan changes the ratio, or the evidence of a change first passes z."""
+        firsts = {arm: int(first_true(by_look > z)) for arm, by_look in self._evidence.items()}
+        return _earliest([self.planned, {arm: look for arm, look in firsts.items() if look >= 0}])
 
     @property
-    def stratified_from(self) -> dict[int, int]:
-        if not self.can_stratify or self.design.stratify == "none":
-            return {}
-        return (
-            dict.fromkeys(self._compared, 0) if self.design.stratify == "entry" else self.switched
-        )
+    def is_stratified(self) -> bool:
+        """Whether users are compared only with those who entered in the same period."""
+        return self.can_stratify and self.design.stratify != "none"
 
     @property
     def unfair_from(self) -> int | None:
@@ -100,6 +95,18 @@ class Assignment:
             return None
         start = self.timeline.start_ticks(1)
         return Mismatch(look=look, start=start, users=self.entered[:, look - 1], planned=shares)
+
+    @cached_property
+    def planned_by_look(self) -> Floats:
+        """By arm and look, the new users that the plan would give each arm.
+
+        While a change is under way the plan allows any mix, so those users are taken as they came.
+        """
+        arrivals = self.arrivals
+        first, last = self.schedule.stages(arrivals)
+        planned = self.schedule.shares[first].T * arrivals.counts.sum(0)
+        by_slot = np.where(first == last, planned, arrivals.counts)
+        return np.stack([np.bincount(arrivals.look, own, self.timeline.count) for own in by_slot])
 
     @cached_property
     def stages(self) -> list[Stage]:

@@ -17,22 +17,48 @@ class Sense(Enum):
 
     GOOD = auto()
     BAD = auto()
-    UNCLEAR = auto()
+    UNKNOWN = auto()
 
 
 def sense_of(metric: Metric, plan: Plan) -> Sense:
-    name = outcome_name(metric, plan)
-    if not _is_harm(name) and metric.name:
-        name = metric.name
-    if not _is_harm(name) or _is_turned_around(words_in(name)):
+    """A name says nothing unless all its words are known: `orders_returned` is no gain."""
+    outcome = outcome_name(metric, plan)
+    names = [outcome, metric.name or "", metric.table or ""]
+    if harm := next(filter(_is_harm, names), None):
+        if _is_turned_around(words_in(harm)):
+            return Sense.GOOD
+        is_plain = _has_only(harm, (*words.HARM, *words.SLOW, *words.NEUTRAL))
+        is_counted = harm is not names[-1] or _has_only(outcome, (*words.NEUTRAL, *words.TAKINGS))
+        return Sense.BAD if is_plain and is_counted else Sense.UNKNOWN
+    if metric.delay and not outcome:  # It counts the users who come back.
         return Sense.GOOD
-    known = (*words.HARM, *words.SLOW, *words.NEUTRAL)
-    return Sense.BAD if all(is_form_of(word, known) for word in words_in(name)) else Sense.UNCLEAR
+    if not outcome or _has_only(outcome, words.NEUTRAL):
+        names[0] = f"{metric.table or ''} {outcome}"
+    return Sense.GOOD if any(map(_is_gain, names[:2])) else Sense.UNKNOWN
+
+
+def _has_only(name: str, known: tuple[str, ...]) -> bool:
+    return all(is_form_of(word, known) for word in words_in(name))
+
+
+def _has_unit_of_time(name: str) -> bool:
+    """A short unit counts only as a word of its own, since "orders" ends in "s"."""
+    longer = [unit for unit in words.UNITS_OF_TIME if len(unit) > 2]
+    return mentions(name, longer) or any(word in words.UNITS_OF_TIME for word in words_in(name))
 
 
 def _is_harm(name: str) -> bool:
-    is_a_wait = mentions(name, words.SLOW) and mentions(name, words.UNITS_OF_TIME)
+    is_a_wait = mentions(name, words.SLOW) and _has_unit_of_time(name)
     return is_a_wait or mentions(name, words.HARM)
+
+
+def _is_gain(name: str) -> bool:
+    """The time that a purchase takes, or the days to one, are none."""
+    is_a_time = _has_unit_of_time(name) and (
+        not mentions(name, ("day",)) or mentions(name, ("to", "until"))
+    )
+    is_known = _has_only(name, (*words.GAIN, *words.NEUTRAL, *words.BESIDE_A_GAIN))
+    return mentions(name, words.GAIN) and is_known and not is_a_time
 
 
 def _is_turned_around(own: list[str]) -> bool:
@@ -41,13 +67,23 @@ def _is_turned_around(own: list[str]) -> bool:
     return is_subtracted or any(word in words.NEGATIONS for word in own)
 
 
+def is_undirected(metric: Metric, plan: Plan) -> bool:
+    """Whether a rise counts as good although neither the plan nor the name says that it is."""
+    return metric.lower_is_better is None and sense_of(metric, plan) is not Sense.GOOD
+
+
+def called(metric: Metric, plan: Plan) -> str:
+    """What a question about its direction calls it."""
+    return metric.name or outcome_name(metric, plan) or metric.table or "the number of rows"
+
+
 def directed(plan: Plan, *, may_guess: bool = True) -> Plan:
     """The plan, with lower better for each metric that is plainly a harm."""
 
     def direction(metric: Metric) -> bool | None:
         sense, said = sense_of(metric, plan), metric.lower_is_better
         if sense is Sense.GOOD:
-            return said or None  # Higher is better by default, so there is nothing to record.
+            return said or None  # The name says that higher is better, so the plan need not.
         return True if said is None and may_guess and sense is Sense.BAD else said
 
     metrics = (replace(metric, lower_is_better=direction(metric)) for metric in plan.metrics)
@@ -57,11 +93,14 @@ def directed(plan: Plan, *, may_guess: bool = True) -> Plan:
 def with_directions(measured: Measured, *, may_guess: bool) -> Measured:
     """A saved experiment is never turned around unasked: it gets a doubt instead."""
     plan, guessed = directed(measured.plan, may_guess=may_guess), dict(measured.guessed)
-    said, found = measured.plan.primary.lower_is_better, plan.primary.lower_is_better
-    if found and not said:
+    if plan.primary.lower_is_better and not measured.plan.primary.lower_is_better:
         guessed["lower_is_better"] = "yes"
-    if may_guess and found is None and sense_of(plan.primary, plan) is Sense.UNCLEAR:
-        asked = say("which_direction", name=outcome_name(plan.primary, plan))
-        remedy = say("which_direction.remedy", asked=asked)
-        raise InputError(remedy, choices=["yes", "no"], question=asked.worded())
     return replace(measured, plan=plan, guessed=guessed)
+
+
+def require_direction(plan: Plan) -> None:
+    """Ask which way is good for the primary metric, unless that is known."""
+    if is_undirected(plan.primary, plan):
+        asked = say("which_direction", name=called(plan.primary, plan))
+        remedy = say("which_direction.remedy", asked=asked)
+        raise InputError(remedy, choices=["no", "yes"], question=asked.worded())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from abcore.base.timeline import DAY, Timeline
+from abcore.base.timeline import Timeline
 from abcore.messages import Note, note, refusal
 from abcore.metrics.kind import MetricKind
 from abcore.metrics.kinds import inputs_of, kind_of
@@ -51,15 +51,8 @@ def _check_length(option: str, length: object, scope: Scope, log: EventLog) -> N
         raise refusal("exact_length.numbered", option=option)
     if not (log.has_entry_times or scope.triggers):
         raise refusal("exact_length.no_entry", option=option)
-    if length.noun == "hour" and counts_by_date(scope, log):
+    if length.noun == "hour" and scope.counts_by_date:
         raise refusal("exact_length.dates", option=option)
-
-
-def counts_by_date(scope: Scope, log: EventLog) -> bool:
-    """Whether the rows, or users' entries, have no time of day."""
-    if scope.triggers:
-        return any(scope.by_date[-2:])
-    return scope.by_date[-1] or not (log.entries.starts % DAY).any()
 
 
 def time_notes(plan: Plan, log: EventLog) -> Iterator[Note]:
@@ -68,7 +61,7 @@ def time_notes(plan: Plan, log: EventLog) -> Iterator[Note]:
         if log.timeline.is_single_look and (metric.funnel or metric.trigger):
             yield note("no_order", option="funnel" if metric.funnel else "trigger")
         is_exact = any(isinstance(each, Duration) for each in (metric.delay, metric.window))
-        if is_exact and counts_by_date(Scope.of(metric, plan, log), log):
+        if is_exact and Scope.of(metric, plan, log).counts_by_date:
             yield note("whole_days", level="info", metric=metric.called)
 
 

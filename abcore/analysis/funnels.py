@@ -1,6 +1,6 @@
 """A funnel step by step. Only its last step decides anything."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def steps_of(scored: Scored) -> list[Step]:
         return []
     earlier = scored.looks.steps
     by_step = [*(scored.exploratory(each, len(earlier)) for each in earlier), scored.bands]
-    reached = [_reached(scored, each) for each in range(len(by_step))]
+    reached = [{arm: band.contrast.observed_mean for arm, band in own.items()} for own in by_step]
     everyone: dict[int, Floats] = dict.fromkeys(scored.bands, np.ones(1))
     before = [everyone, *reached]
     return [
@@ -38,13 +38,3 @@ def steps_of(scored: Scored) -> list[Step]:
         )
         for place, name in enumerate(scored.metric.funnel.labels)
     ]
-
-
-def _reached(scored: Scored, place: int) -> dict[int, Floats]:
-    """Without any covariate, which could put a later step above an earlier one."""
-    looks = (*scored.looks.steps, scored.looks)[place]
-    looks = replace(looks, stratified_from=scored.looks.stratified_from)
-    return {
-        arm: scored.kind.contrast(looks, scored.control, arm, adjust=False).mean
-        for arm in scored.bands
-    }

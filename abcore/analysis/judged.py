@@ -64,7 +64,7 @@ class Analysis:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        return pairs_of(self.primary, self.assignment)
+        return pairs_of(self.primary)
 
     @property
     def method(self) -> Method:
@@ -233,7 +233,7 @@ def judge(measured: Measured, now: datetime, checks: Sequence[HealthCheck]) -> A
     for metric, looks in zip(plan.metrics, measured.looks, strict=True):
         scorer = Scorer.of(metric, plan, measured.timeline, len(arms))
         scorer.check(looks)
-        compared = replace(looks, stratified_from=assignment.stratified_from)
+        compared = replace(looks, is_stratified=assignment.is_stratified)
         metrics.append(scorer.score(compared, control))
     return Analysis(
         measured=measured,

@@ -20,9 +20,9 @@ from abcore.plans.plan import Plan
 from abcore.reading.result import Reading
 from abcore.shares.arrivals import Arrivals
 from abcore.shares.changes import CERTAIN, has_changed
-from abcore.shares.strata import EntryStrata, may_need_strata
+from abcore.shares.strata import EntryStrata
 from abcore.sums.moments import VALUE
-from abcore.users.events import EventLog, Summaries
+from abcore.users.events import EventLog, Events, Summaries
 
 
 def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
@@ -30,7 +30,8 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
     if isinstance(data, EventLog):
         plan = with_kinds(asked, data)
         arrivals = data.entries.placed(data.timeline, plan.design.cohort)
-        data = replace(data, strata=strata_for(plan.design, arrivals, data.timeline))
+        strata = strata_for(plan.design, arrivals, data.timeline, data.has_entry_times)
+        data = replace(data, strata=strata)
         found = _measure_log(data, plan, progress)
         notes = list(_notes(reading, data, plan, found))
         furthest = {} if kind_of(plan.primary).is_rate else _furthest_users(data, found[0])
@@ -54,29 +55,45 @@ def measure(reading: Reading, progress: Progress = no_progress) -> Measured:
         caps=tuple(each.cap for each in found),
         furthest_users=furthest,
         account=reading.account,
+        rows_by_period=reading.rows_by_period,
         guessed=guessed,
         notes=tuple(notes),
     )
 
 
-def strata_for(design: DesignPlan, arrivals: Arrivals, timeline: Timeline) -> EntryStrata | None:
-    """Sums by entry period are large, so they are kept only where a comparison may need them."""
+def strata_for(
+    design: DesignPlan, arrivals: Arrivals, timeline: Timeline, has_entry_times: bool = True
+) -> EntryStrata | None:
+    """The entry periods within which users are to be compared; None if they cannot or must not."""
     starts, ends = change_spans(design, timeline)
+    is_auto = design.stratify == "auto"
     if design.stratify == "entry" and timeline.is_single_look:
         raise refusal("needs_time", option="stratify")
     if design.stratify == "none" or not len(arrivals.starts):
         return None
-    if design.stratify == "entry" or len(starts) or may_need_strata(arrivals, timeline.count):
-        return EntryStrata.of(arrivals, [*starts, *ends])
-    return None
+    if is_auto and (timeline.is_single_look or not (has_entry_times or len(starts))):
+        return None
+    strata = EntryStrata.of(arrivals, [*starts, *ends])
+    looks_of_a_period = 24 if timeline.unit == "hour" else 1
+    if is_auto and len(strata) == 1 and timeline.count > looks_of_a_period:
+        return None  # Everyone entered together, and nobody came after them.
+    return replace(strata, joins_small_ones=is_auto)
 
 
 def _measure_log(log: EventLog, plan: Plan, progress: Progress) -> list[Measurement]:
     breakdowns = tuple(Breakdown.of(column, log) for column in plan.design.breakdowns)
-    return [
-        kind_of(metric).measure(log, metric, Scope.of(metric, plan, log), breakdowns, progress)
-        for metric in plan.metrics
-    ]
+    once = log.has_repeats and replace(log, shards=log.shards.derive(Events.without_repeats))
+    found = []
+    for metric in plan.metrics:
+        kind, scope = kind_of(metric), Scope.of(metric, plan, log)
+        measurement = kind.measure(log, metric, scope, breakdowns, progress)
+        if once and not kind.is_rate and (metric.is_primary or metric.is_guardrail):
+            other = kind.measure(once, metric, scope, (), progress).looks
+            measurement = replace(
+                measurement, looks=replace(measurement.looks, without_repeats=other)
+            )
+        found.append(measurement)
+    return found
 
 
 def _notes(

@@ -3,7 +3,7 @@
 It is small, whatever they were.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from abcore.base.timeline import DAY, HOUR, Timeline
 from abcore.messages import Message, Note
@@ -33,6 +33,12 @@ class Measured:
     furthest_users: dict[str, Message]
     """By arm, who holds `DOMINANT_SHARE` of its variance in the primary metric, if anyone does."""
     account: Account
+    rows_by_period: dict[str, dict[int, int]] = field(default_factory=dict)
+    """As `Reading` has them. They show whether newer data have lost some days."""
+    asked_caps: tuple[str | None, ...] = ()
+    """Of a saved experiment, whose plan has each metric's cap as a number: its percentiles."""
+    is_outdated: bool = False
+    """Whether an earlier release made these sums, under defaults that have since changed."""
     guessed: dict[str, str]
     notes: tuple[Note, ...]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
-from abcore.analysis.assignment import Assignment
 from abcore.analysis.scoring import Scored
 from abcore.inference.bands import Band
 from abcore.inference.rules import standing
@@ -18,16 +17,13 @@ class Pair:
     """It stands where the control does in any other comparison."""
     arm: int
     scored: Scored
-    assignment: Assignment
 
     @cached_property
     def band(self) -> Band:
         """Alpha is shared between all the pairs."""
         scorer, others = self.scored.scorer, self.scored.looks.arms - 1
         settings = replace(scorer.settings, error=scorer.decision.alpha / math.comb(others, 2))
-        since = replace(self.assignment, control=self.base).stratified_from
-        looks = replace(self.scored.looks, stratified_from=since)
-        contrast = scorer.kind.contrast(looks, self.base, self.arm)
+        contrast = scorer.kind.contrast(self.scored.looks, self.base, self.arm)
         return Band(contrast, scorer.method.width(contrast, settings))
 
     def winner(self, look: int) -> int | None:
@@ -37,12 +33,9 @@ class Pair:
         return self.base if found.worse[0, look - 1] else None
 
 
-def pairs_of(scored: Scored, assignment: Assignment) -> list[Pair]:
+def pairs_of(scored: Scored) -> list[Pair]:
     """In the order of their labels. There are none past `MAX_ARMS_IN_PAIRS` arms."""
     if scored.looks.arms > MAX_ARMS_IN_PAIRS:
         return []
     others = (arm for arm in range(scored.looks.arms) if arm != scored.control)
-    return [
-        Pair(base=base, arm=arm, scored=scored, assignment=assignment)
-        for base, arm in combinations(others, 2)
-    ]
+    return [Pair(base=base, arm=arm, scored=scored) for base, arm in combinations(others, 2)]

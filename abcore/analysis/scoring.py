@@ -24,6 +24,7 @@ from abcore.plans.decision import DecisionPlan
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.sums.clusters import are_clusters
+from abcore.sums.contrast import Contrast
 from abcore.sums.looks import Looks
 
 
@@ -40,6 +41,8 @@ class Scorer:
     """How many of the latest looks tell the pace."""
     steady_from: int
     """The first look after the plan's last change of shares. Until then the pace is no guide."""
+    guardrails: int = 1
+    """Of a guardrail: how many the plan has. Any could end the test, so they share that error."""
 
     @staticmethod
     def of(metric: Metric, plan: Plan, timeline: Timeline, arms: int) -> "Scorer":
@@ -52,6 +55,9 @@ class Scorer:
         settings = settings_for(
             decision, timeline, arms=arms, takes_one_sigma=method.takes_one_sigma
         )
+        alike = max(sum(each.role == metric.role for each in plan.further), 1)
+        if not metric.is_guardrail:  # To ship, all must be safe, so that needs no sharing.
+            settings = replace(settings, error=settings.error / alike)
         changes = timeline.index_of(change_spans(plan.design, timeline)[0])
         return Scorer(
             metric=metric,
@@ -61,6 +67,7 @@ class Scorer:
             settings=settings,
             recent=timeline.looks_in_a_week,
             steady_from=int(changes[changes < settings.horizon].max(initial=0)) + 1,
+            guardrails=alike if metric.is_guardrail else 1,
         )
 
     @property
@@ -97,7 +104,7 @@ class Scorer:
 
     def score_by_z_tests(self, looks: Looks, control: int) -> "Scored":
         """On the plain difference, in place of the method, for comparison."""
-        plain = replace(looks, stratified_from={}, typical=None)
+        plain = replace(looks, is_stratified=False, typical=None)
         careless = replace(self, decision=replace(self.decision, futility=None))
         return Scored(scorer=careless, looks=plain, control=control, by_z_tests=True)
 
@@ -115,7 +122,26 @@ class Scored:
         scorer, contrasts = self.scorer, self.kind.contrasts(self.looks, self.control)
         if self.by_z_tests:
             return z_test_bands(contrasts, scorer.settings.error)
-        return bands_of(contrasts, scorer.method, scorer.settings)
+        return self._bands(contrasts, scorer.method, scorer.settings)
+
+    def _bands(
+        self, contrasts: dict[int, Contrast], method: Method, settings: Settings
+    ) -> dict[int, Band]:
+        bands = bands_of(contrasts, method, settings)
+        if self.scorer.guardrails == 1:
+            return bands
+        shared = replace(settings, error=settings.error / self.scorer.guardrails)
+        wider = bands_of(contrasts, method, shared)
+        return {arm: replace(band, for_harm=wider[arm]) for arm, band in bands.items()}
+
+    @cached_property
+    def observed_bands(self) -> dict[int, Band]:
+        """Around the arms' own levels, with no weights and no covariate. They only describe."""
+        plain = replace(self.looks, is_stratified=False)
+        contrasts = {
+            arm: self.kind.contrast(plain, self.control, arm, adjust=False) for arm in self.bands
+        }
+        return bands_of(contrasts, self.scorer.method, self.scorer.settings)
 
     @property
     def metric(self) -> Metric:
@@ -142,8 +168,9 @@ class Scored:
     def exploratory(self, part: Looks, among: int) -> dict[int, Band]:
         """Spending bands for one of several parts, with alpha shared so that all hold together."""
         settings = replace(self.scorer.settings, error=self.scorer.settings.error / among)
-        compared = replace(part, stratified_from=self.looks.stratified_from)
-        return bands_of(self.kind.contrasts(compared, self.control), METHODS["spending"], settings)
+        compared = replace(part, is_stratified=self.looks.is_stratified)
+        contrasts = self.kind.contrasts(compared, self.control)
+        return self._bands(contrasts, METHODS["spending"], settings)
 
     def place(self, arm: int) -> int:
         """Where an arm is in `standing`."""

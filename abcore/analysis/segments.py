@@ -6,7 +6,7 @@ import numpy as np
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
-from abcore.base.arrays import Bools, divide, first_true
+from abcore.base.arrays import Bools, Floats, divide, first_true
 from abcore.inference.bands import Band
 from abcore.inference.heterogeneity import by_cochrans_q, by_overlap
 from abcore.inference.sample_ratio import failing_look
@@ -88,12 +88,25 @@ def _shares_clusters(looks: Looks, column: str) -> bool:
 
 
 def _is_uneven(analysis: Analysis, scored: Scored, segment: Looks) -> bool:
-    """Where the shares changed, a segment is held to everyone's shares when its users entered."""
+    """A segment is held to the planned shares, so that a fault in another never blames it.
+
+    Where the shares changed and none were stated, it must fit either an even split or everyone's.
+    """
     assignment, tests = analysis.assignment, len(scored.looks.segments)
-    if not (assignment.changed or assignment.schedule.has_changes):
-        return bool(failing_look(segment.entered, assignment.schedule.shares[0], tests))
-    new = np.diff(scored.looks.entered, prepend=0)
-    expected = divide(new, new.sum(0), 0) @ np.diff(segment.entered.sum(0), prepend=0)
-    if not expected.sum() > 0:
-        return False
-    return bool(failing_look(segment.entered[:, -1:], expected / expected.sum(), tests))
+    new_users = np.diff(segment.entered.sum(0), prepend=0)
+
+    def departs_from(counts_by_look: Floats) -> bool:
+        expected = divide(counts_by_look, counts_by_look.sum(0), 0) @ new_users
+        if not expected.sum() > 0:
+            return False
+        return bool(failing_look(segment.entered[:, -1:], expected / expected.sum(), tests))
+
+    if assignment.schedule.has_changes and not analysis.plan.primary.trigger:
+        return departs_from(assignment.planned_by_look)
+    everyone = np.diff(scored.looks.entered, prepend=0)
+    if assignment.schedule.has_changes:  # Those triggered at a look were assigned at any before.
+        return departs_from(everyone)
+    is_off_plan = bool(failing_look(segment.entered, assignment.schedule.shares[0], tests))
+    if assignment.changed and not assignment.is_stated:
+        return is_off_plan and departs_from(everyone)
+    return is_off_plan

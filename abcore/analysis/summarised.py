@@ -36,7 +36,8 @@ def looks_of_periods(summaries: Summaries, strata: EntryStrata | None) -> Looks:
     moments = _by_stratum(looks.moments, strata)
     first_looks = reach(count, arms=arms, values=1, by_stratum=True)
     early = moments[:, : max(int((strata.look < first_looks).sum()), 1)]
-    by_stratum = Strata(moments=moments, products=Products.of_unchanging(early, first_looks))
+    of_early = Products.of_unchanging(early, first_looks)
+    by_stratum = Strata(moments=moments, products=of_early, may_join=strata.may_join)
     return replace(looks, products=products, strata=by_stratum)
 
 

@@ -14,6 +14,7 @@ from abcore.messages import Note, note
 from abcore.messages.notes import Level
 from abcore.metrics.scope import Scope
 from abcore.plans.plan import Plan
+from abcore.shares.changes import SEEN, has_changed
 from abcore.shares.strata import EntryStrata
 from abcore.sums.kernel import total_by_slot
 from abcore.users.events import EventLog, Events
@@ -21,6 +22,9 @@ from abcore.users.events import EventLog, Events
 
 def trigger_notes(log: EventLog, plan: Plan) -> Iterator[Note]:
     """The sample-ratio test covers the primary metric's trigger while the shares are steady."""
+    has_steady_shares = not plan.design.split_from and not has_changed(
+        log.entries.placed(log.timeline), SEEN
+    )
     for metric in (each for each in plan.metrics if each.trigger):
         count = partial(_counts, Scope.of(metric, plan, log), len(log.arms), log.strata)
         users, reached, units, units_reached = np.sum(list(log.shards.map(count)), axis=0)
@@ -28,7 +32,8 @@ def trigger_notes(log: EventLog, plan: Plan) -> Iterator[Note]:
         key = "triggered" if metric.is_primary else "triggered.further"
         share = reached.sum() / users.sum()
         yield note(key, level="info", option="trigger", users=reached.sum(), share=share, **facts)
-        if (log.strata or not metric.is_primary) and _is_uneven(units, units_reached):
+        is_covered = metric.is_primary and (has_steady_shares or not log.strata)
+        if not is_covered and _is_uneven(units, units_reached):
             rates = zip(log.arms, divide(reached.sum(1), users.sum(1)), strict=True)
             seen = ", ".join(f"{percent(rate)} in {quoted(arm)}" for arm, rate in rates)
             level: Level = "warning" if metric.role == "info" else "alert"

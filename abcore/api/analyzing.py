@@ -101,14 +101,15 @@ def analyze(
         date_order: How to read a date such as 03/04/2026. One of "dmy", "mdy".
         decimal: How to read a number such as 1,234. One of ".", ",".
         sheet: The sheet of a workbook. Several, or "*" for all, are stacked.
-        encoding: The encoding of text files. UTF-8, UTF-16 and cp1252 are found unasked.
+        encoding: The encoding of text files, if it is not found unasked.
         start: Leave out rows before this date, time or period.
         end: Leave out rows after this date, time or period.
         exclude_arm: Leave out the rows of an arm.
         where: Keep only matching rows. Written "COL=LABEL", or as a mapping.
         currency: Count only the amounts in this currency; "*" if all are in one already.
         skip_bad_rows: Go on even when over 1% of rows cannot be read.
-        drop_duplicates: Keep one of each identical row.
+        drop_duplicates: True keeps one of each identical row, and False keeps them all. Left out,
+            they are kept, and refused if they change the verdict.
         table: Of several tables, the one that is measured.
         value: The outcome. Several columns are a wide panel, one a period.
         event: Count only matching rows as outcomes. Written "COL=LABEL", or as a mapping.
@@ -134,7 +135,8 @@ def analyze(
             "24h" or "7d".
         complete_windows: Count a user only once the window has ended.
         margin: The smallest difference that matters: a lift (2%) or an absolute amount (0.5).
-        lower_is_better: A fall in the metric is good. Left out, it is guessed from the name.
+        lower_is_better: A fall in the metric is good. Left out, it is taken from a name that says
+            so, and is otherwise a doubt on the verdict.
         metric_name: What the scorecard calls the metric.
         by: Break the result down by one or more user attributes, as they stood at entry.
         cohort: Keep the users who entered in the first K periods, timed by their own age.
@@ -145,10 +147,10 @@ def analyze(
             evenly.
         split_from: For a ramp: the shares of new users from a date, time or period on. Written
             "2026-03-07:A=3,B=1", as a list of those, or as a mapping of dates to splits.
-        stratify: Compare users only with those who entered in the same period: once the shares
-            change ("auto", the default), from the start ("entry"), or never ("none").
-        two_arm_users: For users seen in several arms, "drop" or "first". Default: first if the
-            shares changed.
+        stratify: Compare users only with those who entered in the same period: wherever possible,
+            joining periods with few users ("auto", the default); in every period ("entry"); or
+            never ("none").
+        two_arm_users: For users seen in several arms, "first" (the default) or "drop".
         cluster: The account, shop or school that was randomised, if not the user; or 'none'.
         all_users_listed: The log holds all assigned users, although each starts with a positive
             outcome.

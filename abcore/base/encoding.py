@@ -1,27 +1,18 @@
 """Bytes to text, for data files, plans and specs alike."""
 
-# The encodings that exports come in, by preference. Left to choose among all that it knows, the
-# library takes short files for rare code pages, and its best guess is not always UTF-8 where
-# UTF-8 fits.
-_PREFERENCE = {
-    "utf_32": 0,
-    "utf_16": 0,
-    "utf_8": 1,
-    "cp1252": 2,
-    "latin_1": 3,
-    "utf_16_le": 4,
-    "utf_16_be": 4,
-}
-_MOST_MESS = 2.0
-"""Tables of ids and figures look far messier than the prose that the library's default suits."""
+# The encodings that exports come in. Left to choose among all that it knows, the library takes
+# short tables for rare code pages.
+_OF_EXPORTS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp1251", "cp932", "gb18030"),
+]
 
 
 def encoding_of(content: bytes) -> str | None:
     """The encoding in which these bytes are text, if there is one."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    matches = from_bytes(
-        content, cp_isolation=list(_PREFERENCE), threshold=_MOST_MESS, preemptive_behaviour=False
+    found = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_OF_EXPORTS, compat_names=False
     )
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    return min(fitting, key=_PREFERENCE.__getitem__, default=None)
+    return found["encoding"]

@@ -89,3 +89,8 @@ def rough_chance(chance: float) -> str:
 def rounded(value: float) -> str:
     """A forecast amount, with its sign and three significant digits."""
     return number(float(f"{value:.3g}"), signed=True, digits=3 if abs(value) >= 100 else 2)
+
+
+def printable(text: str) -> str:
+    """Users' text must not carry a terminal's control codes."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)

@@ -22,7 +22,10 @@ def is_loopback(address: str | None) -> bool:
 
 # Both switches fail safe: an unclear value turns sharing's guards on, and leaves editing off.
 def is_shared(address: str | None) -> bool:
-    return _switch(SHARED) not in ("", "0", "false", "no") or not is_loopback(address)
+    """Whoever sets up a login expects visitors, who may reach loopback through a proxy."""
+    has_login = bool(password() or _switch("ABCORE_ALLOWED_EMAILS"))
+    is_declared = _switch(SHARED) not in ("", "0", "false", "no")
+    return has_login or is_declared or not is_loopback(address)
 
 
 def allows_editing() -> bool:

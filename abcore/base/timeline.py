@@ -1,14 +1,17 @@
 """Looks and the calendar.
 
 Times are "ticks": whole microseconds on the wall clock of the analysis's time zone. A numbered
-period counts as one second.
+period counts as one second. `clock` turns ticks into instants, by which events are ordered.
 """
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
+import numpy as np
+
 from abcore.base.arrays import Ints
+from abcore.base.clock import Clock, clock_of
 from abcore.base.figures import spoken_day
 from abcore.base.zones import offset_at
 
@@ -113,6 +116,17 @@ class Timeline:
     def index_of(self, ticks: Ints) -> Ints:
         """The look, counted from 0, whose period holds each time."""
         return period_of(ticks, self.unit) - self.first
+
+    @property
+    def clock(self) -> Clock:
+        return clock_of(self.timezone if self.is_dated else "UTC")
+
+    def index_at(self, instants: Ints) -> Ints:
+        """As `index_of`, for instants."""
+        return self.index_of(self.clock.ticks(instants))
+
+    def start_instant(self, look: int | Ints) -> Ints:
+        return self.clock.instants(self.start_ticks(np.asarray(look)))
 
     def start_ticks(self, look: Ticks) -> Ticks:
         length = _LENGTH.get(self.unit, SECOND)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any
 
+from abcore.base.figures import printable
 from abcore.cli.parser import build_parser
 from abcore.messages.errors import EXPLAINED, explanation
 
@@ -48,6 +49,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except EXPLAINED as error:
-        print(f"abcore: {explanation(error)}", file=sys.stderr)
+        print(f"abcore: {printable(str(explanation(error).revealed()))}", file=sys.stderr)
         return 2
     return status or 0

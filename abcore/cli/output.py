@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from abcore.base.figures import printable
 from abcore.base.progress import Progress, no_progress
 from abcore.base.writing import write_whole
 from abcore.experiments.experiment import Experiment
-from abcore.messages import refusal
+from abcore.messages import Message, refusal
 from abcore.store.record import Record
 from abcore.views import text
 from abcore.views.payload import payload
@@ -24,7 +25,10 @@ def print_json(value: Any) -> None:
 def tell(message: object) -> None:
     """On standard error."""
     if message:
-        print(text.printable(str(message)), file=sys.stderr)
+        print(
+            printable(str(message.revealed() if isinstance(message, Message) else message)),
+            file=sys.stderr,
+        )
 
 
 def confirms(question: str) -> bool:

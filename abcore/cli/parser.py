@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from abcore import __version__
-from abcore.messages.message import as_flag
+from abcore.messages.message import OPPOSITES, as_flag
 from abcore.plans import values
 from abcore.plans.check import CheckRequest
 from abcore.plans.declare import Option
@@ -16,6 +16,10 @@ from abcore.plans.plan import OPTIONS, PARTS
 from abcore.plans.planning import PlanRequest
 
 _ABOUT = "Watch A/B experiments with a verdict that stays valid however often you look."
+_OPPOSITE_HELP = {
+    "lower_is_better": "A rise is good, whatever the metric's name.",
+    "drop_duplicates": "Identical rows are events of their own, and all count.",
+}
 OF_A_LOG = {
     name: option
     for name, option in OPTIONS.items()
@@ -99,8 +103,8 @@ def _add_options(group: Any, options: Mapping[str, Option]) -> None:
         flag, help = as_flag(name), option.help.replace("%", "%%")
         if option.parse is values.flag:
             group.add_argument(flag, action="store_const", const=True, help=help)
-            if name == "lower_is_better":
-                opposite, help = as_flag(name, "no"), "A rise is good, whatever the metric's name."
+            if name in OPPOSITES:
+                opposite, help = as_flag(name, "no"), _OPPOSITE_HELP[name]
                 group.add_argument(
                     opposite, action="store_const", const=False, dest=name, help=help
                 )
@@ -157,7 +161,7 @@ def _app(commands: Any) -> None:
     app.add_argument("--port", type=int, metavar="N", help=help)
     help = "Listen here; any but loopback is shared."
     app.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help=help)
-    _switch(app, "--shared", "Require a login on loopback too, behind a reverse proxy.")
+    _switch(app, "--shared", "Treat loopback as shared, as behind a proxy. A password does too.")
     _switch(app, "--allow-editing", "Let a shared dashboard's visitors upload and edit.")
 
 
@@ -236,7 +240,7 @@ def _update(commands: Any) -> None:
     summary = "Give a saved experiment new data, or change its plan. With neither, refresh it."
     update = _command(commands, "update NAME [FILE...]", "saved:update", summary)
     _switch(update, "--append", "Add the files to the data, instead of replacing it.")
-    _switch(update, "--full", "Refresh by reading everything again, not only the latest rows.")
+    _switch(update, "--full", "Read every row again, whatever a lookback says.")
     _switch(update, "--attach", "Let an imported experiment run its queries and open its paths.")
     _switch(update, "--yes", "Do not ask when the new data hold less than the saved ones.")
     _add_saved_data(update, "*")
@@ -267,6 +271,7 @@ def _look_after(commands: Any) -> None:
     _switch(delete, "--yes", "Do not ask.")
     export = named("export", "Write an experiment, with its data and history, as one file.")
     export.add_argument("out", metavar="OUT.abcore")
+    _switch(export, "--all-data", "Include the rows and columns that its plan does not use.")
     importing = _command(commands, "import", "records:import_file", "Read an exported experiment.")
     importing.add_argument("file", metavar="FILE.abcore")
     importing.add_argument("--name", metavar="NAME", help="Save it under another name.")

@@ -66,13 +66,15 @@ def export(arguments: Namespace) -> None:
     store, target = Store(), Path(arguments.out).expanduser()
     if os.path.lexists(target):
         raise refusal("already_exists", path=arguments.out)
-    file = transfer.exported(store, saved.load(store, arguments.name))
+    experiment = saved.load(store, arguments.name)
+    file, holds = transfer.exported(store, experiment, all_data=arguments.all_data)
     try:
         shutil.move(file.path, target)
     except OSError as error:
         target.unlink(missing_ok=True)
         raise refusal("cannot_write", path=arguments.out, reason=error.strerror) from None
     tell(f"Wrote {arguments.out}")
+    tell(holds)
 
 
 def import_file(arguments: Namespace) -> None:

@@ -61,7 +61,7 @@ def _updated(arguments: Namespace, store: Store, experiment: Experiment) -> Expe
     with progress_line() as progress:
         update = _new_data(arguments, store, experiment, progress)
     if update and _is_agreed(update, arguments):
-        for entry in update.entries if not arguments.files else ():
+        for entry in update.history[len(update.entries) if arguments.files else 0 :]:
             tell(entry.text)
         return update.apply(store)
     tell("Nothing was changed." if update else say("empty_append"))
@@ -69,11 +69,14 @@ def _updated(arguments: Namespace, store: Store, experiment: Experiment) -> Expe
 
 
 def _is_agreed(update: Update, arguments: Namespace) -> bool:
-    """A script cannot be asked, so it is told how to go back."""
+    """A script cannot be asked. It is told how to go back, or for a refresh, how to agree."""
     if not update.loses_data:
         return True
     tell("The new data hold less than the saved ones.")
     tell(text.table(change_rows(update.before.analysis, update.after.analysis)))
+    is_refresh = not (arguments.files or arguments.assignments)
+    if is_refresh and update.lost_periods and not (arguments.yes or sys.stdin.isatty()):
+        raise refusal("shrunk_source.periods", lost=update.lost_periods)
     if not arguments.yes and sys.stdin.isatty() and not confirms("Replace them?"):
         return False
     tell(f"To go back: abcore undo {shlex.quote(update.before.name)}")
@@ -113,6 +116,7 @@ def undo(arguments: Namespace) -> None:
     store = Store()
     update = updates.undoing(store, saved.load(store, arguments.name))
     experiment = update.apply(store)
+    tell(update.entries[0].text)
     tell(text.table(change_rows(update.before.analysis, update.after.analysis)))
     print_result(arguments, experiment)
 

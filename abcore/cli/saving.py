@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from abcore.base import timeline
-from abcore.base.figures import counted, quoted
+from abcore.base.figures import counted, printable, quoted
 from abcore.cli.analyze import in_spark, uses_spark
 from abcore.cli.output import print_json, print_result, progress_line, tell
 from abcore.cli.parser import description, plan_settings
@@ -97,9 +97,9 @@ def _tell_of_each(
     if not saved:
         raise refusal("none_saved", count=len(refused))
     if arguments.json:
-        reasons = {name: str(error) for name, error in refused.items()}
+        reasons = {name: str(error.said) for name, error in refused.items()}
         print_json({"schema": SCHEMA, "saved": list(saved), "not_saved": reasons})
     else:
         rows = [{"Name": name, "Verdict": headline} for name, headline in saved.items()]
-        print(text.printable(text.table(rows)), flush=True)
+        print(printable(text.table(rows)), flush=True)
     tell(f"Saved {len(saved):,} of {counted(len(saved) + len(refused), 'experiment')}.")

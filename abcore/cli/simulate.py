@@ -8,7 +8,7 @@ from typing import Any
 from abcore.cli.output import print_json, progress_line, tell, write_file
 from abcore.experiments.experiment import Experiment
 from abcore.messages import refusal
-from abcore.messages.message import as_flag
+from abcore.messages.message import OPPOSITES, as_flag
 from abcore.plans.spec import Spec
 from abcore.plans.values import written
 from abcore.simulation.contestants import contestants
@@ -39,7 +39,8 @@ def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
     write_file(arguments, arguments.log, log.csv())
     flags = []
     for name, value in split.plan.changed(split_from=None).to_dict().items():
-        flags += [as_flag(name), written(value)]
+        said = written(value)
+        flags += [as_flag(name, said)] if name in OPPOSITES else [as_flag(name), said]
     for change in log.plan.design.split_from:  # The log has dates where the spec has periods.
         flags += [as_flag("split_from"), str(change)]
     command = shlex.join(["abcore", "analyze", arguments.log, *flags])

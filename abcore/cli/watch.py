@@ -6,13 +6,13 @@ from argparse import Namespace
 
 import httpx
 
+from abcore.base.figures import printable
 from abcore.cli.output import tell
 from abcore.experiments import alerts, following, saved
 from abcore.experiments.board import load_board
 from abcore.messages import InputError, refusal
 from abcore.messages.errors import EXPLAINED, explanation
 from abcore.store.repository import Store
-from abcore.views.text import printable
 
 
 def watch(arguments: Namespace) -> int:

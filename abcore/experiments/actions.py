@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from itertools import zip_longest
 from typing import Any
 
 from abcore.analysis.measured import Measured
@@ -21,7 +22,6 @@ from abcore.store.chunks import described
 from abcore.store.record import MAX_TAGS, MAX_TEXT, About, Entry, checked_text
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
-from abcore.views.verdict import bare_headline
 
 _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGNORECASE)
 
@@ -56,7 +56,11 @@ def with_fixed_caps(measured: Measured) -> Measured:
         metric if cap == NO_LIMITS else replace(metric, cap=Cap.at(cap))
         for metric, cap in zip(measured.plan.metrics, measured.caps, strict=True)
     )
-    return replace(measured, plan=replace(measured.plan, metrics=metrics))
+    asked = tuple(
+        str(metric.cap) if metric.cap and metric.cap.has_percentile else earlier
+        for metric, earlier in zip_longest(measured.plan.metrics, measured.asked_caps)
+    )
+    return replace(measured, plan=replace(measured.plan, metrics=metrics), asked_caps=asked)
 
 
 def data_entry(action: str, measured: Measured, late: Message | None = None) -> Entry:
@@ -83,7 +87,7 @@ def record_decision(
     detail = {
         "text": f"{text} (decided {spoken_day(day)})",
         "day": day.isoformat(),
-        "headline": bare_headline(experiment.analysis),
+        "verdict": experiment.advice,
         "doubts": experiment.verdict.doubts,
         "shipped": shipped and find_arm(experiment.analysis.arms, shipped, "shipped"),
     }

@@ -149,9 +149,10 @@ class Draft:
             if record.has_tables:
                 notes = (note("simulated", level="info"),) if record.is_simulated else ()
                 inputs = Inputs({}, notes, _by_table(drafts.files(record, record.tables)))
-            return Experiment.draft(
+            draft = Experiment.draft(
                 record.name, inputs, Plan(), follow=record.follow, taken_at=record.taken_at
             )
+            return replace(draft, pipeline=replace(draft.pipeline, asks_direction=True))
 
         return self._memo.get("base", (record.files, record.has_tables), made)
 

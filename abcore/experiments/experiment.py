@@ -20,7 +20,7 @@ from abcore.sources.inputs import Inputs
 from abcore.sources.table import Table
 from abcore.store.record import Entry, Follow, Record
 from abcore.views.cards import Card, card_of
-from abcore.views.verdict import Verdict, bare_headline, verdict_of
+from abcore.views.verdict import Verdict, verdict_of
 
 if TYPE_CHECKING:
     from abcore.simulation.resplit import Checked
@@ -160,10 +160,13 @@ class Experiment:
     @property
     def is_answered(self) -> bool:
         """Whether the team has decided under the verdict that stands now."""
-        if not self.decision:
-            return False
-        then, now = self.decision.detail["headline"], bare_headline(self.analysis)
-        return bool(then == now or (then.startswith("Continue") and now.startswith("Continue")))
+        return bool(self.decision and self.decision.detail["verdict"] == self.advice)
+
+    @property
+    def advice(self) -> list[object]:
+        """What a team's decision answers. A provisional verdict that becomes final is the same."""
+        verdict = self.verdict
+        return [verdict.outcome, verdict.arm, verdict.still_supported]
 
     @cached_property
     def card(self) -> Card:

@@ -1,7 +1,10 @@
 """Keeping an experiment level with its sources: when they change, on a schedule, or on request."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+
+import duckdb
 
 from abcore.base import timeline
 from abcore.base.progress import Progress, no_progress
@@ -12,13 +15,12 @@ from abcore.messages import InputError, refusal
 from abcore.plans.documents import merged_settings
 from abcore.plans.plan import Plan
 from abcore.sources.inputs import Inputs
+from abcore.store.database import StoreError
 from abcore.store.record import Follow, Record
 from abcore.store.repository import ChangedMeanwhileError, Store
 from abcore.views.cards import Card
 
 _NOTE_A_CHECK_EVERY = timedelta(minutes=5)
-_OF_THE_MACHINE = ("cannot_read", "reading_failed", "unreadable_file", "bad_input")
-"""Failures that may pass while the files stay as they are. Format 1 names every one bad_input."""
 
 
 def is_behind(card: Card) -> bool:
@@ -34,8 +36,7 @@ def is_behind(card: Card) -> bool:
 
 
 def _needs_reading(record: Record, seen: Follow) -> bool:
-    has_changed = not record.follow or seen.signature != record.follow.signature
-    return has_changed or bool(record.stale and record.stale.code in _OF_THE_MACHINE)
+    return not record.follow or seen.signature != record.follow.signature
 
 
 def refresh(store: Store, experiment: Experiment, progress: Progress = no_progress) -> Experiment:
@@ -61,9 +62,13 @@ def on_request(
 ) -> updates.Update:
     """Its sources as they are now, even if they have shrunk. A failure marks it stale."""
     record, now = experiment.record, timeline.now()
-    if not (record.follow or rereading.has_sources(experiment.plan)):
+    has_sources = record.follow or rereading.has_sources(experiment.plan)
+    is_detached = experiment.plan.tables and not record.is_attached
+    if full and experiment.analysis.measured.is_outdated and (is_detached or not has_sources):
+        return _copy_read_again(experiment, progress)
+    if not has_sources:
         raise refusal("nothing_to_refresh", name=experiment.name)
-    if experiment.plan.tables and not record.is_attached:
+    if is_detached:
         raise refusal("not_attached", name=experiment.name)
     store.drop_damaged_chunks(record)
     follow = record.follow and watching.seen_now(record.follow)
@@ -76,6 +81,12 @@ def on_request(
     except InputError as error:
         _mark_stale(store, experiment, error, record.follow)
         raise
+
+
+def _copy_read_again(experiment: Experiment, progress: Progress) -> updates.Update:
+    pipeline = replace(experiment.pipeline, known=None)
+    taken_at = experiment.record.checked_at
+    return updates.taking_in(experiment, pipeline, "Read again", progress, taken_at=taken_at)
 
 
 def _taken(experiment: Experiment, follow: Follow | None, *, full: bool = False) -> Inputs:
@@ -94,7 +105,9 @@ def _unchanged(store: Store, experiment: Experiment, now: datetime) -> Experimen
     analysis = experiment.analysis
     has_ended = analysis.timeline.ended(now) > analysis.ended
     if has_ended or now - experiment.record.checked_at > _NOTE_A_CHECK_EVERY:
-        return saved.commit(store, experiment.with_record(checked_at=now))
+        experiment = experiment.with_record(checked_at=now)
+        with suppress(StoreError):  # The result is today's, whether or not that can be noted.
+            return saved.commit(store, experiment)
     return experiment
 
 
@@ -109,7 +122,15 @@ def _read_again(
         update = updates.taking_in(seen, pipeline, action, progress, taken_at=now, is_routine=True)
         return update.apply(store)
     except InputError as error:
-        return _mark_stale(store, experiment, error, follow)
+        tried = replace(follow, signature="") if _is_of_the_machine(error) else follow
+        return _mark_stale(store, experiment, error, tried)
+
+
+def _is_of_the_machine(error: BaseException) -> bool:
+    """Whether it may pass while the files stay as they are, as a full disk or a lock does."""
+    if isinstance(error, OSError | MemoryError | duckdb.OperationalError):
+        return True
+    return error.__context__ is not None and _is_of_the_machine(error.__context__)
 
 
 def _mark_stale(

@@ -45,6 +45,8 @@ def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
         return False
     if name == "lower_is_better" and was is None:  # Saying it for the first time is no choice.
         return sense_of(analysis.plan.primary, analysis.plan) is Sense.GOOD
+    if name == "drop_duplicates":  # Nor is saying for the first time whether repeats are real.
+        return was is not None
     if name == "exposure_time":  # There was none to choose without assignments.
         return was is not None
     if name == "cluster":  # Dropping one narrows the band.
@@ -52,7 +54,11 @@ def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
     if name == "currency":
         return bool(now != ANY)
     if name == "metrics":
-        return _guardrails(was) != _guardrails(now)
+        first, today = _guardrails(was), _guardrails(now)
+        if len(first) == len(today):
+            pairs = zip(first, today, strict=True)
+            return any(_with_direction_of(old, new, analysis) != new for old, new in pairs)
+        return True
     if name == "tables":
         return any(_rows_differ(own, (now or {}).get(key, own)) for key, own in (was or {}).items())
     if name == "stratify":
@@ -70,12 +76,19 @@ def _rows_differ(was: dict[str, Any], now: dict[str, Any]) -> bool:
         "query",
         "where",
         "currency",
-        "drop_duplicates",
         "timezone",
     )
-    names += tuple(name for name in ("user", "time") if name in was)
+    names += tuple(name for name in ("user", "time", "drop_duplicates") if name in was)
     return any(was.get(name) != now.get(name) for name in names)
 
 
 def _guardrails(metrics: Sequence[dict[str, Any]] | None) -> list[dict[str, Any]]:
     return [each for each in metrics or () if each.get("role") == "guardrail"]
+
+
+def _with_direction_of(was: dict[str, Any], now: dict[str, Any], analysis: Analysis) -> object:
+    """A guardrail as it was, with the direction that has been said since, if its name has none."""
+    (metric,) = (each for each in analysis.plan.further if each.name == now["name"])
+    if "lower_is_better" not in now or sense_of(metric, analysis.plan) is Sense.GOOD:
+        return was
+    return {"lower_is_better": now["lower_is_better"]} | was

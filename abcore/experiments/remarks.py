@@ -15,6 +15,8 @@ def record_notes(record: Record, analysis: Analysis) -> Iterator[Note]:
     if record.stale:
         when = f"{record.updated_at:%Y-%m-%d %H:%M}"
         yield note("stale", level="alert", when=when, why=record.stale)
+    if analysis.measured.is_outdated and record.files:
+        yield note("outdated", level="info")
     if changes := record.entries("plan"):
         yield _plan_changed(changes, analysis)
     if late := [entry for entry in record.entries("data") if entry.detail.get("late")]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from abcore.base import timeline
 from abcore.base.progress import Progress, no_progress
-from abcore.experiments import rereading, succession, updates, watching
+from abcore.experiments import new_defaults, rereading, succession, updates, watching
 from abcore.experiments.actions import with_fixed_caps
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
@@ -56,7 +56,8 @@ def change_plan(
             ", which empties the looks of earlier uploads, since only the latest file is kept"
         )
     entry = plan_entry(before.plan, changed.analysis.plan, difference or "where its files are")
-    return commit(store, changed, [entry], files)
+    entries = [entry, *new_defaults.entries(experiment.analysis, changed.analysis)]
+    return commit(store, changed, entries, files)
 
 
 def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[Experiment, bool]:
@@ -71,7 +72,7 @@ def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[E
     has_all_rows = experiment.record.files and not before.timeline.counts_uploads
     if has_all_rows:
         has_new_method = changed.plan.decision.method != before.plan.decision.method
-        if has_new_method and not before.arrivals:  # Format 1 lacks what the joint band needs.
+        if has_new_method and not before.arrivals:  # Such sums lack what the joint band needs.
             return replace(changed, pipeline=replace(changed.pipeline, known=None)), False
         return changed, False
     design = changed.plan.design

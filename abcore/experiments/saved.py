@@ -108,10 +108,11 @@ def _new_state(experiment: Experiment, last: Entry | None, causes: Sequence[Entr
         "outcome": verdict.outcome,
         "arm": verdict.arm,
         "still_supported": verdict.still_supported,
+        "provisional": verdict.provisional,
         "health": sorted(warnings),
         "doubts": sorted(verdict.doubts),
     }
-    # An entry of format 1 has no doubts, and that alone is no news.
+    # What the last entry did not record is no news.
     if last and all(last.detail.get(name, value) == value for name, value in state.items()):
         return None
     known = last.detail["health"] if last else []
@@ -120,6 +121,8 @@ def _new_state(experiment: Experiment, last: Entry | None, causes: Sequence[Entr
     said = [str(verdict)]
     if last and is_withdrawn(last, experiment.analysis):
         said.insert(0, _withdrawal(last, causes))
+    elif last and last.detail["provisional"] and verdict.look and not verdict.provisional:
+        said.insert(0, "The verdict is now final.")
     said += [f"Warning: {note.said.worded(as_title)}" for note in new]
     said += [f"Cleared: the warning '{name}'." for name in cleared]
     detail = state | {"headline": verdict.headline, "text": " ".join(said)}

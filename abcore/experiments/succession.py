@@ -1,5 +1,6 @@
 """How new sums follow old ones: what late rows changed, and how uploads become looks."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from abcore.analysis.judged import Analysis
 from abcore.analysis.measured import Measured
 from abcore.base.arrays import Bools, Floats
+from abcore.base.figures import counted
 from abcore.base.timeline import Timeline
 from abcore.messages import Message, refusal, say
 from abcore.parsing.labels import fold_label
@@ -17,12 +19,14 @@ from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.ranks import BY_LOOK, MIDDLE
 
+_FEW_ROWS = 10
+
 
 def late_changes(before: Analysis, after: Measured) -> Message | None:
     """Of the finished looks that are not what they were, if there are any."""
     timeline = before.timeline
     finished = min(before.ended, timeline.count - timeline.ends_early)
-    if timeline.counts_uploads or not finished:
+    if timeline.counts_uploads or not finished or before.measured.is_outdated:
         return None
     if list(map(fold_label, before.arms)) != list(map(fold_label, after.arms)):
         return say("late.arms")
@@ -44,6 +48,29 @@ def _differs(old: Floats, new: Floats, looks: int) -> Bools:
     """At each of the first looks, in any arm, by more than rounding."""
     is_same = np.isclose(old[:, :looks], new[:, :looks], rtol=1e-10, atol=1e-12 * np.abs(old).max())
     return np.asarray(~is_same.all(0))
+
+
+def lost_periods(before: Measured, after: Measured) -> Message | None:
+    """Of the periods that have lost most of a table's rows, as when a log was rotated.
+
+    Rows that newer data show to be strays are still in the source, and so are not lost.
+    """
+    timeline = before.timeline
+    lost = Counter[int]()
+    for table, by_period in before.rows_by_period.items():
+        now = after.rows_by_period.get(table, {})
+        lost.update({at: rows for at, rows in by_period.items() if now.get(at, 0) < rows / 2})
+    if not before.rows_by_period and not timeline.counts_uploads:  # Only the looks are known.
+        now_spanned = range(after.timeline.first, after.timeline.first + after.timeline.count)
+        gone = set(range(timeline.first, timeline.first + timeline.count)) - set(now_spanned)
+        lost.update(dict.fromkeys(gone, max(before.account.used // timeline.count, _FEW_ROWS)))
+    strays = sum(each.rows for each in after.account.left_out if each.code == "stray_time")
+    if lost.total() - strays < _FEW_ROWS:
+        return None
+    if timeline.counts_uploads:
+        return say("lost_periods.untimed")
+    first = timeline.spoken(min(lost) - timeline.first + 1)
+    return say("lost_periods", periods=counted(len(lost), timeline.noun), first=first)
 
 
 def with_standing_warnings(before: Measured, after: Measured) -> Measured:
@@ -119,6 +146,8 @@ def _extended(old: Looks | None, last: Looks, look: int, places: Mapping[int, in
         limits=last.limits,
         extremes=last.extremes,
         ranks=ranks,
+        without_repeats=last.without_repeats
+        and extended(old and (old.without_repeats or old), last.without_repeats),
         steps=tuple(extended(old_steps.get(at), each) for at, each in enumerate(last.steps)),
         segments={
             key: extended(old_segments.get(key), each) for key, each in last.segments.items()

@@ -12,7 +12,7 @@ from abcore.analysis.measured import Measured
 from abcore.base import timeline
 from abcore.base.figures import listing
 from abcore.base.progress import Progress, no_progress
-from abcore.experiments import succession
+from abcore.experiments import new_defaults, succession
 from abcore.experiments.actions import data_entry, with_fixed_caps
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.overlap import refuse_overlap
@@ -21,7 +21,7 @@ from abcore.experiments.saved import commit, earlier_version
 from abcore.messages import InputError, Message, refusal
 from abcore.metrics.conversion import NOT_BINARY
 from abcore.pipeline import Pipeline
-from abcore.plans.choices import DEFAULT_METHOD
+from abcore.plans.caps import cap
 from abcore.plans.declare import Stage
 from abcore.plans.plan import Plan
 from abcore.sources.files.listing import File
@@ -29,7 +29,6 @@ from abcore.sources.files.source import FileSource
 from abcore.sources.inputs import Inputs
 from abcore.sources.table import Role
 from abcore.store.chunks import described
-from abcore.store.codec import METHOD_OF_FORMAT_1
 from abcore.store.record import Entry, Follow
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
@@ -46,10 +45,20 @@ class Update:
     @property
     def loses_data(self) -> bool:
         old, new = (each.analysis.measured for each in (self.before, self.after))
-        return new.account.used < old.account.used or new.timeline.count < old.timeline.count
+        is_smaller = new.account.used < old.account.used or new.timeline.count < old.timeline.count
+        return is_smaller or bool(self.lost_periods)
+
+    @property
+    def lost_periods(self) -> Message | None:
+        return succession.lost_periods(self.before.analysis.measured, self.after.analysis.measured)
+
+    @property
+    def history(self) -> list[Entry]:
+        """All that it adds to the history, but for a change of verdict."""
+        return [*self.entries, *new_defaults.entries(self.before.analysis, self.after.analysis)]
 
     def apply(self, store: Store) -> Experiment:
-        return commit(store, self.after, self.entries, self.files, keep_earlier=self.can_be_undone)
+        return commit(store, self.after, self.history, self.files, keep_earlier=self.can_be_undone)
 
 
 def replacement(
@@ -133,7 +142,7 @@ def appending(
     if sum(table.rows for table in tables) == before.rows:
         return None
     update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
-    refuse_overlap(pipeline.reading(plan), tables[0], added[Role.EVENTS], plan)
+    refuse_overlap(pipeline.reading(plan), tables[0], added[Role.EVENTS])
     return update
 
 
@@ -151,7 +160,7 @@ def _with_tables_appended(experiment: Experiment, new: Inputs, progress: Progres
         return None
     update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
     for table in (each for each in tables if each.key in added and each.role is Role.EVENTS):
-        refuse_overlap(pipeline.reading(plan), table, added[table.key], plan)
+        refuse_overlap(pipeline.reading(plan), table, added[table.key])
     return update
 
 
@@ -175,25 +184,39 @@ def taking_in(
 ) -> Update:
     """The pipeline's data in place of the experiment's own.
 
-    `taken_at` is when the source was looked at. In a routine refresh it may not shrink, and its
-    growth within a period is not worth a line of history.
+    `taken_at` is when the source was looked at. A routine refresh is one that nobody asked for just
+    now. It may discard nothing, and growth within a period is not worth a line of history.
     """
     before, files = experiment.analysis.measured, pipeline.files(experiment.plan)
     stored = described(files)
     taken_at = taken_at or timeline.now()
     fresh = experiment.with_record(stale=None)
     update = Update(before=experiment, after=fresh, files=[file for file, _ in files])
-    if stored and [f.chunks for f in stored] == [f.chunks for f in experiment.record.files]:
-        return replace(update, after=fresh.with_record(checked_at=taken_at), can_be_undone=False)
+    is_same = bool(stored) and [f.chunks for f in stored] == [f.chunks for f in fresh.record.files]
+    unchanged = replace(update, after=fresh.with_record(checked_at=taken_at), can_be_undone=False)
+    if is_same and (is_routine or not before.is_outdated):
+        return unchanged
     measured = with_fixed_caps(pipeline.measured(experiment.plan, progress))
-    if is_routine and measured.account.rows < before.account.rows:
+    if is_routine:
+        _refuse_losses(experiment, measured)
+    changed, late = _succeeded(fresh, measured, taken_at, is_new_data=not is_same)
+    changed, after = changed.with_record(files=stored), changed.analysis.measured
+    is_as_before = not (late or before.is_outdated) and after.account == before.account
+    if is_as_before and succession.has_same_sums(before, after):  # A database in another order.
+        changed = changed.with_record(updated_at=fresh.record.updated_at)
+        return replace(unchanged, after=changed)
+    is_news = not is_routine or late or after.timeline.count != before.timeline.count
+    entries = [data_entry(action, after, late)] if is_news else []
+    return replace(update, after=changed, entries=entries)
+
+
+def _refuse_losses(experiment: Experiment, measured: Measured) -> None:
+    """A database may lose a row now and then. A file that shrinks is more likely half written."""
+    before, follow = experiment.analysis.measured, experiment.record.follow
+    if measured.account.rows < before.account.rows and not (follow and follow.every):
         raise refusal("shrunk_source", before=before.account.rows, after=measured.account.rows)
-    changed, late = _succeeded(fresh, measured, taken_at)
-    entries = []
-    if not is_routine or late or changed.analysis.timeline.count != before.timeline.count:
-        entries.append(data_entry(action, changed.analysis.measured, late))
-    changed = changed.with_record(files=stored)
-    return replace(update, after=changed, entries=entries, can_be_undone=not is_routine)
+    if lost := succession.lost_periods(before, measured):
+        raise refusal("shrunk_source.periods", lost=lost)
 
 
 def replacement_of_sums(experiment: Experiment, analysis: Analysis) -> Update:
@@ -201,10 +224,7 @@ def replacement_of_sums(experiment: Experiment, analysis: Analysis) -> Update:
     measured = with_fixed_caps(analysis.measured)
     if experiment.record.files:
         raise refusal("keeps_rows", name=experiment.name)
-    methods = (experiment.plan.decision.method, measured.plan.decision.method)
-    if methods == (METHOD_OF_FORMAT_1, DEFAULT_METHOD):  # The program has never named a method.
-        measured = replace(measured, plan=measured.plan.with_decision(method=METHOD_OF_FORMAT_1))
-    saved_plan = _with_caps_as_now(experiment, analysis.plan, measured.plan)
+    saved_plan = _with_caps_as_now(experiment.analysis.measured, measured)
     saved_plan = saved_plan.with_primary(name=measured.plan.primary.name)
     if difference := plan_difference(saved_plan, measured.plan):
         raise refusal("other_plan", difference=difference)
@@ -213,32 +233,28 @@ def replacement_of_sums(experiment: Experiment, analysis: Analysis) -> Update:
     return Update(before=experiment, after=changed, entries=[entry])
 
 
-def _with_caps_as_now(experiment: Experiment, asked: Plan, fixed: Plan) -> Plan:
-    """The saved plan. The same percentile comes to another number on new data, which is no change.
-
-    The plan keeps only the number, and the note on the cap says which percentile it was.
-    """
-    plan = experiment.analysis.plan
-    if len(plan.metrics) != len(asked.metrics):
-        return plan
-    said = " ".join(note.message for note in experiment.notes if note.code == "capped")
-    metrics = []
-    for old, wanted, new in zip(plan.metrics, asked.metrics, fixed.metrics, strict=True):
-        sides = [wanted.cap.low, wanted.cap.high] if wanted.cap else []
-        shares = [side for side in sides if side and side.is_percent]
-        is_same = shares and all(f" {share} of " in said for share in shares)
-        metrics.append(replace(old, cap=new.cap) if is_same else old)
-    return replace(plan, metrics=tuple(metrics))
+def _with_caps_as_now(saved: Measured, new: Measured) -> Plan:
+    """The saved plan. A percentile that comes to another number on new data is no change."""
+    metrics = list(saved.plan.metrics)
+    for place, (was, now) in enumerate(zip(saved.asked_caps, new.asked_caps, strict=False)):
+        if was and now and cap(was) == cap(now):
+            metrics[place] = replace(metrics[place], cap=new.plan.metrics[place].cap)
+    return replace(saved.plan, metrics=tuple(metrics))
 
 
 def undoing(store: Store, experiment: Experiment) -> Update:
-    """Back to before the data were last replaced or appended to. A second undo goes forward."""
+    """Back to before the data last changed. A second undo goes forward."""
     earlier = earlier_version(store, experiment)
     if not earlier:
         raise refusal("nothing_to_undo", name=experiment.name)
     earlier = _under_the_plan_of(experiment, earlier)
     measured = earlier.analysis.measured
-    entries = [data_entry(f"Went back to {listing(measured.account.files)}", measured)]
+    action = f"Went back to {listing(measured.account.files)}"
+    followed, now_followed = earlier.record.follow, experiment.record.follow
+    if followed and now_followed and followed.paths == now_followed.paths:
+        earlier = earlier.with_record(follow=None, stale=None)  # Or it would be refreshed at once.
+        action += ", and no longer followed"
+    entries = [data_entry(action, measured)]
     if difference := plan_difference(experiment.analysis.plan, measured.plan):
         entries.append(plan_entry(experiment.analysis.plan, measured.plan, difference))
     return Update(before=experiment, after=earlier, entries=entries)
@@ -257,12 +273,12 @@ def _under_the_plan_of(experiment: Experiment, earlier: Experiment) -> Experimen
 
 
 def _succeeded(
-    experiment: Experiment, measured: Measured, taken_at: datetime
+    experiment: Experiment, measured: Measured, taken_at: datetime, *, is_new_data: bool = True
 ) -> tuple[Experiment, Message | None]:
     """The experiment with newer sums, and what they changed of its past."""
     before = experiment.analysis.measured
     if before.timeline.counts_uploads:
-        is_new = not succession.has_same_sums(before, measured)
+        is_new = is_new_data and not succession.has_same_sums(before, measured)
         measured = succession.as_upload(measured, before.timeline.count + is_new, before)
     if not any(note.code == NOT_BINARY.code and not note.is_warning for note in before.notes):
         # Nobody chose to read these values as conversions: they were all 0 or 1 until now.

@@ -8,11 +8,9 @@ from abcore.messages import Message, Note, Sentence, note, say
 
 _STAGES_LISTED = 4
 _CODE = "split_changed"
-_SEEN = Sentence(_CODE, "The shares of new users ({arms}) {verb}: {stages}.")
+_SEEN = Sentence(_CODE, "The shares of new users ({arms}) changed: {stages}.")
 _PLANNED = Sentence(_CODE, "The plan changes the shares of new users {when}.")
-_HANDLED = (
-    "{what} From {since} on, users are compared only with those who entered in the same period"
-)
+_HANDLED = "{what} Users are compared only with those who entered in the same period"
 _FINE = Sentence(_CODE, _HANDLED + ", which keeps the comparison fair.")
 _UNPLANNED = Sentence(
     _CODE,
@@ -39,25 +37,23 @@ def check(analysis: Analysis) -> Iterator[Note]:
         is_summary = analysis.plan.data.counts == "cumulative" or analysis.timeline.counts_uploads
         sentence = _NO_STRATA if method.allows_changed_shares or is_summary else _WRONG_METHOD
         yield note(sentence, level="alert", what=_what(analysis), method=method.name)
-    elif assignment.changed and not assignment.stratified_from:
+    elif assignment.changed and not assignment.is_stratified:
         yield note(_IGNORED, level="alert", what=_what(analysis))
-    elif assignment.switched and assignment.stratified_from:
-        since = analysis.timeline.spoken(min(assignment.stratified_from.values()) + 1)
-        if assignment.changed and not assignment.schedule.has_changes:
-            yield note(_UNPLANNED, level="alert", what=_what(analysis), since=since)
-        else:
-            yield note(_FINE, level="info", what=_what(analysis), since=since)
+    elif assignment.changed and not assignment.schedule.has_changes:
+        yield note(_UNPLANNED, level="alert", what=_what(analysis))
+    elif assignment.changed:
+        yield note(_FINE, level="info", what=_what(analysis))
 
 
 def _what(analysis: Analysis) -> Message:
     assignment, timeline = analysis.assignment, analysis.timeline
     first, *later = assignment.stages
-    arms, verb = listing(analysis.arms), "changed" if assignment.changed else "may have changed"
+    arms = listing(analysis.arms)
     if not later and assignment.planned:
         return say(_PLANNED, when=timeline.when(min(assignment.planned.values()) + 1))
     if not later:  # The change was plain at an earlier look, and has since evened out.
-        moved = f"they moved {timeline.when(min(assignment.switched.values()) + 1)}"
-        return say(_SEEN, arms=arms, verb=verb, stages=moved)
+        moved = f"they moved {timeline.when(min(assignment.changed.values()) + 1)}"
+        return say(_SEEN, arms=arms, stages=moved)
     stages = [f"{split_of(first.shares)} at first"]
     stages += [
         f"{split_of(stage.shares)} from {timeline.spoken_moment(stage.start)}"
@@ -65,4 +61,4 @@ def _what(analysis: Analysis) -> Message:
     ]
     if len(later) > _STAGES_LISTED:
         stages.append(f"and {len(later) - _STAGES_LISTED} more")
-    return say(_SEEN, arms=arms, verb=verb, stages="; ".join(stages))
+    return say(_SEEN, arms=arms, stages="; ".join(stages))

@@ -8,6 +8,7 @@ _TABLE = (
     "abcore.health.sample_ratio:check",
     "abcore.health.changed_shares:check",
     "abcore.health.direction:check",
+    "abcore.health.repeats:check",
     "abcore.health.fixed_plan:check",
     "abcore.health.last_period:check",
     "abcore.health.past_horizon:check",

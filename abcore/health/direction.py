@@ -1,32 +1,34 @@
-"""A metric that sounds like a harm is judged as if more of it were better."""
+"""A rise in a metric counts as good, and neither the plan nor the metric's name says so."""
 
 from collections.abc import Iterator
 
-from abcore.analysis.direction import Sense, sense_of
+from abcore.analysis.direction import called, is_undirected
 from abcore.analysis.judged import Analysis
 from abcore.messages import Note, Sentence, note
-from abcore.schema.outcome import outcome_name
 
 _PRIMARY = Sentence(
     "unknown_direction",
-    "A rise in {name:quoted} counts as good, although it sounds like a harm. Use "
-    "{@lower_is_better}, or confirm it with {@lower_is_better:no}.",
+    "A rise in {name:quoted} counts as good, but nobody has said that it is. Confirm it with "
+    "{@lower_is_better:no}, or use {@lower_is_better}.",
 )
-_FURTHER = Sentence(
+_GUARDRAIL = Sentence(
     "unknown_direction",
-    "A rise in {name:quoted} counts as good, although it sounds like a harm. Say in that metric's "
-    "plan whether lower is better.",
+    "A rise in the guardrail {name:quoted} counts as safe, but nobody has said that it is. Say in "
+    "that metric's plan whether lower is better.",
+)
+_FOR_INFORMATION = Sentence(
+    "unknown_direction",
+    "Nobody has said whether a rise is good in {names:listing}. Say in each metric's plan whether "
+    "lower is better.",
 )
 
 
 def check(analysis: Analysis) -> Iterator[Note]:
     plan = analysis.plan
-    for metric in plan.metrics:
-        if metric.lower_is_better is not None or sense_of(metric, plan) is Sense.GOOD:
-            continue
-        if metric.is_primary:
-            yield note(_PRIMARY, level="alert", name=outcome_name(metric, plan))
-        else:
-            yield note(
-                _FURTHER, level="alert" if metric.is_guardrail else "warning", name=metric.name
-            )
+    undirected = [metric for metric in plan.metrics if is_undirected(metric, plan)]
+    for metric in undirected:
+        if metric.is_primary or metric.is_guardrail:
+            sentence = _PRIMARY if metric.is_primary else _GUARDRAIL
+            yield note(sentence, level="alert", name=called(metric, plan))
+    if names := [metric.name for metric in undirected if metric.role == "info"]:
+        yield note(_FOR_INFORMATION, names=names)

@@ -44,6 +44,14 @@ _ALERTS = {
         "the amounts are in one currency",
         {"The amounts are all in one currency": {"currency": ANY}},
     ),
+    "repeats_decide": Doubt(
+        "repeats_decide",
+        "the repeated rows are real",
+        {
+            "Count each row once": {"drop_duplicates": True},
+            "The repeats are real events": {"drop_duplicates": False},
+        },
+    ),
     "uneven_trigger": Doubt("uneven_trigger", "the arm has no say in who is triggered"),
     "zero_quantile": Doubt("zero_quantile", "a percentile that is 0 in every arm is what matters"),
     "stale": Doubt("stale", "the data that could not be read agree"),
@@ -99,18 +107,26 @@ def _cluster(analysis: Analysis, note: Note) -> Doubt:
 
 
 def _several_arms(analysis: Analysis, note: Note) -> Doubt:
-    answers = {}
+    condition, answers = "the users left out are like the rest", {}
     if note.said.option == "two_arm_users":
         answers = {"Keep each user in the first arm": {"two_arm_users": "first"}}
-    return Doubt(note.code, "the users left out are like the rest", answers)
+        if not analysis.plan.design.two_arm_users:
+            condition = "the first arm is the one that users really saw"
+    return Doubt(note.code, condition, answers)
 
 
 def _direction(analysis: Analysis, note: Note) -> Doubt:
-    answers = {}
-    if note.said.option:
-        answers = {"Lower is better": {"lower_is_better": True}}
-        answers["Higher is better"] = {"lower_is_better": False}
-    return Doubt(note.code, f"a rise in {note.said.facts['name']} is good", answers)
+    name = note.said.facts["name"]
+
+    def changes(lower_is_better: bool) -> dict[str, object]:
+        said: dict[str, object] = {"lower_is_better": lower_is_better}
+        if note.said.option:
+            return said
+        further = analysis.plan.to_dict()["metrics"]
+        return {"metrics": [each | said if each["name"] == name else each for each in further]}
+
+    answers = {"Higher is better": changes(False), "Lower is better": changes(True)}
+    return Doubt(note.code, f"a rise in {name} is good", answers)
 
 
 _FROM_FACTS: dict[str, Callable[[Analysis, Note], Doubt]] = {

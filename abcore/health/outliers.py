@@ -53,7 +53,7 @@ def check(analysis: Analysis) -> Iterator[Note]:
 
 def _is_decisive(analysis: Analysis, band: Band) -> bool:
     has_winner = analysis.decision.outcome in ("ship", "keep_control")
-    is_plain = analysis.primary.kind.is_plain_mean and not band.contrast.is_stratified[-1]
+    is_plain = analysis.primary.kind.is_plain_mean and not analysis.assignment.changed
     return has_winner and band.ends_clear_of_zero and is_plain
 
 

@@ -21,6 +21,8 @@ class Band:
 
     contrast: Contrast
     width: Width
+    for_harm: "Band | None" = None
+    """Of one of several guardrails: the wider band that must show it to be broken."""
 
     @property
     def closed(self) -> Ints:
@@ -50,12 +52,18 @@ class Band:
         return self.contrast.mean - down, self.contrast.mean + up
 
     @cached_property
+    def _distances(self) -> tuple[Floats, Floats]:
+        if self._sides is None:
+            return self.half, self.half
+        return distances(self._sides, self.width.has_ties)
+
+    @cached_property
     def low(self) -> Floats:
-        return self.estimate - (self.half if self._sides is None else distances(self._sides)[0])
+        return self.estimate - self._distances[0]
 
     @cached_property
     def high(self) -> Floats:
-        return self.estimate + (self.half if self._sides is None else distances(self._sides)[1])
+        return self.estimate + self._distances[1]
 
     @cached_property
     def lift(self) -> Floats:
@@ -69,8 +77,14 @@ class Band:
             shares = divide(self.arm_halves**2, (self.arm_halves**2).sum(0))
             return self._fieller(*(shares * divide(self.half, np.abs(base)) ** 2))
         is_positive = (base > 0) & (self.arm_ends[0][1] >= 0)
-        down, up = (self._sides / np.where(is_positive, base, np.nan)) ** 2
-        return self._fieller(up[0], down[1])[0], self._fieller(down[0], up[1])[1]
+        down, up = self._sides / np.where(is_positive, base, np.nan)
+        low = self._fieller(up[0] ** 2, down[1] ** 2)[0]
+        high = self._fieller(down[0] ** 2, up[1] ** 2)[1]
+        # With ties, each end is the ratio of the arms' own ends.
+        lowest = (1 + self.lift - down[1]) / (1 + up[0]) - 1
+        highest = divide(1 + self.lift + up[1], np.maximum(1 - down[0], 0)) - 1
+        has_ties = self.width.has_ties
+        return np.where(has_ties, lowest, low), np.where(has_ties, highest, high)
 
     def _fieller(self, control: Floats, arm: Floats) -> tuple[Floats, Floats]:
         """From each side's squared half-width, as a share of the control's level."""

@@ -41,8 +41,9 @@ def standing(bands: Iterable[Band], metric: Metric) -> Standing:
     bands = list(bands)
     low, high = _as_gains([(band.low, band.high) for band in bands], metric.sign)
     least, most = _as_gains([band.against(metric.margin) for band in bands], metric.sign)
+    widest = [(band.for_harm or band).against(metric.margin) for band in bands]
     margin = metric.margin.size if metric.margin else np.nan
-    safe, broken = least > -margin, most < -margin
+    safe, broken = least > -margin, _as_gains(widest, metric.sign)[1] < -margin
     return Standing(
         has_band=np.stack([band.closed == 0 for band in bands]),
         gain=metric.sign * np.stack([band.estimate for band in bands]),

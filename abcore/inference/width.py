@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from abcore.base.arrays import Floats, Ints
+from abcore.base.arrays import Bools, Floats, Ints
 from abcore.sums.contrast import Contrast
 from abcore.sums.ranks import Ranked
 
@@ -35,6 +35,8 @@ class Width:
     is_finite_sample: bool = False
     sides: Floats | None = None
     """Where the arms' intervals are lopsided: how far each goes down, and then how far up."""
+    has_ties: Bools | bool = False
+    """By look: whether those intervals are of values that come in a few steps."""
 
 
 def closed_looks(contrast: Contrast, *, estimated: bool = True) -> Ints:
@@ -69,14 +71,23 @@ def _by_ranks(contrast: Ranked, multiplier: Floats | float) -> Width:
     sides, closed = contrast.reach(multiplier), closed_looks(contrast)
     has_run_out = (closed == 0) & np.isnan(sides).any((0, 1))
     return Width(
-        half=np.mean(distances(sides), axis=0),
+        half=np.mean(distances(sides, contrast.has_ties), axis=0),
         arm_halves=sides.mean(0),
         closed=np.where(has_run_out, int(Closed.FEW_BEYOND), closed),
         sides=sides,
+        has_ties=contrast.has_ties,
     )
 
 
-def distances(sides: Floats) -> tuple[Floats, Floats]:
-    """How far a difference's band goes down and up, from the arms' own (Zou and Donner's MOVER)."""
+def distances(sides: Floats, has_ties: Bools | bool) -> tuple[Floats, Floats]:
+    """How far a difference's band goes down and up, from the arms' own (Zou and Donner's MOVER).
+
+    MOVER takes the root of the sum of squares, which suits errors of any size. With ties, both arms
+    are often off by one whole step at once, so the two distances are added.
+    """
     (control_down, arm_down), (control_up, arm_up) = sides
-    return np.hypot(arm_down, control_up), np.hypot(arm_up, control_down)
+
+    def combined(one: Floats, other: Floats) -> Floats:
+        return np.where(has_ties, one + other, np.hypot(one, other))
+
+    return combined(arm_down, control_up), combined(arm_up, control_down)

@@ -42,9 +42,9 @@ class InputError(ValueError):
         question: str = "",
         implies: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(str(message))
         if not isinstance(message, Message):
             message = verbatim(str(message), "bad_input")
+        super().__init__(str(message.revealed()))
         self.said = message
         self.option = option or message.option
         self.choices = tuple(choices)

@@ -7,12 +7,16 @@ A sentence holds these kinds of field:
     {rows:#row}       a count with its noun
     {@start}          an option, in the surface's own words; `{@}` is the message's own option
     {@metric:mean}    an option with a value
+    [[: {row}]]       a private clause, which quotes a row, an id or SQL
+
+A private clause is left out of a message's words, so that they can be forwarded. Only the owner's
+own screen shows a message `revealed`.
 """
 
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -38,13 +42,19 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "choices": partial(figures.listing, most=25),
 }
 
+OPPOSITES = {"lower_is_better": "higher_is_better", "drop_duplicates": "keep_duplicates"}
+"""The options that may be true, false or left open, with the flag that says false."""
+_PRIVATE = re.compile(r"\[\[(.*?)\]\]")
+
 
 def as_flag(option: str, value: str = "") -> str:
     """An option as the command line has it. Python's keywords have the same names."""
-    if option == "lower_is_better":
-        return "--higher-is-better" if value == "no" else "--lower-is-better"
+    if option in OPPOSITES:
+        return as_flag(OPPOSITES[option]) if value == "no" else f"--{option.replace('_', '-')}"
     if option == "accept_source":
-        return "'abcore update NAME FILE --follow'"
+        return "'abcore update NAME --yes'"
+    if option == "full":
+        return "'abcore update NAME --full'"
     if "." in option:  # A key of a spec, which has no flags.
         return as_key(option.removeprefix("strategy.").removeprefix("spec."), value)
     return f"--{option.replace('_', '-')} {value}".strip()
@@ -76,7 +86,24 @@ class Message:
     def worded(self, word_option: OptionWording = as_flag) -> str:
         if self.table:
             word_option = partial(_of_table, self.table, word_option)
-        return _Filler(self, word_option).vformat(self.sentence, (), self.facts).strip()
+        sentence = _PRIVATE.sub("", self.sentence)
+        return _Filler(self, word_option).vformat(sentence, (), self.facts).strip()
+
+    def revealed(self) -> "Message":
+        """With its private clauses as part of its words."""
+        facts = self._each_fact(Message.revealed)
+        return replace(self, sentence=_PRIVATE.sub(r"\1", self.sentence), facts=facts)
+
+    def redacted(self) -> "Message":
+        """Without its private clauses or their facts, for a copy that leaves this machine."""
+        sentence, private = _PRIVATE.sub("", self.sentence), _PRIVATE.findall(self.sentence)
+        hidden = set(re.findall(r"\{(\w+)", "".join(private)))
+        facts = {k: v for k, v in self._each_fact(Message.redacted).items() if k not in hidden}
+        return replace(self, sentence=sentence, facts=facts)
+
+    def _each_fact(self, change: "Callable[[Message], Message]") -> dict[str, Any]:
+        facts = self.facts.items()
+        return {name: change(each) if isinstance(each, Message) else each for name, each in facts}
 
     def __str__(self) -> str:
         return self.worded()

@@ -11,7 +11,6 @@ from abcore.metrics.scope import Scope
 from abcore.plans.caps import NO_LIMITS, Limits
 from abcore.plans.metric import Metric
 from abcore.plans.quantity import Quantity
-from abcore.sums import clusters, covariates
 from abcore.sums.contrast import Contrast
 from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE
@@ -78,13 +77,6 @@ class MetricKind(ABC):
     def inputs(self, metric: Metric) -> dict[str, Quantity]:
         """What to take from each row, by names of the kind's own. VALUE comes first."""
         return {VALUE: self.outcome(metric)}
-
-    def stored_names(self, metric: Metric, *, is_clustered: bool) -> tuple[str, ...]:
-        """Those of the values in its moments, for stored sums that do not say."""
-        names = self.value_names
-        if metric.covariate:
-            names += covariates.NAMES
-        return names + clusters.NAMES if is_clustered else names
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
         """Whether to take this kind when the plan names none."""

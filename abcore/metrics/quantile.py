@@ -1,7 +1,6 @@
 """The lowest value with a given share at or below it: of users' totals, or of rows."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from abcore.plans.metric import Metric
 from abcore.sums.comparing import contrast_of
 from abcore.sums.contrast import Contrast
 from abcore.sums.looks import Looks
-from abcore.sums.ranks import BY_LOOK, MIDDLE, Ranked
-from abcore.sums.stratified import spliced_covariance
+from abcore.sums.ranks import MIDDLE, Ranked
+from abcore.sums.switched import as_stored
 from abcore.users.events import EventLog
 
 _MOST_GROUP_LOOKS = 20_000
@@ -95,12 +94,12 @@ class Quantile(MetricKind):
             by_segment |= dict(zip(breakdown.segments, found, strict=True))
         return Measurement(looks=everyone.with_segments(by_segment))
 
-    def contrast(self, looks: Looks, control: int, arm: int, *, adjust: bool = True) -> Ranked:
+    def contrast(self, looks: Looks, control: int, arm: int, *, adjust: bool = True) -> Contrast:
         plain = _ranked(looks, control, arm)
-        since = looks.stratified_from.get(arm, looks.count)
-        if not looks.reweighted or since >= looks.count:
+        if not (looks.is_stratified and looks.reweighted):
             return plain
-        return _spliced(plain, _ranked(looks.reweighted, control, arm), since)
+        weighted = replace(_ranked(looks.reweighted, control, arm), plain=plain)
+        return as_stored(weighted, looks.plain_looks_of(control, arm))
 
 
 class _OfRows(Quantile):
@@ -141,30 +140,3 @@ def _known_covariance(below: Contrast) -> Floats | None:
         return None
     varies = below.squares.sum(0)[: len(below.covariance)] > 0
     return np.where(np.outer(varies, varies), below.covariance, np.nan)
-
-
-def _spliced(plain: Ranked, weighted: Ranked, since: int) -> Ranked:
-    """Plain before the look with this index, and weighted from it on."""
-
-    def joined(before: Floats, after: Floats) -> Floats:
-        return np.concatenate([before[:, :since], after[:, since:]], axis=1)
-
-    arrays: dict[str, Any] = {
-        name: joined(getattr(plain, name), getattr(weighted, name))
-        for name in ("users", "nonzero", "mean", "squares", "cross")
-    }
-    ranks: dict[str, Any] = {
-        name: joined(getattr(plain.ranks, name), getattr(weighted.ranks, name)) for name in BY_LOOK
-    }
-    assert weighted.effective is not None
-    effective = plain.users if plain.effective is None else plain.effective
-    return replace(
-        weighted,
-        **arrays,
-        ranks=replace(weighted.ranks, **ranks),
-        members=None if plain.members is None else ranks["people"],
-        effective=joined(effective, weighted.effective),
-        covariance=spliced_covariance(plain.covariance, weighted.covariance, since),
-        plain=plain,
-        applies=np.arange(plain.users.shape[-1]) >= since,
-    )

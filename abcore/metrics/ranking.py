@@ -19,7 +19,7 @@ from abcore.shares.strata import EntryStrata
 from abcore.sums.below import sum_below
 from abcore.sums.items import Items
 from abcore.sums.kernel import total_by_slot
-from abcore.sums.looks import Looks
+from abcore.sums.looks import Looks, firsts_of_joined
 from abcore.sums.moments import VALUE
 from abcore.sums.ranks import PERCENTILES, RUNGS, Ranks, rung_shares
 from abcore.users.events import EventLog, Events
@@ -179,5 +179,9 @@ def _weights(strata: EntryStrata, log: EventLog, scope: Scope) -> Floats:
     arrivals = log.entries.placed(log.timeline, scope.cohort)
     place = strata.place_of(arrivals.starts)
     counts = np.stack([np.bincount(place, each, len(strata)) for each in arrivals.counts])
+    if strata.joins_small_ones:
+        firsts = firsts_of_joined(counts.sum(0)[:, None], ~strata.is_change, len(counts))
+        lengths = np.diff(firsts, append=len(strata))
+        counts = np.add.reduceat(counts, firsts, 1).repeat(lengths, 1)
     harmonic = len(counts) / divide(1, counts, np.inf).sum(0)
     return divide(harmonic, counts, 0)

@@ -38,19 +38,24 @@ class Scope:
     cohort: int | None = None
     by_date: tuple[bool, ...] = (False,)
     """Whether rows lack a time of day: those of each trigger, and last those of the outcome."""
+    counts_by_date: bool = False
+    """Whether those rows, or users' entries, have no time of day. Days are then calendar days."""
 
     @staticmethod
     def of(metric: Metric, plan: Plan, log: EventLog) -> "Scope":
         """The primary metric's trigger holds for every metric."""
         triggers = list(dict.fromkeys(filter(None, map(trigger_of, (plan.primary, metric)))))
         tables = [[each.table] for each in triggers] + [[metric.table, metric.denominator_table]]
+        by_date = tuple(not log.date_only.isdisjoint(own) for own in _named(tables))
+        enter_by_date = by_date[-2] if triggers else not (log.entries.starts % DAY).any()
         return Scope(
             timeline=log.timeline,
             triggers=tuple(triggers),
             delay=metric.delay,
             window=metric.window,
             cohort=plan.design.cohort,
-            by_date=tuple(not log.date_only.isdisjoint(own) for own in _named(tables)),
+            by_date=by_date,
+            counts_by_date=by_date[-1] or enter_by_date,
         )
 
     @property
@@ -68,25 +73,25 @@ class Scope:
         return not (self.delay or isinstance(self.window, Duration))
 
     def entered_at(self, events: Events) -> Ints:
-        """By user, in ticks. It is NEVER for a user who was not triggered."""
+        """By user, as an instant. It is NEVER for a user who was not triggered."""
         entry = events.entry
         for trigger, by_date in zip(self.triggers, self.by_date, strict=False):
             is_trigger = ~np.isnan(events.values[trigger])
-            since = _day_of(entry) if by_date else entry
+            since = self.timeline.clock.midnight_before(entry) if by_date else entry
             entry = np.maximum(first_after(events, np.flatnonzero(is_trigger), since), entry)
         return entry
 
     def placed(self, events: Events) -> Placed:
         entered_at, timeline = self.entered_at(events), self.timeline
-        entry = np.clip(timeline.index_of(entered_at), 0, timeline.count)
-        complete, look = entry, timeline.index_of(events.time)
+        entry = np.clip(timeline.index_at(entered_at), 0, timeline.count)
+        complete, look = entry, timeline.index_at(events.time)
         counts = np.ones(len(look), bool)
         if self.triggers or self.delay or self.window:
             start, end = self._window(entered_at)
             counts = (events.time >= start[events.user]) & (events.time < end[events.user])
-            complete = np.minimum(timeline.index_of(end - 1), timeline.count)
+            complete = np.minimum(timeline.index_at(end - 1), timeline.count)
             if isinstance(self.window, Duration) and timeline.data_end and timeline.ends_early:
-                complete[end - 1 > timeline.data_end] = timeline.count
+                complete[timeline.clock.ticks(end - 1) > timeline.data_end] = timeline.count
         if self.cohort:  # Its users are timed by their own age, so they all start at look 0.
             look, complete = look - entry[events.user], complete - entry
             entry = np.where(entry < self.cohort, 0, self.looks)
@@ -94,21 +99,24 @@ class Scope:
         return Placed(entry=entry, complete=complete, look=look, counts=counts)
 
     def _window(self, entered_at: Ints) -> tuple[Ints, Ints]:
-        """By user: the ticks from which, and before which, rows count."""
+        """By user: the instants from which, and before which, rows count."""
         timeline = self.timeline
-        start = np.where(entered_at == FROM_THE_START, timeline.start_ticks(1), entered_at)
-        start = np.minimum(start, timeline.start_ticks(timeline.count + 1))
+        start = np.where(entered_at == FROM_THE_START, timeline.start_instant(1), entered_at)
+        start = np.minimum(start, timeline.start_instant(timeline.count + 1))
         if self.by_date[-1]:
-            start = _day_of(start)
+            start = timeline.clock.midnight_before(start)
         if self.delay:
             start = self._after(start, self.delay)
         end = self._after(start, self.window) if self.window else np.full(len(start), NEVER)
         return start, end
 
     def _after(self, start: Ints, length: Length) -> Ints:
+        clock = self.timeline.clock
+        if isinstance(length, Duration) and self.counts_by_date:
+            return clock.instants(clock.ticks(start) + length.ticks)
         if isinstance(length, Duration):
             return start + length.ticks
-        return self.timeline.start_ticks(self.timeline.index_of(start) + 1 + length)
+        return self.timeline.start_instant(self.timeline.index_at(start) + 1 + length)
 
 
 def trigger_of(metric: Metric) -> Quantity | None:
@@ -124,10 +132,6 @@ def first_after(events: Events, rows: Ints, since: Ints) -> Ints:
     first = np.full(len(since), NEVER)
     np.minimum.at(first, user[is_in_time], time[is_in_time])
     return first
-
-
-def _day_of(ticks: Ints) -> Ints:
-    return np.where(np.abs(ticks) < NEVER, ticks // DAY * DAY, ticks)
 
 
 def _named(tables: Sequence[Sequence[str | None]]) -> list[list[str]]:

@@ -220,7 +220,10 @@ class Summing:
     def finish(self, sums: Sums) -> Looks:
         running = self._divided(sums.running)
         by_age = sums.by_age and sums.by_age[:, :, : self.scope.periods]
-        strata = Strata(moments=running, products=sums.products_by_stratum, by_age=by_age)
+        strata = None
+        if self.strata:
+            products, may_join = sums.products_by_stratum, self.strata.may_join
+            strata = Strata(moments=running, products=products, by_age=by_age, may_join=may_join)
         return Looks(
             moments=running.pooled(1),
             entered=sums.entered,
@@ -230,7 +233,7 @@ class Summing:
             extremes=np.stack([each.padded for each in sums.extremes]) if sums.extremes else None,
             by_age=by_age and by_age.pooled(1),
             products=sums.products,
-            strata=strata if self.strata else None,
+            strata=strata,
         )
 
     def _within(self, sums: Sums) -> Floats | None:

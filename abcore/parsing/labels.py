@@ -11,6 +11,11 @@ ANY = "*"
 """In place of a label: whatever is filled in."""
 BLANK = "(blank)"
 """In place of a label: none."""
+TOTAL = (
+    r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale?|average|overall)"
+    r"( ?:| \(.*\)| rows| général)?"
+)
+"""What a row of totals is called, in any case."""
 
 
 def fold(text: str) -> str:
@@ -28,6 +33,11 @@ def fold_label(label: str) -> str:
     is nothing."""
     plain = fold(unicodedata.normalize("NFKC", label))
     return re.sub(r"^(\d+)[.,]0+$", r"\1", plain).removesuffix(".")
+
+
+def is_total(label: str) -> bool:
+    """Whether a row of totals might be called so. An arm might too."""
+    return bool(re.fullmatch(TOTAL, fold(label)))
 
 
 def natural_order(label: str) -> list[tuple[int, str]]:

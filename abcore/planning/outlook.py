@@ -66,7 +66,7 @@ def _forecast(
     contrast: Contrast, settings: Settings, *, now: int, recent: int, reach: int
 ) -> Forecast | None:
     """Future users behave like those so far. None if the data say nothing of what time adds."""
-    # A switch to comparing within entry periods may have set some users aside.
+    # Users are set aside in a look at which their entry period has only one of the two arms.
     so_far = np.minimum.accumulate(contrast.users[:, now - 1 :: -1], axis=1)[:, ::-1]
     span = min(recent, now - 1)
     rate = (so_far[:, -1] - so_far[:, -1 - span]) / max(span, 1)

@@ -65,7 +65,7 @@ class DataPlan(Declared):
     encoding: str | None = _opening(
         v.encoding,
         "Encoding",
-        "The encoding of text files. UTF-8, UTF-16 and cp1252 are found unasked.",
+        "The encoding of text files, if it is not found unasked.",
         metavar="NAME",
     )
     start: str | None = _reading(
@@ -102,8 +102,10 @@ class DataPlan(Declared):
         "Go on even when over 1% of rows cannot be read.",
         default=False,
     )
-    drop_duplicates: bool = _reading(
-        v.flag, "Drop duplicate rows", "Keep one of each identical row.", default=False
+    drop_duplicates: bool | None = _reading(
+        v.flag,
+        "Drop duplicate rows",
+        "Keep one of each identical row. Left out, abcore asks if they change the verdict.",
     )
 
     @property

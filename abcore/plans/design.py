@@ -58,15 +58,15 @@ class DesignPlan(Declared):
     stratify: str = option(
         STRATIFY,
         "Compare within entry periods",
-        "Compare users only with those who entered in the same period: once the shares change "
-        "(auto), from the start (entry), or never (none).",
+        "Compare users only with those who entered in the same period: wherever possible, joining "
+        "periods with few users (auto); in every period (entry); or never (none).",
         default="auto",
         stage=Stage.MEASURE,
     )
     two_arm_users: str | None = option(
         ("drop", "first"),
         "Users seen in several arms",
-        "Drop them, or keep each in the first arm (default: first if the shares changed).",
+        "Keep each in the first arm (the default), or drop them.",
         stage=Stage.READ,
     )
     cluster: str | None = option(

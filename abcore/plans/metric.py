@@ -125,7 +125,7 @@ class Metric(Declared):
     lower_is_better: bool | None = option(
         v.flag,
         "Lower is better",
-        "A fall in the metric is good. It is guessed for names such as churn and latency.",
+        "A fall in the metric is good. It is known for names such as churn, latency and revenue.",
     )
     name: str | None = option(
         v.text, "Metric's name", "What the scorecard calls the metric.", metavar="TEXT"

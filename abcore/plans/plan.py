@@ -182,6 +182,10 @@ class Plan:
         """For those who need not know this machine's paths."""
         return replace(self, tables=tuple(each.without_folder() for each in self.tables))
 
+    def without_queries(self) -> "Plan":
+        """For whatever may be forwarded."""
+        return replace(self, tables=tuple(each.without_query() for each in self.tables))
+
     def with_primary(self, **fields: Any) -> "Plan":
         return replace(self, metrics=(replace(self.primary, **fields), *self.further))
 

@@ -55,7 +55,11 @@ class TablePlan(Declared):
     query: str | None = _opening(v.text, "Query", "One SELECT statement.")
     columns: tuple[str, ...] = _opening(v.texts, "Columns", "Fetch only these.", default=())
     lookback: int | str = option(
-        _lookback, "Lookback", "The days before the last row that a refresh asks for.", default=3
+        _lookback,
+        "Lookback",
+        "Give a number of days only if rows older than that never change. A refresh then asks for "
+        "those days alone.",
+        default="all",
     )
     timeout: float = option(
         v.number(0, 86_400, strict=True), "Timeout", "Seconds that a query may take.", default=600.0
@@ -73,7 +77,7 @@ class TablePlan(Declared):
     sheet: str | tuple[str, ...] | None = _as_in_any_plan("sheet")
     encoding: str | None = _as_in_any_plan("encoding")
     skip_bad_rows: bool = _as_in_any_plan("skip_bad_rows", default=False)
-    drop_duplicates: bool = _as_in_any_plan("drop_duplicates", default=False)
+    drop_duplicates: bool | None = _as_in_any_plan("drop_duplicates")
 
     @property
     def source(self) -> tuple[object, ...]:
@@ -87,18 +91,17 @@ class TablePlan(Declared):
 
     def reading(self, data: DataPlan) -> DataPlan:
         """The plan's reading options, as they hold for this table."""
-        names = (
-            "date_order",
-            "decimal",
-            "currency",
-            "encoding",
-            "skip_bad_rows",
-            "drop_duplicates",
-        )
+        names = ("date_order", "decimal", "currency", "encoding", "skip_bad_rows")
         own = {name: value for name in names if (value := getattr(self, name))}
+        if self.drop_duplicates is not None:
+            own["drop_duplicates"] = self.drop_duplicates
         if self.connection and not self.decimal:
             own["decimal"] = None  # That is for files: a database writes numbers one way.
         return replace(data, sheet=self.sheet, **own)
+
+    def without_query(self) -> "TablePlan":
+        """A query may name people or hold a secret. What replaces it is no SQL, and cannot run."""
+        return replace(self, query=self.query and "(not shown)")
 
     def without_folder(self) -> "TablePlan":
         return replace(self, file=self.file and PurePath(self.file).name)

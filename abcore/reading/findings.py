@@ -1,7 +1,8 @@
 """What a log's rows turned out to hold, as notes for the result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from abcore.base.figures import quoted
 from abcore.base.timeline import Timeline
@@ -16,16 +17,16 @@ from abcore.rows.scan import Scanner
 from abcore.schema import vocabulary as words
 from abcore.schema.clusters import suspected_cluster
 from abcore.schema.experiments import unlike_splits
-from abcore.schema.layout import Layout, TableLayout, named_columns
+from abcore.schema.layout import Layout, named_columns
 from abcore.schema.outcome import outcome_name
 from abcore.schema.sampled import holds_dates
 from abcore.sources.reasons import Reason
-from abcore.sources.table import ORIGINS
+from abcore.sources.table import ORIGINS, TRIMMED_COLUMN, Table
 from abcore.users.groups import Groups
 from abcore.users.tally import Tally
 
 _MOST_UNMATCHED = 0.8
-_MOST_DROPPED = 0.05
+_MOST_IN_SEVERAL_ARMS = 0.05
 _FEW = 0.01
 
 
@@ -48,24 +49,60 @@ def time_formats(extraction: Extraction) -> Iterator[Note]:
             yield note("time_format", level="info", details=", ".join(time.details))
 
 
+def of_files(tables: Sequence[Table]) -> Iterator[Note]:
+    """What was decided of the files themselves."""
+    encodings = {part.encoding for table in tables for part in table.parts if part.encoding}
+    for encoding in sorted(encodings):
+        yield note("encoding", level="info", encoding=encoding)
+    for table in tables:
+        for name, first in table.repeated_files:
+            yield note("repeated_file", level="info", file=name, first=first)
+    if any(table.named(TRIMMED_COLUMN) for table in tables):
+        yield note("trimmed_copy", level="info")
+
+
 def several_arms(tally: Tally, plan: Plan) -> Iterator[Note]:
-    """Those who come back are the ones who can change arm, so leaving many out is a bias."""
-    everyone = tally.in_several_arms + tally.users.sum()
+    """Only users who come back can change arm, so leaving them out takes the most active.
+
+    Most of them belong to the largest arm, and yet the smallest loses as many. So their number is
+    set against that arm's size.
+    """
+    everyone, asked = tally.in_several_arms + tally.users.sum(), plan.design.two_arm_users
     who = (
         say("multiple_arms.clusters") if plan.design.cluster_column else say("multiple_arms.users")
     )
     if kept := tally.kept_in_first_arm:
-        yield note("multiple_arms.kept", users=kept, share=kept / everyone, who=who)
-    if dropped := tally.in_several_arms:
-        share = dropped / everyone
-        has_cause = tally.first_arms_changed or tally.has_one_way_moves
-        is_biased = share > _MOST_DROPPED or (has_cause and not kept)
-        if not is_biased:
-            yield note("multiple_arms", users=dropped, share=share, who=who)
-        elif kept or plan.design.two_arm_users == "first":
-            yield note("multiple_arms.at_once", level="alert", users=dropped, share=share, who=who)
+        facts: dict[str, Any] = {"users": kept, "share": kept / everyone, "who": who}
+        if kept / everyone > _MOST_IN_SEVERAL_ARMS and not (asked or tally.has_one_way_moves):
+            yield note("multiple_arms.diluted", level="alert", **facts)
         else:
-            yield note("multiple_arms.many", level="alert", users=dropped, share=share, who=who)
+            yield note("multiple_arms.kept", **facts)
+    if dropped := tally.in_several_arms:
+        facts = {"users": dropped, "share": dropped / everyone, "who": who}
+        rows = tally.ledger.total(Reason.MULTIPLE_ARMS, Reason.MIXED_CLUSTER)
+        smallest = tally.users[tally.users > 0].min() / tally.users.mean()
+        weight = max(dropped / everyone, rows / (rows + tally.used) / 2) / smallest
+        is_biased = weight > _MOST_IN_SEVERAL_ARMS or (asked == "drop" and tally.has_one_way_moves)
+        if not is_biased:
+            yield note("multiple_arms", **facts)
+        else:
+            key = "multiple_arms.many" if asked == "drop" else "multiple_arms.at_once"
+            yield note(key, level="alert", **facts)
+
+
+def repeats(layout: Layout, tally: Tally) -> Iterator[Note]:
+    events = layout.events
+    if tally.resent:
+        column = next(each.event_id for each in layout.tables if each.event_id)
+        yield note("duplicate_rows.resent", level="info", rows=tally.resent, column=column)
+    if not (rows := tally.kept_duplicates):
+        return
+    if not events.user:
+        yield note("duplicate_rows.without_ids", level="info", rows=rows)
+    elif layout.plan.data.drop_duplicates is False:
+        yield note("duplicate_rows.meant", level="info", rows=rows)
+    else:
+        yield note("duplicate_rows", level="warning" if events.time else "info", rows=rows)
 
 
 def cluster_notes(layout: Layout, tally: Tally) -> Iterator[Note]:
@@ -87,22 +124,12 @@ def _gives_every_user(layout: Layout, column: str) -> bool:
 
 def user_notes(layout: Layout, tally: Tally, timeline: Timeline) -> Iterator[Note]:
     events = layout.events
-    if tally.kept_duplicates:
-        yield _duplicates(events, tally.kept_duplicates)
     if not events.user:
         yield note("no_user_column", level="warning" if "user" in layout.guessed else "info")
     if users := tally.without_rows:
         yield note("without_rows", level="info", users=users, share=users / tally.users.sum())
     if tally.enter_by_outcome and events.assigns and _may_lack_users(layout, tally, timeline):
         yield note("buyers_only")
-
-
-def _duplicates(events: TableLayout, rows: int) -> Note:
-    if not events.user:
-        return note("duplicate_rows.without_ids", level="info", rows=rows)
-    if events.event_id:
-        return note("duplicate_rows.resent", rows=rows, column=events.event_id)
-    return note("duplicate_rows", level="warning" if events.time else "info", rows=rows)
 
 
 def _may_lack_users(layout: Layout, tally: Tally, timeline: Timeline) -> bool:

@@ -13,7 +13,6 @@ from abcore.metrics.kinds import quantities_of
 from abcore.reading import findings, joining, requirements
 from abcore.reading.money import currency_notes
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
-from abcore.reading.resolving import resolved
 from abcore.reading.result import Reading
 from abcore.reading.strays import strays_in
 from abcore.reading.unreadable import check_bad_rows
@@ -31,18 +30,18 @@ from abcore.sources.table import Role
 from abcore.users.events import EventLog
 from abcore.users.groups import Groups, arms_of, labels_of
 from abcore.users.membership import with_users_clusters
-from abcore.users.resolve import EntryRules
+from abcore.users.resolve import EntryRules, resolve
 from abcore.users.tally import Tally
 
 _SCAN_SHARE = 0.7
 """Of the time that reading takes."""
 
 
-def read_log(layout: Layout, progress: Progress, needs_arms: bool) -> Reading:
+def read_log(layout: Layout, progress: Progress, *, needs_arms: bool, lists_rows: bool) -> Reading:
     """Stray rows are known only once all are read, so a log that has some is read twice."""
     if layout.has_names:
         joining.require_alike_ids(layout)
-    extraction = prepare(layout, quantities_of(layout.plan))
+    extraction = replace(prepare(layout, quantities_of(layout.plan)), lists_rows=lists_rows)
     reading, tally = _read(extraction, progress, needs_arms)
     log = reading.data
     strays = strays_in(tally.rows_by_period, log.timeline, layout.plan.data)
@@ -66,10 +65,11 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
     if plan.design.cluster_column:
         shards = _by_cluster(shards, extraction)
 
-    def report(share: float) -> None:
-        progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * share, "Matching rows to users")
-
-    events, tally = resolved(shards, rules, plan.design.two_arm_users, report)
+    events, tallies = shards.consume(partial(resolve, rules))
+    tally = Tally.empty(len(arms.names))
+    for done, own in enumerate(tallies, 1):
+        tally.merge(own)
+        progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * done / len(shards), "Matching rows to users")
     tally.ledger.merge(scanner.ledger)
     if layout.has_names:
         notes += joining.check_joins(layout, tally)
@@ -83,6 +83,7 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         guessed["every"] = timeline.unit
     notes += findings.unknown_arms(plan, scanner)
     notes += findings.time_formats(extraction)
+    notes += findings.repeats(layout, tally)
     notes += arms.notes
     if layout.has_names:
         notes += joining.short_tables(layout, scanner, timeline)
@@ -107,6 +108,7 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         date_only=frozenset(layout.tables[number].table.key for number in rules.date_only),
         has_entry_times=bool(layout.assigning.time),
         binary=frozenset(extraction.slots.keys() - tally.not_binary),
+        has_repeats=bool(tally.repeats_with_values and layout.events.user),
         identify=partial(_identify, extraction),
     )
     reading = Reading(
@@ -117,7 +119,12 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         notes=tuple(notes),
         ledger=tally.ledger,
         tables=extraction.tables,
-        duplicates=tally.duplicates,
+        extraction=extraction,
+        rows_by_period={
+            layout.tables[number].table.key or str(layout.tables[number].table.role): dict(own)
+            for number, own in tally.rows_by_table.items()
+        },
+        needed_places=np.concatenate(tally.needed_places) if rules.lists_rows else None,
         repeating_parts=frozenset(tally.repeating_parts),
     )
     return reading, tally
@@ -180,11 +187,14 @@ def _entry_rules(
         labels={slot: labels_of(codes) for slot, codes in scanner.labels.items()},
         slots=extraction.slots,
         unit=unit,
+        timezone=extraction.timezone,
         start=extraction.span.start,
-        drop_duplicates=tuple(
-            number for number, each in laid if plan.of_table(each.table.key).data.drop_duplicates
-        ),
-        has_event_ids=any(each.event_id for _, each in laid),
+        drop_duplicates={
+            number: plan.of_table(each.table.key).data.drop_duplicates for number, each in laid
+        },
+        stacked=tuple(number for number, each in laid if each.may_overlap),
+        keeps_first_arm=plan.design.two_arm_users != "drop",
+        lists_rows=extraction.lists_rows,
         shared_keys=tuple(scanner.rounded.shared),
         date_only=tuple(date_only),
         outcome_tables=()

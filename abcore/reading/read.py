@@ -1,10 +1,12 @@
 """Read tables as whichever shape they have."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from abcore.base.progress import Progress, no_progress
 from abcore.messages import refusal
 from abcore.plans.plan import Plan
+from abcore.reading.findings import of_files
 from abcore.reading.log import read_log
 from abcore.reading.result import Reading
 from abcore.reading.summaries import read_summaries
@@ -24,8 +26,9 @@ def read(
     progress: Progress = no_progress,
     *,
     needs_arms: bool = True,
+    lists_rows: bool = False,
 ) -> Reading:
-    """The events come first among the tables."""
+    """The events come first among the tables. `lists_rows` asks for `Reading.needed_places`."""
     is_in_spark = any(table.is_in_spark for table in tables)
     if is_in_spark and plan.tables:
         frames = (part.spark_frame for table in tables for part in table.parts)
@@ -42,15 +45,17 @@ def read(
     def work() -> Reading:
         columns = summary_columns(tables[0], plan) if len(tables) == 1 else None
         if not columns:
-            return read_log(lay_out(tables, plan, needs_arms=needs_arms), progress, needs_arms)
+            layout = lay_out(tables, plan, needs_arms=needs_arms)
+            return read_log(layout, progress, needs_arms=needs_arms, lists_rows=lists_rows)
         if is_in_spark:
             raise refusal("spark_summaries")
         return read_summaries(tables[0], columns, plan)
 
     try:
-        return with_care(tables, work)
+        reading = with_care(tables, work)
     except OSError as error:
         raise refusal("reading_failed", reason=error.strerror or error) from None
+    return replace(reading, notes=(*reading.notes, *of_files(tables)))
 
 
 def _prepare_spark(tables: Sequence[Table]) -> None:

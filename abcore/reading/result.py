@@ -1,11 +1,13 @@
 """What reading gives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from abcore.base.arrays import Ints
 from abcore.messages import Note
 from abcore.plans.plan import Plan
 from abcore.rows.account import Account, Ledger, ListedRow, listed_rows
+from abcore.rows.extraction import Extraction
 from abcore.sources.table import Table
 from abcore.users.events import EventLog, Summaries
 
@@ -20,7 +22,12 @@ class Reading:
     notes: tuple[Note, ...]
     ledger: Ledger
     tables: Sequence[Table]
-    duplicates: int = 0
+    extraction: Extraction | None = None
+    """How the rows were taken from the tables. Summaries have none."""
+    rows_by_period: dict[str, dict[int, int]] = field(default_factory=dict)
+    """For each table with times, by its name or role, how many rows count in each period."""
+    needed_places: Ints | None = None
+    """If they were asked for, the places of all the rows on which the result depends."""
     repeating_parts: frozenset[int] = frozenset()
     """By their numbers, the parts that have a row which is the same as another."""
 

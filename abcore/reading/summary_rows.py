@@ -1,6 +1,6 @@
 """The rows of a file of summaries, as each arm's series."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from abcore.messages import Message, say
 from abcore.parsing import numbers, times
-from abcore.parsing.labels import fold_label, has_label
+from abcore.parsing.labels import fold_label, is_total
 from abcore.plans.data import DataPlan
 from abcore.rows.account import Ledger, places_of
 from abcore.rows.codes import BLANK, LabelCodes
@@ -19,7 +19,6 @@ from abcore.schema.number_spelling import number_sql
 from abcore.schema.summary_columns import SummaryColumns
 from abcore.schema.time_spelling import TimeSpelling
 from abcore.schema.trackers import is_no_arm, tracker_of
-from abcore.schema.vocabulary import TOTALS
 from abcore.sources.reasons import Reason
 from abcore.sources.table import Table
 
@@ -61,16 +60,33 @@ def read_series(
                 by_code[code].append(_summary(place, row["ticks"], own))
         reasons.append(reason)
         places.append(place)
-    seen = [labels.names[code] for code in by_code]
-    outside = [code for code in by_code if is_no_arm(labels.names[code], seen, tracker_of(table))]
-    unassigned = {each.place for code in outside for each in by_code.pop(code)}
-    reasons = [
-        Reason.NO_ARM if at in unassigned else why for at, why in zip(places, reasons, strict=True)
-    ]
+    totals = [code for code in by_code if is_total(labels.names[code])]
+    others = [own for code, own in by_code.items() if code not in totals]
+    no_arms = {code: Reason.FOOTER for code in totals if _adds_up(by_code[code], others)}
+    seen = [labels.names[code] for code in by_code if code not in no_arms]
+    for code in by_code:
+        if is_no_arm(labels.names[code], seen, tracker_of(table)):
+            no_arms[code] = Reason.NO_ARM
+    left_out = {each.place: why for code, why in no_arms.items() for each in by_code.pop(code)}
+    reasons = [left_out.get(at, why) for at, why in zip(places, reasons, strict=True)]
     ledger.enter(np.array(reasons, np.int64), np.array(places, np.int64))
     for summaries in by_code.values():
         summaries.sort(key=lambda each: each.ticks)
     return {labels.names[code]: summaries for code, summaries in by_code.items()}, ledger
+
+
+def _adds_up(summaries: list[Summary], arms: list[list[Summary]]) -> bool:
+    """Whether these are the arms' totals, and not an arm that is called so.
+
+    A total has the arms' users of its time, or of all time. One who is in two arms may count once.
+    """
+    by_time = Counter[int]()
+    for each in (each for own in arms for each in own):
+        by_time[each.ticks] += round(each.users)
+    return len(arms) > 1 and all(
+        any(0.98 * whole <= each.users <= whole for whole in (by_time[each.ticks], by_time.total()))
+        for each in summaries
+    )
 
 
 def _label(side: str, in_row: str, columns: SummaryColumns) -> str:
@@ -91,8 +107,7 @@ def _parsed_rows(
     sql = [number_sql(table, name, data.decimal, is_count=name in columns.counts) for name in names]
     for number, part in enumerate(table.parts):
         has_blank = " OR ".join(numbers.is_missing(part.cell(name)) for name in names)
-        is_total = " OR ".join(has_label(part.cell(data.arm or ""), word) for word in TOTALS)
-        is_wanted = f"{passes(part, data.where)} OR {part.problem} <> 0 OR {is_total}"
+        is_wanted = f"{passes(part, data.where)} OR {part.problem} <> 0"
         select = [
             f"{time.sql[part] if time else 0} AS ticks",
             f"{part.problem} AS problem_code",
@@ -116,13 +131,14 @@ def _reason(row: dict[str, Any], cells: dict[str, float], data: DataPlan, span: 
     arm, ticks = fold_label(row["arm"]), row["ticks"]
     if row["problem_code"]:
         return Reason(row["problem_code"])
-    if arm in TOTALS:
+    is_timeless = ticks is None or not times.EARLIEST < ticks < times.LATEST
+    if is_total(arm) and (is_timeless or row["has_blank"]):
         return Reason.FOOTER
     if arm in map(fold_label, data.exclude_arm):
         return Reason.EXCLUDED_ARM
     if row["has_blank"] or (data.arm and not row["arm"].strip()):
         return Reason.BLANK_CELL
-    if ticks is None or not times.EARLIEST < ticks < times.LATEST:
+    if is_timeless:
         return Reason.BAD_TIME
     if not all(cell is not None and abs(cell) < numbers.LARGEST for cell in cells.values()):
         return Reason.BAD_VALUE

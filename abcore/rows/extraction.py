@@ -29,6 +29,8 @@ class Extraction:
     span: Span
     without_strays: Span | None = None
     """Once stray rows have been found: the span that leaves them out."""
+    lists_rows: bool = False
+    """Whether the reading is to say on which rows the result depends."""
 
     @property
     def tables(self) -> list[Table]:
@@ -38,6 +40,12 @@ class Extraction:
     def time(self) -> TimeSpelling | None:
         """Of the events."""
         return self.projections[0].time
+
+    @property
+    def timezone(self) -> str:
+        """Numbered periods have none."""
+        is_dated = self.time and not self.time.is_numbered
+        return self.layout.plan.data.timezone if is_dated else "UTC"
 
     def scanner(self) -> Scanner:
         has_ids = bool(self.layout.events.user)
@@ -50,6 +58,7 @@ class Extraction:
             self.layout.plan,
             labels,
             has_ids=has_ids,
+            timezone=self.timezone,
             end=self.span.end,
             without_strays=self.without_strays,
         )

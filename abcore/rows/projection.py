@@ -8,6 +8,8 @@ A projection's columns are:
     cluster   if the plan has clusters, a positive hash of the id; 0 where it is blank
     rounded   whether the id was rounded to a float
     time      ticks
+    utc       if the plan's time zone is not UTC, `TimeSpelling.in_utc`
+    has_id    if any table has ids of events, whether this row has one
     reason    a `Reason`, or 0
     m0, m1    the numbers, by `Measure`; NaN where none is recorded
     l2, l3    the texts of those measures that are labels; empty where there is none
@@ -84,6 +86,7 @@ class Projection:
     number: int
     """Its table's, in the layout."""
     gives_cluster: bool
+    tells_event_ids: bool
 
     def batches(self) -> Iterator[tuple[Any, Ints]]:
         """With their lines. What has been parsed before is not parsed again."""
@@ -98,10 +101,18 @@ class Projection:
         return bool(self.layout.table.parsed and self.part.path and self.part.rows >= FEWEST_ROWS)
 
     @property
+    def tells_utc(self) -> bool:
+        return self.plan.data.timezone != "UTC"
+
+    @property
     def relation(self) -> str:
         untimed = 0 if self.layout.holds_outcomes else FROM_THE_START
         ticks = self.time.sql[self.part] if self.time else untimed
         columns = [f"CAST({ticks} AS BIGINT) AS ticks"]
+        if self.tells_utc:
+            columns.append(
+                f"CAST({self.time.in_utc[self.part] if self.time else untimed} AS BIGINT) AS in_utc"
+            )
         for name, column in zip(self._ids, self.layout.user, strict=True):
             columns.append(f"{ids.trimmed(self.part.cell(column))} AS {name}")
         columns += [f"{sql} AS v{place}" for place, sql in self.parsed.items()]
@@ -121,6 +132,11 @@ class Projection:
             "coalesce(ticks, 0) AS time",
             f"CAST({self._reason()} AS UTINYINT) AS reason",
         ]
+        if self.tells_utc:
+            columns.append("coalesce(in_utc, 0) AS utc")
+        if self.tells_event_ids:
+            event_id = self.part.cell(self.layout.event_id) if self.layout.event_id else NO_CELL
+            columns.append(f"CAST(NOT {is_blank(event_id)} AS TINYINT) AS has_id")
         if name := self.plan.design.cluster_column:
             cluster = self.part.cell(name) if self.gives_cluster else NO_CELL
             columns.append(f"{self._cluster(cluster)} AS cluster")
@@ -200,7 +216,7 @@ class Projection:
         read_cells = {self.part.cell(name).sql for name in read if name}
         rest = [sql for sql in self.part.stored if sql not in read_cells]
         values = [f"v{place}" for place in self.parsed]
-        whole = f"hash({', '.join(['ticks', *values, *rest])})"
+        whole = f"hash({', '.join(['in_utc' if self.tells_utc else 'ticks', *values, *rest])})"
         if not layout.event_id:
             return whole
         event_id = self.part.cell(layout.event_id)
@@ -275,6 +291,7 @@ def project(whole: Layout, layout: TableLayout, measures: Sequence[Measure]) -> 
             number=whole.tables.index(layout),
             labelled=labelled,
             gives_cluster=layout in whole.describing(plan.design.cluster_column),
+            tells_event_ids=any(each.event_id for each in whole.tables),
         )
 
     return [projection(part) for part in table.parts]

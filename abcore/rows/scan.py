@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from abcore.base.arrays import Ints
+from abcore.base.clock import clock_of
 from abcore.base.timeline import FROM_THE_START, NEVER
-from abcore.parsing.labels import fold_label
+from abcore.parsing.labels import fold_label, is_total
 from abcore.plans.plan import Plan
 from abcore.plans.values import NO_COLUMN
 from abcore.rows.account import Ledger
@@ -15,7 +16,6 @@ from abcore.rows.rounded import RoundedIds
 from abcore.rows.shards import Rows
 from abcore.rows.span import Span
 from abcore.rows.times_seen import TimesSeen
-from abcore.schema.vocabulary import TOTALS
 from abcore.sources.reasons import Reason
 from abcore.sources.workspace import numbers_of
 
@@ -31,6 +31,7 @@ class Scanner:
         labels: dict[str, LabelCodes],
         *,
         has_ids: bool,
+        timezone: str,
         end: int,
         without_strays: Span | None,
     ) -> None:
@@ -38,6 +39,7 @@ class Scanner:
         self._has_times = plan.data.time != NO_COLUMN
         self._without_strays = without_strays
         self._excluded_arms = plan.data.exclude_arm
+        self._timezone = timezone
         self._end = end
         self.has_ids = has_ids
         self.arms = LabelCodes(plan.data.arm, "arm")
@@ -49,7 +51,10 @@ class Scanner:
         self.times = TimesSeen()
 
     def rows(self, batch: Any, places: Ints, *, table: int, holds_outcomes: bool) -> Rows:
-        """The rows that are kept, with labels as codes. The others go in the ledger."""
+        """The rows that are kept, with labels as codes and times as instants.
+
+        The others go in the ledger.
+        """
         labelled = {"arm": self.arms, **self.labels}
         numeric = [name for name in batch.schema.names if name not in (*labelled, "line")]
         rows = {name: numbers_of(batch[name]) for name in numeric}
@@ -75,6 +80,9 @@ class Scanner:
         self._note_users(rows)
         if holds_outcomes:
             self.times.note(table, rows["time"])
+        if (utc := rows.pop("utc", None)) is not None:
+            clock, ticks = clock_of(self._timezone), rows["time"]
+            rows["time"] = np.where(clock.ticks(utc) == ticks, utc, clock.instants(ticks))
         return rows
 
     def merge(self, other: "Scanner") -> None:
@@ -95,9 +103,12 @@ class Scanner:
 
     def _add_reasons(self, reason: Ints, rows: Rows) -> None:
         """Those that depend on the arm's label or on the time."""
-        for labels, why in ((TOTALS, Reason.FOOTER), (self._excluded_arms, Reason.EXCLUDED_ARM)):
-            for label in self.arms.codes.keys() & map(fold_label, labels):
-                reason[rows["arm"] == self.arms.codes[label]] = why
+        for label, code in self.arms.codes.items():
+            if is_total(label):  # With a real user and time, it is an arm of that name.
+                is_no_event = (reason == Reason.NO_USER) | (reason == Reason.BAD_TIME)
+                reason[(rows["arm"] == code) & is_no_event] = Reason.FOOTER
+        for label in self.arms.codes.keys() & map(fold_label, self._excluded_arms):
+            reason[rows["arm"] == self.arms.codes[label]] = Reason.EXCLUDED_ARM
         if self._end < NEVER:
             reason[(reason == 0) & (rows["time"] >= self._end)] = Reason.AFTER_END
         if kept := self._without_strays:

@@ -135,6 +135,10 @@ def _typed(projection: Projection) -> Any:
     types |= _TYPES
     if projection.plan.design.cluster_column:
         types["cluster"] = "long"
+    if projection.tells_utc:
+        types["utc"] = "long"
+    if projection.tells_event_ids:
+        types["has_id"] = "byte"
     # A negative place tells rows apart, and says that they have no line to report.
     place = -1 - (projection.number << TABLE_SHIFT) - functions.monotonically_increasing_id()
     query = f"SELECT {projection.select} FROM {projection.relation}"

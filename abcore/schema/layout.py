@@ -20,7 +20,7 @@ from abcore.schema.exposure import exposure_column
 from abcore.schema.matching import filters_on, passes
 from abcore.schema.names import find_all, find_optional, is_none, with_names_found
 from abcore.schema.outcome import outcome_of
-from abcore.schema.trackers import column_of, tracker_of
+from abcore.schema.trackers import column_of, event_id_column, tracker_of
 from abcore.sources.part import Part
 from abcore.sources.table import Role, Table
 
@@ -51,6 +51,11 @@ class TableLayout:
     @property
     def holds_outcomes(self) -> bool:
         return self.table.role is Role.EVENTS
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether it stacks files in which a user and a time would show the same event twice."""
+        return bool(self.holds_outcomes and self.user and self.time) and len(self.table.parts) > 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,7 +193,7 @@ def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> L
 def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
     """Those that no option names. A filter on the holdback overrules the tracker's own."""
     table, tracker = laid.table, tracker_of(laid.table)
-    event_id, held_back = column_of(table, tracker.event_id), column_of(table, tracker.held_back)
+    event_id, held_back = event_id_column(table, laid.user), column_of(table, tracker.held_back)
     own = [metric for metric in plan.metrics if metric.table in (None, table.key)]
     values = [name for metric in own for name in metric.value]
     return replace(

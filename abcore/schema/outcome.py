@@ -112,7 +112,8 @@ def outcome_name(metric: Metric, plan: Plan) -> str:
     if metric.funnel:
         said.append(metric.funnel.labels[-1])
     if event := metric.event:
-        if event.label == ANY or mentions(event.column, words.HARM):
+        is_a_flag = fold(event.label) in (ANY, "0", "1", "true", "false", "yes", "no")
+        if is_a_flag or mentions(event.column, words.HARM):
             said.append(event.column)
-        said += {ANY: [], "0": ["no"]}.get(event.label, [event.label])
+        said += {ANY: [], "0": ["no"], "false": ["no"]}.get(fold(event.label), [event.label])
     return " ".join([*said, *metric.value[:1]])

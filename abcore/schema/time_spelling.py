@@ -29,6 +29,8 @@ _SPELLINGS = {
 class TimeSpelling:
     sql: dict[Part, str]
     """For each part, SQL for the column's ticks."""
+    in_utc: dict[Part, str]
+    """The same on the clock of UTC. A time that names no zone, and has none stated, is unmoved."""
     kinds: set[str]
     orders: set[str]
     """The orders of day and month that the cells themselves showed."""
@@ -83,29 +85,27 @@ def time_spelling(
         raise refusal("unreadable_times", column=column, example=example)
     orders = {} if data.date_order else _date_orders(table, column, samples)
     start = first_day(table, column, date.today()) if times.YEARLESS in kinds else None
-    in_utc = not zone and data.timezone != "UTC" and _is_silently_utc(table, column)
+    is_utc = not zone and data.timezone != "UTC" and _is_silently_utc(table, column)
     is_by_clock = not kinds & {times.NUMBERED} and _has_clock(table, column)
-    own_zone = "UTC" if in_utc else (zone if is_by_clock else None) or data.timezone
-    sql = {
-        part: times.ticks(
-            part.cell(column),
-            kind or min(kinds),
-            own_zone,
-            order=orders.get(part, data.date_order),
-            start=str(start),
-        )
-        for part, kind in kind_of.items()
-    }
+    own_zone = "UTC" if is_utc else (zone if is_by_clock else None) or data.timezone
+
+    def ticks(part: Part, zone: str) -> str:
+        kind, order = kind_of[part] or min(kinds), orders.get(part, data.date_order)
+        return times.ticks(part.cell(column), kind, zone, order=order, start=str(start))
+
+    sql, utc = ({part: ticks(part, each) for part in kind_of} for each in (own_zone, "UTC"))
     if own_zone not in ("UTC", data.timezone):
-        sql = {part: times.to_utc(ticks, own_zone) for part, ticks in sql.items()}
+        for part, own in sql.items():
+            utc[part] = f"IF({utc[part]} <> {own}, {utc[part]}, {times.to_utc(own, own_zone)})"
     if own_zone != data.timezone:
-        sql = {part: times.from_utc(ticks, data.timezone) for part, ticks in sql.items()}
+        sql = {part: times.from_utc(each, data.timezone) for part, each in utc.items()}
     return TimeSpelling(
         sql=sql,
+        in_utc=utc,
         kinds=kinds,
         orders=set(orders.values()),
         start=start,
-        utc_by=tracker_of(table).name if in_utc else None,
+        utc_by=tracker_of(table).name if is_utc else None,
     )
 
 

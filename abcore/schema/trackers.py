@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from abcore.parsing.labels import fold_label
 from abcore.parsing.words import key, says_control
-from abcore.schema.vocabulary import ranked
+from abcore.schema.vocabulary import EVENT_ID, ranked
 from abcore.sources.table import Table
 
 
@@ -77,9 +77,32 @@ def tracker_of(table: Table) -> Tracker:
     return NO_TRACKER
 
 
+def telling_columns(table: Table) -> list[str]:
+    """Those by which its tracker is known."""
+    signs = " ".join(tracker_of(table).signs).split()
+    return [name for name in table.columns if any(key(each) in signs for each in name.split("."))]
+
+
 def column_of(table: Table, names: Sequence[str]) -> str | None:
     """The table's column for one of a tracker's fields."""
     return next(iter(ranked(table.columns, list(names))), None)
+
+
+def event_id_column(table: Table, user: Sequence[str]) -> str | None:
+    """The column in which an event that was sent twice has the same id.
+
+    Outside a tracker's export the name is not enough, since `event_id` may number the kinds of
+    event, or the concerts on sale. An event's own id seldom comes twice, and never for two users.
+    """
+    if known := column_of(table, tracker_of(table).event_id):
+        return known
+    users = list(zip(*map(table.sample, user), strict=True))
+    for column in ranked(table.columns, EVENT_ID) if user else ():
+        pairs = {pair for pair in zip(table.sample(column), users, strict=True) if pair[0]}
+        ids = len({id for id, _ in pairs})
+        if ids > len(table.present(column)) / 4 and len(pairs) <= 1.001 * ids:
+            return column
+    return None
 
 
 def is_no_arm(label: str, labels: Sequence[str], tracker: Tracker) -> bool:

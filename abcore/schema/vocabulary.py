@@ -44,7 +44,6 @@ TRAIT = _words("""
 CONTROL = """control ctrl controls control_group placebo baseline original holdout kontrolle
 contrôle a group_a variant_a variation_a arm_a 0 variation_0 false off old default tau
 none""".split()
-TOTALS = ("total", "totals", "grand total", "subtotal", "overall")
 
 EXPOSURE_TIME = """exposure_time exposed_at first_exposure first_exposure_time exposure_timestamp
 exposure_date assigned_at assignment_time assignment_timestamp assignment_date
@@ -73,10 +72,22 @@ ALWAYS_POSITIVE = _words("""
 COUNTED = _words("count n num click view session order quantity qty item visit like point event")
 RETENTION = _words("retention retained")
 EVENT = "event event_name event_type action process_step step".split()
+EVENT_ID = """event_id eventid event_uuid event_guid event_key insert_id hit_id dedup_id
+idempotency_key""".split()
 EXPOSURE_EVENT = _words("view impression expos assign experiment enrol flag visit start")
 EXPERIMENT = """experiment experiment_id experiment_name experiment_key feature_flag flag_key
 experiment_flag_key test_name test_id""".split()
 
+GAIN = _words("""
+    revenue sale sold spend spent amount profit income gmv earning booking book umsatz purchase
+    purchaser buy buyer bought order pay paid payment checkout cart convert converter conversion
+    signup register registration subscribe subscriber subscription enrol enroll install activate
+    activation upgrade renew renewal donate donation success complete completion confirm click ctr
+    visit view session active engage engagement retention retain rating nps csat satisfaction""")
+"""A rise in one of these is good, unless another word of the name turns it around."""
+BESIDE_A_GAIN = _words("""
+    add sign up gross daily weekly monthly first unique new item basket thousand through level
+    cum cumulative""")
 HARM = _words("""
     churner latencies loadtime decline reject churn refund error latency crash bounce
     unsubscribe unsub cancel fail complaint fraud chargeback timeout uninstall abandon

@@ -14,7 +14,7 @@ from abcore.base.arrays import Floats, Ints, previous
 from abcore.shares.arrivals import Arrivals
 
 SEEN = 3.5
-"""The z at which a comparison goes within entry periods. A false alarm costs nearly nothing."""
+"""The z at which entry periods are kept apart. A false alarm costs nearly nothing."""
 CERTAIN = 4.5
 """The z at which a change that nobody planned is a reason for doubt."""
 _INSIDE_A_PERIOD = 4.0

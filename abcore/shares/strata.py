@@ -1,14 +1,14 @@
 """The groups of entry time within which users are compared."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from abcore.base.arrays import Bools, Ints, previous
 from abcore.shares.arrivals import Arrivals
-from abcore.shares.changes import SEEN, changes_in, cuts_between_strata, evidence_by_look
+from abcore.shares.changes import SEEN, changes_in, cuts_between_strata
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,8 @@ class EntryStrata:
     """The index of each one's first look."""
     is_change: Bools
     """Whether the shares were seen or planned to change at its start."""
+    joins_small_ones: bool = False
+    """Whether a comparison joins those that have few users."""
 
     @staticmethod
     def of(arrivals: Arrivals, planned: Iterable[int] = ()) -> "EntryStrata":
@@ -40,6 +42,11 @@ class EntryStrata:
     def __len__(self) -> int:
         return len(self.starts)
 
+    @property
+    def may_join(self) -> Bools | None:
+        """As `sums.looks.Strata` has it."""
+        return ~self.is_change if self.joins_small_ones else None
+
     def place_of(self, entry: Ints) -> Ints:
         return np.maximum(np.searchsorted(self.starts, entry, side="right") - 1, 0)
 
@@ -51,7 +58,8 @@ class EntryStrata:
         def joined(own: Any, new: Any) -> Any:
             return np.concatenate([own, new[is_new]])[order]
 
-        return EntryStrata(
+        return replace(
+            self,
             starts=joined(self.starts, starts),
             period=joined(self.period, self.period[self.place_of(starts)]),
             look=joined(self.look, looks),
@@ -67,15 +75,10 @@ class EntryStrata:
             return self
         block = self.period // width
         kept = (block != previous(block, -1)) | self.is_change
-        return EntryStrata(
+        return replace(
+            self,
             starts=self.starts[kept],
             period=self.period[kept],
             look=self.look[kept],
             is_change=self.is_change[kept],
         )
-
-
-def may_need_strata(arrivals: Arrivals, looks: int) -> bool:
-    """Whether any two arms could be seen to change, whichever is the control."""
-    arms = range(len(arrivals.counts))
-    return bool(evidence_by_look(arrivals, cuts_between_strata(arrivals), arms, looks)[-1] > SEEN)

@@ -27,7 +27,6 @@ class Redrawing:
     """The arms' shares of all users."""
     strata: EntryStrata | None = None
     """Those within which the plan compares."""
-    stratified_from: dict[int, int]
     periods: EntryStrata | None = None
     """Where the shares changed: those that have shares of their own."""
     by_period: Floats | None = None
@@ -51,14 +50,13 @@ def redrawing(log: EventLog, plan: Plan) -> Redrawing:
         raise refusal("strata_need_joint", method=method.name)
     assignment = _assignment(log, design, can_stratify=method.allows_changed_shares)
     arrivals = assignment.arrivals
-    found = Redrawing(
-        overall=assignment.schedule.shares[0], stratified_from=assignment.stratified_from
-    )
-    if found.stratified_from:
-        found = replace(found, strata=strata_for(design, arrivals, log.timeline))
+    found = Redrawing(overall=assignment.schedule.shares[0])
+    if assignment.is_stratified:
+        strata = strata_for(design, arrivals, log.timeline, log.has_entry_times)
+        found = replace(found, strata=strata)
     if assignment.mismatch and not assignment.is_stated:
         found = replace(found, overall=_shares(arrivals.counts.sum(1)))
-    if not assignment.switched:
+    if not assignment.changed:
         return found
     periods = EntryStrata.of(arrivals, [*assignment.schedule.starts, *assignment.schedule.ends])
     counts = arrivals.between(np.searchsorted(arrivals.starts, periods.starts))

@@ -15,7 +15,7 @@ from abcore.metrics.units import Units
 from abcore.plans.metric import Metric
 from abcore.plans.plan import Plan
 from abcore.simulation.redrawing import Redrawing
-from abcore.sums.looks import Looks, Strata
+from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.regrouping import Regrouping
 from abcore.sums.shard import Sums
@@ -45,7 +45,6 @@ class Replayed:
             groups=self._arms,
             stratum_cells=_STRATUM_CELLS,
         )
-        self._stratified_from = design.stratified_from
         self._cluster = events.cluster
         self._periods = self.summing.periods(events)
         self._users = self.summing.users(events, self._periods)
@@ -93,7 +92,8 @@ class Replayed:
             plain,
             moments=plain.moments.scaled(VALUE, factor),
             within=None if plain.within is None else plain.within * factor**2,
-            strata=strata and Strata(moments=strata.moments.scaled(VALUE, factor[:, None])),
+            strata=strata
+            and replace(strata, moments=strata.moments.scaled(VALUE, factor[:, None])),
         )
 
     def _with_fewer_conversions(self, arm: Ints, lift: float, chance: Floats) -> Steps:
@@ -107,9 +107,7 @@ class Replayed:
 
     def score(self, runs: Sequence[Looks]) -> Scored:
         self.scorer.check(runs[0])
-        looks = replace(
-            Looks.of_runs(runs), stratified_from=self._stratified_from, typical=self._typical
-        )
+        looks = replace(Looks.of_runs(runs), is_stratified=True, typical=self._typical)
         return self.scorer.score(looks, 0)
 
 
@@ -125,7 +123,7 @@ class RowsAsUsers:
     def __init__(self, events: Events, primary: Replayed, arms: int) -> None:
         scope, metric, kind = primary.summing.scope, primary.summing.metric, primary.summing.kind
         value = kind.rows(events, metric, scope.placed(events))[VALUE]
-        look = np.maximum(scope.timeline.tail(scope.looks).index_of(events.time), 0)
+        look = np.maximum(scope.timeline.tail(scope.looks).index_at(events.time), 0)
         blank_is_zero = kind.is_rate or not metric.value
         kept = ~np.isnan(value) | blank_is_zero
         value = np.nan_to_num(value[kept])

@@ -105,7 +105,7 @@ def _split_job(splits: list[Split], seed: int) -> _Job:
     """It gives each split's endings, and then the z-tests'."""
     sampler = splits[0].sampler
     with_within = any(each.strategy.estimate_sigmas for each in splits)
-    by_entry = any(each.stratified_from for each in splits)
+    by_entry = any(each.is_stratified for each in splits)
     typical = typical_looks(sampler, np.random.default_rng([seed, 2**33]), by_entry=by_entry)
 
     def batch(rng: Generator, runs: int) -> list[Endings]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from abcore.analysis.assignment import Assignment
+import numpy as np
+
 from abcore.analysis.scoring import Scored, Scorer
 from abcore.base.figures import level
 from abcore.base.timeline import Timeline
@@ -14,7 +15,6 @@ from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.limits import MAX_LOOKS
 from abcore.plans.plan import Plan
 from abcore.plans.spec import Strategy
-from abcore.shares.arrivals import Arrivals
 from abcore.simulation.outcomes import Cost, Endings, endings_of
 from abcore.simulation.worlds import Sampler
 from abcore.sums.looks import Looks
@@ -43,7 +43,7 @@ class Split:
     def _title(self) -> str:
         if self.method.statement:
             return f"{self.method.title} ({self.method.source})"
-        if self.strategy.stratify == "entry" or (self.stratified_from and self._is_ramped):
+        if self.strategy.stratify == "entry" or (self.is_stratified and self._is_ramped):
             return f"{self.method.title}, within entry periods"
         return f"{self.method.title}, plain difference" if self._is_ramped else self.method.title
 
@@ -56,23 +56,30 @@ class Split:
         """A method that needs steady shares is run all the same, to show what it then does."""
         if self._is_ramped and not self.method.allows_changed_shares:
             return self.strategy.stratify if self.strategy.stratify == "entry" else "none"
+        if self.strategy.stratify in (None, "auto") and self._is_large and not self._is_ramped:
+            return "none"
         return self.strategy.stratify
 
+    @property
+    def _is_large(self) -> bool:
+        """Whether a run is too large to keep sums for each entry period."""
+        sampler = self.sampler
+        is_long = sampler.world.periods > _MAX_PERIODS_APART
+        return is_long or sampler.values_in_a_run > _MAX_VALUES_APART
+
     @cached_property
-    def stratified_from(self) -> dict[int, int]:
-        if not (self._is_ramped or self.strategy.stratify == "entry"):
-            return {}
-        entered = self.sampler.users_by_look.astype(float)
-        assignment = Assignment(
-            design=self.plan.design,
-            arms=self.sampler.arms,
-            control=0,
-            timeline=self._timeline,
-            arrivals=Arrivals.of_totals(entered, self._timeline, may_skip=False),
-            entered=entered,
-            can_stratify=self.method.allows_changed_shares,
+    def is_stratified(self) -> bool:
+        """As for a real log, unless the world's users are alike whenever they enter.
+
+        Every period is split exactly, so the estimate is then the plain one, with the same spread.
+        """
+        sampler, asked = self.sampler, self._stratify
+        if asked == "none" or not self.method.allows_changed_shares:
+            return False
+        are_alike = sampler.is_fixed_cohort or (
+            sampler.is_observed_once and not sampler.world.weekday
         )
-        return assignment.stratified_from
+        return asked == "entry" or self._is_ramped or not are_alike
 
     @property
     def _timeline(self) -> Timeline:
@@ -81,7 +88,7 @@ class Split:
     @property
     def keeps_periods_apart(self) -> bool:
         """Whether its runs need sums for each entry period, which are slow and large."""
-        return bool(self.stratified_from) or self.sampler.sums_periods
+        return self.is_stratified or self.sampler.sums_periods
 
     @property
     def delta(self) -> float | None:
@@ -93,6 +100,7 @@ class Split:
         strategy, sampler = self.strategy, self.sampler
         settings = {
             "metric": "mean" if sampler.is_observed_once else sampler.world.metric,
+            "lower_is_better": False,
             "control": sampler.arms[0],
             "method": self.method.name,
             "alpha": self.alpha,
@@ -126,8 +134,7 @@ class Split:
             raise refusal("bad_strategy.users", limit=_MAX_USERS)
         if self.strategy.stratify == "entry" and not method.allows_changed_shares:
             raise refusal("strata_need_joint", method=method.name)
-        is_large = periods > _MAX_PERIODS_APART or sampler.values_in_a_run > _MAX_VALUES_APART
-        if is_large and self.keeps_periods_apart:
+        if self._is_large and self.keeps_periods_apart:
             raise refusal(
                 "bad_strategy.large_ramp", periods=_MAX_PERIODS_APART, values=_MAX_VALUES_APART
             )
@@ -145,7 +152,11 @@ class Split:
         method.require(population, self.scorer.settings)
 
     def judge(self, looks: Looks) -> Endings:
-        compared = replace(looks, stratified_from=self.stratified_from)
+        compared = replace(looks, is_stratified=self.is_stratified)
+        if looks.strata and self.strategy.stratify != "entry":
+            changes = [int(each.moment) - 1 for each in self.sampler.world.split_from]
+            may_join = ~np.isin(np.arange(looks.count), changes)
+            compared = replace(compared, strata=replace(looks.strata, may_join=may_join))
         return self._endings(self.scorer.score(compared, 0))
 
     def judge_by_z_tests(self, looks: Looks) -> Endings:

@@ -48,6 +48,8 @@ class Part:
     problem: str = "0"
     """SQL for the `Reason`, if any, why a row is not one of the table's."""
     delimiter: str = ""
+    encoding: str = ""
+    """That of text which was found not to be Unicode."""
     sheets: tuple[str, ...] = ()
     """All those of the workbook that it is from."""
     may_hold_commas: bool = True

@@ -12,6 +12,8 @@ from abcore.base.figures import quoted
 from abcore.messages import refusal, suggestion
 from abcore.parsing.labels import fold, without_missing
 from abcore.sources import limits
+from abcore.sources.files.digests import chunk_digests
+from abcore.sources.files.listing import File
 from abcore.sources.nested import add_nested_columns
 from abcore.sources.parsed import ParsedRows
 from abcore.sources.part import SAMPLE_ROWS, IrregularError, Part
@@ -20,6 +22,8 @@ FILE_COLUMN = "(file name)"
 SHEET_COLUMN = "(sheet name)"
 ORIGINS = (FILE_COLUMN, SHEET_COLUMN)
 """The columns that say where a row came from."""
+TRIMMED_COLUMN = "(exported row)"
+"""In an export's copy of the data, a number that tells apart the rows which differed."""
 _FEWEST_FROM_A_PART = 5
 T = TypeVar("T")
 
@@ -37,6 +41,8 @@ class Table:
     key: str = ""
     """Its name in a plan that has tables."""
     parsed: ParsedRows | None = None
+    repeated_files: Sequence[tuple[str, str]] = ()
+    """The name of each file that is passed over, with that of the earlier one which it copies."""
 
     @property
     def name(self) -> str:
@@ -123,10 +129,24 @@ def open_table(parts: list[Part], role: Role, key: str = "") -> Table:
     """
     if not 0 < len(parts) <= limits.MAX_FILES:
         raise refusal("file_count", count=len(parts), limit=limits.MAX_FILES)
-    table = Table(parts, role, key)
+    copies = _copies([part.origin for part in parts if part.rows])
+    parts = [part for part in parts if id(part.origin) not in copies]
+    table = Table(parts, role, key, repeated_files=list(copies.values()))
     if not with_care([table], lambda: _completed_sample(table)) and not key:
         raise refusal("no_rows", table=table.name)
     return table
+
+
+def _copies(origins: Sequence[object]) -> dict[int, tuple[str, str]]:
+    """By their ids, the files that have an earlier one's bytes, with both names."""
+    files = list({id(each): each for each in origins if isinstance(each, File)}.values())
+    sizes = Counter(file.path.stat().st_size for file in files)
+    firsts: dict[tuple[str, ...], File] = {}
+    copies = {}
+    for file in (each for each in files if sizes[each.path.stat().st_size] > 1):
+        if (first := firsts.setdefault(chunk_digests(file.path), file)) is not file:
+            copies[id(file)] = file.name, first.name
+    return copies
 
 
 def _completed_sample(table: Table) -> list[str]:

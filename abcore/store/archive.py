@@ -1,7 +1,7 @@
 """An experiment's sums as an .npz archive. Nothing is pickled, so an imported file runs no code.
 
-Format 2 adds the arrays of products, strata, ranks and arrivals, and the names of the values. Where
-they are absent, as in format 1, those fields are None. A metric's steps and segments lie under it.
+A metric's arrays are named after its place in the plan, and its steps and segments lie under it.
+A field whose arrays are absent is None.
 """
 
 import io
@@ -20,7 +20,8 @@ from abcore.sums.moments import VALUE, Moments
 from abcore.sums.products import Products
 from abcore.sums.ranks import BY_LOOK, Ranks
 
-_PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes")
+_PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes", "plain_looks")
+_VARIANTS = ("reweighted", "without_repeats")
 Arrays = Mapping[str, Any]
 _LOADING = threading.Lock()
 """NumPy parses an array's header with `ast`, which some Pythons cannot run in two threads."""
@@ -39,11 +40,12 @@ def _arrays_of(looks: Looks) -> dict[str, Any]:
     own = {name: getattr(looks, name) for name in _PLAIN_ARRAYS} | _parts(looks)
     own["names"] = np.array(looks.moments.names)
     if looks.strata:
-        own |= _named("strata", _parts(looks.strata))
+        own |= _named("strata", _parts(looks.strata) | {"may_join": looks.strata.may_join})
     if looks.ranks:
         own |= _named("ranks", looks.ranks.arrays())
-    if looks.reweighted:
-        own |= _named("reweighted", _arrays_of(looks.reweighted))
+    for name in _VARIANTS:
+        if variant := getattr(looks, name):
+            own |= _named(name, _arrays_of(variant))
     if looks.segments:
         own["segments"] = np.array(list(looks.segments))
     for name, parts in (("steps", looks.steps), ("segments", looks.segments.values())):
@@ -64,37 +66,38 @@ def _named(prefix: str, arrays: Arrays) -> dict[str, Any]:
     return {f"{prefix}.{name}": array for name, array in arrays.items() if array is not None}
 
 
-def unpacked(
-    content: bytes, names: Sequence[tuple[str, ...]]
-) -> tuple[list[Looks], Arrivals | None]:
-    """`names` are those of each metric's values, for sums that do not say."""
+def loaded(content: bytes) -> Arrays:
     with _LOADING, np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        arrays = dict(archive)
-    every = [_looks_from(arrays, str(index), own) for index, own in enumerate(names)]
+        return dict(archive)
+
+
+def unpacked(arrays: Arrays, metrics: int) -> tuple[list[Looks], Arrivals | None]:
+    every = [_looks_from(arrays, str(index)) for index in range(metrics)]
     if "arrivals.starts" not in arrays:
         return every, None
     return every, Arrivals(**_under(arrays, "arrivals", [each.name for each in fields(Arrivals)]))
 
 
-def _looks_from(arrays: Arrays, prefix: str, names: tuple[str, ...]) -> Looks:
+def _looks_from(arrays: Arrays, prefix: str) -> Looks:
     def has(part: str) -> bool:
         return f"{prefix}.{part}" in arrays
 
     def under(part: str) -> Looks:
-        return _looks_from(arrays, f"{prefix}.{part}", names)
+        return _looks_from(arrays, f"{prefix}.{part}")
 
-    names = tuple(map(str, arrays.get(f"{prefix}.names", names)))
+    names = tuple(map(str, arrays[f"{prefix}.names"]))
     own: dict[str, Any] = {name: arrays.get(f"{prefix}.{name}") for name in _PLAIN_ARRAYS}
     if has("strata.moments.users"):
-        own["strata"] = Strata(**_parts_from(arrays, f"{prefix}.strata", names))
+        may_join = arrays.get(f"{prefix}.strata.may_join")
+        own["strata"] = Strata(**_parts_from(arrays, f"{prefix}.strata", names), may_join=may_join)
     if has("ranks.ladder"):
         own["ranks"] = _ranks_from(arrays, f"{prefix}.ranks")
+    own |= {name: under(name) for name in _VARIANTS if has(f"{name}.entered")}
     steps = takewhile(lambda step: has(f"steps.{step}.entered"), count())
     segments = enumerate(arrays.get(f"{prefix}.segments", ()))
     return Looks(
         **own,
         **_parts_from(arrays, prefix, names),
-        reweighted=under("reweighted") if has("reweighted.entered") else None,
         steps=tuple(under(f"steps.{step}") for step in steps),
         segments={(str(by), str(name)): under(f"segments.{at}") for at, (by, name) in segments},
     )

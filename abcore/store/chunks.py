@@ -2,7 +2,7 @@
 
 A file is cut into chunks that are named by their content, so one that only grew costs a write of
 its end alone, and experiments that were saved from one file share it. The table `chunks` says who
-holds which, and `contents` has the bytes. Format 1 kept the bytes in `chunks`, where they may stay.
+holds which, and `contents` has the bytes.
 """
 
 import sqlite3
@@ -42,7 +42,7 @@ def keep(
     for file in files:
         for place, digest in enumerate(chunk_digests(file.path) if lacking else ()):
             if digest in lacking and digest_of(content := chunk_at(file.path, place)) == digest:
-                connection.execute("INSERT INTO chunks VALUES (?, ?, x'')", [record.id, digest])
+                connection.execute("INSERT INTO chunks VALUES (?, ?)", [record.id, digest])
                 if not _is_sound(connection, record, digest):
                     connection.execute("REPLACE INTO contents VALUES (?, ?)", [digest, content])
                 lacking.remove(digest)
@@ -60,21 +60,18 @@ def drop(connection: sqlite3.Connection, record: Record, digests: Iterable[str])
     sweep(connection)
 
 
-def sweep(connection: sqlite3.Connection) -> None:
-    """Remove the bytes that no experiment holds."""
-    connection.execute("DELETE FROM contents WHERE digest NOT IN (SELECT digest FROM chunks)")
+def sweep(connection: sqlite3.Connection, most: int = -1) -> int:
+    """Remove the bytes that no experiment holds, or `most` chunks of them. Returns how many."""
+    unheld = "SELECT digest FROM contents WHERE digest NOT IN (SELECT digest FROM chunks) LIMIT ?"
+    return connection.execute(f"DELETE FROM contents WHERE digest IN ({unheld})", [most]).rowcount
 
 
 def _bytes(connection: sqlite3.Connection, record: Record, digest: str) -> bytes:
     """Empty if the chunk is missing."""
-    query = """SELECT chunks.content, contents.rowid FROM chunks
-        LEFT JOIN contents ON contents.digest = chunks.digest AND typeof(contents.content) = 'blob'
-        WHERE experiment = ? AND chunks.digest = ?"""
-    own, row = connection.execute(query, [record.id, digest]).fetchone() or (None, None)
-    if own or row is None:
-        return own if isinstance(own, bytes) else b""
-    with connection.blobopen("contents", "content", row, readonly=True) as blob:
-        return blob.read()
+    query = """SELECT content FROM contents WHERE digest = ?2
+        AND EXISTS (SELECT 1 FROM chunks WHERE experiment = ?1 AND digest = ?2)"""
+    (content,) = connection.execute(query, [record.id, digest]).fetchone() or (None,)
+    return content if isinstance(content, bytes) else b""
 
 
 def _is_sound(connection: sqlite3.Connection, record: Record, digest: str) -> bool:

@@ -3,43 +3,24 @@
 import errno
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from abcore.messages import InputError, Message, say
+from abcore.store import migrations
+from abcore.store.schema import TABLES, VERSION, format_of, table_names
 
-VERSION = 2
 _APPLICATION_ID = 0x41424352  # "ABCR"
 _WAIT_SECONDS = 60
 _CHECKED_WHOLE_BELOW_BYTES = 64 * 2**20
 _NO_ROOM = (errno.EFBIG, errno.ENOSPC, errno.EDQUOT)
-_TABLES = {
-    "experiments": """
-        id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL,
-        hypothesis TEXT NOT NULL, archived INTEGER NOT NULL, revision INTEGER NOT NULL,
-        created_at TEXT NOT NULL, updated_at TEXT NOT NULL, checked_at TEXT NOT NULL,
-        follow TEXT, stale TEXT, files TEXT NOT NULL, measured TEXT NOT NULL, sums BLOB NOT NULL""",
-    "chunks": """
-        experiment INTEGER NOT NULL REFERENCES experiments ON DELETE CASCADE,
-        digest TEXT NOT NULL, content BLOB NOT NULL, PRIMARY KEY (experiment, digest)""",
-    "history": """
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        experiment INTEGER NOT NULL REFERENCES experiments ON DELETE CASCADE,
-        at TEXT NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL, due REAL""",
-}
-_ADDED_TABLES = {
-    "earlier": """
-        experiment INTEGER PRIMARY KEY REFERENCES experiments ON DELETE CASCADE,
-        updated_at TEXT NOT NULL, checked_at TEXT NOT NULL, follow TEXT, stale TEXT,
-        files TEXT NOT NULL, measured TEXT NOT NULL, sums BLOB NOT NULL""",
-    "contents": "digest TEXT PRIMARY KEY, content BLOB NOT NULL",
-    "waiting": "key TEXT PRIMARY KEY, content TEXT NOT NULL",
-    "holds": "webhook TEXT PRIMARY KEY, until REAL NOT NULL, reason TEXT NOT NULL",
-}
-"""Format 1 has none of these. They come with the first write."""
+_SETTINGS = """
+    PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY;
+    PRAGMA secure_delete = ON; BEGIN"""
 
 
 class StoreError(InputError):
@@ -62,39 +43,65 @@ def damaged(what: Message) -> StoreError:
 def transaction(path: Path, what: Message, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """All of it happens or none does. `what` is the store's name in messages."""
     try:
-        with closing(_connect(path, write=write)) as connection:
-            connection.row_factory = sqlite3.Row
-            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; BEGIN")
+        with closing(_begun(path, write=write)) as connection:
             is_new = _is_new(connection, what)
             if write:
                 _begin_writing(connection, path, what, is_new=is_new)
-            else:
-                _create_missing_tables(connection, "TEMP TABLE")
+            elif is_new:
+                _create_tables(connection, "TEMP TABLE")
+            elif format_of(connection) < VERSION:
+                migrations.show_as_current(connection)
             yield connection
             connection.execute("COMMIT")
     except (sqlite3.Error, OSError) as error:
         raise StoreError(say(_cause(error), what=what)) from None
 
 
-def _connect(path: Path, *, write: bool) -> sqlite3.Connection:
+def _begun(path: Path, *, write: bool) -> sqlite3.Connection:
     """Reading a store that does not exist yet finds it empty, and creates nothing."""
     if write:
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        _create_private(path)
     target = path if write or path.exists() else ":memory:"
-    return sqlite3.connect(target, timeout=_WAIT_SECONDS, isolation_level=None)
+    try:
+        return _connected(target, _SETTINGS)
+    except sqlite3.Error as error:
+        if write or _cause(error) != "full_disk":
+            raise
+        # Readers share an index in a file. One that has the store to itself keeps it in memory.
+        return _connected(target, f"PRAGMA locking_mode = EXCLUSIVE; {_SETTINGS}")
+
+
+def _connected(target: Path | str, settings: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(target, timeout=_WAIT_SECONDS, isolation_level=None)
+    connection.row_factory = sqlite3.Row
+    try:
+        connection.executescript(f"{settings}; SELECT 1 FROM sqlite_master LIMIT 1")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def _create_private(path: Path) -> None:
+    """SQLite gives its other files the same mode. Access that only a group was given is kept."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not path.exists():
+        path.touch(0o600)
+    elif path.stat().st_mode & stat.S_IROTH:
+        with suppress(PermissionError):  # It is someone else's.
+            path.chmod(path.stat().st_mode & stat.S_IRWXU)
 
 
 def _is_new(connection: sqlite3.Connection, what: Message) -> bool:
     (owner,) = connection.execute("PRAGMA application_id").fetchone()
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    tables = _tables(connection)
+    version, tables = format_of(connection), table_names(connection)
     if not (owner or version or tables):
         return True
     if owner != _APPLICATION_ID:
         raise StoreError(say("foreign_store", what=what))
     if version > VERSION:
         raise StoreError(say("newer_store", what=what, found=version, known=VERSION))
-    if not tables >= _TABLES.keys():
+    if not tables >= (TABLES.keys() if version == VERSION else migrations.TABLES_OF_EVERY_FORMAT):
         raise damaged(what)
     return False
 
@@ -108,22 +115,18 @@ def _begin_writing(
     connection.execute("BEGIN IMMEDIATE")
     if _is_new(connection, what):  # Another writer may have made it while this one waited.
         connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        _create_tables(connection, "TABLE")
     else:
         _check_sound(connection, path, what)
-    _create_missing_tables(connection, "TABLE")
+        if format_of(connection) == VERSION:
+            return
+        migrations.upgrade(connection)
     connection.execute(f"PRAGMA user_version = {VERSION}")
 
 
-def _tables(connection: sqlite3.Connection) -> set[str]:
-    listed = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-    return {name for (name,) in listed}
-
-
-def _create_missing_tables(connection: sqlite3.Connection, kind: str) -> None:
-    present = _tables(connection)
-    for name, columns in (_TABLES | _ADDED_TABLES).items():
-        if name not in present:
-            connection.execute(f"CREATE {kind} {name} ({columns})")
+def _create_tables(connection: sqlite3.Connection, kind: str) -> None:
+    for name, columns in TABLES.items():
+        connection.execute(f"CREATE {kind} {name} ({columns})")
 
 
 def _check_sound(connection: sqlite3.Connection, path: Path, what: Message) -> None:

@@ -9,7 +9,7 @@ from abcore.messages import Message, refusal
 from abcore.sources.files.listing import Extent
 from abcore.sources.table import Role
 
-EntryKind = Literal["plan", "data", "state", "decision", "about"]
+EntryKind = Literal["plan", "data", "state", "decision", "about", "export"]
 MAX_NAME = 100
 MAX_TEXT = 2000
 MAX_TAGS = 20

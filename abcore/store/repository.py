@@ -15,10 +15,11 @@ from typing import Any
 from abcore.analysis.measured import Measured
 from abcore.messages import InputError, Message, refusal, say, suggestion
 from abcore.sources.files.listing import File
-from abcore.store import chunks, codec, versions, waiting
-from abcore.store.database import damaged, store_path, transaction
+from abcore.store import chunks, codec, migrations, reserve, versions, waiting
+from abcore.store.database import StoreError, damaged, store_path, transaction
 from abcore.store.judged import Judged
 from abcore.store.record import Entry, Record, StoredFile
+from abcore.store.schema import format_of
 from abcore.store.waiting import Waiting
 
 _BROKEN_ARCHIVE = (EOFError, zipfile.BadZipFile, zlib.error)
@@ -82,7 +83,7 @@ class Store:
                 assert row
                 sums = row.pop("sums")
                 digest = hashlib.sha256(sums if isinstance(sums, bytes) else b"")
-                digest.update(ascii([row, *map(tuple, history)]).encode())
+                digest.update(ascii([row, *history]).encode())
                 found.append((row["id"], row["name"], digest.hexdigest()))
         return found
 
@@ -124,18 +125,20 @@ class Store:
     def read(self, name: str) -> tuple[Record, Measured]:
         with self.transaction() as connection:
             row, history = _rows(connection, name)
+            version = format_of(connection)
         if row is None:
             raise self._no_such(name)
         with doubting(name):
-            return codec.decode(row, history)
+            return migrations.decoded(row, history, version)
 
     def read_earlier(self, name: str) -> tuple[Record, Measured] | None:
-        """As it was before its data were last changed by hand, with today's name and history."""
+        """As it was before its data were last changed, with today's name and history."""
         with self.transaction() as connection:
             row, history = _rows(connection, name)
             earlier = row and versions.earlier_columns(connection, row["id"])
+            version = format_of(connection)
         with doubting(name):
-            return codec.decode(row | earlier, history) if row and earlier else None
+            return migrations.decoded(row | earlier, history, version) if row and earlier else None
 
     def write(
         self,
@@ -168,12 +171,25 @@ class Store:
             chunks.keep(connection, record, files, versions.earlier_chunks(connection, record.id))
             for entry in entries:
                 _add_entry(connection, record, entry, is_due=announce and entry.kind == "state")
+        if self.path == store_path():  # An export needs none.
+            reserve.keep(self.path)
         return replace(record, revision=revision, history=(*record.history, *entries))
 
     def delete(self, name: str) -> None:
         """Works on an experiment that is too damaged to load."""
         if not (self.has(name) or self.waiting_as(name)):
             raise self._no_such(name)
+        try:
+            self._delete(name, chunks_at_once=-1)
+        except StoreError as error:
+            if error.said.code != "full_disk":
+                raise
+            reserve.give_up(self.path)
+            shutil.rmtree(self.path.with_name("parsed"), ignore_errors=True)
+            self._delete(name, chunks_at_once=1)
+
+    def _delete(self, name: str, *, chunks_at_once: int) -> None:
+        """Each transaction needs room for all that it wipes, and gives it back when it ends."""
         with self.transaction(write=True) as connection:
             found = connection.execute("SELECT id FROM experiments WHERE key = ?", [_key(name)])
             for (id,) in found.fetchall():
@@ -181,7 +197,10 @@ class Store:
                 self.judged.forget(id)
                 shutil.rmtree(self.parsed_folder(id), ignore_errors=True)
             waiting.remove(connection, _key(name))
-            chunks.sweep(connection)
+            swept = chunks.sweep(connection, chunks_at_once)
+        while swept == chunks_at_once:
+            with self.transaction(write=True) as connection:
+                swept = chunks.sweep(connection, chunks_at_once)
 
     def drop_damaged_chunks(self, record: Record) -> bool:
         """So that good data can take their place. Returns whether the copy lacks any."""
@@ -210,11 +229,11 @@ class Store:
 
 def _rows(
     connection: sqlite3.Connection, name: str
-) -> tuple[dict[str, Any] | None, list[sqlite3.Row]]:
+) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
     """The experiment's, and its history's."""
     row = connection.execute("SELECT * FROM experiments WHERE key = ?", [_key(name)]).fetchone()
     query = "SELECT at, kind, detail FROM history WHERE experiment = ? ORDER BY id"
-    return row and dict(row), connection.execute(query, [row and row["id"]]).fetchall()
+    return row and dict(row), list(map(dict, connection.execute(query, [row and row["id"]])))
 
 
 def _changed(record: Record) -> InputError:

@@ -1,4 +1,4 @@
-"""The version that an experiment had before its data were last changed by hand."""
+"""The version that an experiment had before its data were last changed."""
 
 import json
 import sqlite3

@@ -1,4 +1,4 @@
-"""From one metric's sums to a contrast: plain, or within entry periods once shares have changed."""
+"""From one metric's sums to a contrast: plain, or within entry periods."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from abcore.sums.linear import Estimator, weighted_cross, weighted_squares
 from abcore.sums.looks import Looks
 from abcore.sums.products import symmetric
 from abcore.sums.stratified import stratified
+from abcore.sums.switched import as_stored
 
 PLAIN_MEAN = Estimator()
 
@@ -20,12 +21,12 @@ def contrast_of(
 ) -> Contrast:
     both = [control, arm]
     contrast = _plain(looks, both, estimator)
-    since = looks.stratified_from.get(arm, looks.count)
-    if looks.strata and since < looks.count:
-        contrast = stratified(contrast, looks.moments[both], looks.strata[both], estimator, since)
+    if looks.is_stratified and looks.strata:
+        within = stratified(contrast, looks.moments[both], looks.strata[both].joined(), estimator)
+        contrast = as_stored(within, looks.plain_looks_of(control, arm))
     if not looks.typical:
         return contrast
-    typical = replace(looks.typical, stratified_from=looks.stratified_from)
+    typical = replace(looks.typical, is_stratified=looks.is_stratified)
     by_run = contrast_of(typical, control, arm, estimator).covariance
     return contrast if by_run is None else replace(contrast, covariance=by_run.sum(0))
 
@@ -41,6 +42,7 @@ def _plain(looks: Looks, both: list[int], estimator: Estimator) -> Contrast:
         users=moments.users,
         nonzero=moments.nonzero,
         mean=np.where(moments.users > 0, linear.mean, np.nan),
+        unadjusted=np.where(moments.users > 0, linear.unadjusted, np.nan),
         squares=weighted_squares(moments, weights, linear.mean),
         cross=weighted_cross(moments, weights),
         covariance=_covariance(looks, both, weights),

@@ -28,6 +28,12 @@ class Contrast:
     """Where `users` counts clusters, the users in them."""
     effective: Floats | None = None
     """How many clusters of equal size each side is worth."""
+    unadjusted: Floats | None = None
+    """Where `mean` is adjusted for covariates: the means without that."""
+    plain: "Contrast | None" = None
+    """Where users are compared within entry periods: the comparison of all users at once."""
+    plain_looks: int = 0
+    """How many of the first looks are those of `plain` all the same. See `sums.switched`."""
 
     @property
     def people(self) -> Floats:
@@ -37,12 +43,25 @@ class Contrast:
     @property
     def observed(self) -> "Contrast":
         """The plain comparison of all users, whatever their entry periods."""
-        return self
+        return self.plain or self
+
+    @property
+    def observed_mean(self) -> Floats:
+        """Each side's level as the rows have it, with no weights and no covariate."""
+        observed = self.observed
+        return observed.mean if observed.unadjusted is None else observed.unadjusted
 
     @property
     def is_stratified(self) -> Bools:
         """By look: whether users are compared within entry periods."""
-        return np.zeros(self.users.shape[-1], bool)
+        is_late = np.arange(self.users.shape[-1]) >= self.plain_looks
+        return is_late & (self.plain is not None)
+
+    @property
+    def is_adjusted(self) -> Bools:
+        """By look: whether the estimate is of other means than the observed ones."""
+        is_same = np.isclose(self.mean, self.observed_mean, rtol=1e-9, atol=0, equal_nan=True)
+        return np.asarray(~is_same.all(0))
 
     @cached_property
     def estimate(self) -> Floats:

@@ -26,6 +26,8 @@ class Linear:
     """Arrays start with an axis of two: the control, then the arm."""
 
     mean: Floats
+    unadjusted: Floats
+    """The means before any covariate is taken out."""
     weights: Floats
     """Shaped like the moments' means."""
     widening: Floats | float = 1.0
@@ -50,14 +52,16 @@ class Estimator:
         about = moments if means is None else replace(moments, mean=means)
         sides = clusters.per_user(about)
         mean, gradient = self.estimate(sides)
-        weights = sides.vector(gradient, otherwise=0)
+        unadjusted, weights = mean, sides.vector(gradient, otherwise=0)
         if self.adjust and covariates_among(moments.names):
             pooled = clusters.per_user(moments.pooled(0))
             slope = slopes(pooled, pooled.vector(self.estimate(pooled)[1], otherwise=0))
             centre = pooled if means is None else clusters.per_user(about.pooled(0))
             mean = mean - (slope * (sides.mean - centre.mean)).sum(-1)
             weights -= slope
-        linear = Linear(mean=mean, weights=clusters.on_totals(weights, about))
+        linear = Linear(
+            mean=mean, unadjusted=unadjusted, weights=clusters.on_totals(weights, about)
+        )
         if not clusters.are_clusters(moments):
             return linear
         factor, effective = clusters.unevenness(moments)

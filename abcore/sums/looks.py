@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from abcore.base.arrays import Floats
+from abcore.base.arrays import Bools, Floats, Ints
 from abcore.sums.clusters import members
 from abcore.sums.covariates import covariates_among
 from abcore.sums.moments import Moments
 from abcore.sums.products import Products
 from abcore.sums.ranks import Ranks
+
+USERS_AN_ARM_IN_A_STRATUM = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,13 +24,44 @@ class Strata:
     products: Products | None = None
     """Of the strata that have users at the looks that it covers."""
     by_age: Moments | None = None
+    may_join: Bools | None = None
+    """By stratum: whether it may be joined to the one before. Without it, none is."""
 
     def __getitem__(self, arms: Any) -> "Strata":
-        return Strata(moments=self.moments[arms], products=self.products and self.products[arms])
+        products = self.products and self.products[arms]
+        return Strata(moments=self.moments[arms], products=products, may_join=self.may_join)
 
     def head(self, count: int) -> "Strata":
         products = self.products and self.products.head(count)
-        return Strata(moments=self.moments.head(count), products=products)
+        return Strata(moments=self.moments.head(count), products=products, may_join=self.may_join)
+
+    def joined(self) -> "Strata":
+        """With each stratum that has few users joined to the next, where that is allowed."""
+        if self.may_join is None:
+            return self
+        arms, strata, *_, looks = self.moments.users.shape
+        users = self.moments.users.sum(0).reshape(strata, -1, looks).mean(1)
+        firsts = firsts_of_joined(users, self.may_join, arms)
+        if len(firsts) == strata:
+            return self
+        products = self.products and self.products.joined(firsts)
+        return Strata(moments=self.moments.joined(firsts), products=products)
+
+
+def firsts_of_joined(users: Floats, may_join: Bools, arms: int) -> Ints:
+    """The strata that start a run with enough users. `users` are by stratum and look.
+
+    A stratum of n users loses about 1/n of what they say, and all of it if an arm has none. A run
+    is counted as it stood when the next user came, so that later data never move an earlier cut.
+    """
+    has_later_users = np.logical_or.accumulate(users[::-1] > 0)[::-1]
+    so_far = np.vstack([np.zeros(users.shape[1]), users.cumsum(0)])
+    firsts = [0]
+    for stratum, look in enumerate(has_later_users.argmax(1).tolist()[1:], 1):
+        gathered = so_far[stratum, look] - so_far[firsts[-1], look]
+        if not may_join[stratum] or gathered >= USERS_AN_ARM_IN_A_STRATUM * arms:
+            firsts.append(stratum)
+    return np.array(firsts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,15 +87,18 @@ class Looks:
     """At the last look, the value in each period since entry, over the users of that age."""
     products: Products | None = None
     strata: Strata | None = None
-    """Kept only where a comparison may need them."""
-    stratified_from: Mapping[int, int] = field(default_factory=dict)
-    """By arm, the index of the look from which it is compared within entry periods."""
+    is_stratified: bool = False
+    """Whether arms are compared within entry periods, where the sums allow it."""
+    plain_looks: Ints | None = None
+    """For every two arms, how many looks are compared plainly all the same. See `switched`."""
     typical: "Looks | None" = None
     """A few runs with their products, whose covariance all the simulated runs share."""
     ranks: Ranks | None = None
     """Of a quantile, whose moments are those of the values at or below it."""
     reweighted: "Looks | None" = None
     """A quantile's stand-in for strata: the same, with every arm weighted to one mix of them."""
+    without_repeats: "Looks | None" = None
+    """The same with each repeated row counted once, if the plan does not say whether it should."""
     steps: "tuple[Looks, ...]" = ()
     """Of a funnel: those before the last."""
     segments: "Mapping[tuple[str, str], Looks]" = field(default_factory=dict)
@@ -93,6 +129,9 @@ class Looks:
     def is_fixed_cohort(self) -> bool:
         return has_no_arrivals(self.entered)
 
+    def plain_looks_of(self, control: int, arm: int) -> int:
+        return 0 if self.plain_looks is None else int(self.plain_looks[control, arm])
+
     def with_segments(self, segments: "Mapping[tuple[str, str], Looks]") -> "Looks":
         """Those that have users."""
         return replace(
@@ -113,6 +152,7 @@ class Looks:
             strata=self.strata and self.strata.head(count),
             ranks=self.ranks and self.ranks.head(count),
             reweighted=self.reweighted and self.reweighted.head(count),
+            without_repeats=self.without_repeats and self.without_repeats.head(count),
             steps=tuple(each.head(count) for each in self.steps),
             segments={key: each.head(count) for key, each in self.segments.items()},
             extremes=None,
@@ -130,7 +170,8 @@ class Looks:
         strata = None
         if each := [run.strata for run in runs if run.strata]:
             moments = Moments.stack([run.moments for run in each], 2)
-            strata = Strata(moments=moments, products=_stacked([run.products for run in each], 2))
+            products = _stacked([run.products for run in each], 2)
+            strata = Strata(moments=moments, products=products, may_join=each[0].may_join)
         return Looks(
             moments=Moments.stack([run.moments for run in runs], 1),
             products=_stacked([run.products for run in runs], 1),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from abcore.base.arrays import Floats, divide, previous
+from abcore.base.arrays import Floats, Ints, divide, previous
 
 VALUE = "value"
 """The one name that every vector has."""
@@ -147,6 +147,23 @@ class Moments:
             carried=carried,
         )
 
+    def joined(self, firsts: Ints) -> "Moments":
+        """As `pooled` along the second axis, for each run of groups that starts at `firsts`."""
+        users, users_before = self.users[..., None], previous(self.users)[..., None]
+        mean, offset = joined_mean(self.mean, users, firsts)
+        carried, carried_offset = joined_mean(self.carried, users_before, firsts)
+        between = outer(users * offset, offset)
+        between_looks = outer(users_before * previous(offset, axis=-2), carried_offset)
+        return Moments(
+            names=self.names,
+            users=np.add.reduceat(self.users, firsts, 1),
+            nonzero=np.add.reduceat(self.nonzero, firsts, 1),
+            mean=mean,
+            squares=np.add.reduceat(self.squares + between, firsts, 1),
+            cross=np.add.reduceat(self.cross + between_looks, firsts, 1),
+            carried=carried,
+        )
+
     def scaled(self, name: str, by: Floats) -> "Moments":
         """The same users, with one of their values multiplied by a factor for each look."""
         factor = self.vector({name: by}, otherwise=1)
@@ -164,3 +181,11 @@ def _pooled_mean(means: Floats, weights: Floats, axis: int) -> tuple[Floats, Flo
     shares = divide(weights, weights.sum(axis, keepdims=True), 0)
     mean = (shares * means).sum(axis, keepdims=True)
     return mean.squeeze(axis), np.where(weights > 0, means - mean, 0)
+
+
+def joined_mean(means: Floats, weights: Floats, firsts: Ints) -> tuple[Floats, Floats]:
+    """The weighted mean of each run along the second axis, and each group's distance from it."""
+    lengths = np.diff(firsts, append=means.shape[1])
+    shares = divide(weights, np.add.reduceat(weights, firsts, 1).repeat(lengths, 1), 0)
+    mean = np.add.reduceat(shares * means, firsts, 1)
+    return mean, np.where(weights > 0, means - mean.repeat(lengths, 1), 0)

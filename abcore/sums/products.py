@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from abcore.base.arrays import Floats, Ints, divide
-from abcore.sums.moments import Moments, outer
+from abcore.sums.moments import Moments, joined_mean, outer
 from abcore.sums.steps import Steps
 
 MOST_LOOKS = 120
@@ -88,6 +88,17 @@ class Products:
             users=users,
             between=self.between + other.between + of_gap,
             carried=self.carried + share * gap,
+        )
+
+    def joined(self, firsts: Ints) -> "Products":
+        """As `Moments.joined`. Runs that start past the last group are left out."""
+        firsts, users = firsts[firsts < self.users.shape[1]], self.users[..., None, None]
+        carried, offset = joined_mean(self.carried, users, firsts)
+        offset_then = np.einsum("...ssv->...sv", offset)[..., None, :]
+        return Products(
+            users=np.add.reduceat(self.users, firsts, 1),
+            between=np.add.reduceat(self.between + outer(users * offset_then, offset), firsts, 1),
+            carried=carried,
         )
 
     def weighted(self, weights: Floats) -> Floats:

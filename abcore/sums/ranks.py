@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 import scipy
 
-from abcore.base.arrays import Bools, Floats, Ints, divide, previous
+from abcore.base.arrays import Bools, Floats, Ints, divide
 from abcore.sums.contrast import Contrast
 
 _DISTANCES = np.r_[1:18:2, 19:35:0.5, 35:50, 50:70:2.5, 70, 80, 100, 120] / 10
 RUNGS = np.r_[-_DISTANCES[::-1], 0, _DISTANCES]
 """In standard errors of a share, from the quantile's own."""
 MIDDLE = len(_DISTANCES)
+_NEAR = np.flatnonzero(np.abs(RUNGS) <= 4)
+_A_STRETCH_ABOVE = np.searchsorted(RUNGS, RUNGS[_NEAR] + 0.55)
+"""Even in the smallest arm that has a band, such rungs are more than one rank apart."""
 PERCENTILES = np.arange(1, 100) / 100
 FEWEST_BEYOND = 10
 BY_LOOK = ("ladder", "worth", "people")
@@ -68,22 +71,10 @@ class Ranked(Contrast):
     shares of values at or below them, which tell how alike two looks are."""
 
     ranks: Ranks
-    plain: "Ranked | None" = None
-    """Where users are weighted for their entry periods from some look on: without the weights."""
-    applies: Bools | None = None
-    """By look: whether they are."""
 
     @property
     def people(self) -> Floats:
         return self.ranks.people
-
-    @property
-    def observed(self) -> Contrast:
-        return self.plain or self
-
-    @property
-    def is_stratified(self) -> Bools:
-        return super().is_stratified if self.applies is None else self.applies
 
     @property
     def degrees_of_freedom(self) -> Floats:
@@ -94,9 +85,10 @@ class Ranked(Contrast):
         return np.maximum(fewest - 1, 1)
 
     @property
-    def correlation(self) -> Floats:
-        is_switch = self.is_stratified != previous(self.is_stratified)
-        return np.where(is_switch, np.nan, super().correlation)
+    def has_ties(self) -> Bools:
+        """By look: whether one value fills a good stretch of ranks near either arm's quantile."""
+        ladder = self.ranks.ladder
+        return np.asarray((ladder[..., _NEAR] == ladder[..., _A_STRETCH_ABOVE]).any((0, -1)))
 
     @property
     def has_few_beyond(self) -> Bools:

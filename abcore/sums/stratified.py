@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from abcore.base.arrays import Bools, Floats, divide, previous
+from abcore.base.arrays import Floats, divide, previous
 from abcore.sums import clusters
 from abcore.sums.contrast import Contrast
 from abcore.sums.covariates import ROUNDING
@@ -21,45 +21,33 @@ from abcore.sums.products import Products, symmetric
 
 @dataclass(frozen=True, kw_only=True)
 class Stratified(Contrast):
-    """Plain until a look, and within entry periods from it on."""
+    """Its means are weighted so that both sides have the same mix of entry periods."""
 
-    plain: Contrast
-    applies: Bools
-    """By look."""
     own_variance: Floats
     """Each side's part of the variance, from its own residuals."""
     pooled_variance: Floats
     with_look_before: Floats
     """The covariance."""
 
-    @property
-    def observed(self) -> Contrast:
-        return self.plain
-
-    @property
-    def is_stratified(self) -> Bools:
-        return self.applies
-
     @cached_property
     def mean_variance(self) -> Floats:
-        return np.where(self.applies, self.own_variance, self.plain.mean_variance)
+        return self.own_variance
 
     @cached_property
     def variance(self) -> Floats:
-        larger = np.maximum(self.own_variance.sum(0), self.pooled_variance)
-        return np.where(self.applies, larger, self.plain.variance)
+        larger: Floats = np.maximum(self.own_variance.sum(0), self.pooled_variance)
+        return larger
 
     @property
     def degrees_of_freedom(self) -> Floats:
         sizes = self.users if self.effective is None else np.minimum(self.users, self.effective)
-        return np.where(self.applies, sizes.min(0) - 1, self.plain.degrees_of_freedom)
+        fewest: Floats = sizes.min(0)
+        return fewest - 1
 
     @property
     def correlation(self) -> Floats:
         spread = np.sqrt(self.own_variance.sum(0))
-        inside = divide(self.with_look_before, previous(spread) * spread)
-        inside = np.where(previous(self.applies), inside, np.nan)
-        return np.where(self.applies, inside, self.plain.correlation)
+        return divide(self.with_look_before, previous(spread) * spread)
 
 
 class _Terms:
@@ -123,44 +111,24 @@ class _Terms:
         return symmetric((scale[..., None] * pairs * scale[..., None, :]).sum((0, 1)))
 
 
-def stratified(
-    plain: Contrast, whole: Moments, strata: Strata, estimator: Estimator, since: int
-) -> Stratified:
-    """`since` is the index of the first look that is compared within entry periods."""
+def stratified(plain: Contrast, whole: Moments, strata: Strata, estimator: Estimator) -> Stratified:
+    """The comparison of two arms within these strata. `whole` are their sums over all strata."""
     terms = _Terms(whole, strata.moments, estimator)
-    applies = np.arange(plain.users.shape[-1]) >= since
     users = terms.total(strata.moments.users)
-
-    def spliced(inside: Floats, before: Floats) -> Floats:
-        return np.where(applies, inside, before)
-
-    members = None
-    if plain.members is not None:
-        members = spliced(terms.total(clusters.members(strata.moments)), plain.members)
-    inside = terms.covariance(strata.products) if strata.products else None
+    members = None if plain.members is None else terms.total(clusters.members(strata.moments))
     return Stratified(
-        users=spliced(users, plain.users),
-        nonzero=spliced(terms.total(strata.moments.nonzero), plain.nonzero),
-        mean=spliced(np.where(users > 0, terms.linear.mean, np.nan), plain.mean),
-        squares=spliced(terms.total(terms.squares), plain.squares),
+        users=users,
+        nonzero=terms.total(strata.moments.nonzero),
+        mean=np.where(users > 0, terms.linear.mean, np.nan),
+        squares=terms.total(terms.squares),
         cross=plain.cross,
-        covariance=spliced_covariance(plain.covariance, inside, since),
+        covariance=terms.covariance(strata.products) if strata.products else None,
+        within=plain.within,
         is_observed_once=plain.is_observed_once,
         members=members,
         effective=plain.effective,
         plain=plain,
-        applies=applies,
         own_variance=(terms.scale**2 * terms.squares).sum(1),
         pooled_variance=terms.pooled_variance(),
         with_look_before=terms.with_look_before(),
     )
-
-
-def spliced_covariance(plain: Floats | None, inside: Floats | None, since: int) -> Floats | None:
-    """Nothing is known between a look before the switch and one after."""
-    if plain is None or inside is None or inside.shape[-1] <= since:
-        return plain[..., :since, :since] if plain is not None and since else None
-    both = np.full(inside.shape, np.nan)
-    both[..., :since, :since] = plain[..., :since, :since]
-    both[..., since:, since:] = inside[..., since:, since:]
-    return both

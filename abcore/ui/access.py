@@ -8,12 +8,12 @@ import time
 from typing import Any
 
 import streamlit as st
-from streamlit.errors import StreamlitAPIException, StreamlitSecretNotFoundError
+from streamlit.errors import StreamlitAPIException
 
 from abcore.base import sharing
 from abcore.messages import refusal, say
 from abcore.ui import doors, session
-from abcore.ui.modes import is_shared, may_edit
+from abcore.ui.modes import is_shared, may_edit, oidc_settings
 
 __all__ = [
     "is_shared",
@@ -31,13 +31,6 @@ _SECONDS_FOR_A_WRONG_GUESS = 1.0
 def require_editing() -> None:
     if not may_edit():
         raise refusal("view_only")
-
-
-def _oidc() -> Any:
-    try:
-        return st.secrets.get("auth")
-    except StreamlitSecretNotFoundError:
-        return None
 
 
 def _verified_email() -> str:
@@ -77,7 +70,7 @@ def require_login() -> None:
     """Returns only for a visitor who may enter. The router and every page call it."""
     if not is_shared() or _has_given_the_password():
         return
-    auth, user = _oidc(), st.user.to_dict()
+    auth, user = oidc_settings(), st.user.to_dict()
     if auth and user.get("is_logged_in") and sharing.allows_email(_verified_email()):
         return
     with st.container(horizontal_alignment="center"), st.container(width=420):

@@ -24,7 +24,8 @@ _LOGIN_SECONDS = 7 * 86_400
 _TICKET_SECONDS = 600
 _VISITOR_SECONDS = 365 * 86_400
 _LARGEST_MESSAGE_BYTES = 2**20
-_SERVERS_OWN = re.compile(r"/(_stcore|media|component|app/static)(/|$)")
+_SERVERS_OWN = re.compile(r"/(_stcore|(?<!/static/)media|component|app/static)(/|$)")
+"""Users' files are under /media, and Streamlit's own fonts under /static/media."""
 _NEEDED_TO_LOG_IN = re.compile(r"(/[\w-]+)*/_stcore/(health|host-config|stream)")
 
 

@@ -82,7 +82,7 @@ def uploaded(label: str, name: str, *, help: str = _FORMATS) -> list[File]:
     arrived = st.file_uploader(label, accept_multiple_files=True, key=turn["key"], help=help)
     if arrived:
         turn["key"] = f"{name}:{uuid.uuid4().hex}"
-    return [uploads.kept(each) for each in arrived]
+    return [uploads.taken(each) for each in arrived]
 
 
 def first_files() -> None:

@@ -1,8 +1,10 @@
 """Whether this server is shared, and whether its visitors may change things."""
 
 import threading
+from typing import Any
 
 import streamlit as st
+from streamlit.errors import StreamlitSecretNotFoundError
 
 from abcore.base import sharing
 
@@ -15,8 +17,18 @@ def note_address(address: str | None) -> None:
         _reached_from_outside.set()
 
 
+def oidc_settings() -> Any:
+    """The section `[auth]` of Streamlit's secrets, if there is one."""
+    try:
+        return st.secrets.get("auth")
+    except StreamlitSecretNotFoundError:
+        return None
+
+
 def is_shared() -> bool:
-    return _reached_from_outside.is_set() or sharing.is_shared(st.get_option("server.address"))
+    if _reached_from_outside.is_set() or oidc_settings():
+        return True
+    return sharing.is_shared(st.get_option("server.address"))
 
 
 def may_edit() -> bool:

@@ -2,8 +2,9 @@
 
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -83,17 +84,26 @@ def table(rows: Sequence[Row]) -> None:
     html(markup.table(rows))
 
 
+def for_visitor(remarks: Iterable[Note]) -> list[Note]:
+    """Rows, ids and SQL are quoted only to those who may edit, and so could export them anyway."""
+    return [replace(note, said=_for_visitor(note.said)) for note in remarks]
+
+
+def _for_visitor(message: Message) -> Message:
+    return message.revealed() if access.may_edit() else message
+
+
 def notes(remarks: Sequence[Note]) -> None:
     if remarks:
-        html(markup.notes(remarks))
+        html(markup.notes(for_visitor(remarks)))
 
 
 def problem(message: Message) -> None:
-    html(markup.problem(message))
+    html(markup.problem(_for_visitor(message)))
 
 
 def field_problem(message: Message) -> None:
-    html(markup.field_problem(message))
+    html(markup.field_problem(_for_visitor(message)))
 
 
 def reading(sentence: str) -> None:

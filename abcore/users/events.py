@@ -1,11 +1,12 @@
 """Clean events: what reading gives, and what metrics are worked out from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from abcore.base.arrays import Bools, Floats, Ints
+from abcore.base.clock import clock_of
 from abcore.base.timeline import NEVER, Timeline
 from abcore.messages import Message
 from abcore.plans.quantity import Quantity
@@ -16,7 +17,7 @@ from abcore.shares.strata import EntryStrata
 
 @dataclass(frozen=True, kw_only=True)
 class Events:
-    """All the rows of some users, who are numbered from 0. Times are exact, in ticks."""
+    """All the rows of some users, who are numbered from 0. Times are instants."""
 
     arm: Ints
     """By user: an index into the arms."""
@@ -34,15 +35,19 @@ class Events:
     """By row."""
     values: Mapping[Quantity, Floats]
     """By row. NaN is a value that was not recorded."""
+    is_repeat: Bools | None = None
+    """By row: whether it repeats an earlier row, where the plan does not say if those count."""
+    timezone: str = "UTC"
 
     @property
     def randomised_at(self) -> Ints:
-        """By user: the entry of the user, or of the first user of the cluster."""
-        if self.cluster is None:
-            return self.entry
-        first = np.full(self.cluster.max(initial=0) + 1, NEVER)
-        np.minimum.at(first, self.cluster, self.entry)
-        return first[self.cluster]
+        """By user, in ticks: the entry of the user, or of the first user of the cluster."""
+        entry = self.entry
+        if self.cluster is not None:
+            first = np.full(self.cluster.max(initial=0) + 1, NEVER)
+            np.minimum.at(first, self.cluster, entry)
+            entry = first[self.cluster]
+        return clock_of(self.timezone).ticks(entry)
 
     @property
     def unit(self) -> Ints:
@@ -56,6 +61,13 @@ class Events:
         apart = self.cluster * (segment.max(initial=0) + 1) + segment
         return np.unique(apart, return_inverse=True)[1]
 
+    def without_repeats(self) -> "Events":
+        """With the repeated rows' values as not recorded."""
+        if self.is_repeat is None:
+            return self
+        values = {q: np.where(self.is_repeat, np.nan, each) for q, each in self.values.items()}
+        return replace(self, values=values)
+
     def of_users(self, chosen: Bools) -> "Events":
         rows = chosen[self.user]
         return Events(
@@ -65,6 +77,7 @@ class Events:
             cluster=None if self.cluster is None else self.cluster[chosen],
             user=(chosen.cumsum() - 1)[self.user[rows]],
             time=self.time[rows],
+            timezone=self.timezone,
             values={quantity: each[rows] for quantity, each in self.values.items()},
         )
 
@@ -83,6 +96,7 @@ class Events:
             traits=_concatenated([each.traits for each in shards]),
             user=np.concatenate(users),
             time=np.concatenate([each.time for each in shards]),
+            timezone=shards[0].timezone,
             values=_concatenated([each.values for each in shards]),
         )
 
@@ -107,6 +121,8 @@ class EventLog:
     date_only: frozenset[str] = frozenset()
     """The tables whose rows have no time of day. A log's one table has the empty name."""
     has_entry_times: bool = True
+    has_repeats: bool = False
+    """Whether any of the shards' `is_repeat` rows has a value."""
     binary: frozenset[Quantity] = frozenset()
     """The quantities whose every value is 0 or 1."""
     identify: Callable[[int], Message | None] = lambda key: None

@@ -9,7 +9,7 @@ import pyarrow as pa
 from abcore.base.arrays import Ints
 from abcore.messages import Note, note, refusal
 from abcore.parsing import missing
-from abcore.parsing.labels import fold_label, natural_order
+from abcore.parsing.labels import fold_label, is_total, natural_order
 from abcore.plans.limits import MAX_SEGMENTS
 from abcore.rows.codes import BLANK, LabelCodes
 from abcore.rows.scan import ENOUGH_USERS, Scanner
@@ -19,6 +19,8 @@ from abcore.sources.workspace import numbers_of
 
 TINY = -2
 """In place of an arm, for a label that is taken for a typing slip."""
+FOOTER = -3
+"""The same for the label of a row of totals, in a file that has no time to tell one by."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ def arms_of(shards: Shards[Rows], scanner: Scanner, tracker: Tracker) -> Groups:
     labels = scanner.arms.names
     of_label = np.full(len(labels) + 1, BLANK, np.int16)
     real = [code for code in range(len(labels)) if scanner.some_users.get(code)]
-    notes = []
+    notes: list[Note] = []
     seen = [labels[code] for code in real]
-    false = [
+    false: list[tuple[int, int, Note | None]] = [
         (code, BLANK, note("outside_label", label=labels[code]))
         for code in real
         if is_no_arm(labels[code], seen, tracker)
@@ -59,7 +61,7 @@ def arms_of(shards: Shards[Rows], scanner: Scanner, tracker: Tracker) -> Groups:
         if code in real:
             of_label[code] = instead
             real.remove(code)
-            notes.append(why)
+            notes += filter(None, [why])
     for label in (labels[code] for code in real):
         if len(real) > 2 and _may_mean_no_arm(label) and fold_label(label) != "none":
             notes.append(note("missing_arm", label=label))
@@ -75,13 +77,15 @@ def _may_mean_no_arm(label: str) -> bool:
     return fold_label(label) in missing.PERHAPS_LABELS
 
 
-def _false_arms(shards: Shards[Rows], labels: list[str]) -> list[tuple[int, int, Note]]:
+def _false_arms(shards: Shards[Rows], labels: list[str]) -> list[tuple[int, int, Note | None]]:
     """The code of each label that is no arm, what it is instead, and why."""
     sizes, shared, totals = np.sum(list(shards.map(partial(_label_sizes, len(labels)))), axis=0)
-    found = []
+    found: list[tuple[int, int, Note | None]] = []
     for code, (label, users) in enumerate(zip(labels, sizes, strict=True)):
         if _may_mean_no_arm(label) and shared[code] > users / 2:
             found.append((code, BLANK, note("blank_arm", level="info", label=label)))
+        elif is_total(label) and 0 < users < min(ENOUGH_USERS, sizes.max() / 2):
+            found.append((code, FOOTER, None))
         elif 0 < users < min(ENOUGH_USERS, 0.01 * totals[code]):
             found.append((code, TINY, note("tiny_arm", label=label, users=users)))
     return found

@@ -1,5 +1,6 @@
 """From one shard's rows to its users and their outcomes."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from abcore.base.arrays import Bools, Floats, Ints
-from abcore.base.timeline import DAY, FROM_THE_START, NEVER, SECOND, period_of
+from abcore.base.clock import Clock, clock_of
+from abcore.base.timeline import FROM_THE_START, NEVER, SECOND, period_of
 from abcore.plans.quantity import Quantity, Timing
 from abcore.rows.account import parts_at, tables_of
 from abcore.rows.codes import BLANK
@@ -16,8 +18,9 @@ from abcore.rows.shards import Rows
 from abcore.shares.arrivals import Entries
 from abcore.sources.reasons import Reason
 from abcore.users.events import Events
-from abcore.users.groups import TINY, Groups, numbered_keys, numbered_users
+from abcore.users.groups import FOOTER, TINY, Groups, numbered_keys, numbered_users
 from abcore.users.membership import NO_ARM, Chosen, Exposures, chosen
+from abcore.users.repeats import exact_repeats, has_event_id, repeats_across_files
 from abcore.users.tally import Tally
 
 
@@ -31,10 +34,13 @@ class EntryRules:
     slots: Mapping[Quantity, tuple[str, ...]]
     """The columns that hold each quantity. The first is the primary outcome."""
     unit: str
+    timezone: str
     start: int
-    drop_duplicates: tuple[int, ...]
-    """Like the other numbers here, these are tables'."""
-    has_event_ids: bool
+    """In ticks."""
+    drop_duplicates: Mapping[int, bool | None]
+    """By a table's number, what the plan says. The other numbers here are tables' too."""
+    stacked: tuple[int, ...]
+    """Their files may overlap."""
     shared_keys: tuple[int, ...]
     """Of rounded ids that stand for several users."""
     date_only: tuple[int, ...]
@@ -45,8 +51,14 @@ class EntryRules:
     """These have one row a user."""
     choosing_users: tuple[int, ...] = ()
     """Those of them that have filters. A user counts only with a row that passes."""
-    keeps_first_arm: bool = False
+    keeps_first_arm: bool = True
     """Of a user who is seen in several. Otherwise such a user is left out."""
+    lists_rows: bool = False
+    """Whether to keep the places of the rows on which the result depends."""
+
+    @property
+    def clock(self) -> Clock:
+        return clock_of(self.timezone)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,20 +86,8 @@ class _Membership:
         return np.where(self.entry < NEVER, by_unit[self.cluster], otherwise).astype(by_unit.dtype)
 
 
-def resolve_if_plain(rules: EntryRules, rows: Rows) -> tuple[Events | Rows, Tally]:
-    """A shard that has users of several arms stays as rows, and tallies only their first arms."""
-    tally = Tally.empty(len(rules.arms.names))
-    kept, arm = _without_slips(rules, rows, tally)
-    found = _membership(rules, kept, arm)
-    first_entries = _entries(rules, found.units.entry, found.units.first_arm)
-    if found.units.is_torn.any():
-        waiting = Tally.empty(len(rules.arms.names))
-        return rows, replace(waiting, first_entries=first_entries, has_waiting_rows=True)
-    tally.first_entries = first_entries
-    return _events(rules, found, kept, tally), tally
-
-
 def resolve(rules: EntryRules, rows: Rows) -> tuple[Events, Tally]:
+    """A shard's users with their events, and what they add to the account of the whole log."""
     tally = Tally.empty(len(rules.arms.names))
     rows, arm = _without_slips(rules, rows, tally)
     return _events(rules, _membership(rules, rows, arm), rows, tally), tally
@@ -106,6 +106,8 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         cluster=None if found.cluster is None else found.cluster[is_member],
         user=(is_member.cumsum() - 1).astype(np.int32)[found.user[outcomes]],
         time=rows["time"][outcomes],
+        timezone=rules.timezone,
+        is_repeat=rows["is_repeat"][outcomes] if "is_repeat" in rows else None,
         values={
             quantity: np.concatenate([rows[slot][outcomes] for slot in slots])
             for quantity, slots in rules.slots.items()
@@ -113,6 +115,10 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         },
     )
     _tally_users(tally, found, is_member, rows)
+    if rules.lists_rows:
+        looks_back = bool(events.traits) or found.cluster is not None
+        is_needed = is_member[found.user] & (looks_back | ~found.is_before)
+        tally.needed_places.append(rows["place"][is_needed])
     if rules.outcome_tables:
         has_row = np.zeros(len(is_member), bool)
         has_row[found.user[np.isin(tables_of(rows["place"]), rules.outcome_tables)]] = True
@@ -125,7 +131,7 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         events = _lengthened(events, panel_periods)
         entry_of_unit = np.full(len(entry_of_unit), SECOND)
     else:
-        _tally_times(tally, events.time, rules.unit)
+        _tally_times(tally, rules, events.time, rows["place"][outcomes])
     tally.entries = _entries(rules, entry_of_unit, arm_of_unit)
     if (events.entry == FROM_THE_START).any():
         appeared = np.full(found.units.count, NEVER)
@@ -138,7 +144,8 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
 
 def _entries(rules: EntryRules, time: Ints, arm: Ints) -> Entries:
     counts = chosen((arm != NO_ARM) & (time < NEVER))
-    return Entries.of(time[counts], arm[counts], arms=len(rules.arms.names), unit=rules.unit)
+    ticks = rules.clock.ticks(time[counts])
+    return Entries.of(ticks, arm[counts], arms=len(rules.arms.names), unit=rules.unit)
 
 
 def _tally_users(tally: Tally, found: _Membership, is_member: Bools, rows: Rows) -> None:
@@ -157,17 +164,11 @@ def _tally_users(tally: Tally, found: _Membership, is_member: Bools, rows: Rows)
 
 def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, Ints]:
     """The rows, and their arms, less tiny arms, shared ids and any duplicates to be dropped."""
-    repeats = _repeats(rows, at_any_time=rules.has_event_ids)
-    tally.duplicates = tally.kept_duplicates = len(repeats)
-    if len(repeats):
-        places = rows["place"][np.isin(rows["print"], rows["print"][repeats])]
-        tally.repeating_parts = set(np.unique(parts_at(places)).tolist())
     arm = rules.arms.of_label.take(rows["arm"])
-    reason = np.where(arm == TINY, np.uint8(Reason.TINY_ARM), np.uint8(0))
-    if rules.drop_duplicates:
-        is_dropped = np.isin(tables_of(rows["place"][repeats]), rules.drop_duplicates)
-        reason[repeats[is_dropped]] = Reason.DUPLICATE
-        tally.kept_duplicates = int((~is_dropped).sum())
+    reason = np.zeros(len(arm), np.uint8)
+    if (arm < BLANK).any():
+        reason[arm == TINY], reason[arm == FOOTER] = Reason.TINY_ARM, Reason.FOOTER
+    rows = _with_repeats_marked(rules, rows, reason, tally)
     if rules.attributes:
         _by_attributes(rules, rows, reason, tally)
     if rules.shared_keys:
@@ -177,6 +178,29 @@ def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, I
     tally.ledger.enter(reason, rows["place"])
     kept = reason == 0
     return {name: column[kept] for name, column in rows.items()}, arm[kept]
+
+
+def _with_repeats_marked(rules: EntryRules, rows: Rows, reason: Ints, tally: Tally) -> Rows:
+    """Give a reason to the repeats that are dropped, and mark those that the plan leaves open."""
+    repeats = exact_repeats(rows)
+    if rules.stacked:
+        repeats = np.union1d(repeats, repeats_across_files(rows, rules.stacked))
+    if not len(repeats):
+        return rows
+    tally.repeating_parts = set(np.unique(parts_at(rows["place"][repeats])).tolist())
+    table, is_resent = tables_of(rows["place"][repeats]), has_event_id(rows, repeats)
+
+    def is_told(answer: bool | None) -> Bools:
+        return np.isin(
+            table, [own for own, said in rules.drop_duplicates.items() if said is answer]
+        )
+
+    is_dropped = is_resent | is_told(True)
+    reason[repeats[is_dropped]] = Reason.DUPLICATE
+    tally.resent, tally.kept_duplicates = int(is_resent.sum()), int((~is_dropped).sum())
+    is_repeat = np.zeros(len(reason), bool)
+    is_repeat[repeats[~is_dropped & is_told(None)]] = True
+    return rows | {"is_repeat": is_repeat}
 
 
 def _by_attributes(rules: EntryRules, rows: Rows, reason: Ints, tally: Tally) -> None:
@@ -190,28 +214,11 @@ def _by_attributes(rules: EntryRules, rows: Rows, reason: Ints, tally: Tally) ->
             reason[~np.isin(rows["key"], keys)] = Reason.FILTERED
 
 
-def _repeats(rows: Rows, *, at_any_time: bool) -> Ints:
-    """The rows that are the same as an earlier one, in every column of the file."""
-    prints = np.sort(rows["print"])
-    repeated = prints[1:][prints[1:] == prints[:-1]]
-    if not len(repeated):
-        return np.zeros(0, np.intp)
-    suspects = np.flatnonzero(np.isin(rows["print"], repeated))
-    # Hashes can collide, so the times and the numbers are compared too, bit for bit.
-    compared = [name for name in rows if name == "print" or name.startswith("m")]
-    compared += [] if at_any_time else ["time"]
-    columns = [rows[name][suspects].view(np.uint64) for name in compared]
-    order = np.lexsort([rows["time"][suspects], *columns])  # The earliest is the one to keep.
-    earlier, later = order[:-1], order[1:]
-    is_same = np.all([column[later] == column[earlier] for column in columns], axis=0)
-    return suspects[later[is_same]]
-
-
 def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
     """A user enters at the first row that has an arm."""
     user, keys = numbered_keys(rows["key"])
     count, time = len(keys), rows["time"]
-    is_early = (time < rules.start) & (time != FROM_THE_START)
+    is_early = (time < rules.clock.instants(np.array(rules.start))) & (time != FROM_THE_START)
     exposed = chosen((arm != BLANK) & ~is_early)
     units = users = Exposures(count=count, unit=user[exposed], arm=arm[exposed], time=time[exposed])
     cluster = None
@@ -222,7 +229,7 @@ def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
         cluster[user] = by_row
     counts_from = users.entry.take(user)
     if rules.date_only:
-        by_day = np.maximum(users.entry // DAY * DAY, FROM_THE_START).take(user)
+        by_day = rules.clock.midnight_before(users.entry).take(user)
         counts_from = np.where(
             np.isin(tables_of(rows["place"]), rules.date_only), by_day, counts_from
         )
@@ -290,21 +297,31 @@ def _lengthened(events: Events, periods: int) -> Events:
         entry=np.full(len(events.entry), SECOND),
         user=np.tile(events.user, periods),
         time=np.repeat(np.arange(1, periods + 1) * SECOND, len(events.user)),
+        is_repeat=None if events.is_repeat is None else np.tile(events.is_repeat, periods),
     )
 
 
-def _tally_times(tally: Tally, time: Ints, unit: str) -> None:
+def _tally_times(tally: Tally, rules: EntryRules, time: Ints, places: Ints) -> None:
     if not len(time):
         return
-    tally.last = int(time.max())
-    period = period_of(time, unit)
+    ticks = rules.clock.ticks(time)
+    tally.last, period = int(ticks.max()), period_of(ticks, rules.unit)
+    if len(rules.drop_duplicates) == 1:  # There is only one table.
+        tally.rows_by_table[0] = _counted(period)
+        return
+    table = tables_of(places)
+    for number in np.flatnonzero(np.bincount(table)).tolist():
+        tally.rows_by_table[number] = _counted(period[table == number])
+
+
+def _counted(period: Ints) -> Counter[int]:
     first = period.min()
     if period.max() - first > 10**6:
         seen, sizes = np.unique(period, return_counts=True)
     else:
         sizes = np.bincount(period - first)
         seen, sizes = np.flatnonzero(sizes) + first, sizes[sizes > 0]
-    tally.rows_by_period.update(dict(zip(seen.tolist(), sizes.tolist(), strict=True)))
+    return Counter(dict(zip(seen.tolist(), sizes.tolist(), strict=True)))
 
 
 def _tally_values(tally: Tally, events: Events, is_first_row: Bools) -> None:
@@ -312,6 +329,8 @@ def _tally_values(tally: Tally, events: Events, is_first_row: Bools) -> None:
         is_recorded = ~np.isnan(column)
         if is_recorded.any():
             tally.recorded.add(quantity)
+        if events.is_repeat is not None:
+            tally.repeats_with_values += int(np.count_nonzero(events.is_repeat & is_recorded))
         if quantity.steps:
             steps = np.flatnonzero(np.bincount(column[is_recorded].astype(np.intp)))
             tally.steps_seen.update((quantity, step) for step in steps.tolist())

@@ -25,14 +25,16 @@ class Tally:
     """Shaped (2, arms): the units that left each arm, and those that came to it from another."""
     entries: Entries
     """Of the units that count."""
-    first_entries: Entries
-    """Of all units, each in its first arm."""
     appearances: Entries
     """Where assignments have no times: when the units first had an event."""
     ledger: Ledger = field(default_factory=Ledger)
     used: int = 0
-    duplicates: int = 0
+    needed_places: list[Ints] = field(default_factory=list)
+    resent: int = 0
+    """Rows that are left out for having an earlier event's id."""
     kept_duplicates: int = 0
+    repeats_with_values: int = 0
+    """Of those, the ones that a metric counts, and of which the plan says nothing."""
     repeating_parts: set[int] = field(default_factory=set)
     """The numbers of those that have a row which is the same as another, in any part."""
     listed_twice: dict[int, tuple[int, int]] = field(default_factory=dict)
@@ -47,11 +49,10 @@ class Tally:
     without_cluster: int = 0
     without_rows: int = 0
     """Assigned users who have no event at all."""
-    has_waiting_rows: bool = False
-    first_arms_changed: bool = False
     last: int = -NEVER
     """The time of the last outcome."""
-    rows_by_period: Counter[int] = field(default_factory=Counter)
+    rows_by_table: dict[int, Counter[int]] = field(default_factory=dict)
+    """For each table, its rows that count in each period."""
     recorded: set[Quantity] = field(default_factory=set)
     steps_seen: set[tuple[Quantity, int]] = field(default_factory=set)
     """Funnels with the numbers of their steps."""
@@ -66,9 +67,12 @@ class Tally:
             blanks=np.zeros(arms, int),
             moves=np.zeros((2, arms), int),
             entries=Entries.none(arms),
-            first_entries=Entries.none(arms),
             appearances=Entries.none(arms),
         )
+
+    @property
+    def rows_by_period(self) -> Counter[int]:
+        return sum(self.rows_by_table.values(), Counter[int]())
 
     @property
     def has_one_way_moves(self) -> bool:
@@ -81,11 +85,12 @@ class Tally:
         self.blanks = self.blanks + other.blanks
         self.moves = self.moves + other.moves
         self.entries += other.entries
-        self.first_entries += other.first_entries
         self.appearances += other.appearances
         self.ledger.merge(other.ledger)
         self.used += other.used
-        self.duplicates += other.duplicates
+        self.needed_places += other.needed_places
+        self.resent += other.resent
+        self.repeats_with_values += other.repeats_with_values
         self.kept_duplicates += other.kept_duplicates
         self.repeating_parts |= other.repeating_parts
         for table, (count, key) in other.listed_twice.items():
@@ -95,9 +100,9 @@ class Tally:
         self.shared_clusters += other.shared_clusters
         self.mixed_clusters += other.mixed_clusters
         self.without_cluster += other.without_cluster
-        self.has_waiting_rows |= other.has_waiting_rows
         self.last = max(self.last, other.last)
-        self.rows_by_period.update(other.rows_by_period)
+        for table, by_period in other.rows_by_table.items():
+            self.rows_by_table.setdefault(table, Counter()).update(by_period)
         self.recorded |= other.recorded
         self.steps_seen |= other.steps_seen
         self.without_rows += other.without_rows

@@ -78,14 +78,13 @@ def funnel_section(analysis: Analysis, scored: Scored) -> Section:
 
 def distribution_section(analysis: Analysis, scored: Scored) -> Section:
     about = "The share of each arm at or below each value, with all the data. It only describes."
-    if scored.looks.reweighted and scored.looks.stratified_from:
-        about += " Every arm is weighted to the same mix of entry periods."
+    if analysis.assignment.changed:
+        about += " The shares changed, so one arm's users are newer than another's."
     return Section(title="Distribution" + _of_metric(analysis, scored), about=about, rows=[])
 
 
 def pairs_section(analysis: Analysis) -> Section:
     renamed = {"Users (arm vs control)": "Users", "Control": "Other's value"}
-    renamed["Observed (arm vs control)"] = "Observed"
     rows = []
     for pair in analysis.pairs:
         row = _row(analysis, analysis.primary, pair.arm, pair.band, is_part=False)

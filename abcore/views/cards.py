@@ -45,6 +45,7 @@ _DOUBTS = {
     "stale": "Stale: its source cannot be read",
     "guardrail_broken": "A guardrail is broken",
     "unknown_direction": "Unclear whether a rise is good",
+    "repeats_decide": "Repeated rows decide the result",
     "multiple_arms": "Users were seen in several arms",
 }
 _CAUSES = {"reversal": "The effect changed sides", "split_changed": _DOUBTS["split_changed"]}

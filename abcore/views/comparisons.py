@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from abcore.analysis.direction import is_undirected
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.health.doubts import doubts_of
 from abcore.inference.bands import Band
 from abcore.inference.rules import standing
-from abcore.metrics.kind import MetricKind
 from abcore.plans.metric import Metric
 from abcore.views.naming import Effect, effect_of, levels_of, margin_of, title_of
 
@@ -33,8 +33,9 @@ class Comparison:
     users: str
     clusters: str
     """Empty unless clusters were randomised."""
-    observed: str
-    """The means of all users, where the levels are weighted by entry period. Otherwise empty."""
+    is_adjusted: bool
+    """Whether the difference and the lift allow for entry periods or a covariate. The levels never
+    do."""
     control_level: str
     arm_level: str
     difference: Effect
@@ -70,8 +71,8 @@ def comparison(
 ) -> Comparison:
     """With `is_part`, the band is of a step or a segment, which has no role of its own."""
     metric, kind = scored.metric.described if is_part else scored.metric, scored.kind
-    control_users, arm_users = band.contrast.people[:, look - 1]
-    control_mean, arm_mean = band.contrast.mean[:, look - 1]
+    control_users, arm_users = band.contrast.observed.people[:, look - 1]
+    control_mean, arm_mean = band.contrast.observed_mean[:, look - 1]
     control_level, arm_level = levels_of(control_mean, arm_mean, kind)
     role = metric.role
     if metric.is_guardrail and metric.margin:
@@ -84,7 +85,7 @@ def comparison(
         arm=analysis.arms[arm],
         users=f"{arm_users:,.0f} vs {control_users:,.0f}",
         clusters=_clusters(band, look),
-        observed=_observed(band, look, kind),
+        is_adjusted=bool(band.contrast.is_adjusted[look - 1]),
         control_level=control_level,
         arm_level=arm_level,
         difference=effect_of(band, look, kind, as_lift=False),
@@ -95,6 +96,10 @@ def comparison(
     )
     if analysis.decision.cause in ("sample_ratio", "split_changed"):
         return replace(found, status=Status("Not trusted", "alert"))
+    is_directed = scored.metric.role != "info" or not is_undirected(scored.metric, analysis.plan)
+    if found.status.tone in ("good", "bad") and not is_directed:
+        words = "Higher" if found.status.tone == "good" else "Lower"
+        return replace(found, status=Status(words, "neutral"))
     if found.status.tone in ("good", "bad") and doubts_of(analysis):
         return replace(found, status=Status(f"{found.status.words}, in doubt", "alert"))
     return found
@@ -106,15 +111,25 @@ def _ends(band: Band, look: int, *, as_lift: bool) -> Ends | None:
 
 
 def _clusters(band: Band, look: int) -> str:
-    control, arm = band.contrast.users[:, look - 1]
+    control, arm = band.contrast.observed.users[:, look - 1]
     return "" if band.contrast.members is None else f"{arm:,.0f} vs {control:,.0f}"
 
 
-def _observed(band: Band, look: int, kind: MetricKind) -> str:
-    if not band.contrast.is_stratified[look - 1]:
+def adjustment(analysis: Analysis) -> str:
+    """What the lifts of the scorecard allow for, in a sentence. It is empty if none is adjusted."""
+    if not any(each.is_adjusted for each in comparisons(analysis)):
         return ""
-    control, arm = band.contrast.observed.mean[:, look - 1]
-    return " vs ".join(reversed(levels_of(control, arm, kind)))
+    causes = []
+    if analysis.assignment.is_stratified:
+        causes.append("when users entered")
+    if any(each.looks.has_covariate for each in analysis.metrics):
+        causes.append("what was known of users at entry")
+    said = (
+        f"Values are as observed. The lift and difference are adjusted for {' and '.join(causes)}"
+    )
+    if analysis.assignment.changed:
+        return f"{said}. The shares changed, so the values themselves are no fair comparison."
+    return f"{said}, so they can differ from the gap between the values."
 
 
 def comparisons(analysis: Analysis) -> list[Comparison]:

@@ -9,7 +9,7 @@ from abcore.analysis.judged import Analysis
 from abcore.messages import Message, Note
 from abcore.views import colours
 from abcore.views.bars import bars_of
-from abcore.views.comparisons import comparisons
+from abcore.views.comparisons import adjustment, comparisons
 from abcore.views.naming import standing_title
 from abcore.views.options import as_title
 from abcore.views.prospects import Figure, progress_of
@@ -103,6 +103,7 @@ def scorecard(analysis: Analysis) -> Markup:
         title=standing_title(analysis),
         comparisons=found,
         bars=bars_of(found),
+        adjustment=adjustment(analysis),
         names_metrics=len(analysis.metrics) > 1 or bool(analysis.plan.primary.name),
     )
 

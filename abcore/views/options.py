@@ -34,6 +34,8 @@ _TITLES = {name: option.title for name, option in _DECLARED.items()} | {
     "horizon": HORIZON_QUESTION,
     "metric": KIND_OF_METRIC,
     "attach": "Allow them, and read them now",
+    "full": "Read everything again",
+    "all_data": "With every row and column",
     "accept_source": "Accept the source as it is",
 }
 _LABELS: dict[str, Mapping[str, str]] = {
@@ -52,7 +54,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "etc": "Explore, then commit (ETC)",
         "ucb": "Upper confidence bound (UCB)",
     },
-    "stratify": {"auto": "Once shares change", "entry": "From the start", "none": "Never"},
+    "stratify": {"auto": "Wherever possible", "entry": "In every period", "none": "Never"},
     "two_arm_users": {"drop": "Leave them out", "first": "Keep in the first arm"},
     "date_order": {"dmy": "Day first", "mdy": "Month first"},
     "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
@@ -65,6 +67,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "attributes": "Attributes of users",
     },
     "lower_is_better": {"yes": "Yes: lower is better", "no": "No: higher is better"},
+    "drop_duplicates": {"yes": "Yes: count each row once", "no": "No: each is a real event"},
     "sheet": {ANY: "* All of them"},
     "currency": {ANY: "* All are in one"},
     "covariate": {PRE_EXPOSURE: "The metric before exposure"},
@@ -97,6 +100,8 @@ def as_title(option: str, value: str = "") -> str:
     title = _TITLES.get(option) or option.replace("_", " ").capitalize()
     if (option, value) == ("lower_is_better", "no"):
         return "“Higher is better”"
+    if (option, value) == ("drop_duplicates", "no"):
+        return "“The repeats are real events”"
     if option == "metric" and (kind := KINDS.get(value)):
         is_alone = sum(each.family == kind.family for each in KINDS.values()) == 1
         return f"“{title}” set to “{kind.family}”" + ("" if is_alone else f" and “{kind.title}”")
@@ -163,7 +168,8 @@ def _table_changes(before: Plan, after: Plan) -> list[str]:
                 written(own[name].get(key, option.default or "not set")) for own in (was, now)
             )
             if old != new:
-                said.append(f"{option.title.lower()} of {quoted(name)} from {old} to {new}")
+                values = "" if key == "query" else f" from {old} to {new}"
+                said.append(f"{option.title.lower()} of {quoted(name)}{values}")
     return said
 
 
@@ -199,7 +205,7 @@ def offered_split(settings: Mapping[str, Any]) -> str:
     return f"{' / '.join(arm for arm, _ in design.split)}: {', then '.join(stages)}"
 
 
-def plan_rows(analysis: Analysis) -> list[Row]:
+def plan_rows(analysis: Analysis, *, with_queries: bool = False) -> list[Row]:
     """The columns first."""
     decision, settings = analysis.plan.decision, analysis.plan.to_dict()
     shown = {name: _shown(settings, name) for name in settings if name not in ("fixed", "tables")}
@@ -213,7 +219,8 @@ def plan_rows(analysis: Analysis) -> list[Row]:
     names = sorted(
         shown, key=lambda name: (OPTIONS[name].stage > Stage.READ, name not in _SHOWN_FIRST)
     )
-    tables = written_tables(analysis.plan.without_folders().tables)
+    plan = analysis.plan if with_queries else analysis.plan.without_queries()
+    tables = written_tables(plan.without_folders().tables)
     rows = [
         {"Setting": f"Table {quoted(name)}", "Value": _table(own)} for name, own in tables.items()
     ]

@@ -55,7 +55,7 @@ def payload(analysis: Analysis) -> dict[str, Any]:
             {"code": note.code, "message": note.message, "level": note.level}
             for note in analysis.notes
         ],
-        "plan": analysis.plan.document(),
+        "plan": analysis.plan.without_queries().document(),
         "reading": reading_sentence(analysis),
         "guessed": measured.guessed,
         "rows": _rows(measured.account),

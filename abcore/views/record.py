@@ -17,6 +17,7 @@ _KINDS = {
     "state": "Verdict and health",
     "decision": "Team's decision",
     "about": "Description",
+    "export": "Exported",
 }
 
 

@@ -53,7 +53,7 @@ def report_html(
         band_charts=_band_charts(analysis),
         parts=_parts(analysis),
         age_chart=has_ages(analysis) and _chart(details.age_chart(analysis, arm)),
-        shares_chart=bool(analysis.assignment.switched)
+        shares_chart=bool(analysis.assignment.changed)
         and has_arrivals(analysis)
         and _chart(shares_chart(analysis)),
         guarantee=guarantee_of(analysis),

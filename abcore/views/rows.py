@@ -25,14 +25,15 @@ def band_row(band: Band, look: int) -> dict[str, Any]:
 
 
 def design_row(band: Band, look: int) -> dict[str, Any]:
-    """What differs from `band_row` under clusters, or within entry periods."""
+    """What differs from `band_row` under clusters, a covariate or entry periods."""
     at, contrast = look - 1, band.contrast
     return {
         "users_control": int(contrast.people[0, at]),
         "users_arm": int(contrast.people[1, at]),
         "within_entry_periods": bool(contrast.is_stratified[at]),
-        "observed_control": finite(contrast.observed.mean[0, at]),
-        "observed_arm": finite(contrast.observed.mean[1, at]),
+        "observed_control": finite(contrast.observed_mean[0, at]),
+        "observed_arm": finite(contrast.observed_mean[1, at]),
+        "adjusted": bool(contrast.is_adjusted[at]),
     }
 
 

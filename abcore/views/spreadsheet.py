@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,14 +11,16 @@ from abcore.reading.result import Reading
 from abcore.views.rows import flat_rows
 
 _STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # The last four are the full-width forms.
+_CONTROL_CODE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""All but the line end, and with those that turn the direction of writing around."""
 
 
 def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Text loses its control codes, and gets a leading apostrophe if it could run as a formula."""
     if not isinstance(cell, str):
         return cell
-    is_formula = cell.lstrip().startswith(_STARTS_A_FORMULA) or cell.startswith(("\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+    text = _CONTROL_CODE.sub(" ", cell)
+    return f"'{text}" if text.lstrip().startswith(_STARTS_A_FORMULA) else text
 
 
 def safe_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:

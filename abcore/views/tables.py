@@ -17,9 +17,8 @@ def figures_of(each: Comparison) -> Row:
         "Clusters": each.clusters,
         "Control": each.control_level,
         "Value": each.arm_level,
-        "Observed (arm vs control)": each.observed,
         "Difference": str(each.difference),
-        "Lift": str(each.lift),
+        "Lift": str(each.lift) + (", adjusted" if each.is_adjusted else ""),
         "Status": each.status.words,
     }
 

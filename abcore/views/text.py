@@ -8,10 +8,11 @@ import tomli_w
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.segments import heterogeneity
+from abcore.base.figures import printable
 from abcore.messages import Note
 from abcore.messages.message import as_flag
 from abcore.views.breakdowns import Section, finding, sections
-from abcore.views.comparisons import comparisons
+from abcore.views.comparisons import adjustment, comparisons
 from abcore.views.naming import standing_title
 from abcore.views.options import as_title
 from abcore.views.prospects import gains
@@ -24,11 +25,6 @@ _WIDTH = 100
 _NO_MENTIONS = str.maketrans({"<": "<\u200b", "@": "@\u200b"})
 """A space of no width keeps <!channel> and @here from calling anyone."""
 _INERT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'", "@": "@\u200b"})
-
-
-def printable(text: str) -> str:
-    """Users' text must not carry a terminal's control codes."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
 
 
 def paragraph(text: str, indent: str = "") -> str:
@@ -49,7 +45,10 @@ def blocks(*parts: str) -> str:
 
 
 def note_lines(notes: Iterable[Note]) -> str:
-    lines = [f"{'Warning' if note.is_warning else 'Note'}: {note.message}" for note in notes]
+    """For the owner's own terminal, so with their private clauses."""
+    lines = [
+        f"{'Warning' if note.is_warning else 'Note'}: {note.said.revealed()}" for note in notes
+    ]
     return printable("\n".join(paragraph(line, "  ") for line in lines))
 
 
@@ -82,6 +81,7 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
         "\n".join(paragraph(str(figure), "  ") for figure in gains(analysis)),
         note_lines(notes),
         f"{standing_title(analysis)}\n{table(comparison_rows(analysis))}",
+        paragraph(adjustment(analysis)),
         *map(_section, sections(analysis)),
         paragraph(reading_sentence(analysis)),
         table(account_rows(analysis.measured.account)),
@@ -96,7 +96,8 @@ def chat_summary(analysis: Analysis, name: str, notes: Sequence[Note]) -> str:
     for each in comparisons(analysis):
         who = f"{each.arm}, {each.metric}" if len(analysis.metrics) > 1 else each.arm
         levels = f"{each.arm_level} vs {each.control_level}"
-        lines.append(f"• {who}: {levels}, {each.effect}. {each.status.words}.")
+        effect = f"{'adjusted ' if each.is_adjusted else ''}{each.effect}"
+        lines.append(f"• {who}: {levels}, {effect}. {each.status.words}.")
     differing = [each for each in heterogeneity(analysis, analysis.primary) if each.look]
     lines += [finding(analysis, each) for each in differing]
     lines += map(str, gains(analysis))

@@ -67,12 +67,6 @@ def label_of(verdict: Verdict) -> str:
     return LABELS[verdict.outcome] + (": in doubt" if is_in_doubt else "")
 
 
-def bare_headline(analysis: Analysis) -> str:
-    """As it would be without its doubts."""
-    headline, _ = words_for(analysis)
-    return headline + (" (provisional)" if analysis.is_provisional else "")
-
-
 def _doubted(headline: str, decision: Decision, doubts: Sequence[Doubt]) -> str:
     first, *others = doubts
     more = f" (and {counted(len(others), 'more doubt')})" if others else ""
@@ -128,7 +122,7 @@ def guarantee_of(analysis: Analysis) -> str:
     method = method_name(analysis.method)
     if cluster := analysis.plan.design.cluster_column:
         method += f", randomised by {cluster}"
-    if analysis.assignment.stratified_from:
+    if analysis.assignment.is_stratified:
         method += ", within entry periods"
     return f"{method}: at most a {_promise(analysis)}. {kind}."
 

@@ -199,3 +199,21 @@ def test_no_secret_reaches_a_store_an_export_a_report_or_a_message(shop, cli, ho
     for secret in (servers.PASSWORD, token, f"1:{shop.url.port}"):
         assert secret not in str(said)
         assert not any(secret.encode() in content for content in files)
+
+
+def test_behind_pgbouncer_the_next_client_finds_the_connection_as_it_was(monkeypatch):
+    state = """SELECT pg_backend_pid(), (SELECT count(*) FROM pg_prepared_statements),
+        (SELECT string_agg(name || setting, ' ' ORDER BY name) FROM pg_settings)"""
+    with servers.postgresql() as server, servers.pgbouncer(server) as pooler:
+        fill(server, TABLES)
+        monkeypatch.setenv("ABCORE_DB_SHOP", servers.url_of(pooler))
+        with pooler.connect() as application:
+            before = application.exec_driver_sql(state).one()
+            application.rollback()
+            result = abcore.analyze(plan=plan_with())
+            assert application.exec_driver_sql(state).one() == before
+            application.rollback()
+            refusal_of(query="select 1 / 0")
+            assert application.exec_driver_sql(state).one()[1:] == before[1:]
+            application.exec_driver_sql("INSERT INTO sessions VALUES (1, now())")
+    assert_same_looks(result, abcore.analyze(TABLES, plan=scorecard()))

@@ -1,4 +1,4 @@
-"""A real PostgreSQL and a real MySQL, on loopback."""
+"""A real PostgreSQL, PgBouncer and MySQL, on loopback."""
 
 import os
 import shutil
@@ -20,7 +20,9 @@ _AS_NOBODY = {"user": "nobody", "group": 65534, "extra_groups": []} if os.geteui
 
 
 def _program(name):
-    folders = os.pathsep.join([os.environ.get("ABCORE_SERVERS", ""), os.environ["PATH"]])
+    folders = os.pathsep.join(
+        [os.environ.get("ABCORE_SERVERS", ""), os.environ["PATH"], "/usr/sbin"]
+    )
     return shutil.which(name, path=folders) or pytest.skip(
         f"no {name} found: put it on PATH, or name its folder in ABCORE_SERVERS"
     )
@@ -99,3 +101,20 @@ def mysql():
 
 def url_of(engine):
     return engine.url.render_as_string(hide_password=False)
+
+
+@contextmanager
+def pgbouncer(server):
+    """In transaction mode, with one connection to a PostgreSQL `server` that all clients share."""
+    program, port = _program("pgbouncer"), free_port()
+    with _folder() as folder:
+        (folder / "users").write_text(f'"shop" "{PASSWORD}"\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={server.url.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        url = server.url.set(port=port)
+        with _serving(folder, url, signal.SIGKILL, program, "pgbouncer.ini") as engine:
+            yield engine

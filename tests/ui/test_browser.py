@@ -44,7 +44,7 @@ def estimates(page):
 
 @pytest.mark.parametrize(
     "address",
-    [each if each == "monitor" else pytest.param(each, marks=pytest.mark.extra) for each in TITLES],
+    TITLES,
 )
 def test_each_page_opens_by_deep_link_on_a_cold_server(page, home, address):
     with dashboard(home) as url:

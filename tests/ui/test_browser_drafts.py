@@ -75,7 +75,6 @@ def test_a_wrong_column_and_a_reload_cost_nothing(page, begin):
     expect(reading(page)).to_contain_text("lower is better")
 
 
-@pytest.mark.extra
 def test_a_wrong_column_is_marked_at_its_field_until_it_is_mended(page, begin):
     begin(LOG)
     choose(page, "Kind of metric", "A ratio")
@@ -92,7 +91,6 @@ def test_a_wrong_column_is_marked_at_its_field_until_it_is_mended(page, begin):
     expect(page.get_by_role("button", name="See the verdict")).to_be_disabled()
 
 
-@pytest.mark.extra
 def test_a_guardrail_counts_as_soon_as_it_is_filled_in(page, begin):
     begin(LOG.assign(errors=(LOG.variant == "B") * (LOG.index % 3)))
     open_section(page, "Guardrails")
@@ -106,7 +104,6 @@ def test_a_guardrail_counts_as_soon_as_it_is_filled_in(page, begin):
     expect(page.locator(".ab-verdict")).to_contain_text("broke the guardrail errors")
 
 
-@pytest.mark.extra
 def test_clearing_a_wrong_value_restores_the_guessed_event(page, begin):
     actions = np.where(LOG.revenue > 0, "click", "view")
     begin(LOG[["user_id", "variant", "timestamp"]].assign(action=actions))
@@ -120,7 +117,6 @@ def test_clearing_a_wrong_value_restores_the_guessed_event(page, begin):
     expect(reading(page)).to_contain_text("conversion (view)")
 
 
-@pytest.mark.extra
 def test_assignments_come_and_go_and_the_answers_stay(page, begin, home):
     begin(LOG[LOG.revenue > 0])
     type_in(page, "How long", "10")
@@ -133,7 +129,6 @@ def test_assignments_come_and_go_and_the_answers_stay(page, begin, home):
     expect(text_of(page, "How long")).to_have_value("10")
 
 
-@pytest.mark.extra
 def test_a_second_file_is_asked_about_and_every_page_follows(page, begin):
     begin(LOG)
     click(page, "See the verdict")
@@ -178,7 +173,6 @@ def test_a_plan_changed_after_the_verdict_loses_its_guarantee_unsaved(page, begi
     expect(headline(page)).to_have_text(doubted)
 
 
-@pytest.mark.extra
 def test_a_ramp_is_stated_arm_by_arm(page, begin):
     begin(LOG)
     open_section(page, "Planned split")
@@ -224,7 +218,6 @@ def test_two_windows_on_one_draft_lose_nothing_of_each_others(page, begin):
     expect(page.locator(".ab-title")).to_have_text("Two windows")
 
 
-@pytest.mark.extra
 def test_a_better_file_is_no_change_of_plan(page, begin, home):
     begin(LOG)
     click(page, "See the verdict")

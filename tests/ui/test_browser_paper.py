@@ -3,7 +3,6 @@
 import re
 import tomllib
 
-import pytest
 from playwright.sync_api import expect
 
 import abcore
@@ -64,7 +63,6 @@ def test_one_run_comes_first_and_its_downloads_give_the_same_verdict(page, url, 
     expect(page.locator(".ab-verdict")).to_have_text(verdict, use_inner_text=True)
 
 
-@pytest.mark.extra
 def test_a_spec_is_edited_refused_and_downloaded(page, url, home):
     page.goto(f"{url}/simulate")
     page.get_by_role("tab", name="Many runs").click()
@@ -82,7 +80,6 @@ def test_a_spec_is_edited_refused_and_downloaded(page, url, home):
     expect(page.get_by_text("edits that are not run yet")).to_be_visible()
 
 
-@pytest.mark.extra
 def test_the_planner_takes_numbers_as_people_write_them(page, url):
     page.goto(f"{url}/plan")
     type_in(page, "Power", "lots")
@@ -122,7 +119,6 @@ def test_a_frozen_cohort_is_kept_and_has_a_length(page, url, home):
     expect(headline(page)).to_have_count(0)
 
 
-@pytest.mark.extra
 def test_both_tests_speak_of_the_chosen_arm_in_the_same_units(page, url, home):
     log = shop_log(users=4000, days=28, lift=1, arms="ABC", fixed=True)
     static_page(page, url, log[["user_id", "variant", "timestamp", "revenue"]], home / "log.csv")
@@ -136,7 +132,6 @@ def test_both_tests_speak_of_the_chosen_arm_in_the_same_units(page, url, home):
     assert len(said) == 1
 
 
-@pytest.mark.extra
 def test_one_look_estimates_no_sigmas(page, url, home):
     users = shop_log().drop_duplicates("user_id")[["user_id", "variant", "revenue"]]
     static_page(page, url, users, home / "users.csv")

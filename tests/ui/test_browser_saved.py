@@ -40,7 +40,6 @@ def test_replacing_is_shown_first_and_can_be_undone(page, opened, cli, shown, ho
     assert shown("Replaced")["rows"]["used"] == len(LOG)
 
 
-@pytest.mark.extra
 def test_an_overlap_is_refused_and_an_empty_file_changes_nothing(page, opened, cli, shown, home):
     cli("save", "Appended", written(EARLY, home / "early.csv"))
     opened("Appended")
@@ -68,7 +67,6 @@ def test_a_double_click_records_one_decision(page, opened, cli, shown):
     assert kinds.count("decision") == 1
 
 
-@pytest.mark.extra
 def test_an_import_is_confirmed(page, url):
     page.goto(url)
     click(page, "Import")
@@ -80,7 +78,6 @@ def test_an_import_is_confirmed(page, url):
     expect(page.locator(".ab-news")).to_have_text("Imported 'Shop'.")
 
 
-@pytest.mark.extra
 def test_a_source_that_shrank_is_accepted_in_the_page(page, url, cli, home):
     cli("save", "Shrunk", written(LOG, home / "log.csv"), "--follow")
     written(EARLY, home / "log.csv")

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 import tomli_w
 from playwright.sync_api import expect
 
@@ -70,7 +69,6 @@ def test_a_scorecard_is_built_from_a_connection_saved_and_refreshed(page, home):
         expect(page.get_by_text("Day 14 of")).to_be_visible()
 
 
-@pytest.mark.extra
 def test_uploaded_tables_are_filled_in_by_a_plan_and_a_question_is_of_its_table(page, url, home):
     sessions = TABLES["sessions"].rename(columns={"visitor_id": "who"})
     files = [

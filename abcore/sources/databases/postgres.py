@@ -15,8 +15,8 @@ _CASTS = {_BOOLEAN: "::text", _MONEY: "::numeric"}
 def copied(connection: Any, select: str) -> Iterator[Any]:
     """Of a SQLAlchemy connection over psycopg."""
     with connection.connection.driver_connection.cursor() as cursor:
-        # COPY would run any further statement in the text. Preparing it first refuses those.
-        cursor.execute(f"SELECT * FROM ({select}) described LIMIT 0", prepare=True, binary=True)
+        # COPY would run any further statement in the text. Asking for binary refuses those.
+        cursor.execute(f"SELECT * FROM ({select}) described LIMIT 0", binary=True)
         names = [column.name for column in cursor.description]
         numbered = [f"c{place}" for place in range(len(names))]
         casts = [_CASTS.get(column.type_code, "") for column in cursor.description]

@@ -18,6 +18,7 @@ from abcore.sources.databases.postgres import copied
 _CONNECT_SECONDS = 15
 _MYSQL = ("mysql", "mariadb")
 _MYSQL_TIMESTAMP = 7
+_MYSQL_WITH_ZONE_HINTS = (8, 0, 17)
 _URL_PARTS = ("username", "password", "host", "port", "database", "query")
 _OWN_SCHEMAS = ("information_schema", "performance_schema", "mysql", "sys", "pg_catalog")
 
@@ -52,6 +53,7 @@ class Server:
         driver = connection.connection.driver_connection
         try:
             yield _ServerSession.guarded(connection, timeout, deadline)
+            connection.rollback()  # A pooler may then hand the server's connection on.
         except (InputError, MemoryError):
             raise
         except Exception as error:
@@ -66,9 +68,12 @@ class Server:
 
     def _engine(self, timeout: float) -> sqlalchemy.Engine:
         backend, driver = self.url.get_backend_name(), self.url.drivername.partition("+")[2]
-        limits: dict[str, int] = {}
+        limits: dict[str, object] = {}
         if backend == "postgresql" and driver in ("", "psycopg", "psycopg2"):
             limits = {"connect_timeout": _CONNECT_SECONDS, "keepalives_idle": 30}
+            limits["client_encoding"] = "utf8"
+            if driver != "psycopg2":  # A prepared statement would outlast the transaction.
+                limits["prepare_threshold"] = None
         elif driver in ("pymysql", "mysqldb"):
             limits = {"connect_timeout": _CONNECT_SECONDS, "read_timeout": int(timeout) + 2}
         unset = {name: value for name, value in limits.items() if name not in self.url.query}
@@ -80,6 +85,17 @@ class Server:
             raise server_faults.of_driver(self.name, backend, error) from None
         except (exc.ArgumentError, ValueError, TypeError):
             raise refusal("bad_connection", database=self.name) from None
+
+
+def _for_mysql(dialect: sqlalchemy.Dialect, timeout: float) -> tuple[list[str], str]:
+    """The statements that begin the transaction, and the start of each query."""
+    begin, zone = "START TRANSACTION READ ONLY", "time_zone = '+00:00'"
+    if getattr(dialect, "is_mariadb", False):
+        return [begin], f"SET STATEMENT {zone}, max_statement_time = {timeout} FOR SELECT"
+    limit = f"MAX_EXECUTION_TIME({int(1000 * timeout) + 1})"
+    if (dialect.server_version_info or ()) < _MYSQL_WITH_ZONE_HINTS:
+        return [f"SET {zone}", begin], f"SELECT /*+ {limit} */"
+    return [begin], f"SELECT /*+ {limit} SET_VAR({zone}) */"
 
 
 def _drop(connection: sqlalchemy.Connection, driver: object) -> None:
@@ -94,30 +110,31 @@ def _drop(connection: sqlalchemy.Connection, driver: object) -> None:
 class _ServerSession(Session):
     connection: sqlalchemy.Connection
     deadline: float
+    start: str
+    """What a query starts with in place of SELECT. Some servers take their settings there."""
 
     @staticmethod
     def guarded(connection: sqlalchemy.Connection, timeout: float, deadline: float) -> Session:
-        """Read-only, in UTC, and with a time limit, wherever the server can be told so."""
-        milliseconds, settings = int(1000 * timeout) + 1, []
+        """Read-only, in UTC, and with a time limit, wherever the server can be told so.
+
+        Nothing is set beyond one transaction, which is never committed. Behind a pooler, the next
+        user of the connection is the company's own application.
+        """
+        milliseconds, settings, start = int(1000 * timeout) + 1, [], "SELECT"
         if connection.dialect.name == "postgresql":
             settings = [
-                "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",
-                f"SET statement_timeout = {milliseconds}",
-                "SET TimeZone = 'UTC'",
-                "SET DateStyle = 'ISO'",
-                "SET client_encoding = 'UTF8'",
-                "SET extra_float_digits = 3",
+                "SET TRANSACTION READ ONLY",
+                f"SET LOCAL statement_timeout = {milliseconds}",
+                "SET LOCAL TimeZone = 'UTC'",
+                "SET LOCAL DateStyle = 'ISO'",
+                "SET LOCAL extra_float_digits = 3",
             ]
         elif connection.dialect.name in _MYSQL:
-            limit = f"max_execution_time = {milliseconds}"
-            if getattr(connection.dialect, "is_mariadb", False):
-                limit = f"max_statement_time = {timeout}"
-            settings = ["SET SESSION TRANSACTION READ ONLY", f"SET time_zone = '+00:00', {limit}"]
+            settings, start = _for_mysql(connection.dialect, timeout)
         for statement in settings:
             connection.exec_driver_sql(statement)
-        connection.commit()
         # Without parameters, a driver leaves the % and : in a user's query alone.
-        return _ServerSession(connection.execution_options(no_parameters=True), deadline)
+        return _ServerSession(connection.execution_options(no_parameters=True), deadline, start)
 
     def quoted(self, name: str) -> str:
         """In a dialect that folds names to capitals, a name in small letters stands for those."""
@@ -145,6 +162,7 @@ class _ServerSession(Session):
 
     def _fetched(self, select: str) -> Iterator[Any]:
         """On PostgreSQL a streamed result is a cursor, which can hold only one SELECT."""
+        select = self.start + select.removeprefix("SELECT")
         result = self.connection.exec_driver_sql(select, execution_options={"stream_results": True})
         in_utc = []
         if self.connection.dialect.name in _MYSQL and result.cursor:

@@ -4,13 +4,16 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from abcore.parsing.cells import Cell, literal
-from abcore.parsing.labels import fold
+from abcore.parsing.labels import fold, is_total
 from abcore.sources import limits
-from abcore.sources.files.header import TOTAL, Fields, filled
+from abcore.sources.files.header import Fields, filled, is_numeric
 from abcore.sources.files.plain_lines import PlainLines
 from abcore.sources.part import Part, unique_names
 from abcore.sources.reasons import Reason
@@ -18,25 +21,60 @@ from abcore.sources.workspace import Workspace, path_literal
 
 Line = tuple[int, Reason, Fields]
 """A record's line number, the reason if any to leave it out, and its fields."""
-_TOTAL = re.compile(TOTAL, re.IGNORECASE)
 _PROSE = re.compile(r"[^\W\d] +\S|\S +[^\W\d]|^#")
 _MOST_FOOTER_ROWS = 6
+_FEW_LABELS = 5
 
 
-def _is_total(row: Fields) -> bool:
+@dataclass(frozen=True)
+class Body:
+    """What the first rows below the header are like, to tell a footer from one more of them."""
+
+    rows: Sequence[Fields]
+
+    def is_footer(self, row: Fields) -> bool:
+        """Whether a row at the end of the table is a total, or a line of prose."""
+        return self.is_total(row) or (filled(row) == 1 and bool(_PROSE.search("".join(row))))
+
+    def is_total(self, row: Fields) -> bool:
+        """A row that lacks nothing, and has the word among a column's labels, may be an arm's."""
+        place = _place_of_total(row)
+        if place is None:
+            return False
+        lacks_a_cell = any(at >= len(row) or not row[at].strip() for at in self._always_filled)
+        return lacks_a_cell or place not in self._of_labels
+
+    @cached_property
+    def _columns(self) -> list[tuple[str, ...]]:
+        plain = [row for row in self.rows if filled(row) > 1 and _place_of_total(row) is None]
+        return list(zip_longest(*([cell.strip() for cell in row] for row in plain), fillvalue=""))
+
+    @cached_property
+    def _always_filled(self) -> list[int]:
+        return [place for place, cells in enumerate(self._columns) if all(cells)]
+
+    @cached_property
+    def _of_labels(self) -> list[int]:
+        """The columns that hold a few words, as arms do and ids and times do not."""
+        if not self._columns:  # Every one of the first rows starts with the word.
+            return [0]
+        return [
+            place
+            for place, cells in enumerate(self._columns)
+            if len(set(cells)) <= max(len(cells) / 4, _FEW_LABELS)
+            and not all(map(is_numeric, cells))
+        ]
+
+
+def _place_of_total(row: Fields) -> int | None:
     """The word comes first, or as in GA4, last in a row that starts blank."""
-    cells = [cell.strip() for cell in row if cell.strip()] or [""]
-    starts_blank = bool(row) and not row[0].strip()
-    return bool(_TOTAL.fullmatch(cells[0]) or (starts_blank and _TOTAL.fullmatch(cells[-1])))
-
-
-def is_footer(row: Fields) -> bool:
-    """Whether a row at the end of a table is a total, or a line of prose."""
-    return _is_total(row) or (filled(row) == 1 and bool(_PROSE.search("".join(row))))
+    places = [place for place, cell in enumerate(row) if cell.strip()]
+    tried = places[:1] + places[-1:] if places and places[0] else places[:1]
+    return next((place for place in tried if is_total(row[place])), None)
 
 
 def checked_lines(
-    lines: Iterable[Line | PlainLines], header: Fields, header_line: int
+    lines: Iterable[Line | PlainLines], header: Fields, header_line: int, body: Body
 ) -> Iterator[Line | PlainLines]:
     """Give a reason to each row that is not one of the table's."""
     names = [fold(name).strip("\ufeff") for name in header]
@@ -57,14 +95,14 @@ def checked_lines(
             reason = Reason.TITLE
         elif fold(row[0]).strip('\ufeff"') == names[0] and _has_names(row, names[:width]):
             reason = Reason.REPEATED_HEADER
-        elif ("" in row or len(row) < width) and _is_total(row):
+        elif ("" in row or len(row) < width) and body.is_total(row):
             reason = Reason.FOOTER
         elif not reason and (len(row) < width or any(map(str.strip, row[len(names) :]))):
             reason = Reason.WRONG_FIELDS
         last.append((number, reason, row))
         if len(last) > _MOST_FOOTER_ROWS:
             yield last.popleft()
-    yield from _with_footer(list(last), header_line)
+    yield from _with_footer(list(last), header_line, body)
 
 
 def _has_names(row: Fields, names: list[str]) -> bool:
@@ -72,7 +110,7 @@ def _has_names(row: Fields, names: list[str]) -> bool:
     return [fold(cell) for cell in row[1 : len(names)]] == names[1:]
 
 
-def _with_footer(last: list[Line], header_line: int) -> list[Line]:
+def _with_footer(last: list[Line], header_line: int, body: Body) -> list[Line]:
     """The last lines, with totals and prose at the end marked, and blanks after them dropped."""
     while last and last[-1][1] == Reason.BLANK:
         last.pop()
@@ -80,7 +118,7 @@ def _with_footer(last: list[Line], header_line: int) -> list[Line]:
         number, reason, row = last[place]
         if reason == Reason.BLANK:
             continue
-        if number < header_line or not is_footer(row):
+        if number < header_line or not body.is_footer(row):
             break
         last[place] = (number, Reason.FOOTER, row)
     return last

@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, groupby, islice
 from typing import Any
 
@@ -71,7 +72,7 @@ class _Delimited:
             return False
         last_lines = text.survey.tail.rstrip(b"\r\n").decode(errors="replace").splitlines()
         (last,) = self.dialect.rows(last_lines[-1:] or [""])
-        return filled(last) > 0 and not cleaning.is_footer(last)
+        return filled(last) > 0 and not self._body.is_footer(last)
 
     def in_place(self) -> Part:
         file, survey, delimiter = self.text.file, self.text.survey, self.dialect.delimiter
@@ -115,12 +116,16 @@ class _Delimited:
         lines = _with_records(sorted_lines, self.dialect, width)
         if self._drops_a_last_blank():
             lines = (_padded(line, width) for line in lines)
-        checked = cleaning.checked_lines(lines, self.header, self.header_line)
+        checked = cleaning.checked_lines(lines, self.header, self.header_line, self._body)
         copy = cleaning.cleaned_copy(
             self.text.file.name, checked, self.header, self.workspace, self.dialect.delimiter
         )
         copy.may_hold_commas = self._may_hold_commas or not can_copy_lines(self.dialect)
         return copy
+
+    @cached_property
+    def _body(self) -> cleaning.Body:
+        return cleaning.Body(self.dialect.rows(self.first_lines[self.header_line :]))
 
     @property
     def _may_hold_commas(self) -> bool:
@@ -128,7 +133,7 @@ class _Delimited:
 
     def _drops_a_last_blank(self) -> bool:
         """Whether the file's writer leaves off the last separator when nothing follows it."""
-        rows = self.dialect.rows(self.first_lines[self.header_line :])
+        rows = self._body.rows
         short = sum(len(row) == len(self.header) - 1 > 1 for row in rows)
         return short > max(len(rows) / 10, 3)
 

@@ -7,8 +7,6 @@ from abcore.messages import refusal
 
 Fields = Sequence[str]
 HEAD_ROWS = 200
-TOTAL = r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale?|average)( ?:| \(.*\)| rows| général)?"
-"""What a row of totals is called, in any case."""
 _NUMERIC = re.compile(r"[-+]?\d[\d.,:/ T+-]*Z?")
 
 

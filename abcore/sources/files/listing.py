@@ -59,9 +59,11 @@ class File:
         scratch = Scratch()
         return File(name, scratch.path(), scratch)
 
-    def version(self) -> tuple[str, int, int]:
+    def version(self) -> tuple[str, int, int, int, int]:
+        """A program can put back a file's size and time, but not the time of its last change."""
         status = self.path.stat()
-        return str(self.path), status.st_size, status.st_mtime_ns
+        times = status.st_mtime_ns, status.st_ctime_ns
+        return str(self.path), status.st_ino, status.st_size, *times
 
     def copy(self) -> "File":
         """A temporary copy."""

@@ -14,8 +14,9 @@ import pyarrow.compute
 
 from abcore.base.ahead import one_ahead
 from abcore.base.arrays import Bools
+from abcore.parsing.labels import TOTAL
 from abcore.sources.files.dialect import Dialect
-from abcore.sources.files.header import TOTAL, Fields
+from abcore.sources.files.header import Fields
 from abcore.sources.workspace import arrow_numbers, arrow_text, numbers_of
 
 _MOST_FIELDS = 500

@@ -62,4 +62,7 @@ def _open(file: File, found: Format, opening: Opening) -> list[Part]:
         return open_workbook(file, opening.sheets, opening.workspace)
     text = open_text(file, opening.encoding)
     reader = open_json if _STARTS_AS_JSON.match(text.head[:10_000]) else open_delimited
-    return [reader(text, opening.workspace)]
+    part = reader(text, opening.workspace)
+    if not opening.encoding and not text.is_unicode:
+        part.encoding = text.encoding
+    return [part]

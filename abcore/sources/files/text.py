@@ -87,6 +87,10 @@ class Text:
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
+    @property
+    def is_unicode(self) -> bool:
+        return codecs.lookup(self.encoding).name.startswith("utf")
+
     def read(self) -> str:
         with _decoding(self.file, self.encoding) as stream:
             return stream.read().removeprefix("\ufeff")

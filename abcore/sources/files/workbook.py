@@ -48,7 +48,9 @@ def _part(name: str, cells: list[list[Any]], workspace: Workspace) -> Part:
     head = [list(map(_text, row)) for row in cells[:HEAD_ROWS]]
     index = header_index(head, name)
     lines = ((number, Reason.USED, list(map(_text, row))) for number, row in enumerate(cells, 1))
-    checked = cleaning.checked_lines(lines, head[index], index + 1)
+    checked = cleaning.checked_lines(
+        lines, head[index], index + 1, cleaning.Body(head[index + 1 :])
+    )
     return cleaning.cleaned_copy(name, checked, head[index], workspace)
 
 

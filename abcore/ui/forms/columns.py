@@ -111,7 +111,7 @@ def main_fields(form: Form, offered: Offered, width: int) -> None:
         for assignments in offered.tables[1:]:
             form.show("exposure_time", [*assignments.columns, NO_COLUMN], hint="To be guessed")
         form.show("cluster", [*offered.columns, NO_COLUMN], hint="The user")
-        form.show("two_arm_users", hint="Automatic")
+        form.show("two_arm_users", hint="Keep in the first arm")
 
 
 def _users_of_tables(form: Form, offered: Offered, width: int) -> None:
@@ -125,7 +125,7 @@ def _users_of_tables(form: Form, offered: Offered, width: int) -> None:
             hint="Every row",
         )
         form.show("cluster", [*offered.columns, NO_COLUMN], hint="Users, one by one")
-        form.show("two_arm_users", hint="Automatic")
+        form.show("two_arm_users", hint="Keep in the first arm")
 
 
 def summary_fields(form: Form, offered: Offered, width: int) -> None:

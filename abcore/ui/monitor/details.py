@@ -32,7 +32,7 @@ from abcore.views.text import chat_summary
 def details(subject: Subject) -> None:
     analysis = subject.experiment.analysis
     views: breakdowns.Views = {"Arms": _arms, "Methods compared": _methods}
-    if has_arrivals(analysis) and analysis.assignment.switched:
+    if has_arrivals(analysis) and analysis.assignment.changed:
         views = {"Split over time": _shares} | views
     elif has_arrivals(analysis):
         views["Split over time"] = _shares
@@ -119,10 +119,11 @@ def _data_and_plan(subject: Subject) -> None:
     parts.notes([note for note in experiment.notes if not note.is_warning])
     left, right = st.columns(2, gap="large")
     with left:
-        parts.table(plan_rows(experiment.analysis))
+        parts.table(plan_rows(experiment.analysis, with_queries=access.may_edit()))
     with right, parts.explained():
-        # A saved experiment must read its rows again to list them.
-        if account.left_out and (not experiment.is_saved or st.toggle("Fetch the rows left out")):
+        # Left-out rows may be anyone's. A saved experiment must read its rows again to list them.
+        may_list = account.left_out and access.may_edit()
+        if may_list and (not experiment.is_saved or st.toggle("Fetch the rows left out")):
             with parts.progress() as progress:
                 reading = experiment.reading(progress)
             columns.account(reading)
@@ -151,7 +152,9 @@ def _share(subject: Subject) -> None:
             "Looks as CSV", partial(looks_csv, analysis), named("-looks.csv"), "text/csv"
         )
         parts.download("Result as JSON", result_json, named(".json"), "application/json")
-        plan = partial(plan_toml, analysis.plan)
+        plan = partial(
+            plan_toml, analysis.plan if access.may_edit() else analysis.plan.without_queries()
+        )
         parts.download("Plan as TOML", plan, named("-plan.toml"), "application/toml")
     caption = "A summary to paste into chat"
     st.caption(

@@ -10,7 +10,7 @@ from abcore.messages import refusal, say
 from abcore.sources.inputs import Inputs, sources_of
 from abcore.store.repository import Store
 from abcore.ui import parts, session, uploads
-from abcore.ui.monitor.refreshing import offer_refresh
+from abcore.ui.monitor.refreshing import offer_reading_again, offer_refresh
 from abcore.views.record import change_rows
 
 
@@ -23,6 +23,10 @@ def new_data(experiment: Experiment) -> None:
     if has_sources(experiment.plan):
         with parts.explained():
             offer_refresh(experiment, waiting)
+    is_refreshable = has_sources(experiment.plan) and experiment.record.is_attached
+    if experiment.analysis.has_note("outdated") and not is_refreshable:
+        with parts.explained():
+            offer_reading_again(experiment, waiting)
     names = [each.name for each in experiment.plan.tables if not each.connection]
     if names or not experiment.plan.tables:
         _upload_form(experiment, names, waiting)
@@ -46,8 +50,8 @@ def _upload_form(experiment: Experiment, tables: list[str], waiting: list[Update
             hint = "The file holds only new rows, such as another day's."
             appends = st.form_submit_button("Append", help=hint)
         if replaces or appends:
-            files = [uploads.kept(each) for each in events]
-            assigned = [uploads.kept(assignments)] if assignments else []
+            files = [uploads.taken(each) for each in events]
+            assigned = [uploads.taken(assignments)] if assignments else []
             with parts.explained():
                 if not (files or assigned):
                     raise refusal("no_file_chosen")

@@ -34,7 +34,7 @@ def overview(
         if look < analysis.timeline.count:
             footnote = f"Replay, as of {analysis.timeline.spoken(look)}. {footnote}"
         doubted = {doubt.code for doubt in doubts_of(then)}
-        warnings = [note for note in then.notes if note.is_warning]
+        warnings = parts.for_visitor(note for note in then.notes if note.is_warning)
         banner = markup.verdict_banner(then, footnote, method=guarantee_of(then))
         with st.container(gap="xsmall"):
             parts.html(banner + markup.notes(note for note in warnings if note.code in doubted))

@@ -1,7 +1,5 @@
 """Saving an experiment, and looking after a saved one."""
 
-from functools import partial
-
 import streamlit as st
 
 from abcore.base.figures import quoted
@@ -68,8 +66,7 @@ def record(subject: Subject) -> None:
 
 
 def _housekeeping(experiment: Experiment) -> None:
-    name = parts.file_name(experiment.name, transfer.SUFFIX)
-    parts.download("Export", partial(_exported, experiment), name, "application/octet-stream")
+    _offer_export(experiment)
     is_archived = experiment.record.archived
     if st.button("Restore" if is_archived else "Archive", icon=":material/archive:"):
         actions.set_archived(Store(), experiment, archived=not is_archived)
@@ -77,9 +74,25 @@ def _housekeeping(experiment: Experiment) -> None:
     offer_to_delete(experiment.name)
 
 
-def _exported(experiment: Experiment) -> bytes:
-    file = transfer.exported(Store(), experiment)
-    return file.path.read_bytes()
+def _offer_export(experiment: Experiment) -> None:
+    """It is made first, so that what it holds is said before it is passed on."""
+    record = experiment.record
+    with st.popover("Export", icon=":material/output:"), st.container(width=380):
+        st.caption("One file, to import elsewhere. It has the rows and columns that the plan uses.")
+        hint = "Other experiments and personal details in the same files would go with it."
+        all_data = st.toggle("With every row and column", help=hint)
+        memo, wanted = session.current().memo, (record.id, record.revision, all_data)
+        if not memo.peek("export", wanted) and st.button("Make the export", type="primary"):
+            with parts.explained(), st.spinner("Making the export"):
+                memo.put(
+                    "export", wanted, transfer.exported(Store(), experiment, all_data=all_data)
+                )
+                st.rerun()
+        if made := memo.peek("export", wanted):
+            file, holds = made
+            parts.soft(holds)
+            name = parts.file_name(experiment.name, transfer.SUFFIX)
+            parts.download("Download", file.path.read_bytes, name, "application/octet-stream")
 
 
 def offer_to_delete(name: str) -> None:

@@ -37,13 +37,23 @@ def offer_refresh(experiment: Experiment, waiting: list[Update]) -> None:
     follow = experiment.record.follow
     with st.container(horizontal=True, vertical_alignment="bottom"):
         is_quick = st.button("Refresh now", icon=":material/refresh:", type="primary")
-        hint = "For rows that changed before the last few days."
-        is_full = st.button("Read everything again", help=hint)
+        hint = "For rows that changed before the lookback."
+        has_lookback = any(each.lookback != "all" for each in experiment.plan.tables)
+        is_outdated = experiment.analysis.measured.is_outdated
+        is_full = (has_lookback or is_outdated) and st.button("Read everything again", help=hint)
         if not follow or follow.every:
             _schedule(experiment, follow.every if follow else 0)
     if is_quick or is_full:
         with parts.progress() as progress, st.spinner("Reading the tables"):
             _take(following.on_request(Store(), experiment, progress, full=is_full), waiting)
+
+
+def offer_reading_again(experiment: Experiment, waiting: list[Update]) -> None:
+    """For an experiment whose sums an earlier release made."""
+    hint = "Under today's defaults. The history will say what changed."
+    if st.button("Read everything again", icon=":material/refresh:", help=hint):
+        with parts.progress() as progress, st.spinner("Reading the rows"):
+            _take(following.on_request(Store(), experiment, progress, full=True), waiting)
 
 
 def _schedule(experiment: Experiment, every: int) -> None:
@@ -59,7 +69,7 @@ def _take(update: Update, waiting: list[Update]) -> None:
         waiting[:] = [update]
     else:
         update.apply(Store())
-        parts.tell_next(update.entries[0].text if update.entries else "There is nothing new.")
+        parts.tell_next(" ".join(each.text for each in update.history) or "There is nothing new.")
     st.rerun()
 
 

@@ -56,7 +56,7 @@ def suits_the_paper(analysis: Analysis) -> bool:
     """Its bands are around the plain difference of independent users' means."""
     if analysis.primary.kind.is_ranked:
         return False
-    return not (analysis.assignment.stratified_from or analysis.plan.design.cluster_column)
+    return not (analysis.assignment.changed or analysis.plan.design.cluster_column)
 
 
 def band_chart(

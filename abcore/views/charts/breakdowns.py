@@ -29,7 +29,7 @@ def funnel_chart(analysis: Analysis, scored: Scored, arm: int) -> Any:
     chart = style.figure("Users who reached the step", "", 130 + 62 * len(steps))
     sides = [(analysis.control, GREY), (arm, MAIN)]
     for side, (which, tint) in enumerate(sides):
-        shares = [band.contrast.mean[side, at] for band in bands]
+        shares = [band.contrast.observed_mean[side, at] for band in bands]
         chart.add_bar(
             x=style.listed(100 * each for each in shares),
             y=y,
@@ -78,8 +78,7 @@ def _add_gaps(chart: Any, bands: Sequence[Band], scored: Scored, at: int) -> Non
 
 def distribution_of(scored: Scored) -> Ranks | None:
     """It is kept for the latest look alone."""
-    looks = scored.looks
-    ranks = (looks.reweighted if looks.reweighted and looks.stratified_from else looks).ranks
+    ranks = scored.looks.ranks
     return ranks if ranks and ranks.percentiles is not None else None
 
 
