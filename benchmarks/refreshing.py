@@ -44,9 +44,10 @@ def _load(log: Path, *, afresh: bool) -> None:
         connection.execute(f"ANALYZE {_TABLE}")
 
 
-def _plan(folder: Path) -> Path:
+def _plan(folder: Path, lookback: int | None = None) -> Path:
     path = folder / "plan.toml"
-    path.write_text(f'[tables.log]\nconnection = "benchmark"\ntable = "{_TABLE}"\n')
+    lines = ["[tables.log]", 'connection = "benchmark"', f'table = "{_TABLE}"']
+    path.write_text("\n".join([*lines, f"lookback = {lookback}" if lookback else ""]))
     return path
 
 
@@ -80,9 +81,9 @@ def refreshes(folder: Path, repeats: int) -> None:
     early, late = _last_per_cent(log, 3 * 10**6)
     told: list[str] = []
 
-    def of_database() -> tuple[float, float]:
+    def of_database(lookback: int | None) -> tuple[float, float]:
         _load(early, afresh=True)
-        first, _ = run(*ABCORE, "save", "B", "--plan", _plan(folder))
+        first, _ = run(*ABCORE, "save", "B", "--plan", _plan(folder, lookback))
         _load(late, afresh=False)
         again, _ = run(*ABCORE, "update", "B")
         shown = subprocess.run([*ABCORE, "show", "B", "--json"], capture_output=True, check=True)
@@ -100,7 +101,8 @@ def refreshes(folder: Path, repeats: int) -> None:
         first, _ = run(*ABCORE, "save", "B", early)
         return first, run(*ABCORE, "update", "B", late, "--append")[0]
 
-    _compared("PostgreSQL", repeats, of_database)
+    _compared("PostgreSQL", repeats, lambda: of_database(None))
+    _compared("PostgreSQL with a lookback of 3 days", repeats, lambda: of_database(3))
     row("the rows that it fetched", "of 3,000,000", told[-1].split("fetching ")[1].split()[0])
     _compared("a followed file", repeats, of_followed)
     _compared("an append", repeats, of_append)

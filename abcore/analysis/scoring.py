@@ -41,8 +41,8 @@ class Scorer:
     """How many of the latest looks tell the pace."""
     steady_from: int
     """The first look after the plan's last change of shares. Until then the pace is no guide."""
-    guardrails: int = 1
-    """Of a guardrail: how many the plan has. Any could end the test, so they share that error."""
+    alike: int = 1
+    """How many of the plan's metrics have this role. Any could seem harmed, so they share alpha."""
 
     @staticmethod
     def of(metric: Metric, plan: Plan, timeline: Timeline, arms: int) -> "Scorer":
@@ -67,8 +67,14 @@ class Scorer:
             settings=settings,
             recent=timeline.looks_in_a_week,
             steady_from=int(changes[changes < settings.horizon].max(initial=0)) + 1,
-            guardrails=alike if metric.is_guardrail else 1,
+            alike=alike,
         )
+
+    @property
+    def settings_alone(self) -> Settings:
+        """As they would be if the plan had no other metric in this role."""
+        times = 1 if self.metric.is_guardrail else self.alike
+        return replace(self.settings, error=self.settings.error * times)
 
     @property
     def first_to_give_up(self) -> int:
@@ -128,9 +134,9 @@ class Scored:
         self, contrasts: dict[int, Contrast], method: Method, settings: Settings
     ) -> dict[int, Band]:
         bands = bands_of(contrasts, method, settings)
-        if self.scorer.guardrails == 1:
+        if self.scorer.alike == 1 or not self.metric.is_guardrail:
             return bands
-        shared = replace(settings, error=settings.error / self.scorer.guardrails)
+        shared = replace(settings, error=settings.error / self.scorer.alike)
         wider = bands_of(contrasts, method, shared)
         return {arm: replace(band, for_harm=wider[arm]) for arm, band in bands.items()}
 

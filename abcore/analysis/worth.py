@@ -47,7 +47,7 @@ def expected_effect(analysis: Analysis, scored: Scored, arm: int) -> Expected | 
         pace = scorer.pace(band, look)
         if not pace and analysis.timeline.counts_uploads:
             pace = Pace(narrowing=0)  # A first upload may well be all that there is to come.
-        typical = planned_effect(band, scorer.method, scorer.settings, look=look, pace=pace)
+        typical = planned_effect(band, scorer.method, scorer.settings_alone, look=look, pace=pace)
     kept = share_kept(typical)
     difference, lift = (_shrunk(band, look, kept, as_lift=each) for each in (False, True))
     return Expected(difference=difference, lift=lift)

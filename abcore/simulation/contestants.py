@@ -32,7 +32,7 @@ def contestants(spec: Spec) -> list[Contestant]:
             found[-1].check()
         except InputError as error:
             raise refusal("in_strategy", place=place, fault=_of_a_strategy(error.said)) from None
-    values = spec.runs * work_per_run(found)
+    values = spec.runs * work_per_run(found, only_as_asked=True)
     if values > _MAX_VALUES:
         fitting = int(spec.runs * _MAX_VALUES / values)
         raise refusal(
@@ -46,13 +46,17 @@ def _of_a_strategy(fault: Message) -> Message:
     return replace(fault, sentence=re.sub(r"\{@(?=\w+[:}])", "{@strategy.", fault.sentence))
 
 
-def work_per_run(found: Sequence[Contestant]) -> float:
-    """In values drawn. Fixed splits share their data."""
+def work_per_run(found: Sequence[Contestant], *, only_as_asked: bool = False) -> float:
+    """In values drawn. Fixed splits share their data.
+
+    `only_as_asked` leaves out what a default adds, for which no spec is refused.
+    """
     sampler = found[0].sampler
     work = sum(_bandit_values(each) for each in found if isinstance(each, Bandit))
     if splits := sum(isinstance(each, Split) for each in found):
         work += sampler.values_in_a_run + splits * sampler.users_by_look.size * _VALUES_PER_BAND
-    if any(isinstance(each, Split) and each.keeps_periods_apart for each in found):
+    apart = [each for each in found if isinstance(each, Split) and each.keeps_periods_apart]
+    if any(each.must_keep_periods_apart or not only_as_asked for each in apart):
         cells = sampler.users_by_look.size * sampler.world.periods
         work += _VALUES_PER_STEP * (sampler.values_in_a_run + 2 * splits * cells)
     return work

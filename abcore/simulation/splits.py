@@ -91,6 +91,11 @@ class Split:
         return self.is_stratified or self.sampler.sums_periods
 
     @property
+    def must_keep_periods_apart(self) -> bool:
+        """Whether the spec itself calls for that."""
+        return self._is_ramped or self.strategy.stratify == "entry" or self.sampler.sums_periods
+
+    @property
     def delta(self) -> float | None:
         return self.strategy.delta
 

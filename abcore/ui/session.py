@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -89,3 +90,13 @@ def set_widget(key: str, value: object) -> None:
 def _is_reported(key: str) -> bool:
     reported = get_session_state().get_widget_states()
     return any(state.id.endswith(f"-{key}") for state in reported)
+
+
+def forget_gone_widgets() -> None:
+    """Streamlit keeps the callbacks of every widget that a session has shown, and has no call to
+    drop them. Through them it would hold the rows of each experiment that was ever open."""
+    with suppress(AttributeError):  # Another version may arrange its state otherwise.
+        state = get_session_state()._state
+        widgets = state._new_widget_state
+        for gone in widgets.widget_metadata.keys() - {*widgets.states, *state._old_state}:
+            del widgets.widget_metadata[gone]

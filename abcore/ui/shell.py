@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from abcore.ui import access, parts
+from abcore.ui import access, parts, session
 
 _LOGO = Path(__file__).with_name("logo.svg")
 
@@ -32,6 +32,7 @@ PAGES = (
 
 
 def route() -> None:
+    session.forget_gone_widgets()
     st.set_page_config(page_title="abcore", page_icon=str(_LOGO), layout="wide")
     pages = [
         st.Page(

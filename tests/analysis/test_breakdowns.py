@@ -21,6 +21,7 @@ def test_the_effect_by_time_since_entry_shows_novelty():
     rows = abcore.analyze(log, value="revenue").to_dict()["by_age"]
     assert rows[0]["low"] > 0
     assert all(row["low"] < 0 < row["high"] for row in rows[1:])
+    rows = abcore.analyze(log, value="revenue", stratify="none").to_dict()["by_age"]
     reached = log[(age == 0) & (log.variant == "B") & (log.timestamp < "2026-03-14")].user_id
     assert rows[2]["mean_arm"] == pytest.approx(
         log[(age == 2) & log.user_id.isin(reached)].revenue.sum() / len(reached)
@@ -31,10 +32,8 @@ def test_segments_are_fixed_at_entry_corrected_and_checked():
     log = shop_log(users=3000)
     log = log[~((log.country == "US") & (log.variant == "B"))]
     moved = log.assign(country=log.country.mask(log.duplicated("user_id"), "FR"))
-    rows = {
-        row["segment"]: row
-        for row in abcore.analyze(moved, value="revenue", by="country").to_dict()["segments"]
-    }
+    result = abcore.analyze(moved, value="revenue", by="country", stratify="none")
+    rows = {row["segment"]: row for row in result.to_dict()["segments"]}
     plan = {"value": "revenue", "alpha": 0.05 / 3, "method": "spending"}
     alone = looks_of(abcore.analyze(log[log.country == "DE"], **plan))[-1]
     assert (rows["DE"]["low"], rows["DE"]["n_arm"]) == pytest.approx((alone["low"], alone["n_arm"]))
@@ -55,3 +54,15 @@ def test_false_winners_in_any_segment_or_age_stay_within_alpha():
     assert is_within(in_segments, 800)
     assert is_within(in_ages, 800)
     assert in_segments > 0.01
+
+
+@pytest.mark.parametrize("plan", [{}, {"split": "A=1,B=1"}])
+def test_a_fault_in_one_segment_does_not_blame_another(plan):
+    log = shop_log(users=12_000, days=8)
+    number = log.user_id.str[1:].astype(int)
+    log["platform"] = np.where(number % 5 < 3, "web", "android")
+    entered = log.groupby("user_id").timestamp.transform("min")
+    is_lost = (log.platform == "android") & (log.variant == "B") & (entered >= "2026-03-05")
+    result = abcore.analyze(log[~is_lost], value="revenue", by="platform", **plan)
+    failed = {row["segment"]: row["sample_ratio_failed"] for row in result.to_dict()["segments"]}
+    assert failed == {"android": True, "web": False}

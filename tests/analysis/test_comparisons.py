@@ -64,7 +64,7 @@ def test_every_metric_has_every_breakdown_and_many_numbers_are_cut_at_their_quar
     names = [f"up to {low}", f"over {low}, up to {middle}", f"over {middle}, up to {high}"]
     assert [row["segment"] for row in rows[3:]] == [*names, f"over {high}", "(not set)"]
     top = users[(users.history > high) & (users.arm == "B")]
-    assert (rows[6]["n_arm"], rows[6]["mean_arm"]) == (len(top), pytest.approx(top.n.mean()))
+    assert (rows[6]["n_arm"], rows[6]["observed_arm"]) == (len(top), pytest.approx(top.n.mean()))
 
 
 @pytest.mark.parametrize("kind", [{}, {"quantile": 0.5}])

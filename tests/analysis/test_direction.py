@@ -3,13 +3,19 @@
 import pytest
 
 import abcore
+from abcore.health.doubts import doubts_of
 from tests.support.logs import shop_log, written
+from tests.support.results import analysis_of
 
 LOG = shop_log(lift=1.5)[["user_id", "variant", "timestamp", "revenue"]]
 
 
+def verdict(name, **plan):
+    return abcore.analyze(LOG.rename(columns={"revenue": name}), value=name, **plan).verdict
+
+
 def outcome(name, **plan):
-    return abcore.analyze(LOG.rename(columns={"revenue": name}), value=name, **plan).verdict.outcome
+    return verdict(name, **plan).outcome
 
 
 @pytest.mark.parametrize(
@@ -35,16 +41,43 @@ def test_a_harm_that_rises_loses(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["revenue", "not_churned", "days_to_churn", "revenue_net_of_refunds", "terror", "time_on_page"],
+    [
+        *("revenue", "orders", "total_orders", "purchases", "clicks", "is_converted", "signups"),
+        *("not_churned", "days_to_churn", "revenue_net_of_refunds"),
+    ],
 )
-def test_anything_else_wins(name):
-    assert outcome(name) == "ship"
+def test_a_gain_that_rises_wins_without_a_doubt(name):
+    assert (outcome(name), verdict(name).doubts) == ("ship", [])
 
 
-@pytest.mark.parametrize("name", ["churn_model_accuracy", "failed_to_pay", "errors_after_update"])
-def test_a_name_that_may_be_either_is_a_question(name):
-    with pytest.raises(abcore.InputError, match="--lower-is-better or --higher-is-better"):
-        outcome(name)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("opted_out", "returns", "tickets", "stroke", "terror", "x1", "orders_returned"),
+        *("churn_model_accuracy", "failed_to_pay", "errors_after_update", "seconds_to_purchase"),
+    ],
+)
+def test_a_rise_in_any_other_name_never_ships_calmly(name):
+    found = verdict(name)
+    assert found.outcome == "keep_control" or found.doubts == ["unknown_direction"]
+    assert (outcome(name, lower_is_better=True), verdict(name, lower_is_better=True).doubts) == (
+        "keep_control",
+        [],
+    )
+    assert verdict(name, lower_is_better=False).headline == "Stop: ship B"
+
+
+def test_a_guardrail_of_unknown_direction_is_a_doubt_that_an_answer_settles():
+    log = LOG.assign(x1=LOG.revenue)
+    guardrail = {"name": "x1", "role": "guardrail", "value": "x1", "margin": "5%"}
+    (doubt,) = doubts_of(analysis_of(log, value="revenue", metrics=[guardrail]))
+    assert len(doubt.answers) == 2
+    verdicts = [
+        abcore.analyze(log, value="revenue", **({"metrics": [guardrail]} | changes)).verdict
+        for changes in doubt.answers.values()
+    ]
+    assert {each.outcome for each in verdicts} == {"ship", "keep_control"}
+    assert [each.doubts for each in verdicts] == [[], []]
 
 
 def test_an_event_and_a_guardrail_are_judged_by_their_names_too():

@@ -1,6 +1,6 @@
 """Under default settings, experiments with no effect get no more false verdicts than alpha allows.
 
-Each case is simulated beside the treatment that would fail it, and with an effect that must be found.
+Each case is simulated beside the treatment that fails it, and with an effect that must be found.
 """
 
 from dataclasses import replace
@@ -76,7 +76,7 @@ def test_users_who_are_dealt_again_name_no_false_winner():
         return np.mean([names_a_winner(analysed(each)) for each in drawn])
 
     assert is_within(rate(RUNS), RUNS)
-    assert rate(30, keeps_first_arm=False) > 0.4
+    assert not is_within(rate(30, keeps_first_arm=False), 30)
     assert rate(30, lift=0.25) > 0.9
 
 

@@ -30,7 +30,7 @@ def test_json_and_python_agree_and_hold_the_documented_fields(cli):
         "comparisons",
         "notes",
     } <= found.keys()
-    assert {"action": "stop", "outcome": "ship", "arm": "variant", "look": 7}.items() <= found[
+    assert {"action": "stop", "outcome": "ship", "arm": "variant", "look": 8}.items() <= found[
         "verdict"
     ].items()
     first = found["comparisons"][0]["looks"][0]
@@ -38,7 +38,7 @@ def test_json_and_python_agree_and_hold_the_documented_fields(cli):
         (
             "look period n_control n_arm mean_control mean_arm estimate low high lift lift_low "
             "lift_high provisional closed_reason users_control users_arm within_entry_periods "
-            "observed_control observed_arm"
+            "observed_control observed_arm adjusted"
         ).split()
     )
     assert first["low"] is None

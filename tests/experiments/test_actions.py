@@ -75,7 +75,7 @@ def test_export_and_import_keep_everything_but_the_followed_path(cli, home, show
     cli("save", "Shop", written(LOG, home / "secret-place.csv"), "--follow")
     cli("decide", "Shop", "Ship")
     before = shown()
-    assert cli("export", "Shop", home / "shop.abcore")[0] == 0
+    assert cli("export", "Shop", home / "shop.abcore", "--all-data")[0] == 0
     assert cli("export", "Shop", home / "shop.abcore")[0] == 2
     assert str(home).encode() not in (home / "shop.abcore").read_bytes()
     assert "already saved" in cli("import", home / "shop.abcore")[2]

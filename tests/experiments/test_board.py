@@ -16,7 +16,7 @@ from tests.support.simulated import daily_summaries
 
 
 def keep(name, data):
-    abcore.save(name, abcore.analyze(data, counts="by-period", horizon=28))
+    abcore.save(name, abcore.analyze(data, counts="by-period", horizon=28, lower_is_better=False))
 
 
 def listed(cli, *flags):

@@ -97,7 +97,7 @@ def test_rows_that_differed_only_in_a_column_left_behind_stay_apart(cli, shown, 
 
 
 def test_spellings_that_other_rows_settled_are_kept(cli, shown, home):
-    """Only the other experiment shows that the day comes first, and that the point is no decimal."""
+    """Only the other experiment shows that the day comes first, and that a point is no decimal."""
     ours = LOG[(LOG.experiment == "search") | (LOG.timestamp < "2026-03-13")]
     spelt = ours.assign(
         timestamp=ours.timestamp.dt.strftime("%d/%m/%Y %H:%M"),

@@ -60,12 +60,12 @@ def test_a_lost_source_leaves_the_last_good_result_marked_stale(cli, home, shown
 
 
 def test_a_period_stays_provisional_until_the_source_is_seen_after_its_end(cli, home, monkeypatch):
-    path, store = written(LOG[LOG.timestamp < "2026-03-12"], home / "log.csv"), Store()
-    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 11, 23, 59, tzinfo=UTC))
+    path, store = written(LOG[LOG.timestamp < "2026-03-13"], home / "log.csv"), Store()
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 12, 23, 59, tzinfo=UTC))
     cli("save", "Followed", path, "--follow", "--horizon", "14")
     cli("save", "Uploaded", path, "--horizon", "14")
     assert saved.load(store, "Followed").verdict.outcome == "continue"
-    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 12, 0, 1, tzinfo=UTC))
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 13, 0, 1, tzinfo=UTC))
     assert [
         following.refresh(store, saved.load(store, name)).verdict.outcome
         for name in ("Followed", "Uploaded")
@@ -107,7 +107,10 @@ def test_nothing_is_loaded_or_read_until_a_source_changes(cli, home, shown, work
 
 def test_a_failure_of_the_machine_is_tried_again(cli, home, shown, monkeypatch):
     def refuse(*given):
-        raise refusal("cannot_read", file="log.csv", reason="Permission denied")
+        try:
+            raise PermissionError
+        except OSError:
+            raise refusal("cannot_read", file="log.csv", reason="Permission denied") from None
 
     path = written(EARLY, home / "log.csv")
     cli("save", "Shop", path, "--follow")
@@ -129,9 +132,9 @@ def test_a_new_plan_tries_a_stale_source_again(cli, home, shown):
 
 
 def test_a_list_ends_a_period_of_an_unchanged_source(cli, home, monkeypatch):
-    path = written(LOG[LOG.timestamp < "2026-03-12"], home / "log.csv")
-    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 11, 23, 59, tzinfo=UTC))
+    path = written(LOG[LOG.timestamp < "2026-03-13"], home / "log.csv")
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 12, 23, 59, tzinfo=UTC))
     cli("save", "Shop", path, "--follow", "--horizon", "14")
     assert "ship" not in cli("list")[1]
-    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 12, 0, 1, tzinfo=UTC))
+    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 13, 0, 1, tzinfo=UTC))
     assert "ship" in cli("list")[1]

@@ -131,7 +131,8 @@ def test_a_plan_from_a_log_keeps_its_metric(cli, shown, home):
         "plan.toml",
     )
     cli("update", "Shop", path)
-    assert (shown()["plan"]["value"], shown()["verdict"]["doubts"]) == (["orders"], [])
+    assert shown()["plan"]["value"] == ["orders"]
+    assert "plan_changed" not in shown()["codes"]
     other = abcore.analyze(path, plan="plan.toml", value="revenue")
     assert "set --value back to orders" in message(other, "plan_changed")
 

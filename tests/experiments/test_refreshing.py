@@ -1,4 +1,4 @@
-"""A refresh reads only what is new, and equals a first read."""
+"""With a lookback, a refresh reads only what is new, and equals a first read."""
 
 import json
 import shutil
@@ -28,7 +28,7 @@ LOG = shop_log(users=400)
 
 
 def plan_for(path, **more):
-    return scorecard(lambda name: {"file": str(path)}, **more)
+    return scorecard(lambda name: {"file": str(path), "lookback": 3}, **more)
 
 
 def save(cli, folder, tables, *flags, name="Shop", **more):
@@ -163,7 +163,7 @@ def test_a_followed_database_file_is_read_when_it_changes(cli, shown, home):
 
 def test_an_import_runs_nothing_until_it_is_attached(cli, shown, home, monkeypatch):
     path = save(cli, home, until(TABLES, "2026-03-12"), "--refresh-every", "1h")
-    cli("export", "Shop", home / "shop.abcore")
+    cli("export", "Shop", home / "shop.abcore", "--all-data")
     assert str(home).encode() not in (home / "shop.abcore").read_bytes()
     cli("import", home / "shop.abcore", "--name", "Theirs")
     as_sqlite(TABLES, path)

@@ -52,11 +52,11 @@ def as_seen_at(now, **plan):
 
 
 def test_the_period_in_progress_decides_nothing():
-    during = as_seen_at(datetime(2026, 3, 11, 12, tzinfo=UTC), horizon=14)
-    after = as_seen_at(datetime(2026, 3, 12, 0, tzinfo=UTC), horizon=14)
+    during = as_seen_at(datetime(2026, 3, 12, 12, tzinfo=UTC), horizon=14)
+    after = as_seen_at(datetime(2026, 3, 13, 0, tzinfo=UTC), horizon=14)
     assert during["verdict"]["outcome"] == "continue"
-    assert after["verdict"]["period"] == "2026-03-11"
-    assert [row["provisional"] for row in during["comparisons"][0]["looks"][5:7]] == [False, True]
+    assert after["verdict"]["period"] == "2026-03-12"
+    assert [row["provisional"] for row in during["comparisons"][0]["looks"][6:8]] == [False, True]
 
 
 def test_periods_end_by_the_clock_of_the_time_zone():

@@ -79,13 +79,17 @@ def test_several_covariates_with_labels_are_one_least_squares_fit():
     log = shop_log(users=1500, days=6)
     log["revenue"] *= log.country.map({"DE": 1, "FR": 2, "US": 4})
     log["age"] = (log.user_id.str[1:].astype(int) % 50).mask(log.user_id.str.endswith("7"))
-    result = abcore.analyze(log, value="revenue", covariate=["history", "country", "age"])
+    covariates = ["history", "country", "age"]
+    result = abcore.analyze(log, value="revenue", covariate=covariates, stratify="none")
     users = log.groupby("user_id").first().assign(total=log.groupby("user_id").revenue.sum())
     known = [users.history, users.age.fillna(0), users.age.isna(), pd.get_dummies(users.country)]
     known = np.column_stack(known).astype(float)
     left = users.total - known @ np.linalg.lstsq(known, users.total)[0]
     by_arm = left.groupby(users.variant)
     assert looks_of(result)[-1]["estimate"] == pytest.approx(by_arm.mean().diff().iloc[1])
+    observed = [looks_of(result)[-1][f"observed_{side}"] for side in ("control", "arm")]
+    assert observed == pytest.approx(users.groupby("variant").total.mean().tolist())
+    assert looks_of(result)[-1]["adjusted"]
     saved = 1 - by_arm.var().sum() / users.groupby("variant").total.var().sum()
     assert result.to_dict()["variance_saved"] == pytest.approx(saved, abs=0.01)
     assert "150 users had no 'age' at entry" in message(result, "covariate_missing")

@@ -123,7 +123,7 @@ def test_an_arm_that_changes_who_is_triggered_puts_the_verdict_in_doubt():
     log = log[~((log.variant == "B") & (log.event == "cart") & (log.index % 3 > 0))]
     plan = {"event": "event=pay", "trigger": "event=cart"}
     assert "sample_ratio" in abcore.analyze(log, **plan).verdict.doubts
-    assert "uneven_trigger" in abcore.analyze(log, stratify="entry", **plan).verdict.doubts
+    assert "sample_ratio" in abcore.analyze(log, stratify="entry", **plan).verdict.doubts
     guardrail = plan | {"name": "Paid", "role": "guardrail", "margin": "5%"}
     result = abcore.analyze(log, event="event=pay", metrics=[guardrail])
     assert result.verdict.doubts == ["uneven_trigger"]

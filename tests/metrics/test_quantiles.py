@@ -87,7 +87,7 @@ def test_every_look_has_each_arms_own_quantile_whatever_the_shards_and_later_row
         if of == "users":
             so_far = so_far.groupby(["variant", "user_id"], as_index=False).revenue.sum()
         wanted = [lowest_with(0.8, own.revenue.to_numpy()) for _, own in so_far.groupby("variant")]
-        assert [row["mean_control"], row["mean_arm"]] == pytest.approx(wanted)
+        assert [row["observed_control"], row["observed_arm"]] == pytest.approx(wanted)
     assert looks_of(result)[-1]["low"] < 0 < looks_of(result)[-1]["high"]
     assert_same_looks(abcore.analyze(LOG[LOG.timestamp < "2026-03-07"], **plan), result, 5)
     monkeypatch.setattr(local, "ROWS_IN_A_SHARD", 500)

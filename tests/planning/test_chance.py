@@ -9,7 +9,7 @@ from tests.support.logs import shop_log
 from tests.support.results import analysis_of, is_within
 from tests.support.simulated import daily_summaries, judged_runs, strategies
 
-BY_DAY = {"counts": "by-period", "horizon": 28}
+BY_DAY = {"counts": "by-period", "horizon": 28, "lower_is_better": False}
 WORLDS = {
     "observed once": ({"population": "iid", "users": 200, "sigma_noise": 1}, 0.08),
     "a fixed cohort": (
@@ -24,7 +24,7 @@ WORLDS = {
             "sigma_noise": 2,
             "metric": "total",
         },
-        0.37,
+        0.32,
     ),
 }
 
@@ -80,7 +80,7 @@ def test_an_unlikely_win_is_said_from_a_quarter_of_the_plan_on():
 
 def test_the_chance_is_of_the_good_direction():
     rising = abcore.analyze(steady(0.03), **BY_DAY).to_dict()["outlook"]["chance"]
-    falling = abcore.analyze(steady(-0.03), lower_is_better=True, **BY_DAY)
+    falling = abcore.analyze(steady(-0.03), **BY_DAY | {"lower_is_better": True})
     assert 0.1 < rising < 0.9
     assert falling.to_dict()["outlook"]["chance"] == pytest.approx(rising)
 

@@ -22,7 +22,7 @@ SPELLINGS = {
 
 
 def around(change):
-    """Users enter within two hours of the change, and order shortly before, after or a day after."""
+    """Users enter within two hours of the change, and order just before, after or a day after."""
     rng = np.random.default_rng(0)
     entry = pd.Timestamp(change, tz="UTC") + pd.to_timedelta(rng.integers(-7200, 7200, 600), "s")
     users = pd.DataFrame({"user_id": range(600), "variant": list("AB") * 300, "exposed_at": entry})

@@ -67,7 +67,7 @@ def test_the_last_look_has_the_right_figures(analyze, command):
     assert status == 0, errors
     (comparison,) = json.loads(out)["comparisons"]
     last, expected = comparison["looks"][-1], FIGURES[command]
-    found = [last[name] for name in ("n_control", "n_arm", "mean_control", "mean_arm")]
+    found = [last[name] for name in ("n_control", "n_arm", "observed_control", "observed_arm")]
     assert found[: len(expected)] == pytest.approx(expected)
 
 

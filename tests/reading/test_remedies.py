@@ -71,7 +71,8 @@ def test_the_dominant_user_is_named_also_once_saved(cli, shown, home, monkeypatc
     log = LOG.assign(revenue=LOG.revenue.mask(LOG.user_id == "u77", amount))
     cli("save", "Shop", written(log, home / "log.csv"), "--value", "revenue")
     said = shown()["codes"]["dominant_user"]
-    assert said.startswith("The user 'u77' in")
+    assert said.startswith("One user in")
+    assert "'u77'" in cli("show", "Shop")[2]
     assert ("LOW,HIGH" in said) == (amount < 0)
 
 

@@ -32,7 +32,7 @@ def test_each_metric_is_what_a_join_by_hand_gives():
     orders = since_entry("orders", "user_id", "created_at")
     sessions = since_entry("sessions", "visitor_id", "started_at")
     users = (IN_TEST.variant == "new").sum()
-    last = analyzed().to_frame().groupby("metric", sort=False).mean_arm.last()
+    last = analyzed().to_frame().groupby("metric", sort=False).observed_arm.last()
     assert last.tolist() == pytest.approx(
         [
             orders.amount.sum() / users,
@@ -91,7 +91,7 @@ def test_a_table_of_dates_keeps_the_rows_of_the_day_of_entry():
     rows = by_day.join(IN_TEST, on="user_id", how="inner").query("variant == 'new'")
     total = rows[rows.created_at >= rows.exposed_at.dt.floor("D")].amount.sum()
     last = looks_of(analyzed(orders=by_day))[-1]
-    assert last["mean_arm"] * last["n_arm"] == pytest.approx(total)
+    assert last["observed_arm"] * last["n_arm"] == pytest.approx(total)
 
 
 def test_each_table_is_read_in_its_own_way():
@@ -113,8 +113,8 @@ def test_a_small_tables_bad_rows_are_not_hidden_by_a_large_ones_good_rows():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda ids: "u" + ids.astype(str), "They are of different types"),
-        (lambda ids: ids.astype(str).str.zfill(6), "They are of different types"),
+        (lambda ids: "u" + ids.astype(str), "are of different types"),
+        (lambda ids: ids.astype(str).str.zfill(6), "are of different types"),
         (lambda ids: ids + 10**6, "No id in the column 'visitor_id' of 'sessions'"),
     ],
 )

@@ -58,7 +58,7 @@ def test_daily_counts():
     assert [row["period"][5:] for row in rows] == ["12-29", "12-30", "12-31", "01-01", "01-02"]
     assert pd.Timestamp(rows[0]["period"]).day_name() == "Monday"
     assert rows[-1]["n_control"] == 1650
-    assert rows[-1]["mean_control"] == pytest.approx(172 / 1650)
+    assert rows[-1]["observed_control"] == pytest.approx(172 / 1650)
     assert rows[3]["n_arm"] == 1360
     assert left_out(result) == {"blank_cell": 2}
     assert "returning_users" in codes(result)

@@ -1,6 +1,7 @@
 """What a release stored opens whole."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -9,6 +10,9 @@ from abcore.experiments import saved
 from abcore.store.repository import Store
 from tests.support.logs import SHOP
 from tests.support.stored import figures_of
+
+CORRECTED = re.compile(r"metrics\..*\.((lift_)?(low|high)|(observed|continued)_(control|arm))")
+"""Further metrics' bands now share alpha, and observed values are no longer adjusted."""
 
 
 def test_a_version_1_store_opens_whole(cli, home):
@@ -60,6 +64,38 @@ def test_a_version_2_export_shows_its_figures_and_its_rows_can_be_read_again(cli
     export = SHOP.with_name(f"export-v2-{holding}.abcore")
     assert cli("import", export, "--name", "Shop")[0] == 0
     expected, found = json.loads(export.with_suffix(".json").read_text()), figures_of(shown())
-    assert {path: found.get(path) for path in expected} == pytest.approx(expected)
+    kept = {path: value for path, value in expected.items() if not CORRECTED.fullmatch(path)}
+    assert {path: found.get(path) for path in kept} == pytest.approx(kept)
+    for path, value in expected.items():
+        if path.endswith("low") and found[path] is not None:
+            assert found[path] <= value + 1e-9
+        if path.endswith("high") and found[path] is not None:
+            assert found[path] >= value - 1e-9
     assert cli("update", "Shop", "--every", "week")[0] == 0
     assert shown()["rows"]["total"] == expected["rows.total"]
+
+
+def test_a_version_2_ramp_keeps_its_estimates_until_its_rows_are_read_again(cli, shown):
+    """Simulated. Its release compared users plainly until the shares changed, on the fifth day."""
+    export = SHOP.with_name("export-v2-ramp.abcore")
+    assert cli("import", export, "--name", "Shop")[0] == 0
+    expected = json.loads(export.with_suffix(".json").read_text())
+    assert cli("decide", "Shop", "Wait")[0] == 0, "which writes it in today's format"
+    found = figures_of(shown())
+    kept = {path: value for path, value in expected.items() if path.startswith("comparisons.")}
+    assert {path: found[path] for path in kept} == pytest.approx(kept)
+    assert not found["comparisons.0.looks.0.within_entry_periods"]
+    assert "outdated" in shown()["codes"]
+    assert cli("update", "Shop", "--full")[0] == 0
+    assert all(row["within_entry_periods"] for row in shown()["comparisons"][0]["looks"])
+    assert "outdated" not in shown()["codes"]
+    history = " ".join(each["text"] for each in shown()["experiment"]["history"])
+    assert "now compared within entry periods from the first look" in history
+
+
+def test_a_row_that_version_2_quoted_to_everyone_is_shown_to_its_owner_alone(cli, shown):
+    export = SHOP.with_name("export-v2-ramp.abcore")
+    cli("import", export, "--name", "Shop")
+    assert "someone@example.com" not in json.dumps(shown())
+    assert "someone@example.com" not in saved.load(Store(), "Shop").report()
+    assert "someone@example.com" in cli("show", "Shop")[2]

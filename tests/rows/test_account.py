@@ -22,7 +22,7 @@ def test_every_row_is_accounted_for_with_its_line(home, cli, clean):
         "after_end": "x7,A,2026-04-10 10:00:00,1",
         "before_start": "x8,A,2026-01-10 10:00:00,1",
         "duplicate": lines[1],
-        "multiple_arms": "x9,A,2026-03-10 10:00:00,1\nx9,B,2026-03-10 11:00:00,1",
+        "multiple_arms": "x9,A,2026-03-10 10:00:00,1\nx9,B,2026-03-10 10:00:00,1",
     }
     path = home / "log.csv"
     path.write_text(

@@ -21,19 +21,18 @@ def analyze(log=LOG, **plan):
     return abcore.analyze(log, value="revenue", **plan)
 
 
-def switch_of(result, arm=0):
-    return next((row["look"] for row in looks_of(result, arm) if row["within_entry_periods"]), None)
+def is_within_entry_periods(result):
+    return all(row["within_entry_periods"] for row in looks_of(result))
 
 
 def test_an_unplanned_ramp_is_handled_and_doubted_with_its_dates_and_shares():
     result = analyze()
-    assert switch_of(result) == 5
+    assert is_within_entry_periods(result)
     assert result.verdict.doubts == ["split_changed"]
     assert result.verdict.headline == "Continue, if the change of split was planned"
     assert "from 6 March 2026" in message(result, "split_changed")
     assert "from 10 March 2026" in message(result, "split_changed")
     assert "sample_ratio" not in codes(result)
-    assert_same_looks(result, analyze(stratify="none"), 4)
 
 
 def test_the_schedule_that_was_found_settles_the_doubt():
@@ -55,18 +54,20 @@ def test_any_schedule_that_was_found_passes_its_own_test(schedule):
     assert analyze(log, **found).verdict.doubts == []
 
 
-def test_an_arm_whose_ratio_never_changed_stays_plain():
+def test_an_arm_that_was_planned_to_come_late_is_no_doubt():
     result = analyze(
         draw(0, LATE_ARM).frame(), split="A=1,B=1", split_from="2026-03-07:A=1,B=1,C=1"
     )
-    assert (switch_of(result, 0), switch_of(result, 1)) == (None, 6)
+    assert [row["low"] is None for row in looks_of(result, 1)[4:6]] == [True, False]
     assert result.verdict.doubts == []
 
 
-def test_a_planned_change_too_small_to_be_seen_switches_all_the_same():
+def test_a_change_too_small_to_be_seen_is_allowed_for_whether_or_not_it_was_stated():
     log = draw(0, {0: (11, 10), 6: (1, 1)}).frame()
-    assert switch_of(analyze(log)) is None
-    assert switch_of(analyze(log, split="A=11,B=10", split_from="2026-03-08:A=1,B=1")) == 7
+    assert is_within_entry_periods(analyze(log))
+    assert_same_looks(
+        analyze(log), analyze(log, split="A=11,B=10", split_from="2026-03-08:A=1,B=1")
+    )
 
 
 @pytest.mark.parametrize("moment", ["2026-03-05", "2026-03-05T12:00", "2026-03-05T13:00+01:00"])
@@ -157,13 +158,13 @@ def test_users_whom_a_ramp_moves_stay_in_their_first_arm():
     assert left_out(dropped)["multiple_arms"] > 1000
 
 
-def test_under_steady_shares_a_user_of_two_arms_is_dropped_unless_asked():
+def test_under_steady_shares_a_user_of_two_arms_stays_in_the_first_unless_asked():
     log = draw(0, STEADY).frame()
     stray = log.tail(1).assign(user_id=log.user_id[0], variant={"A": "B", "B": "A"}[log.variant[0]])
-    log = pd.concat([log, stray])
-    assert "multiple_arms" in left_out(analyze(log))
-    assert analyze(log).verdict.doubts == []
-    assert left_out(analyze(log, two_arm_users="first")) == {}
+    result = analyze(pd.concat([log, stray]))
+    assert_same_looks(result, analyze(pd.concat([log, stray.assign(variant=log.variant[0])])))
+    assert result.verdict.doubts == []
+    assert "multiple_arms" in left_out(analyze(pd.concat([log, stray]), two_arm_users="drop"))
 
 
 @pytest.mark.parametrize(
@@ -192,7 +193,6 @@ def test_a_bad_schedule_gets_a_clear_error(changes, words):
 
 def test_a_change_that_lies_ahead_may_add_an_arm():
     result = analyze(draw(0, STEADY).frame(), split_from="2026-04-01:A=1,B=1,C=1")
-    assert switch_of(result) is None
     assert result.verdict.doubts == []
 
 
@@ -228,8 +228,9 @@ def test_a_stated_ramp_keeps_the_users_it_moved_though_no_counts_show_it():
     assert result.verdict.doubts == []
 
 
-def test_a_few_users_who_all_moved_one_way_are_a_doubt():
-    assert abcore.analyze(closed_audience(), value="revenue").verdict.doubts == ["multiple_arms"]
+def test_dropping_a_few_users_who_all_moved_one_way_is_a_doubt():
+    assert analyze(closed_audience()).verdict.doubts == []
+    assert analyze(closed_audience(), two_arm_users="drop").verdict.doubts == ["multiple_arms"]
 
 
 @pytest.mark.parametrize(("schedule", "is_hidden"), [(RAMP, True), (STEADY, False)])
@@ -245,7 +246,8 @@ def test_outcomes_without_time_hide_a_ramp(schedule, is_hidden):
     with_time = abcore.analyze(
         totals.merge(assigned[["user_id", "timestamp"]]), assignments=assigned
     )
-    assert looks_of(with_time)[-1]["within_entry_periods"] == is_hidden
+    assert is_within_entry_periods(with_time)
+    assert "hidden_ramp" not in with_time.verdict.doubts
 
 
 def test_a_saved_schedule_can_be_cleared(cli, shown, home):

@@ -10,6 +10,7 @@ import tomli_w
 
 import abcore
 from abcore.plans.spec import Spec
+from abcore.simulation.contestants import contestants
 from abcore.simulation.examples import PRESETS
 from tests.support.logs import simulated_log
 
@@ -98,3 +99,12 @@ def test_an_extreme_spec_is_refused(world, key):
     plain = {"population": "growing", "users": 50, "means": {"A": 1, "B": 2}}
     with pytest.raises(abcore.InputError, match=key):
         abcore.simulate({"runs": 2, "world": plain | world})
+
+
+def test_comparing_within_entry_periods_by_default_gets_no_spec_refused():
+    world = {"population": "growing", "users": 200, "sigma_user": 1, "means": {"A": 0, "B": 0}}
+    spec = {"runs": 20_000, "world": world}
+    (split,) = contestants(Spec.read(spec))
+    assert split.is_stratified
+    with pytest.raises(abcore.InputError, match="Lower runs"):
+        contestants(Spec.read(spec | {"strategy": [{"policy": "split", "stratify": "entry"}]}))

@@ -1,4 +1,4 @@
-"""Text in the usual encodings is read unasked, and in any other when it is named."""
+"""Text in the encodings of exports is read unasked, and in any other when it is named."""
 
 import pandas as pd
 import pytest
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import abcore
 from abcore.base.encoding import encoding_of
 from tests.support.logs import WEEK
-from tests.support.results import assert_same_looks
+from tests.support.results import assert_same_looks, message
 
 
 def log_in(encoding, label, path):
@@ -28,7 +28,17 @@ def test_the_usual_encodings_are_found(home, encoding):
     assert arm_of(result) == "Größe – 5 €"
 
 
-@pytest.mark.parametrize(("encoding", "label"), [("shift_jis", "新しい表"), ("cp1251", "новый")])
+@pytest.mark.parametrize(
+    ("encoding", "label"),
+    [("shift_jis", "新しい購入ページ"), ("cp1251", "новая корзина"), ("gb18030", "新的结算页面")],
+)
+def test_other_scripts_are_found_and_the_guess_is_said(home, encoding, label):
+    result = abcore.analyze(log_in(encoding, label, home / "log.csv"), control="A")
+    assert arm_of(result) == label
+    assert "--encoding" in message(result, "encoding")
+
+
+@pytest.mark.parametrize(("encoding", "label"), [("euc_kr", "새 화면"), ("cp1253", "νέο")])
 def test_any_other_is_read_when_it_is_named_and_is_saved_with_the_plan(
     cli, home, shown, encoding, label
 ):
@@ -61,7 +71,7 @@ def test_the_first_accent_may_come_after_megabytes_of_ascii(home, encoding):
 @given(st.lists(st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1), min_size=1))
 def test_a_table_in_utf8_is_taken_for_utf8(labels):
     text = "user,label\n" + "".join(f"{user},{label}\n" for user, label in enumerate(labels))
-    assert encoding_of(text.encode()) == "utf_8"
+    assert encoding_of(text.encode()) == "utf-8"
 
 
 def test_a_plan_file_from_windows_is_read(home):

@@ -75,7 +75,8 @@ def refusal_of(**orders):
 
 
 def saved(cli, home, *flags):
-    (home / "plan.toml").write_text(tomli_w.dumps(plan_with()))
+    plan = scorecard(lambda name: {"connection": "shop", "lookback": 3})
+    (home / "plan.toml").write_text(tomli_w.dumps(plan))
     status, _, errors = cli("save", "Shop", "--plan", home / "plan.toml", *flags)
     assert status == 0, errors
 

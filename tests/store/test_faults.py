@@ -171,7 +171,7 @@ def overwrite(path, start, count):
         (lambda path: path.write_text("not a database, but someone's notes"), "is damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "is damaged"),
         (lambda path: overwrite(path, 4096, 30_000), "is damaged"),
-        (lambda path: run_sql(path, "PRAGMA user_version = 3"), "newer abcore"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 4"), "newer abcore"),
         (lambda path: run_sql(path, "PRAGMA application_id = 7"), "not written by abcore"),
     ],
 )

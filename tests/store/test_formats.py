@@ -1,4 +1,4 @@
-"""Format 2, and the way to it from format 1."""
+"""Today's format, the way to it from format 1, and what a replacement may change."""
 
 import shutil
 import sqlite3
@@ -33,7 +33,7 @@ def test_a_rewritten_experiment_of_format_1_keeps_every_figure(cli, shown, old_s
     rest = {"codes": None, "experiment": None}
     before = figures_of(shown(name) | rest)
     assert cli("decide", name, "Wait")[0] == 0
-    assert version_of(old_store) == 2
+    assert version_of(old_store) == 3
     assert figures_of(shown(name) | rest) == before
 
 
@@ -47,7 +47,8 @@ def test_an_old_experiment_is_measured_again_for_the_joint_band(cli, shown, old_
     before = shown("Dated")["comparisons"][0]["looks"][-1]
     assert cli("update", "Dated", "--method", "joint")[0] == 0
     after = shown("Dated")["comparisons"][0]["looks"][-1]
-    assert after["estimate"] == pytest.approx(before["estimate"])
+    assert after["observed_arm"] == pytest.approx(before["observed_arm"])
+    assert after["within_entry_periods"]
     assert before["low"] < after["low"]
 
 
@@ -78,11 +79,13 @@ def test_a_schedule_can_be_confirmed_without_the_rows(cli, shown):
     assert same_looks(shown(), result)
 
 
-def test_a_program_that_names_no_method_goes_on_feeding_its_old_experiment(shown):
+def test_a_replacement_under_another_method_is_refused(shown):
     log = draw(1, STEADY).frame()
     early = log[log.timestamp < "2026-03-08"]
     abcore.save("Shop", abcore.analyze(early, value="revenue", method="spending"))
-    abcore.save("Shop", abcore.analyze(log, value="revenue"), replace=True)
+    with pytest.raises(abcore.InputError, match="method from spending to joint"):
+        abcore.save("Shop", abcore.analyze(log, value="revenue", method="joint"), replace=True)
+    abcore.save("Shop", abcore.analyze(log, value="revenue", method="spending"), replace=True)
     assert shown()["method"] == "spending"
     assert same_looks(shown(), abcore.analyze(log, value="revenue", method="spending"))
 
@@ -95,3 +98,17 @@ def test_a_ramp_that_begins_after_saving_is_noticed(cli, shown, home):
     assert "split_changed" in shown()["verdict"]["doubts"]
     estimate = looks_of(abcore.analyze(log, value="revenue"))[-1]["estimate"]
     assert shown()["comparisons"][0]["looks"][-1]["estimate"] == pytest.approx(estimate)
+
+
+def test_a_replacement_cannot_move_a_cap_to_that_of_another_metric(shown):
+    log = draw(1, STEADY).frame()
+
+    def result(cap, rows=log):
+        metrics = [{"name": "Small orders", "value": "revenue", "cap": "80%"}]
+        return abcore.analyze(rows, value="revenue", cap=cap, metrics=metrics)
+
+    abcore.save("Shop", result("99%", log[log.timestamp < "2026-03-08"]))
+    with pytest.raises(abcore.InputError, match="changes the saved plan"):
+        abcore.save("Shop", result("80%"), replace=True)
+    abcore.save("Shop", result("99%"), replace=True)
+    assert shown()["rows"]["used"] == len(log)

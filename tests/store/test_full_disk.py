@@ -52,7 +52,7 @@ def test_reading_and_deleting_work_and_following_resumes(home):
     alone = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
     if not shutil.which("unshare") or subprocess.run([*alone, mount]).returncode:
         pytest.skip("needs Linux, with user namespaces")
-    logs = {"log": EARLY, "grown": LOG, "large": shop_log(users=50_000)}
+    logs = {"log": EARLY, "grown": LOG, "large": shop_log(users=60_000)}
     paths = [written(log, home / f"{name}.csv") for name, log in logs.items()]
     assert paths[-1].stat().st_size > 2 * 4 * 2**20
     start = f"{mount} && TMPDIR='{disk}/tmp' ABCORE_HOME='{disk}/home' exec \"$@\""

@@ -91,7 +91,7 @@ def test_a_ratio_is_of_the_weighted_totals_and_a_covariate_adjusts_each_user():
 def test_clusters_have_the_variance_of_a_ratio_of_their_totals(metric):
     log = draw(3, STEADY, users_a_day=60, cluster_spread=0.8).frame()
     analysis = analysis_of(log, value="revenue", metric=metric, cluster="account_id")
-    contrast, users = analysis.primary.bands[1].contrast, users_at(log, 11, metric)
+    contrast, users = analysis.primary.bands[1].contrast.observed, users_at(log, 11, metric)
     for side, own in users.groupby("b"):
         total, size = (own.groupby("account_id").x.agg(how) for how in ("sum", "size"))
         share = size / size.sum()

@@ -250,3 +250,11 @@ def test_fields_that_are_slow_to_load_still_show_their_answers(page, begin):
     expect(text_of(page, "How long")).to_have_value("5")
     expect(field(page, "covariate")).to_contain_text("history")
     expect(headline(page)).to_have_text("Stop: keep A")
+
+
+def test_the_server_holds_no_upload_in_memory_once_it_is_a_draft(page, begin, url):
+    begin(LOG)
+    metrics = page.request.get(f"{url}/_stcore/metrics").text()
+    assert "cache_memory_bytes" in metrics
+    held = re.findall(r'cache_type="UploadedFileManager".*\} (\d+)', metrics)
+    assert sum(map(int, held)) == 0

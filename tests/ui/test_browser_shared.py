@@ -130,3 +130,18 @@ def test_oidc_admits_a_verified_address_that_may_then_upload(page, oidc, verifie
     page.reload()
     upload(page, SHOP)
     expect(page.get_by_text("rows in 'shop.csv'")).to_be_visible()
+
+
+def test_a_password_is_asked_for_on_loopback_too_and_the_login_has_its_fonts(page, home, cli):
+    cli("save", "Shop", SHOP)
+    answers = {}
+    page.on("response", lambda response: answers.update({response.url: response.status}))
+    with dashboard(home, ABCORE_PASSWORD="sesame") as url:
+        page.goto(f"{url}/monitor?experiment=Shop")
+        expect(page.get_by_role("button", name="Enter")).to_be_visible()
+        settle(page)
+        assert not headline(page).count()
+        fonts = {status for address, status in answers.items() if address.endswith(".woff2")}
+        assert fonts == {200}
+        log_in(page, url, "monitor?experiment=Shop")
+        expect(headline(page)).to_have_text("Stop: ship variant")

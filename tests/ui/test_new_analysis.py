@@ -1,5 +1,8 @@
 """New analysis, in Streamlit's AppTest."""
 
+import gc
+import weakref
+
 import pytest
 
 from abcore.experiments import saved
@@ -40,6 +43,7 @@ def test_ambiguities_become_questions_one_at_a_time():
         ("outcome", "takings"),
         ("day or the month first", "dmy"),
         ("Which arm is the control", "red"),
+        ("Is lower better for", "no"),
     ):
         assert question in words(app)
         run(widget(app, "selectbox", "Answer").set_value(answer))
@@ -74,6 +78,7 @@ def test_a_cleared_column_shows_its_guess_and_none_is_a_choice():
     run(widget(app, "multiselect", "Value").select("none"))
     assert widget(app, "selectbox", "Arm").value == "variant"
     assert widget(app, "multiselect", "Value").value == ["none"]
+    run(widget(app, "selectbox", "Answer").set_value("no"))
     assert "rows per user" in words(visit("monitor", press(app, "See the verdict")))
 
 
@@ -152,3 +157,11 @@ def test_every_tab_draws_for_a_funnel_a_percentile_and_three_arms():
     assert "Against" in said["Arm against arm"]
     assert "is not shown to differ by device" in said["Segments"]
     assert "Distribution" in said
+
+
+def test_a_session_lets_go_of_the_rows_of_a_draft_that_it_has_left():
+    app = uploaded(SHOP.read_bytes())
+    rows = weakref.ref(subject_of(app).experiment.pipeline.cache)
+    run(press(app, "Start another"))
+    gc.collect()
+    assert rows() is None

@@ -25,7 +25,7 @@ def test_a_column_that_looks_like_a_cluster_is_asked_about():
 
 
 def test_either_answer_gives_the_same_estimate_and_only_one_the_right_band():
-    by_account = looks_of(analyze())[-1]
+    by_account = looks_of(analyze(stratify="none"))[-1]
     by_user = looks_of(analyze(cluster="none", stratify="none"))[-1]
     assert by_account["estimate"] == pytest.approx(by_user["estimate"])
     assert by_account["high"] - by_account["low"] > 1.5 * (by_user["high"] - by_user["low"])
@@ -88,12 +88,14 @@ def test_a_user_without_a_cluster_counts_alone():
     assert "no_cluster" in codes(blank)
 
 
-def test_a_cluster_in_two_arms_is_left_out_whole():
+def test_a_cluster_in_two_arms_keeps_its_first_or_is_left_out_whole():
     first = LOG.iloc[0]
     stray = LOG.tail(1).assign(
         user_id="stray", account_id=first.account_id, variant={"A": "B", "B": "A"}[first.variant]
     )
-    result = analyze(pd.concat([LOG, stray]))
+    kept = analyze(pd.concat([LOG, stray]))
+    assert_same_looks(kept, analyze(pd.concat([LOG, stray.assign(variant=first.variant)])))
+    result = analyze(pd.concat([LOG, stray]), two_arm_users="drop")
     assert left_out(result) == {"mixed_cluster": 1 + (LOG.account_id == first.account_id).sum()}
 
 

@@ -89,7 +89,8 @@ def test_bars_share_a_zero_and_a_scale():
 def test_a_huge_band_is_cut_and_keeps_its_side():
     data = LOG.assign(huge=LOG.orders * (1 + 30 * (LOG.variant == "B")))
     metrics = [{"name": name, "value": name} for name in ("history", "huge")]
-    *_, huge = bars_of(comparisons(analysis_of(data, value="orders", metrics=metrics)))
+    analysis = analysis_of(data, value="orders", metrics=metrics, stratify="none")
+    *_, huge = bars_of(comparisons(analysis))
     assert huge.is_cut_high
     assert 50 < huge.low < 100
 

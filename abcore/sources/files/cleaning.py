@@ -34,7 +34,7 @@ class Body:
 
     def is_footer(self, row: Fields) -> bool:
         """Whether a row at the end of the table is a total, or a line of prose."""
-        return self.is_total(row) or (filled(row) == 1 and bool(_PROSE.search("".join(row))))
+        return self.is_total(row) or _is_prose(row)
 
     def is_total(self, row: Fields) -> bool:
         """A row that lacks nothing, and has the word among a column's labels, may be an arm's."""
@@ -46,7 +46,8 @@ class Body:
 
     @cached_property
     def _columns(self) -> list[tuple[str, ...]]:
-        plain = [row for row in self.rows if filled(row) > 1 and _place_of_total(row) is None]
+        of_cells = [row for row in self.rows if filled(row) and not _is_prose(row)]
+        plain = [row for row in of_cells if _place_of_total(row) is None]
         return list(zip_longest(*([cell.strip() for cell in row] for row in plain), fillvalue=""))
 
     @cached_property
@@ -64,6 +65,10 @@ class Body:
             if len(set(cells)) <= max(len(cells) / 4, _FEW_LABELS)
             and not all(map(is_numeric, cells))
         ]
+
+
+def _is_prose(row: Fields) -> bool:
+    return filled(row) == 1 and bool(_PROSE.search("".join(row)))
 
 
 def _place_of_total(row: Fields) -> int | None:
