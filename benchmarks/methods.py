@@ -11,6 +11,8 @@ import numpy as np
 import abcore
 
 RUNS, DAYS, USERS = 20_000, 28, 5600
+MOST_GROWING_RUNS = 5000
+"""Those keep sums for each entry period, which takes several times as long."""
 _Z = NormalDist().inv_cdf(0.975) + NormalDist().inv_cdf(0.8)
 _POPULATIONS = {
     "fixed cohort": ("static", USERS, 1 + 1 / DAYS),
@@ -26,6 +28,8 @@ def rates(
     strategies: list[dict[str, Any]],
     runs: int = RUNS,
 ) -> dict[str, Any]:
+    if world["population"] == "growing":
+        runs = min(runs, MOST_GROWING_RUNS)
     spec = {"runs": runs, "world": world | {"means": dict(zip("ABC", means, strict=False))}}
     return abcore.simulate(
         spec | {"strategy": [{"policy": "split", **each} for each in strategies]}
@@ -118,7 +122,7 @@ def giving_up() -> None:
     cases: dict[str, tuple[dict[str, Any], float]] = {
         "observed once": ({"population": "iid", "users": 200, "sigma_noise": 1}, 0.08),
         "a fixed cohort": (cohort, 0.13),
-        "totals of users who stay": (staying | {"metric": "total"}, 0.3),
+        "totals of users who stay": (staying | {"metric": "total"}, 0.26),
         "daily means of users who stay": (staying, 0.255),
     }
     print(

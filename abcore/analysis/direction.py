@@ -25,7 +25,7 @@ def sense_of(metric: Metric, plan: Plan) -> Sense:
     outcome = outcome_name(metric, plan)
     names = [outcome, metric.name or "", metric.table or ""]
     if harm := next(filter(_is_harm, names), None):
-        if _is_turned_around(words_in(harm)):
+        if _is_turned_around(harm):
             return Sense.GOOD
         is_plain = _has_only(harm, (*words.HARM, *words.SLOW, *words.NEUTRAL))
         is_counted = harm is not names[-1] or _has_only(outcome, (*words.NEUTRAL, *words.TAKINGS))
@@ -61,10 +61,15 @@ def _is_gain(name: str) -> bool:
     return mentions(name, words.GAIN) and is_known and not is_a_time
 
 
-def _is_turned_around(own: list[str]) -> bool:
-    first_harm = next((at for at, word in enumerate(own) if is_form_of(word, words.HARM)), 0)
-    is_subtracted = any(word in words.SUBTRACTING for word in own[1:first_harm])
-    return is_subtracted or any(word in words.NEGATIONS for word in own)
+def _is_turned_around(name: str) -> bool:
+    """As "not churned" and "crash free" are, and "not found errors" is not."""
+    own = words_in(name)
+    harm = next((at for at, word in enumerate(own) if is_form_of(word, words.HARM)), 0)
+    is_subtracted = any(word in words.SUBTRACTING for word in own[1:harm])
+    is_denied = bool(harm) and own[harm - 1] in words.DENIALS
+    is_undone = any(word in words.NEGATIONS for word in own[harm + 1 : harm + 2])
+    known = (*words.HARM, *words.NEUTRAL, *words.GAIN, *words.NEGATIONS, *words.SUBTRACTING)
+    return (is_subtracted or is_denied or is_undone) and _has_only(name, known)
 
 
 def is_undirected(metric: Metric, plan: Plan) -> bool:

@@ -41,7 +41,9 @@ def refuse_overlap(reading: Reading, table: Table, added: Sequence[File]) -> Non
     laid, drops_duplicates = projections[0].layout, projections[0].plan.data.drop_duplicates
     if laid.may_overlap and (drops_duplicates or not _may_overlap(reading, added)):
         return
-    by_part, parts = list(map(_prints, projections)), table.parts
+    parts = table.parts
+    by_id = bool(laid.event_id) and all(part.has(str(laid.event_id)) for part in parts)
+    by_part = [_prints(each, by_id=by_id) for each in projections]
     origins = [part.origin for part in parts]
     old_parts = next((at for at, origin in enumerate(origins) if origin in added), len(parts))
     for place in range(old_parts, len(parts)):
@@ -81,8 +83,8 @@ def _allowed(old: Ints, added: int, laid: TableLayout) -> float:
     return added * min(10 * alike_before, _MOSTLY + alike_before)
 
 
-def _prints(projection: Projection) -> Ints:
-    """A hash of each row that counts. An event that has its own id counts once in any case."""
+def _prints(projection: Projection, *, by_id: bool) -> Ints:
+    """A hash of each row that counts. If all files have ids of events, those see to repeats."""
     found = [np.zeros(0, np.uint64)]
     for batch, _ in projection.batches():
         names = batch.schema.names
@@ -91,7 +93,7 @@ def _prints(projection: Projection) -> Ints:
         arm = np.array(codes, np.uint64).take(numbers_of(arms.indices))
         in_use = [name for name in names if name in ("key", "time", "utc") or name[0] == "m"]
         counts = numbers_of(batch["reason"]) == 0
-        if "has_id" in names:
+        if by_id:
             counts &= numbers_of(batch["has_id"]) == 0
         found.append(hash_of([arm, *(numbers_of(batch[name]) for name in in_use)])[counts])
     return np.concatenate(found)

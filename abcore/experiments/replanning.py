@@ -11,11 +11,15 @@ from abcore.experiments.actions import with_fixed_caps
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
 from abcore.experiments.saved import commit
+from abcore.messages import refusal
 from abcore.plans.declare import Stage
+from abcore.plans.plan import Plan
 from abcore.sources.files.listing import File
 from abcore.store.chunks import described
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
+
+_LEAVING_ROWS_OUT = ("start", "end", "where", "exclude_arm", "two_arm_users", "drop_duplicates")
 
 
 def change_plan(
@@ -66,6 +70,7 @@ def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[E
     It also says whether the sources had to be read again, for rows that the copy lacks.
     """
     before, changed = experiment.analysis.measured, experiment.changed(**changes)
+    _refuse_rows_not_exported(experiment, changed.plan)
     if rereading.needs_other_rows(experiment, changed.plan):
         inputs = rereading.read_again(experiment, changed.plan).snapshot()
         return replace(changed, pipeline=updates.pipeline_for(experiment, inputs)), True
@@ -81,3 +86,13 @@ def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[E
         stated = stated.with_design(cluster=design.cluster)
     pipeline = replace(changed.pipeline, known=replace(before, plan=stated))
     return replace(changed, pipeline=pipeline), False
+
+
+def _refuse_rows_not_exported(experiment: Experiment, plan: Plan) -> None:
+    """A new filter only takes rows away. Another in place of an old one may want some back."""
+    if not any(note.code == "trimmed_copy" for note in experiment.analysis.measured.notes):
+        return
+    was, now = experiment.plan.to_dict(), plan.to_dict()
+    for option in _LEAVING_ROWS_OUT:
+        if was.get(option) and was[option] != now.get(option):
+            raise refusal("trimmed_rows", name=experiment.name, option=option)

@@ -15,6 +15,7 @@ from abcore.base.timeline import Timeline
 from abcore.messages import Message, refusal, say
 from abcore.parsing.labels import fold_label
 from abcore.plans.limits import MAX_LOOKS
+from abcore.plans.metric import PRE_EXPOSURE
 from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.ranks import BY_LOOK, MIDDLE
@@ -64,13 +65,32 @@ def lost_periods(before: Measured, after: Measured) -> Message | None:
         now_spanned = range(after.timeline.first, after.timeline.first + after.timeline.count)
         gone = set(range(timeline.first, timeline.first + timeline.count)) - set(now_spanned)
         lost.update(dict.fromkeys(gone, max(before.account.used // timeline.count, _FEW_ROWS)))
-    strays = sum(each.rows for each in after.account.left_out if each.code == "stray_time")
+    strays = _left_out(after, "stray_time")
     if lost.total() - strays < _FEW_ROWS:
-        return None
+        return _lost_beginning(before, after, strays)
     if timeline.counts_uploads:
         return say("lost_periods.untimed")
     first = timeline.spoken(min(lost) - timeline.first + 1)
     return say("lost_periods", periods=counted(len(lost), timeline.noun), first=first)
+
+
+def _lost_beginning(before: Measured, after: Measured, strays: int) -> Message | None:
+    """What the counts by period miss: a period's first hours, or the rows that a covariate uses."""
+    old, new = before.arrivals, after.arrivals
+    if old and new and before.timeline.is_dated:
+        entered = old.counts.sum(0).cumsum()
+        still = np.append(0, new.counts.sum(0).cumsum())[np.searchsorted(new.starts, old.ends)]
+        if ((still < entered / 2) & (entered - still - strays >= _FEW_ROWS)).any():
+            return say("lost_periods.first_users")
+    if any(PRE_EXPOSURE in metric.covariates for metric in before.plan.metrics):
+        was, now = (_left_out(each, "before_start", "before_exposure") for each in (before, after))
+        if now < was / 2 and was - now >= _FEW_ROWS:
+            return say("lost_periods.before_entry")
+    return None
+
+
+def _left_out(measured: Measured, *reasons: str) -> int:
+    return sum(each.rows for each in measured.account.left_out if each.code in reasons)
 
 
 def with_standing_warnings(before: Measured, after: Measured) -> Measured:

@@ -10,7 +10,7 @@ from abcore.base import timeline
 from abcore.experiments import saved
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.trimming import trimmed
-from abcore.messages import Note, refusal, say
+from abcore.messages import Note, note, refusal, say
 from abcore.sources.files.listing import File
 from abcore.store.chunks import described
 from abcore.store.record import Entry, Record, checked_name
@@ -36,8 +36,10 @@ def exported(store: Store, experiment: Experiment, *, all_data: bool = False) ->
         )
         rows = measured.account.rows
         holds = say("exported.trimmed", kept=copy.rows, rows=rows, columns=copy.columns)
+        notes = tuple(each for each in measured.notes if each.code != "trimmed_copy")
+        measured = replace(measured, notes=(*notes, note("trimmed_copy", level="info")))
     if not all_data:
-        notes = tuple(Note.of(note.said.redacted(), note.level) for note in measured.notes)
+        notes = tuple(Note.of(each.said.redacted(), each.level) for each in measured.notes)
         users = {arm: who.redacted() for arm, who in measured.furthest_users.items()}
         measured = replace(measured, notes=notes, furthest_users=users)
     if record.files != experiment.record.files:

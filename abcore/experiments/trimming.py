@@ -27,6 +27,7 @@ from abcore.schema.number_spelling import number_sql
 from abcore.schema.summary_columns import summary_columns
 from abcore.schema.time_spelling import TimeSpelling, time_spelling
 from abcore.schema.trackers import telling_columns
+from abcore.schema.vocabulary import EVENT, ranked
 from abcore.sources.files.listing import File
 from abcore.sources.files.source import FileSource
 from abcore.sources.inputs import Inputs
@@ -120,6 +121,8 @@ def _columns_of(projection: Projection, doubted: Sequence[str]) -> dict[str, str
     texts += [projection.measures[at].column for at in projection.labelled]
     for own in (projection.measures[at] for at in projection.parsed):
         texts += [each.column for each in (own.rows, own.steps) if each]
+    if laid.event_id:
+        texts += [laid.event_id, *ranked(laid.table.columns, EVENT)[:1]]
     if projection.gives_cluster:
         texts.append(projection.plan.design.cluster_column)
     columns = dict.fromkeys(telling_columns(laid.table), NO_CELL.sql)

@@ -30,7 +30,6 @@ _WARNINGS = {
     "few_users": Doubt("few_users", "a few extreme users are real"),
     "short_table": Doubt("short_table", "the table that ends early lacks nothing"),
     "unmatched_events": Doubt("unmatched_events", "the two files write ids alike"),
-    "unlike_splits": Doubt("unlike_splits", "the groups with unlike splits are one experiment"),
 }
 """Every alert is a doubt. These are doubts as warnings too."""
 

@@ -116,4 +116,4 @@ def outcome_name(metric: Metric, plan: Plan) -> str:
         if is_a_flag or mentions(event.column, words.HARM):
             said.append(event.column)
         said += {ANY: [], "0": ["no"], "false": ["no"]}.get(fold(event.label), [event.label])
-    return " ".join([*said, *metric.value[:1]])
+    return " ".join([*said, *(name for name in metric.value[:1] if name != NO_COLUMN)])

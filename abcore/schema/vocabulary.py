@@ -96,8 +96,8 @@ HARM = _words("""
     relapse seizure readmission""")
 SLOW = _words("load loading wait response render startup delivery handling resolution")
 UNITS_OF_TIME = _words("time ms millis milliseconds second sec s minute min hour day duration")
-NEGATIONS = _words("""
-    no not non never without false free avoided prevented saved recovered resolved reduction""")
+DENIALS = _words("no not non never without")
+NEGATIONS = (*DENIALS, *_words("false free avoided prevented saved recovered resolved reduction"))
 SUBTRACTING = _words("net after minus less excl excluding until to")
 """A harm after one of these is what is taken off or put off, as in "days to churn"."""
 NEUTRAL = (

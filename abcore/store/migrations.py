@@ -39,6 +39,7 @@ _PRIVATE_FACTS = {
     "bad_rows": (": {text:excerpt}",),
     "unlike_ids": ("{own:quoted}", "{theirs:quoted}"),
     "ids_never_match": (", such as {own:quoted},", ", whose ids are like {theirs:quoted}"),
+    "tiny_arm": (" {label:quoted}",),
     "user_twice": (", such as {example:quoted}",),
     "rounded_ids": (" such as {example:quoted}",),
     "query_failed": (": {cause}",),

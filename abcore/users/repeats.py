@@ -31,18 +31,24 @@ def exact_repeats(rows: Rows) -> Ints:
 def repeats_across_files(rows: Rows, tables: Sequence[int]) -> Ints:
     """In these tables, the rows that an earlier file has too, going by the columns in use.
 
-    Two exports of one event may differ in a row number, or in the time of the export.
+    Two exports of one event may differ in a row number, or in the time of the export. Where both
+    have ids of events, those decide.
     """
     table = tables_of(rows["place"])
-    own = np.flatnonzero(np.isin(table, tables) & ~has_event_id(rows, slice(None)))
+    own = np.flatnonzero(np.isin(table, tables))
     in_use = (rows[name][own] for name in ("key", "time", "arm", *_numbers(rows)))
     prints = hash_of([table[own], *in_use])
     is_shared = _is_shared(prints)
     suspects, part = own[is_shared], parts_at(rows["place"][own[is_shared]])
     distinct, group = np.unique(prints[is_shared], return_inverse=True)
-    first = np.full(len(distinct), part.max(initial=0))
-    np.minimum.at(first, group, part)
-    return suspects[part > first[group]]
+    has_id = has_event_id(rows, suspects)
+
+    def comes_after(among: Bools | slice) -> Bools:
+        first = np.full(len(distinct), part.max(initial=0))
+        np.minimum.at(first, group[among], part[among])
+        return np.asarray(part > first[group])
+
+    return suspects[np.where(has_id, comes_after(~has_id), comes_after(slice(None)))]
 
 
 def has_event_id(rows: Rows, chosen: Ints | slice) -> Bools:

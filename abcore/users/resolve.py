@@ -182,19 +182,20 @@ def _without_slips(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, I
 
 def _with_repeats_marked(rules: EntryRules, rows: Rows, reason: Ints, tally: Tally) -> Rows:
     """Give a reason to the repeats that are dropped, and mark those that the plan leaves open."""
-    repeats = exact_repeats(rows)
+    repeats = exact = exact_repeats(rows)
     if rules.stacked:
         repeats = np.union1d(repeats, repeats_across_files(rows, rules.stacked))
     if not len(repeats):
         return rows
     tally.repeating_parts = set(np.unique(parts_at(rows["place"][repeats])).tolist())
-    table, is_resent = tables_of(rows["place"][repeats]), has_event_id(rows, repeats)
+    table = tables_of(rows["place"][repeats])
 
     def is_told(answer: bool | None) -> Bools:
         return np.isin(
             table, [own for own, said in rules.drop_duplicates.items() if said is answer]
         )
 
+    is_resent = has_event_id(rows, repeats) & np.isin(repeats, exact) & ~is_told(False)
     is_dropped = is_resent | is_told(True)
     reason[repeats[is_dropped]] = Reason.DUPLICATE
     tally.resent, tally.kept_duplicates = int(is_resent.sum()), int((~is_dropped).sum())

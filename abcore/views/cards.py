@@ -35,7 +35,6 @@ _DOUBTS = {
     "covariate_imbalance": "The covariate differs between arms",
     "few_users": "A few users carry the result",
     "unmatched_events": "Many ids match no assignment",
-    "unlike_splits": "Perhaps several experiments, pooled",
     "short_table": "A table ends earlier than the rest",
     "hidden_ramp": "The split may have changed",
     "split_changed": "The split changed over time",

@@ -4,7 +4,7 @@ import pytest
 
 import abcore
 from abcore.health.doubts import doubts_of
-from tests.support.logs import shop_log, written
+from tests.support.logs import ROOT, shop_log, written
 from tests.support.results import analysis_of
 
 LOG = shop_log(lift=1.5)[["user_id", "variant", "timestamp", "revenue"]]
@@ -43,7 +43,7 @@ def test_a_harm_that_rises_loses(name):
     "name",
     [
         *("revenue", "orders", "total_orders", "purchases", "clicks", "is_converted", "signups"),
-        *("not_churned", "days_to_churn", "revenue_net_of_refunds"),
+        *("not_churned", "crash_free", "days_to_churn", "revenue_net_of_refunds"),
     ],
 )
 def test_a_gain_that_rises_wins_without_a_doubt(name):
@@ -55,6 +55,7 @@ def test_a_gain_that_rises_wins_without_a_doubt(name):
     [
         *("opted_out", "returns", "tickets", "stroke", "terror", "x1", "orders_returned"),
         *("churn_model_accuracy", "failed_to_pay", "errors_after_update", "seconds_to_purchase"),
+        *("non_fatal_errors", "not_found_errors", "no_show_cancellations", "false_errors"),
     ],
 )
 def test_a_rise_in_any_other_name_never_ships_calmly(name):
@@ -110,3 +111,8 @@ def test_the_harm_may_be_named_by_an_events_column_or_by_a_filter():
     assert "higher is better" in abcore.analyze(log, event="churned=no").to_dict()["reading"]
     long = log.rename(columns={"revenue": "value"})
     assert abcore.analyze(long, where="metric=latency").verdict.outcome == "keep_control"
+
+
+def test_a_count_of_rows_keeps_the_direction_of_its_table_once_saved(cli, shown):
+    assert cli("save", "Shop", "--plan", ROOT / "abcore/example/simulated_shop.toml")[0] == 0
+    assert "unknown_direction" not in shown()["codes"]

@@ -5,7 +5,6 @@ import io
 import json
 import threading
 import time
-from datetime import UTC, datetime
 from email.utils import formatdate
 from html.parser import HTMLParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +13,6 @@ from itertools import pairwise
 import pytest
 
 import abcore
-from abcore.base import timeline
 from abcore.experiments import alerts
 from tests.support.logs import EARLY, HOSTILE, LOG, SHOP, shop_log, written
 
@@ -211,16 +209,13 @@ def test_labels_stay_text_in_the_report_the_csv_the_chart_and_the_webhook(cli, h
     assert post.count("```") == 2
 
 
-def test_a_verdict_that_becomes_final_is_posted_and_leaves_a_decision_standing(
-    cli, home, hook, monkeypatch
-):
-    log = shop_log(users=3000, days=3, lift=2, fixed=True)
-    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 2, 23, 59, tzinfo=UTC))
-    path = written(log[log.timestamp < "2026-03-03"], home / "log.csv")
-    cli("save", "Shop", path, "--value", "revenue", "--method", "mixture", "--follow")
+def test_a_verdict_that_becomes_final_is_posted_and_leaves_a_decision_standing(cli, home, hook):
+    log = shop_log(users=6000, days=3, lift=2)
+    path = written(log[log.timestamp < "2026-03-02 12:00"], home / "log.csv")
+    cli("save", "Shop", path, "--value", "revenue", "--horizon", "2", "--follow")
     assert json.loads(cli("show", "Shop", "--json")[1])["verdict"]["provisional"]
     cli("decide", "Shop", "Shipped B")
-    monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 3, 0, 1, tzinfo=UTC))
+    written(log[log.timestamp < "2026-03-03"], path)
     cli(*hook.watch)
     assert "Stop: ship B" in hook.posts[-1]
     assert "provisional)" not in hook.posts[-1].splitlines()[0]

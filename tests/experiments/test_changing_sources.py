@@ -103,6 +103,26 @@ def test_a_rotated_log_that_has_outgrown_the_old_one_discards_nothing_unasked(
     assert same_looks(shown(), abcore.analyze(LOG))
 
 
+def test_a_log_that_was_rotated_within_its_first_day_discards_nothing_unasked(cli, shown, home):
+    day = shop_log(users=6000).query("timestamp < '2026-03-03'")
+    is_early = day.timestamp.dt.hour < 8
+    path = written(day[is_early], home / "log.csv")
+    cli("save", "Shop", path, "--value", "revenue", "--every", "day", "--follow")
+    written(day[~is_early], path)
+    assert "who entered first" in shown()["codes"]["stale"]
+    written(day, path)
+    assert shown()["rows"]["total"] == len(day)
+
+
+def test_the_days_that_only_a_covariate_uses_are_not_discarded_unasked(cli, shown, home):
+    log = shop_log(users=1500)
+    path = written(log[log.timestamp < "2026-03-09"], home / "log.csv")
+    plan = ["--value", "revenue", "--start", "2026-03-05", "--covariate", "pre-exposure"]
+    assert cli("save", "Shop", path, *plan, "--follow")[0] == 0
+    written(log[log.timestamp >= "2026-03-05"], path)
+    assert "that the covariate uses" in shown()["codes"]["stale"]
+
+
 def test_one_rotated_table_among_several_is_seen(cli, shown, home):
     path = save(cli, home, TABLES, "--follow")
     late = TABLES["orders"].query("created_at >= '2026-03-12'")

@@ -127,3 +127,14 @@ def test_an_export_is_of_the_current_format(cli, home):
     with closing(sqlite3.connect(home / "shop.abcore")) as connection:
         ((measured,),) = connection.execute("SELECT measured FROM experiments")
     assert json.loads(measured)["format"] == 3
+
+
+def test_an_import_refuses_a_plan_that_wants_rows_which_it_lacks(cli, home):
+    cli("save", "Shop", written(LOG, home / "log.csv"), *OF_CART, "--start", "2026-03-05")
+    passed_on(cli, home)
+    status, _, errors = cli("update", "Copy", "--start", "2026-03-02")
+    assert status == 2
+    assert "--start cannot change" in " ".join(errors.split())
+    assert cli("update", "Copy", "--end", "2026-03-12")[0] == 0
+    assert cli("update", "Copy", home / "log.csv")[0] == 0
+    assert cli("update", "Copy", "--start", "2026-03-02")[0] == 0

@@ -107,3 +107,12 @@ def test_a_csv_download_has_no_control_codes(cli, home):
     cli("analyze", written(log, home / "log.csv"), "--left-out", home / "out.csv")
     _, (*_, row) = csv.reader(io.StringIO((home / "out.csv").read_text("utf-8-sig")))
     assert row.endswith(" [2J  =1")
+
+
+def test_a_cell_that_slipped_into_the_column_of_arms_is_not_forwarded(cli, home):
+    log = CLEAN.copy()
+    log.loc[5, ["user_id", "variant"]] = "B", SECRETS[0]
+    assert SECRETS[0] in cli("save", "Shop", written(log, home / "log.csv"))[2]
+    assert SECRETS[0] not in forwarded(cli, home)
+    cli("export", "Shop", home / "shop.abcore")
+    assert SECRETS[0].encode() not in (home / "shop.abcore").read_bytes()

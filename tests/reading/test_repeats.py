@@ -89,3 +89,29 @@ def test_the_same_file_given_twice_is_one_file(home, second):
     result = abcore.analyze([written(LOG, home / "log.csv"), written(LOG, home / second)])
     assert_same_looks(result, abcore.analyze(LOG))
     assert "repeated_file" in codes(result)
+
+
+WITH_IDS = LOG.assign(event_id=[f"e{number}" for number in range(len(LOG))])
+EARLY_IDS, LATE_IDS = WITH_IDS.loc[EARLY.index], WITH_IDS.loc[LATE.index]
+
+
+@pytest.mark.parametrize("logs", [(EARLY, LATE_IDS), (EARLY_IDS, LATE)], ids=["later", "earlier"])
+def test_an_overlap_is_seen_when_only_one_file_has_ids(cli, home, logs):
+    first, second = (written(log, home / f"{at}.csv") for at, log in enumerate(logs))
+    assert_same_looks(abcore.analyze([first, second], drop_duplicates=True), abcore.analyze(LOG))
+    cli("save", "Shop", first)
+    assert cli("update", "Shop", second, "--append")[0] == 2
+
+
+def test_an_import_still_knows_its_events_by_their_ids(cli, shown, home):
+    cli("save", "Ours", written(EARLY_IDS, home / "early.csv"))
+    cli("export", "Ours", home / "ours.abcore")
+    cli("import", home / "ours.abcore", "--name", "Shop")
+    assert cli("update", "Shop", written(LATE_IDS, home / "late.csv"), "--append")[0] == 0
+    assert same_looks(shown(), abcore.analyze(LOG))
+
+
+def test_the_items_of_one_event_all_count_when_the_plan_says_so():
+    items = pd.concat([WITH_IDS.assign(sku="left"), WITH_IDS.assign(sku="right")])
+    twice = abcore.analyze(LOG.assign(revenue=2 * LOG.revenue))
+    assert_same_looks(abcore.analyze(items, value="revenue", drop_duplicates=False), twice)

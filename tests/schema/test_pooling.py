@@ -57,14 +57,15 @@ def test_other_things_under_such_a_name_are_no_question(clean, columns):
     assert_same_looks(abcore.analyze(WEEK.assign(**columns)), clean)
 
 
-def test_groups_with_their_own_splits_are_a_doubt():
+def test_groups_with_their_own_splits_get_a_warning():
     logs = [
         draw(seed, {0: split}, days=4).frame().assign(study=name)
         for seed, (name, split) in enumerate({"north": (4, 1), "south": (1, 4)}.items())
     ]
     logs[1]["user_id"] += "s"
-    assert abcore.analyze(pd.concat(logs), value="revenue").verdict.doubts == ["unlike_splits"]
-    assert abcore.analyze(pd.concat(logs), value="revenue", where="study=*").verdict.doubts == []
+    assert "unlike_splits" in codes(abcore.analyze(pd.concat(logs), value="revenue"))
+    pooled_on_purpose = abcore.analyze(pd.concat(logs), value="revenue", where="study=*")
+    assert "unlike_splits" not in codes(pooled_on_purpose)
     assert "unlike_splits" not in codes(abcore.analyze(logs[0], value="revenue"))
 
 

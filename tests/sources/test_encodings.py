@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import abcore
 from abcore.base.encoding import encoding_of
-from tests.support.logs import WEEK
+from tests.support.logs import WEEK, shop_log
 from tests.support.results import assert_same_looks, message
 
 
@@ -78,3 +78,19 @@ def test_a_plan_file_from_windows_is_read(home):
     (home / "plan.toml").write_bytes('control = "Größe"\r\n'.encode("utf-16"))
     result = abcore.analyze(WEEK.replace({"A": "Größe"}), plan=home / "plan.toml")
     assert arm_of(result) == "B"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1252", "Größe Contrôle España Côte £5 Zürich Malmö Québec"),
+        ("cp1251", "новый Россия да"),
+        ("cp932", "新しい表 日本 東京都"),
+        ("gb18030", "中国 新的结算页面"),
+        ("utf-8", "plain España 日本"),
+    ],
+)
+def test_one_word_among_many_numbers_tells_the_encoding(encoding, labels):
+    for label in labels.split():
+        log = shop_log(users=200).replace({"DE": label})
+        assert encoding_of(log.to_csv(index=False).encode(encoding)) == encoding, label

@@ -63,9 +63,9 @@ def test_an_upload_reaches_a_verdict_and_a_chart_and_no_other_visitor(chromium, 
         type_in(page, "How long was this planned to run?", "14")
         click(page, "See the verdict")
         expect(headline(page)).to_have_text("Stop: ship variant")
-        expect(page.locator(".ab-verdict")).to_contain_text("on 11 March 2026")
+        expect(page.locator(".ab-verdict")).to_contain_text("on 12 March 2026")
         expect(page.locator(".legendtext", has_text="First shown better")).to_have_text(
-            "First shown better: 11 March 2026"
+            "First shown better: 12 March 2026"
         )
         assert estimates(page) == pytest.approx(
             list(100 * abcore.analyze(SHOP, horizon=14).to_frame().lift)

@@ -59,7 +59,7 @@ def test_the_board_picks_up_what_others_add_and_an_experiment_is_edited_and_deci
 
 def test_a_replayed_day_is_the_one_that_is_shared(page, url):
     data = daily_summaries([0.1] * 4 + [0.4] * 4)
-    abcore.save("Replayed", abcore.analyze(data, counts="by-period"))
+    abcore.save("Replayed", abcore.analyze(data, counts="by-period", lower_is_better=False))
     page.goto(f"{url}/monitor?experiment=Replayed&look=4")
     page.get_by_role("tab", name="Share").click()
     page.get_by_role("slider").press("ArrowLeft")

@@ -12,6 +12,7 @@ from tests.support.browser import (
     choose,
     clear,
     click,
+    dashboard,
     error_at,
     field,
     go_to,
@@ -258,3 +259,20 @@ def test_the_server_holds_no_upload_in_memory_once_it_is_a_draft(page, begin, ur
     assert "cache_memory_bytes" in metrics
     held = re.findall(r'cache_type="UploadedFileManager".*\} (\d+)', metrics)
     assert sum(map(int, held)) == 0
+
+
+def test_a_session_lets_go_of_the_rows_of_the_drafts_that_it_has_left(page, home):
+    """Rows that were read have a temporary folder, which goes when they do."""
+    (temporary := home / "tmp").mkdir()
+    held = []
+    with dashboard(home, TMPDIR=str(temporary)) as url:
+        page.goto(f"{url}/new-analysis")
+        for _ in range(3):
+            settle(page)
+            upload(page, SHOP)
+            expect(page.get_by_role("button", name="See the verdict")).to_be_enabled()
+            settle(page)
+            held.append(len(list(temporary.glob("abcore*/*"))))
+            click(page, "Start another")
+            click(page, "Discard")
+    assert 0 < held[2] <= held[1]

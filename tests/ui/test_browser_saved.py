@@ -101,3 +101,17 @@ def test_edits_that_are_not_applied_stand_beside_the_verdict_and_outlast_a_reloa
     click(page, "Change the plan")
     expect(page.locator(".ab-verdict").last).to_contain_text("revenue per user")
     assert shown("Edited")["metric"] == "total"
+
+
+def test_an_export_says_what_it_holds_and_can_be_imported(page, opened, cli, home):
+    cli("save", "Exported", written(LOG.assign(email="someone@example.com"), home / "log.csv"))
+    opened("Exported")
+    page.get_by_role("tab", name="History and data").click()
+    settle(page)
+    click(page, "Export")
+    click(page, "Make the export")
+    expect(page.get_by_text("The export holds only what the plan uses")).to_be_visible()
+    expect(page.get_by_test_id("stPopoverBody")).not_to_contain_text("email")
+    with page.expect_download() as download:
+        click(page, "Download")
+    assert cli("import", download.value.path(), "--name", "Imported again")[0] == 0

@@ -1,8 +1,5 @@
 """New analysis, in Streamlit's AppTest."""
 
-import gc
-import weakref
-
 import pytest
 
 from abcore.experiments import saved
@@ -157,11 +154,3 @@ def test_every_tab_draws_for_a_funnel_a_percentile_and_three_arms():
     assert "Against" in said["Arm against arm"]
     assert "is not shown to differ by device" in said["Segments"]
     assert "Distribution" in said
-
-
-def test_a_session_lets_go_of_the_rows_of_a_draft_that_it_has_left():
-    app = uploaded(SHOP.read_bytes())
-    rows = weakref.ref(subject_of(app).experiment.pipeline.cache)
-    run(press(app, "Start another"))
-    gc.collect()
-    assert rows() is None

@@ -90,9 +90,9 @@ def _offer_export(experiment: Experiment) -> None:
                 st.rerun()
         if made := memo.peek("export", wanted):
             file, holds = made
-            parts.soft(holds)
             name = parts.file_name(experiment.name, transfer.SUFFIX)
             parts.download("Download", file.path.read_bytes, name, "application/octet-stream")
+            parts.soft(holds)
 
 
 def offer_to_delete(name: str) -> None:
