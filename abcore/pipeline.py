@@ -1,35 +1,40 @@
 """The stages in order: open, read, measure, judge. Each is redone only when its inputs change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
+from abcore.analysis.check import those_that_apply
 from abcore.analysis.direction import require_direction, with_directions
 from abcore.analysis.judged import Analysis, judge
 from abcore.analysis.measure import measure
 from abcore.analysis.measured import Measured
 from abcore.base.memo import Memo
 from abcore.base.progress import Progress, no_progress
-from abcore.health import repeats
 from abcore.health.checks import CHECKS
-from abcore.messages import InputError, refusal
+from abcore.messages import InputError, Note, refusal
 from abcore.messages.errors import about_table
 from abcore.metrics.kinds import quantities_of
 from abcore.plans.declare import Stage
-from abcore.plans.plan import Plan
-from abcore.reading.money import that_matter
+from abcore.plans.plan import AnyPlan, Plan
+from abcore.plans.tables import Role, TablePlan
 from abcore.reading.read import read
 from abcore.reading.result import Reading
-from abcore.schema.several import tables_in_use, with_tables_named
+from abcore.schema.several import tables_in_use
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
-from abcore.sources.table import Role, Table
+from abcore.sources.table import Table
 from abcore.users.events import EventLog
 
 T = TypeVar("T")
+Result = TypeVar("Result", Reading, Measured)
 _MEASURED_KEPT = 3
 """Sums are small, so a page that tries another metric need not cost the first its own."""
+
+_ANALYSES_KEPT = 2
+"""An update shows the result before it beside the result after it."""
 
 
 @dataclass(frozen=True)
@@ -51,74 +56,66 @@ class Pipeline:
     """Sums that were stored. They answer any plan that differs only in how it judges."""
     cache: Memo = field(default_factory=Memo)
 
-    def files(self, plan: Plan) -> list[tuple[File, Role]]:
-        """What the store keeps. The plan has its guesses made."""
+    def files(self, plan: AnyPlan) -> list[File]:
+        """List the files that the store keeps of the data."""
         return self.inputs.files({each.name: each.time for each in plan.tables})
 
-    def table(self, plan: Plan, name: str, progress: Progress = no_progress) -> Table:
-        """One of a plan's named tables."""
-        own = plan.table(name)
-        data = own.reading(plan.data)
+    def table(self, plan: Plan, own: TablePlan, progress: Progress = no_progress) -> Table:
+        """Open one of the plan's tables."""
+        name, data = own.name, own.reading(plan.data)
         if name not in self.inputs.tables:
             key = "table_without_source.not_kept" if own.has_source else "table_without_source"
             raise refusal(key, name=name)
+        given_name = "" if plan.is_of_a_log else name
 
         def work() -> Table:
             progress(0, f"Opening the table {name}")
-            with about_table(name):
-                return self.inputs.open_named(name, sheets=data.sheets, encoding=data.encoding)
+            with about_table(given_name):
+                return self.inputs.open(
+                    name, given_name, sheets=data.sheets, encoding=data.encoding
+                )
 
-        table = self._stage((Stage.OPEN, name), data.fields_up_to(Stage.OPEN), work)
+        wanted = (self.inputs.version(), given_name, data.fields_up_to(Stage.OPEN))
+        table = _raising(self.cache.get((Stage.OPEN, name), wanted, partial(_outcome, work)))
         table.role = Role(own.role)
         return table
 
     def tables(self, plan: Plan, progress: Progress = no_progress) -> tuple[Table, ...]:
-        """Those that the plan uses: the primary metric's first, and the assignments last."""
-        if plan.tables:
-            return tuple(self.table(plan, each.name, progress) for each in tables_in_use(plan))
-        with_tables_named(plan)
-        data = plan.data
-
-        def work() -> tuple[Table, ...]:
-            progress(0, "Opening the data")
-            return self.inputs.open(sheets=data.sheets, encoding=data.encoding)
-
-        return self._stage(Stage.OPEN, data.fields_up_to(Stage.OPEN), work)
+        """Open the tables in use: the primary metric's first, and the assignments last."""
+        in_use = tables_in_use(plan, self.inputs.tables)
+        return tuple(self.table(plan, each, progress) for each in in_use)
 
     def reading(self, plan: Plan, progress: Progress = no_progress) -> Reading:
-        """Its plan is the one given, with the columns that were found."""
+        """Read the tables into users and their events, and resolve the plan's columns."""
 
         def work() -> Reading:
             found = read(self.tables(plan, progress), plan, progress, needs_arms=self.needs_arms)
             return replace(found, notes=(*self.inputs.notes, *found.notes))
 
-        wanted = (plan.up_to(Stage.READ), quantities_of(plan), self.needs_arms)
-        reading = self._stage(Stage.READ, wanted, work)
-        notes = that_matter(reading.notes, plan.taking(reading.plan, Stage.READ))
-        for asks in (note.asks for note in notes if note.asks and not self.is_running):
-            raise asks
-        return replace(reading, plan=plan.taking(reading.plan, Stage.READ), notes=notes)
+        found = self._stage(Stage.READ, plan, work)
+        reading = replace(found, plan=found.plan.under(plan, after=Stage.READ))
+        if not self.is_running:
+            _ask(notes_of(reading))
+        return reading
 
     def measured(self, plan: Plan, progress: Progress = no_progress) -> Measured:
-        """Its plan is the one given, with the columns and kinds that were found."""
-
-        def work() -> Measured:
-            return measure(self.reading(plan, progress), progress)
-
-        if self.known and not plan.pinned().differs(self.known.plan.pinned(), Stage.MEASURE):
-            measured = self.known
-        else:
-            measured = self._stage(Stage.MEASURE, plan.up_to(Stage.MEASURE), work, _MEASURED_KEPT)
-        measured = replace(measured, plan=plan.taking(measured.plan, Stage.MEASURE))
-        return with_directions(measured, may_guess=not self.is_running)
+        """Aggregate each metric, and resolve its kind and direction."""
+        return self._under(plan, self._sums(plan, progress))
 
     def analysis(self, plan: Plan, now: datetime, progress: Progress = no_progress) -> Analysis:
-        analysis = judge(self.measured(plan, progress), now, CHECKS)
+        """Evaluate the metrics. Periods that had not ended by `now` decide nothing."""
+        sums = self._sums(plan, progress)
+        analysis = self.cache.get(
+            Stage.JUDGE,
+            (sums, plan, now, self.is_running),
+            lambda: judge(self._under(plan, sums), now, CHECKS),
+            keep=_ANALYSES_KEPT,
+            also=lambda found: [(found.measured, found.plan.restated(), now, self.is_running)],
+        )
         if self.asks_direction:
             require_direction(analysis.plan)
-        for note in () if self.is_running else repeats.check(analysis):
-            assert note.asks
-            raise note.asks
+        if not self.is_running:
+            _ask(analysis.notes)
         return analysis
 
     def release(self) -> None:
@@ -127,18 +124,55 @@ class Pipeline:
             if isinstance(reading, Reading) and isinstance(reading.data, EventLog):
                 reading.data.shards.release()
 
-    def _stage(self, stage: object, settings: object, work: Callable[[], T], keep: int = 1) -> T:
-        """A refusal is remembered like a result, so no page reads again just to repeat it."""
+    def _sums(self, plan: Plan, progress: Progress) -> Measured:
+        stage, known = Stage.MEASURE, self.known
+        if known and known.plan.restated().up_to(stage) == plan.up_to(stage):
+            return known
+        return self._stage(
+            stage, plan, lambda: measure(self.reading(plan, progress), progress), _MEASURED_KEPT
+        )
 
-        def outcome() -> T | InputError:
-            try:
-                return work()
-            except InputError as error:
-                if error.may_pass:
-                    raise
-                return error
+    def _under(self, plan: Plan, sums: Measured) -> Measured:
+        resolved = sums.plan.under(plan, after=Stage.MEASURE)
+        return with_directions(replace(sums, plan=resolved), may_guess=not self.is_running)
 
-        found = self.cache.get(stage, (self.inputs.version(), settings), outcome, keep=keep)
-        if isinstance(found, InputError):
-            raise found
-        return found
+    def _stage(self, stage: Stage, plan: Plan, work: Callable[[], Result], keep: int = 1) -> Result:
+        """A result answers the plan that asked for it, and also the plan that it resolved to."""
+        version = self.inputs.version()
+
+        def wanted(plan: Plan) -> object:
+            return version, self.needs_arms, plan.up_to(stage), quantities_of(plan)
+
+        def also(found: Result | InputError) -> list[object]:
+            return [] if isinstance(found, InputError) else [wanted(found.plan.restated())]
+
+        outcome = self.cache.get(stage, wanted(plan), lambda: _outcome(work), keep=keep, also=also)
+        return _raising(outcome)
+
+
+def notes_of(reading: Reading) -> list[Note]:
+    """Give the notes on data that have been read and not evaluated."""
+    return those_that_apply(reading.notes, reading.plan, CHECKS)
+
+
+def _outcome(work: Callable[[], T]) -> T | InputError:
+    """A refusal is remembered like a result, so that no page reads again just to repeat it."""
+    try:
+        return work()
+    except InputError as error:
+        if error.may_pass:
+            raise
+        return error
+
+
+def _raising(outcome: T | InputError) -> T:
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome
+
+
+def _ask(notes: Iterable[Note]) -> None:
+    """Raise the first question that any of the notes carries."""
+    for note in notes:
+        if note.asks:
+            raise note.asks

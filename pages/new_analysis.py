@@ -3,6 +3,7 @@
 import streamlit as st
 
 from abcore.messages import say
+from abcore.pipeline import notes_of
 from abcore.ui import intake, parts
 from abcore.ui.adding_tables import add_tables
 from abcore.ui.forms import columns, kinds
@@ -24,7 +25,7 @@ def columns_section(attempt: Attempt) -> None:
     with st.container():
         if attempt.experiment:
             parts.reading(reading_sentence(attempt.experiment.analysis))
-        columns.preview([each for each in attempt.tables if not each.key])
+        columns.preview([each for each in attempt.tables if not each.given_name])
     columns.main_fields(form, offered, 3 if offered.event_tables else 5)
     further = [name for name in columns.FURTHER if name != "where" or not offered.event_tables]
     with form.section("Periods, filters and formats", further):
@@ -117,6 +118,6 @@ with st.container():
     if attempt.reading:
         st.subheader("Every row", anchor=False)
         columns.account(attempt.reading)
-        parts.notes(attempt.reading.notes)
+        parts.notes(notes_of(attempt.reading))
 plan_section(attempt)
 last_step(attempt)

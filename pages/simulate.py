@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from abcore.experiments.experiment import Experiment
+from abcore.plans.plan import ResolvedPlan
 from abcore.plans.spec import Spec
 from abcore.simulation import runner
 from abcore.simulation.bandits import Bandit
@@ -61,7 +62,7 @@ def one_split(split: Split, seed: int, key: str) -> None:
     overview(draft, key, autoplay=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         parts.download("This run as an event log", log.csv, FILE_NAME, "text/csv")
-        plan = partial(plan_toml, log.plan)
+        plan = partial(plan_toml, ResolvedPlan.of(log.plan))
         parts.download("Its plan", plan, "simulated-plan.toml", "application/toml")
         st.caption("In New analysis, the log with that plan file gives the same verdict.")
 

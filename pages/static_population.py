@@ -7,7 +7,6 @@ import streamlit as st
 from abcore.analysis import cohort
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import number
-from abcore.health.doubts import doubts_of
 from abcore.messages import note
 from abcore.plans.plan import OPTIONS
 from abcore.ui import parts
@@ -58,7 +57,7 @@ def as_cohort(subject: Subject) -> Analysis:
     changes = {} if suits else cohort.cohort_changes(analysis, periods)
     with parts.progress() as progress:
         changed = subject.experiment.changed(**changes, horizon=form.value("horizon"))
-        found = changed.prepared(progress).analysis
+        found = changed.analysed(progress).analysis
     if not choices.get("horizon") or found.plan.decision.horizon == form.current.get("horizon"):
         return found
     return replace(found, remarks=(*found.remarks, note("plan_changed.length")))
@@ -104,7 +103,7 @@ with parts.explained(stop=True):
     tests = cohort.cohort_tests(analysis, choose_arm(analysis, f"static:{subject.token}"))
 
 noun, horizon = analysis.timeline.noun, analysis.settings.horizon
-told = {doubt.code for doubt in doubts_of(tests.adaptive)} | {"frozen_cohort"}
+told = {*tests.adaptive.doubts, "frozen_cohort"}
 parts.notes([each for each in tests.adaptive.notes if each.code in told])
 once, always = f"One look, at {noun} {horizon}", f"A look every {noun}"
 if analysis.timeline.is_single_look:

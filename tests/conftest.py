@@ -3,7 +3,7 @@ import os
 import shutil
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import abcore
 from abcore.cli import main
@@ -30,6 +30,7 @@ settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
+    phases=[Phase.explicit, Phase.generate],  # Shrinking a failure can take minutes.
     database=None,
     suppress_health_check=list(HealthCheck),
 )

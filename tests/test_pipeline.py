@@ -45,7 +45,7 @@ def done(monkeypatch):
 
 @pytest.mark.parametrize(("changes", "redone"), CHANGES, ids=str)
 def test_a_change_redoes_only_the_stages_that_it_touches(home, done, changes, redone):
-    inputs = Inputs.of(written(shop_log(), home / "log.csv"))
+    inputs = Inputs.of_log(written(shop_log(), home / "log.csv"))
     draft = Experiment.draft("Shop", inputs, Plan())
     first_plan = draft.analysis.plan
     done.clear()
@@ -69,14 +69,14 @@ def test_a_saved_experiment_opens_its_rows_only_for_a_change_that_needs_them(cli
 
 def test_a_file_that_changed_is_read_again(home):
     path = written(EARLY, home / "log.csv")
-    stages = pipeline.Pipeline(Inputs.of(path))
+    stages = pipeline.Pipeline(Inputs.of_log(path))
     assert stages.measured(Plan()).account.used == len(EARLY)
     written(LOG, path)
     assert stages.measured(Plan()).account.used == len(LOG)
 
 
 def test_a_refusal_is_remembered(done):
-    stages, plan = pipeline.Pipeline(Inputs.of(SHOP)), Plan.parse({"value": "revenu"})
+    stages, plan = pipeline.Pipeline(Inputs.of_log(SHOP)), Plan.parse({"value": "revenu"})
     for _ in range(2):
         with pytest.raises(InputError, match="no column 'revenu'"):
             stages.analysis(plan, timeline.now())

@@ -16,7 +16,7 @@ def has_ages(analysis: Analysis) -> bool:
 
 
 def by_age(analysis: Analysis) -> dict[int, Band]:
-    """For each arm, the difference in each period since entry, for ages up to the horizon.
+    """Give each arm a band for its difference in each period since entry, up to the horizon.
 
     A user reaches each age once, so the normal mixture is valid however often it is looked at.
     Alpha is shared between all the ages that the plan could show.

@@ -22,7 +22,7 @@ class Allocation:
     policy: str
     arm: int
     means: Floats
-    """Like `radii` and `indices`, the control's and then the other arm's."""
+    """This and `radii` and `indices` each hold the control's figure, and then the other arm's."""
     radii: Floats
     indices: Floats
 

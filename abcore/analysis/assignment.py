@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +32,27 @@ class Assignment:
     can_stratify: bool
     """Whether the method and the sums allow a comparison within entry periods."""
 
-    @cached_property
-    def schedule(self) -> Schedule:
-        return planned_schedule(self.design, self.arms, self.timeline, self.arrivals)
+    schedule: Schedule
+
+    @staticmethod
+    def of(
+        *,
+        design: DesignPlan,
+        arms: tuple[str, ...],
+        timeline: Timeline,
+        arrivals: Arrivals,
+        **more: Any,
+    ) -> "Assignment":
+        """Refuse a planned split that does not fit the data's arms and times."""
+        schedule = planned_schedule(design, arms, timeline, arrivals)
+        return Assignment(
+            design=design,
+            arms=arms,
+            timeline=timeline,
+            arrivals=arrivals,
+            schedule=schedule,
+            **more,
+        )
 
     @property
     def is_stated(self) -> bool:
@@ -54,7 +73,7 @@ class Assignment:
 
     @cached_property
     def planned(self) -> dict[int, int]:
-        """Where the plan changes an arm's ratio to the control."""
+        """This gives each arm the look at which the plan first changes its ratio to the control."""
         looks = {
             arm: self.schedule.first_change(self.arrivals, self.control, arm)
             for arm in self._compared
@@ -63,11 +82,13 @@ class Assignment:
 
     @cached_property
     def changed(self) -> dict[int, int]:
-        """Where the ratio is known to have changed, by the plan or beyond doubt."""
+        """This gives each arm the look at which its ratio changed, by the plan or beyond doubt."""
         return self.changed_by(changes.CERTAIN)
 
     def changed_by(self, z: float) -> dict[int, int]:
-        """Where the plan changes the ratio, or the evidence of a change first passes z."""
+        """Give each arm the look at which its ratio changes by plan, or the evidence first passes
+        z.
+        """
         firsts = {arm: int(first_true(by_look > z)) for arm, by_look in self._evidence.items()}
         return _earliest([self.planned, {arm: look for arm, look in firsts.items() if look >= 0}])
 
@@ -98,7 +119,7 @@ class Assignment:
 
     @cached_property
     def planned_by_look(self) -> Floats:
-        """By arm and look, the new users that the plan would give each arm.
+        """This holds the new users that the plan would give each arm at each look.
 
         While a change is under way the plan allows any mix, so those users are taken as they came.
         """
@@ -110,7 +131,7 @@ class Assignment:
 
     @cached_property
     def stages(self) -> list[Stage]:
-        """As the data show them."""
+        """These are the successive splits that the data show."""
         return found_stages(self.arrivals) if len(self.arrivals.starts) else []
 
     def found_plan(self) -> dict[str, object]:

@@ -30,13 +30,14 @@ class CohortTests:
     noise: Floats
     observed: Floats
     sigmas: tuple[float, float] | None
-    """None after one look, which cannot tell them apart."""
+    """The spreads between and within users are None after one look, which cannot tell them apart.
+    """
     foreseen_radius: float | None
     """Proposition 19's at the horizon, under today's sigmas."""
     delta: float
     gap: float
     sizes: CohortSizes | None
-    """None when there is no gap to find, or no spread to go by."""
+    """This is None when there is no gap to find, or no spread to go by."""
 
     @property
     def first_decided(self) -> int | None:

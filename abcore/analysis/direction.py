@@ -7,7 +7,7 @@ from abcore.analysis.measured import Measured
 from abcore.messages import InputError, say
 from abcore.parsing.words import is_form_of, mentions, words_in
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.schema import vocabulary as words
 from abcore.schema.outcome import outcome_name
 
@@ -20,7 +20,7 @@ class Sense(Enum):
     UNKNOWN = auto()
 
 
-def sense_of(metric: Metric, plan: Plan) -> Sense:
+def sense_of(metric: Metric, plan: ResolvedPlan) -> Sense:
     """A name says nothing unless all its words are known: `orders_returned` is no gain."""
     outcome = outcome_name(metric, plan)
     names = [outcome, metric.name or "", metric.table or ""]
@@ -62,7 +62,7 @@ def _is_gain(name: str) -> bool:
 
 
 def _is_turned_around(name: str) -> bool:
-    """As "not churned" and "crash free" are, and "not found errors" is not."""
+    """Whether a name denies its harm, as "not churned" does and "not found errors" does not."""
     own = words_in(name)
     harm = next((at for at, word in enumerate(own) if is_form_of(word, words.HARM)), 0)
     is_subtracted = any(word in words.SUBTRACTING for word in own[1:harm])
@@ -72,17 +72,17 @@ def _is_turned_around(name: str) -> bool:
     return (is_subtracted or is_denied or is_undone) and _has_only(name, known)
 
 
-def is_undirected(metric: Metric, plan: Plan) -> bool:
+def is_undirected(metric: Metric, plan: ResolvedPlan) -> bool:
     """Whether a rise counts as good although neither the plan nor the name says that it is."""
     return metric.lower_is_better is None and sense_of(metric, plan) is not Sense.GOOD
 
 
-def called(metric: Metric, plan: Plan) -> str:
+def called(metric: Metric, plan: ResolvedPlan) -> str:
     """What a question about its direction calls it."""
     return metric.name or outcome_name(metric, plan) or metric.table or "the number of rows"
 
 
-def directed(plan: Plan, *, may_guess: bool = True) -> Plan:
+def directed(plan: ResolvedPlan, *, may_guess: bool = True) -> ResolvedPlan:
     """The plan, with lower better for each metric that is plainly a harm."""
 
     def direction(metric: Metric) -> bool | None:
@@ -103,9 +103,9 @@ def with_directions(measured: Measured, *, may_guess: bool) -> Measured:
     return replace(measured, plan=plan, guessed=guessed)
 
 
-def require_direction(plan: Plan) -> None:
+def require_direction(plan: ResolvedPlan) -> None:
     """Ask which way is good for the primary metric, unless that is known."""
     if is_undirected(plan.primary, plan):
         asked = say("which_direction", name=called(plan.primary, plan))
         remedy = say("which_direction.remedy", asked=asked)
-        raise InputError(remedy, choices=["no", "yes"], question=asked.worded())
+        raise InputError(remedy, choices=["no", "yes"], question=asked)

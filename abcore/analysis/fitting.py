@@ -10,12 +10,12 @@ from abcore.metrics.kinds import inputs_of, kind_of
 from abcore.metrics.scope import Scope
 from abcore.plans.lengths import Duration
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.sums.moments import VALUE
 from abcore.users.events import EventLog
 
 
-def with_kinds(plan: Plan, log: EventLog) -> Plan:
+def with_kinds(plan: ResolvedPlan, log: EventLog) -> ResolvedPlan:
     """The plan with each metric's kind made explicit, if the log allows its settings."""
     _check_cohort(plan.design.cohort, log.timeline)
     metrics = []
@@ -55,8 +55,8 @@ def _check_length(option: str, length: object, scope: Scope, log: EventLog) -> N
         raise refusal("exact_length.dates", option=option)
 
 
-def time_notes(plan: Plan, log: EventLog) -> Iterator[Note]:
-    """Where the data's times are coarser than a metric would have them."""
+def time_notes(plan: ResolvedPlan, log: EventLog) -> Iterator[Note]:
+    """Note each metric for which the data's times are too coarse."""
     for metric in plan.metrics:
         if log.timeline.is_single_look and (metric.funnel or metric.trigger):
             yield note("no_order", option="funnel" if metric.funnel else "trigger")

@@ -13,14 +13,16 @@ from abcore.inference.bands import Band
 class Step:
     name: str
     bands: dict[int, Band]
-    """By arm, over all of its users."""
+    """Each arm has a band for reaching this step, over all of its users."""
     continued: dict[int, Floats]
-    """By arm: of those who reached the step before, the share who reached this one. Shaped (2,
-    looks). They are not the same users in both arms, so this only describes."""
+    """For each arm, this is the share who went on from the step before, shaped (2, looks).
+
+    They are not the same users in both arms, so it only describes.
+    """
 
 
 def steps_of(scored: Scored) -> list[Step]:
-    """None unless the metric is a funnel."""
+    """List a funnel's steps. Any other metric has none."""
     if not scored.metric.funnel:
         return []
     earlier = scored.looks.steps

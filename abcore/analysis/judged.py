@@ -1,6 +1,6 @@
 """Sums and a plan, to bands, notes and a decision. This is quick, and needs no rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -9,22 +9,23 @@ import numpy as np
 
 from abcore import bounds
 from abcore.analysis.assignment import Assignment
+from abcore.analysis.check import Check, Doubt, doubts_among, those_that_apply
 from abcore.analysis.measured import Measured
 from abcore.analysis.pairs import Pair, pairs_of
 from abcore.analysis.scoring import Scored, Scorer
 from abcore.base.figures import finite
 from abcore.base.timeline import Timeline
-from abcore.inference.decision import Decision, decide
+from abcore.inference.decision import Cause, Decision, Outcome, decide
 from abcore.inference.method import Method
 from abcore.inference.settings import Settings
 from abcore.messages import Note, refusal
 from abcore.methods.table import METHODS, applicable
 from abcore.planning.outlook import Outlook, outlook
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.schema.arms import control_arm
 from abcore.shares.arrivals import Arrivals
 
-HealthCheck = Callable[["Analysis"], Iterable[Note]]
+HealthCheck = Check["Analysis"]
 UNLIKELY = 0.01
 _URGENCY = {"alert": 0, "warning": 1, "info": 2}
 
@@ -42,8 +43,8 @@ class Analysis:
     """What a saved experiment's record adds."""
 
     @property
-    def plan(self) -> Plan:
-        """With nothing left to guess."""
+    def plan(self) -> ResolvedPlan:
+        """This is the plan in force, with nothing left to guess."""
         return self.measured.plan
 
     @property
@@ -76,7 +77,7 @@ class Analysis:
 
     @cached_property
     def ended(self) -> int:
-        """How many looks' periods have ended."""
+        """This is the number of looks whose periods have ended."""
         return self.timeline.ended(self.now)
 
     @property
@@ -90,11 +91,17 @@ class Analysis:
         if assignment.is_stated and assignment.mismatch:
             look = assignment.mismatch.look
             return Decision(
-                outcome="check_data", look=look, still_supported=True, cause="sample_ratio"
+                outcome=Outcome.CHECK_DATA,
+                look=look,
+                still_supported=True,
+                cause=Cause.SAMPLE_RATIO,
             )
         if since := assignment.unfair_from:
             return Decision(
-                outcome="check_data", look=since, still_supported=True, cause="split_changed"
+                outcome=Outcome.CHECK_DATA,
+                look=since,
+                still_supported=True,
+                cause=Cause.SPLIT_CHANGED,
             )
         return decide(
             list(self.primary.bands),
@@ -145,7 +152,11 @@ class Analysis:
     @cached_property
     def outlook(self) -> Outlook | None:
         """A last period that is cut short would understate the traffic, so it is passed over."""
-        if self.decision.outcome != "continue" or not self.ended or self.primary.kind.is_ranked:
+        if (
+            self.decision.outcome != Outcome.CONTINUE
+            or not self.ended
+            or self.primary.kind.is_ranked
+        ):
             return None
         cut_short = int(self.timeline.ends_early and self.ended == self.timeline.count > 2)
         decision = self.plan.decision
@@ -164,8 +175,11 @@ class Analysis:
 
     @cached_property
     def chance(self) -> float | None:
-        """Of a winner by the planned end, while the experiment runs."""
-        if self.decision.outcome != "continue" or not self.ended:
+        """This is the chance of a winner by the planned end.
+
+        It is None unless the test is running.
+        """
+        if self.decision.outcome != Outcome.CONTINUE or not self.ended:
             return None
         return finite(self.primary.chance_at(self.ended))
 
@@ -176,18 +190,23 @@ class Analysis:
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        """The most urgent first."""
-        health = [note for check in self.checks for note in check(self)]
-        design, primary = self.plan.design, self.plan.primary
-        counts_returns = primary.delay and not primary.names_outcome
-        is_answered = {
-            "buyers_only": design.all_users_listed or counts_returns,
-            "hidden_ramp": design.stratify == "none",
-            "suspected_cluster": design.cluster,
-        }
-        of_data = [note for note in self.measured.notes if not is_answered.get(note.code)]
-        notes = [*self.remarks, *health, *of_data]
+        """All the notes that apply, with the most urgent first.
+
+        Where the record has a warning, it takes the place of a check's notes of the same code.
+        """
+        found = [note for check in self.checks if check.find for note in check.find(self)]
+        on_record = {note.code for note in self.remarks if note.is_warning}
+        notes = [
+            *self.remarks,
+            *(note for note in found if note.code not in on_record),
+            *those_that_apply(self.measured.notes, self.plan, self.checks),
+        ]
         return tuple(sorted(notes, key=lambda note: _URGENCY[note.level]))
+
+    @cached_property
+    def doubts(self) -> dict[str, Doubt]:
+        """The doubts on the verdict by their codes, with the most urgent first."""
+        return doubts_among(self.notes, self, self.checks)
 
     def has_note(self, code: str) -> bool:
         return any(note.code == code for note in self.notes)
@@ -206,7 +225,7 @@ class Analysis:
         return self._judged_again(replace(self.measured, plan=plan))
 
     def under_each_method(self) -> list["Analysis"]:
-        """Under each that applies to these data."""
+        """Evaluate the same sums under each method that applies to these data."""
         methods = applicable(self.primary.population, self.settings)
         if self.plan.design.cluster_column:
             methods = [each for each in methods if not each.statement]
@@ -253,7 +272,7 @@ def _assignment(measured: Measured, control: int) -> Assignment:
         raise refusal("strata_need_joint", method=method.name)
     if design.stratify == "entry" and not looks.can_stratify:
         raise refusal("strata_unknown")
-    assignment = Assignment(
+    return Assignment.of(
         design=design.among(measured.arms, measured.arms[control]),
         arms=measured.arms,
         control=control,
@@ -262,8 +281,6 @@ def _assignment(measured: Measured, control: int) -> Assignment:
         entered=looks.entered,
         can_stratify=method.allows_changed_shares and looks.can_stratify,
     )
-    assignment.schedule  # noqa: B018
-    return assignment
 
 
 def _with_length_in_looks(measured: Measured) -> Measured:

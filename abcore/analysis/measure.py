@@ -16,7 +16,7 @@ from abcore.metrics.kind import Measurement
 from abcore.metrics.kinds import KINDS, kind_of
 from abcore.metrics.scope import Scope
 from abcore.plans.design import DesignPlan
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.reading.result import Reading
 from abcore.shares.arrivals import Arrivals
 from abcore.shares.changes import CERTAIN, has_changed
@@ -80,7 +80,7 @@ def strata_for(
     return replace(strata, joins_small_ones=is_auto)
 
 
-def _measure_log(log: EventLog, plan: Plan, progress: Progress) -> list[Measurement]:
+def _measure_log(log: EventLog, plan: ResolvedPlan, progress: Progress) -> list[Measurement]:
     breakdowns = tuple(Breakdown.of(column, log) for column in plan.design.breakdowns)
     once = log.has_repeats and replace(log, shards=log.shards.derive(Events.without_repeats))
     found = []
@@ -97,10 +97,10 @@ def _measure_log(log: EventLog, plan: Plan, progress: Progress) -> list[Measurem
 
 
 def _notes(
-    reading: Reading, log: EventLog, plan: Plan, found: Sequence[Measurement]
+    reading: Reading, log: EventLog, plan: ResolvedPlan, found: Sequence[Measurement]
 ) -> Iterator[Note]:
     kind = kind_of(plan.primary)
-    yield from (each for each in reading.notes if kind.blank_is_zero or each.code != "blank_values")
+    yield from reading.notes
     yield from kind.notes(plan.primary, is_binary=is_binary(plan.primary, log))
     yield from time_notes(plan, log)
     yield from trigger_notes(log, plan)
@@ -133,7 +133,7 @@ def _hides_a_ramp(log: EventLog) -> bool:
     return bool(log.appearances and has_changed(log.appearances.placed(log.timeline), CERTAIN))
 
 
-def _plan_for_summaries(plan: Plan, summaries: Summaries) -> Plan:
+def _plan_for_summaries(plan: ResolvedPlan, summaries: Summaries) -> ResolvedPlan:
     for option in ("cap", "window", "delay", "quantile", "cohort"):
         if option in plan.to_dict():
             raise refusal("needs_users", option=option)

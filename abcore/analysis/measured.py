@@ -9,7 +9,7 @@ from abcore.base.timeline import DAY, HOUR, Timeline
 from abcore.messages import Message, Note
 from abcore.plans.caps import Limits
 from abcore.plans.lengths import Duration
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.rows.account import Account
 from abcore.shares.arrivals import Arrivals
 from abcore.sums.looks import Looks
@@ -19,24 +19,29 @@ FEWEST_TO_DOMINATE = 100
 """In a smaller arm, one user may well hold that share by chance."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Measured:
-    plan: Plan
-    """With the columns and each metric's kind made explicit."""
+    plan: ResolvedPlan
+    """The columns and each metric's kind are resolved in it."""
     arms: tuple[str, ...]
     timeline: Timeline
     looks: tuple[Looks, ...]
     """One for each of the plan's metrics."""
     arrivals: Arrivals | None
-    """None where only the users at each look are known."""
+    """This says who entered which arm when. It is None if only the users at each look are known."""
     caps: tuple[Limits, ...]
     furthest_users: dict[str, Message]
-    """By arm, who holds `DOMINANT_SHARE` of its variance in the primary metric, if anyone does."""
+    """This names the user who holds `DOMINANT_SHARE` of an arm's variance in the primary metric,
+    for each arm that has one.
+    """
     account: Account
     rows_by_period: dict[str, dict[int, int]] = field(default_factory=dict)
-    """As `Reading` has them. They show whether newer data have lost some days."""
+    """Each table's rows are counted by period, to show whether newer data have lost some days."""
     asked_caps: tuple[str | None, ...] = ()
-    """Of a saved experiment, whose plan has each metric's cap as a number: its percentiles."""
+    """A saved plan has each metric's cap as a number.
+
+    These are the percentiles that were asked for.
+    """
     is_outdated: bool = False
     """Whether an earlier release made these sums, under defaults that have since changed."""
     guessed: dict[str, str]

@@ -34,7 +34,7 @@ class Pair:
 
 
 def pairs_of(scored: Scored) -> list[Pair]:
-    """In the order of their labels. There are none past `MAX_ARMS_IN_PAIRS` arms."""
+    """List the pairs in the order of their labels. There are none past `MAX_ARMS_IN_PAIRS` arms."""
     if scored.looks.arms > MAX_ARMS_IN_PAIRS:
         return []
     others = (arm for arm in range(scored.looks.arms) if arm != scored.control)

@@ -56,7 +56,7 @@ def planned_schedule(
 
 
 def stated_shares(design: DesignPlan, arms: tuple[str, ...]) -> Floats:
-    """By arm, from the start. An arm that a later change brings in need not be named."""
+    """Give each arm's planned share at the start. An arm that is added later need not be named."""
     if not design.split:
         return np.full(len(arms), 1 / len(arms))
     shares = _shares(design.split, arms, "split")

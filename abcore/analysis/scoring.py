@@ -22,7 +22,7 @@ from abcore.planning.chance import chance_of_winning
 from abcore.planning.pace import Pace, pace_at
 from abcore.plans.decision import DecisionPlan
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.sums.clusters import are_clusters
 from abcore.sums.contrast import Contrast
 from abcore.sums.looks import Looks
@@ -38,14 +38,17 @@ class Scorer:
     decision: DecisionPlan
     settings: Settings
     recent: int
-    """How many of the latest looks tell the pace."""
+    """The pace is taken from this many of the latest looks."""
     steady_from: int
     """The first look after the plan's last change of shares. Until then the pace is no guide."""
     alike: int = 1
-    """How many of the plan's metrics have this role. Any could seem harmed, so they share alpha."""
+    """This many of the plan's metrics have this role.
+
+    Any could seem harmed, so they share alpha.
+    """
 
     @staticmethod
-    def of(metric: Metric, plan: Plan, timeline: Timeline, arms: int) -> "Scorer":
+    def of(metric: Metric, plan: ResolvedPlan, timeline: Timeline, arms: int) -> "Scorer":
         decision = plan.decision if metric.is_primary else for_any_metric(plan.decision)
         method = METHODS[decision.method]
         if decision.futility and not method.uses_horizon:
@@ -72,7 +75,7 @@ class Scorer:
 
     @property
     def settings_alone(self) -> Settings:
-        """As they would be if the plan had no other metric in this role."""
+        """These would be the settings if the plan had no other metric in this role."""
         times = 1 if self.metric.is_guardrail else self.alike
         return replace(self.settings, error=self.settings.error * times)
 
@@ -109,7 +112,7 @@ class Scorer:
         return Scored(scorer=self, looks=looks, control=control)
 
     def score_by_z_tests(self, looks: Looks, control: int) -> "Scored":
-        """On the plain difference, in place of the method, for comparison."""
+        """Evaluate the plain difference by a z-test at every look, to compare the method with."""
         plain = replace(looks, is_stratified=False, typical=None)
         careless = replace(self, decision=replace(self.decision, futility=None))
         return Scored(scorer=careless, looks=plain, control=control, by_z_tests=True)
@@ -124,7 +127,7 @@ class Scored:
 
     @cached_property
     def bands(self) -> dict[int, Band]:
-        """By arm, for every arm but the control."""
+        """Every arm but the control has a band, under its index."""
         scorer, contrasts = self.scorer, self.kind.contrasts(self.looks, self.control)
         if self.by_z_tests:
             return z_test_bands(contrasts, scorer.settings.error)
@@ -142,7 +145,10 @@ class Scored:
 
     @cached_property
     def observed_bands(self) -> dict[int, Band]:
-        """Around the arms' own levels, with no weights and no covariate. They only describe."""
+        """These bands are around the arms' own levels, with no weights or covariate.
+
+        They only describe.
+        """
         plain = replace(self.looks, is_stratified=False)
         contrasts = {
             arm: self.kind.contrast(plain, self.control, arm, adjust=False) for arm in self.bands
@@ -167,7 +173,7 @@ class Scored:
 
     @cached_property
     def segment_bands(self) -> dict[tuple[str, str], dict[int, Band]]:
-        """By column and name, and then by arm."""
+        """Each segment, known by its column and name, has a band for each arm."""
         segments = self.looks.segments
         return {key: self.exploratory(each, len(segments)) for key, each in segments.items()}
 
@@ -179,7 +185,7 @@ class Scored:
         return self._bands(contrasts, METHODS["spending"], settings)
 
     def place(self, arm: int) -> int:
-        """Where an arm is in `standing`."""
+        """Give an arm's position on the first axis of `standing`."""
         return list(self.bands).index(arm)
 
     def chance_at(self, look: int) -> Floats:
@@ -216,7 +222,7 @@ class Scored:
 
 
 def for_any_metric(decision: DecisionPlan) -> DecisionPlan:
-    """Without what describes the primary metric alone."""
+    """Take out the settings that describe the primary metric alone."""
     method = decision.method if METHODS[decision.method].judges_any_metric else "spending"
     names = ("sigma_user", "sigma_noise", "range", "delta", "futility")
     own: dict[str, Any] = dict.fromkeys(names)

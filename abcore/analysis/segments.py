@@ -27,11 +27,11 @@ class Heterogeneity:
     by: str
     arm: int
     tested: int
-    """How many segments have a band today."""
+    """This many segments have a band today."""
     look: int | None
     """The first at which the differences were shown to be unlike."""
     lift_look: int | None
-    """The same of the lifts."""
+    """This is the first look at which the lifts were shown to be unlike."""
 
 
 def segments(analysis: Analysis, scored: Scored) -> list[Segment]:
@@ -47,7 +47,7 @@ def segments(analysis: Analysis, scored: Scored) -> list[Segment]:
 
 
 def heterogeneity(analysis: Analysis, scored: Scored) -> list[Heterogeneity]:
-    """By column, and then by arm. Alpha is shared between them all."""
+    """Test each column and arm for an effect that differs by segment. The tests share alpha."""
     columns = list(dict.fromkeys(by for by, _ in scored.segment_bands))
     settings = scored.scorer.settings
     settings = replace(settings, error=settings.error / max(len(columns), 1))

@@ -13,14 +13,14 @@ from abcore.inference.sample_ratio import failing_look
 from abcore.messages import Note, note
 from abcore.messages.notes import Level
 from abcore.metrics.scope import Scope
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.shares.changes import SEEN, has_changed
 from abcore.shares.strata import EntryStrata
 from abcore.sums.kernel import total_by_slot
 from abcore.users.events import EventLog, Events
 
 
-def trigger_notes(log: EventLog, plan: Plan) -> Iterator[Note]:
+def trigger_notes(log: EventLog, plan: ResolvedPlan) -> Iterator[Note]:
     """The sample-ratio test covers the primary metric's trigger while the shares are steady."""
     has_steady_shares = not plan.design.split_from and not has_changed(
         log.entries.placed(log.timeline), SEEN
@@ -41,7 +41,9 @@ def trigger_notes(log: EventLog, plan: Plan) -> Iterator[Note]:
 
 
 def _counts(scope: Scope, arms: int, strata: EntryStrata | None, events: Events) -> Floats:
-    """By arm and stratum: users, those who were triggered, and the same of what was randomised."""
+    """Count users and triggered users by arm and stratum, and then the same of the randomised
+    units.
+    """
     shape = (arms, len(strata) if strata else 1)
     stratum = strata.place_of(events.randomised_at) if strata else 0
     slot = events.arm.astype(np.intp) * shape[1] + stratum

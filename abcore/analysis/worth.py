@@ -7,6 +7,7 @@ import numpy as np
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.inference.bands import Band
+from abcore.inference.decision import Outcome
 from abcore.planning.pace import Pace
 from abcore.planning.shrinking import planned_effect, share_kept
 
@@ -33,12 +34,12 @@ class Worth:
 
 
 def expected_effect(analysis: Analysis, scored: Scored, arm: int) -> Expected | None:
-    """None without a band that can be trusted."""
+    """Give the effect to expect after launch, or None if there is no band that can be trusted."""
     if scored.kind.is_ranked:
         return None
     band, look, scorer = scored.bands[arm], analysis.shown_look(scored), scored.scorer
     error = np.sqrt(band.contrast.variance[look - 1])
-    if band.closed[look - 1] or not error > 0 or analysis.decision.outcome == "check_data":
+    if band.closed[look - 1] or not error > 0 or analysis.decision.outcome == Outcome.CHECK_DATA:
         return None
     typical_lift = analysis.plan.decision.typical_lift
     if typical_lift and scored.metric.is_primary:
@@ -60,7 +61,10 @@ def _shrunk(band: Band, look: int, kept: float, *, as_lift: bool) -> float:
 
 
 def worth_of(analysis: Analysis, arm: int) -> Worth | None:
-    """In the primary metric. None without a band, or where users' values have no total."""
+    """Give an arm's worth in the primary metric.
+
+    It is None without a band, or if values have no total.
+    """
     primary = analysis.primary
     expected = expected_effect(analysis, primary, arm)
     if not expected or not (primary.kind.adds_up or analysis.plan.data.summary):

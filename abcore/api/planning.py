@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from abcore.api.keywords import keywords
+from abcore.api.keywords import taking
 from abcore.api.results import PlanResult, SimulationResult
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.gathering import gathered
@@ -14,24 +14,8 @@ from abcore.plans.spec import Spec
 from abcore.simulation.runner import run
 
 
-def plan(
-    *,
-    data: object = None,
-    plan: Document | None = None,
-    users: float | None = None,
-    effect: float | str | None = None,
-    baseline: float | str | None = None,
-    population: str | None = None,
-    sigma_user: float | None = None,
-    sigma_noise: float | None = None,
-    horizon: int | None = None,
-    wait: int | None = None,
-    power: float | None = None,
-    alpha: float | None = None,
-    arms: int | None = None,
-    control_share: float | None = None,
-    **unknown: Any,
-) -> PlanResult:
+@taking(PlanRequest.options())
+def plan(*, data: object = None, plan: Document | None = None, **options: Any) -> PlanResult:
     """Users, days and the smallest detectable effect, for each method.
 
     `users` and `effect` are required, unless a log gives the users.
@@ -40,21 +24,7 @@ def plan(
         data: A log, in any form that `analyze` takes, with or without arms. It gives the baseline,
             the spread and the traffic, where those are left out.
         plan: How to read that log: a plan file's path, or `analyze`'s keywords as a mapping.
-        users: New users a day in all arms, or the size of a fixed cohort.
-        effect: A lift (2%) or an absolute amount (0.5).
-        baseline: The control's mean; without sigmas, a conversion rate such as 0.1 or 10%.
-        population: Users observed once, users who arrive and stay, or a fixed cohort. One of "iid",
-            "growing", "static". Default: iid.
-        sigma_user: The spread of users' own means.
-        sigma_noise: A user's spread from day to day.
-        horizon: How long the test is planned to run. Default: 28.
-        wait: For retention or complete windows: the days after the day of entry until a user
-            counts. Default: 0.
-        power: The wanted chance of finding the effect. Default: 0.8.
-        alpha: The chance of a false verdict. Default: 0.05.
-        arms: How many arms, the control included. Default: 2.
-        control_share: The control's part of the users (default: even).
-        **unknown: Any other keyword is refused, with the nearest known one.
+        **options: The options below.
 
     Raises:
         InputError: A setting is missing, or cannot be used.
@@ -65,13 +35,12 @@ def plan(
         >>> result.to_dict()["methods"][0]["days"]
         9
     """
-    given = keywords(locals(), but=["data", "plan"])
     if data is not None or plan is not None:
         asked, inputs = gathered(Plan.parse(merged_settings(plan, {})), data)
         log = Experiment.draft("", inputs, asked)
-        stated = {name: value for name, value in given.items() if value is not None}
-        given = log.needing_no_arms().planner_inputs() | stated
-    return PlanResult(make_plan(PlanRequest.parse(given)))
+        stated = {name: value for name, value in options.items() if value is not None}
+        options = log.needing_no_arms().planner_inputs() | stated
+    return PlanResult(make_plan(PlanRequest.parse(options)))
 
 
 def simulate(spec: Document) -> SimulationResult:

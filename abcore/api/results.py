@@ -123,7 +123,7 @@ class SimulationResult:
         return simulation_payload(self._simulated)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each strategy."""
+        """Give a DataFrame with a row for each strategy."""
         return _frame(self.to_dict()["strategies"])
 
     def plot(self) -> Any:
@@ -147,7 +147,7 @@ class PlanResult:
         return planned_payload(self._planned)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each method."""
+        """Give a DataFrame with a row for each method."""
         return _frame([method_figures(plan) for plan in self._planned.methods])
 
     def plot(self) -> Any:

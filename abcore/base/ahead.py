@@ -13,7 +13,7 @@ U = TypeVar("U")
 
 
 def one_ahead(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """As `map`, with the next result made in a thread while this one is used."""
+    """Map a function over items, making the next result in a thread while this one is used."""
     with ThreadPoolExecutor(1) as pool:
         waiting: deque[Future[U]] = deque()
         for item in items:

@@ -32,3 +32,25 @@ def first_true(flags: ArrayLike) -> Ints:
     if not holds.shape[-1]:
         return np.full(holds.shape[:-1], -1)
     return np.where(holds.any(-1), holds.argmax(-1), -1)
+
+
+def sorting_order(keys: Ints) -> Ints:
+    """Give a stable `argsort` of keys that are not negative.
+
+    Sorting the keys with their places packed in is several times faster.
+    """
+    bits = len(keys).bit_length()
+    if not len(keys) or int(keys.max()).bit_length() + bits > 62:
+        return np.argsort(keys, kind="stable")
+    packed = keys << bits | np.arange(len(keys))
+    packed.sort()
+    return packed & ((1 << bits) - 1)
+
+
+def distinct(keys: Ints, order: Ints) -> tuple[Ints, Ints]:
+    """Give `np.unique` with its inverse, for keys whose sorting order is known."""
+    ordered = keys.take(order)
+    is_new = ordered != previous(ordered, -1)
+    inverse = np.empty(len(keys), np.intp)
+    inverse[order] = is_new.cumsum() - 1
+    return ordered.compress(is_new), inverse

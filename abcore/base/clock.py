@@ -23,13 +23,16 @@ class Clock:
     changes: Ints
     """The instants at which it is put forward or back."""
     offsets: Ints
-    """How far it is ahead of UTC before each change, and after the last."""
+    """The clock is this far ahead of UTC before each change, and after the last."""
 
     def ticks(self, instants: Ints) -> Ints:
         return self._moved(instants, self.changes, self.offsets)
 
     def instants(self, ticks: Ints) -> Ints:
-        """Of a time that comes twice, the first. One that is skipped is as long after the skip."""
+        """Turn ticks into instants.
+
+        A repeated time is the first one, and a skipped one falls after the skip.
+        """
         changes = self.changes + np.maximum(self.offsets[:-1], self.offsets[1:])
         return self._moved(ticks, changes, -self.offsets)
 

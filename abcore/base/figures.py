@@ -9,7 +9,7 @@ ABSENT = "–"
 
 
 def number(value: float | None, *, signed: bool = False, digits: int = 3) -> str:
-    """At least `digits` significant digits, with thousands marks and a true minus sign."""
+    """Write at least `digits` significant digits, with thousands marks and a true minus sign."""
     if value is None or not math.isfinite(value):
         return ABSENT
     if value == 0:
@@ -75,7 +75,7 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 
 def spoken_day(day: date) -> str:
-    """Such as "3 March 2026"."""
+    """Write a day as in "3 March 2026"."""
     return f"{day.day} {day:%B %Y}"
 
 

@@ -7,31 +7,43 @@ T = TypeVar("T")
 
 
 class Memo:
-    """The last few results of each named piece of work, with the inputs that gave them."""
+    """The last few results of each named piece of work, with the inputs that give them."""
 
     def __init__(self) -> None:
-        self._results: dict[object, list[tuple[object, Any]]] = {}
+        self._results: dict[object, list[tuple[list[object], Any]]] = {}
 
-    def get(self, name: object, inputs: object, work: Callable[[], T], *, keep: int = 1) -> T:
-        """Inputs are compared by equality. Older results go before the work, to free memory."""
+    def get(
+        self,
+        name: object,
+        inputs: object,
+        work: Callable[[], T],
+        *,
+        keep: int = 1,
+        also: Callable[[T], list[object]] = lambda result: [],
+    ) -> T:
+        """Do the work unless its result is held. Inputs are compared by equality.
+
+        `also` lists other inputs that would give a result. Older results are dropped before the
+        work begins, to free their memory.
+        """
         results = self._results.setdefault(name, [])
         for known, result in results:
-            if known == inputs:
+            if inputs in known:
                 return cast(T, result)
         del results[keep - 1 :]
         result = work()
-        results.insert(0, (inputs, result))
+        results.insert(0, ([inputs, *also(result)], result))
         return result
 
     def peek(self, name: object, inputs: object) -> Any:
-        """The result for these inputs if it is held, and otherwise None."""
+        """Give the result for these inputs if it is held, and otherwise None."""
         results = self._results.get(name, [])
-        return next((result for known, result in results if known == inputs), None)
+        return next((result for known, result in results if inputs in known), None)
 
     def put(self, name: object, inputs: object, result: object) -> None:
-        """In place of all that is held under the name."""
-        self._results[name] = [(inputs, result)]
+        """Hold this result in place of all that is held under the name."""
+        self._results[name] = [([inputs], result)]
 
     def forget(self, name: object) -> list[Any]:
-        """Returns the results that were held."""
+        """Drop the results under the name, and return them."""
         return [result for _, result in self._results.pop(name, [])]

@@ -16,7 +16,7 @@ _one_at_a_time = threading.Lock()
 
 
 def _root() -> Path:
-    """This process's folder.
+    """Give this process's temporary folder, making it if need be.
 
     A killed process runs no clean-up. So a small second one waits on a pipe from it, which closes
     however it ends, and then removes the folder.

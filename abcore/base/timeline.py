@@ -33,7 +33,7 @@ Ticks = TypeVar("Ticks", int, Ints)
 
 
 def now() -> datetime:
-    """The clock. Everything reads it here."""
+    """Give the present moment. All code reads the clock here, so that tests can set it."""
     return datetime.now(UTC)
 
 
@@ -68,7 +68,7 @@ def named_span(written: str, timezone: str, *, is_numbered: bool) -> tuple[int, 
 
 
 def moment_of(ticks: int) -> datetime:
-    """On the wall clock, without a zone."""
+    """Turn ticks into a time on the wall clock, without a zone."""
     return _EPOCH + timedelta(microseconds=int(ticks))
 
 
@@ -122,7 +122,7 @@ class Timeline:
         return clock_of(self.timezone if self.is_dated else "UTC")
 
     def index_at(self, instants: Ints) -> Ints:
-        """As `index_of`, for instants."""
+        """Give the look, counted from 0, whose period holds each instant."""
         return self.index_of(self.clock.ticks(instants))
 
     def start_instant(self, look: int | Ints) -> Ints:
@@ -136,7 +136,7 @@ class Timeline:
         return moment_of(self.start_ticks(look))
 
     def label(self, look: int) -> str | None:
-        """The period for programs: an ISO date or hour, or its number."""
+        """Write a look's period for programs, as an ISO date or hour, or as its number."""
         if self.is_single_look:
             return None
         if not self.is_dated:
@@ -146,7 +146,7 @@ class Timeline:
         return self.start(look).date().isoformat()
 
     def spoken(self, look: int) -> str:
-        """The period for people: "3 March 2026", "period 4"."""
+        """Write a look's period for people, as in "3 March 2026" or "period 4"."""
         if self.is_single_look:
             return "the only look"
         if not self.is_dated:
@@ -156,7 +156,7 @@ class Timeline:
         return {"hour": f"{day}, {start:%H}:00", "week": f"the week of {day}"}.get(self.unit, day)
 
     def spoken_moment(self, ticks: int) -> str:
-        """A time for people: "3 March 2026", "3 March 2026, 12:00", "period 4"."""
+        """Write a time for people, as in "3 March 2026, 12:00" or "period 4"."""
         if not self.is_dated:
             return f"{self.unit} {ticks // SECOND}"
         moment = moment_of(ticks)
@@ -168,7 +168,7 @@ class Timeline:
         return f"{_PREPOSITION.get(self.unit, 'at')} {self.spoken(look)}"
 
     def ended(self, moment: datetime) -> int:
-        """How many looks' periods had ended by then."""
+        """Count the looks whose periods had ended by that moment."""
         if not self.is_dated:
             return self.count
         current = period_of(ticks_of(moment, self.timezone), self.unit)

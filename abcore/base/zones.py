@@ -16,7 +16,7 @@ _AHEAD = "epoch_us(timezone($2, timezone('UTC', make_timestamp(utc)))) - utc"
 
 
 def offset_at(moment: datetime, zone: str) -> timedelta:
-    """How far the zone's clock is ahead of UTC."""
+    """Give the time by which the zone's clock is ahead of UTC."""
     return timedelta(0) if zone == "UTC" else _offset((moment - _EPOCH) // _MINUTE, zone)
 
 

@@ -101,7 +101,7 @@ def _tail_that_spends(budget: float, low: Floats, high: Floats, *, most: float) 
 
 
 def _tails_below(most: float, points: Floats) -> Floats:
-    """In order."""
+    """Give the tail probabilities in order."""
     kept = points.compress(points < scipy.special.ndtri(most))
     tails: Floats = np.exp(np.interp(np.sort(kept), *_log_tails(), left=-np.inf))
     return tails

@@ -17,7 +17,10 @@ _PLAIN = {"−": "-", "–": "-", "…": "...", "±": "+/-", "•": "*", "“": 
 
 
 def _in_plain_signs(error: UnicodeError) -> tuple[str, int]:
-    """For a console that lacks our signs. A minus must never become a question mark."""
+    """Write plain signs for a console that lacks ours.
+
+    A minus must never become a question mark.
+    """
     assert isinstance(error, UnicodeEncodeError)
     lacking = error.object[error.start : error.end]
     return "".join(_PLAIN.get(letter, "?") for letter in lacking), error.end

@@ -10,9 +10,9 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.gathering import gathered
 from abcore.messages import refusal
 from abcore.plans.plan import Plan
+from abcore.plans.tables import ASSIGNMENTS, EVENTS
 from abcore.sources.inputs import Inputs
 from abcore.sources.spark import SparkSource
-from abcore.sources.table import Role
 from abcore.views.spreadsheet import left_out_csv
 
 
@@ -31,11 +31,11 @@ def in_spark(arguments: Namespace, plan: Plan) -> tuple[Plan, Inputs]:
         return gathered(plan, arguments.files, arguments.assignments, spark_master=master)
     if not arguments.files:
         raise refusal("spark_mixed")
-    names = {Role.EVENTS: arguments.files}
+    names = {EVENTS: arguments.files}
     if arguments.assignments:
-        names[Role.ASSIGNMENTS] = [arguments.assignments]
+        names[ASSIGNMENTS] = [arguments.assignments]
     master = arguments.spark_master
-    return plan, Inputs({role: [SparkSource.load(own, master)] for role, own in names.items()})
+    return plan, Inputs({name: [SparkSource.load(own, master)] for name, own in names.items()})
 
 
 def analyze(arguments: Namespace) -> None:
@@ -47,7 +47,7 @@ def analyze(arguments: Namespace) -> None:
     else:
         plan, inputs = gathered(plan, arguments.files, arguments.assignments)
     with progress_line() as progress:
-        experiment = Experiment.draft("", inputs, plan).prepared(progress)
+        experiment = Experiment.draft("", inputs, plan).analysed(progress)
     if arguments.left_out:
         write_file(arguments, arguments.left_out, left_out_csv(experiment.reading()))
     experiment.pipeline.release()

@@ -9,6 +9,7 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.gathering import gathered
 from abcore.experiments.replanning import under_changes
 from abcore.messages import refusal
+from abcore.pipeline import notes_of
 from abcore.plans.check import CheckRequest
 from abcore.plans.plan import Plan
 from abcore.simulation import resplit
@@ -33,7 +34,7 @@ def check(arguments: Namespace) -> None:
     else:
         print(check_text(checked), flush=True)
     tell(guesses(reading.guessed))
-    tell(note_lines(note for note in reading.notes if note.code != "buyers_only"))
+    tell(note_lines(note for note in notes_of(reading) if note.code != "buyers_only"))
 
 
 def _draft(arguments: Namespace) -> Experiment:

@@ -1,7 +1,6 @@
 """`abcore list`."""
 
 from argparse import Namespace
-from dataclasses import asdict
 from typing import Any
 
 from abcore.base.figures import level
@@ -49,7 +48,7 @@ def _listed(cards: list[Card], waiting: list[Waiting], typical: float | None) ->
     experiments = [
         about(card.record)
         | {name: getattr(card, name) for name in _FIGURES}
-        | {"last_data": card.last_day, "verdict": asdict(card.verdict)}
+        | {"last_data": card.last_day, "verdict": card.verdict.to_dict()}
         for card in cards
     ]
     return {

@@ -23,7 +23,7 @@ def print_json(value: Any) -> None:
 
 
 def tell(message: object) -> None:
-    """On standard error."""
+    """Print a message on standard error, with its private clauses."""
     if message:
         print(
             printable(str(message.revealed() if isinstance(message, Message) else message)),
@@ -84,7 +84,7 @@ def write_report(arguments: Namespace, experiment: Experiment) -> None:
 
 
 def print_result(arguments: Namespace, experiment: Experiment) -> None:
-    """As text or JSON, and as a report if one was asked for."""
+    """Print a result as text or JSON, and write its report if one was asked for."""
     write_report(arguments, experiment)
     if arguments.json:
         print_json(_result_json(experiment))

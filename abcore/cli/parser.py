@@ -55,13 +55,13 @@ def given(arguments: Namespace, options: Mapping[str, Option]) -> dict[str, Any]
 
 
 def description(arguments: Namespace) -> dict[str, Any]:
-    """Those of the hypothesis, the owner and the tags that were given."""
+    """Collect the hypothesis, the owner and the tags, where they were given."""
     found = {name: getattr(arguments, name, None) for name in ("hypothesis", "owner", "tags")}
     return {name: value for name, value in found.items() if value is not None}
 
 
 def plan_settings(arguments: Namespace) -> dict[str, Any]:
-    """From the plan file and the flags."""
+    """Collect the plan's settings from its file and from the flags, which override the file."""
     return merged_settings(arguments.plan, given(arguments, OPTIONS))
 
 

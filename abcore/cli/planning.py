@@ -19,7 +19,7 @@ from abcore.messages.message import as_flag
 from abcore.planning.planner import Planned, make_plan
 from abcore.plans.documents import read_document
 from abcore.plans.fixing import FIXED_SETTINGS
-from abcore.plans.plan import Plan
+from abcore.plans.plan import Plan, ResolvedPlan
 from abcore.plans.planning import PlanRequest
 from abcore.plans.values import written
 from abcore.store.record import About
@@ -63,7 +63,7 @@ def _from_log(log: Experiment | None) -> dict[str, Any]:
     return found
 
 
-def _fix(arguments: Namespace, planned: Planned, log: Plan | None) -> None:
+def _fix(arguments: Namespace, planned: Planned, log: ResolvedPlan | None) -> None:
     days = planned.request.horizon
     settings = launching.fixed_settings(planned, days, log)
     if arguments.out:

@@ -35,7 +35,7 @@ def update(arguments: Namespace) -> None:
     if (arguments.files or "tables" in changes) and store.waiting_as(arguments.name):
         save_one(arguments)
         return
-    experiment = saved.load_to_update(store, arguments.name)
+    experiment = saved.load(store, arguments.name)
     has_files = bool(arguments.files or arguments.assignments)
     if changes and has_files:
         raise refusal("data_or_plan")
@@ -47,7 +47,7 @@ def update(arguments: Namespace) -> None:
         experiment = _updated(arguments, store, experiment)
     if is_rescheduled:
         experiment = following.rescheduled(store, experiment, every)
-    print_result(arguments, saved.showable(experiment))
+    print_result(arguments, experiment)
 
 
 def _replanned(store: Store, experiment: Experiment, changes: dict[str, Any]) -> Experiment:
@@ -89,7 +89,8 @@ def _new_data(
     if uses_spark(arguments):
         plan, inputs = in_spark(arguments, experiment.plan)
         draft = Experiment.draft(experiment.name, inputs, plan).as_running()
-        draft.prepared(progress).pipeline.release()
+        draft = draft.analysed(progress)
+        draft.pipeline.release()
         return updates.replacement_of_sums(experiment, draft.analysis)
     if arguments.attach:
         return following.attached(store, experiment, progress)
@@ -99,7 +100,7 @@ def _new_data(
         raise refusal("follow_needs_events")
     if arguments.follow and arguments.append:
         raise refusal("append_to_followed")
-    if experiment.plan.tables:
+    if not experiment.plan.is_of_a_log:
         inputs, follow = newer_tables(experiment.plan, arguments.files, arguments.assignments), None
     else:
         inputs, follow = watching.take(
@@ -131,7 +132,7 @@ def current(experiment: Experiment) -> Experiment:
 
 
 def show(arguments: Namespace) -> None:
-    experiment = saved.showable(current(saved.load_to_update(Store(), arguments.name)))
+    experiment = current(saved.load(Store(), arguments.name))
     if arguments.looks:
         write_file(arguments, arguments.looks, looks_csv(experiment.analysis))
     if arguments.summary:

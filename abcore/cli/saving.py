@@ -39,7 +39,8 @@ def save_one(arguments: Namespace) -> None:
     inputs = replace(draft.pipeline.inputs, parsed=ParsedRows())
     draft = replace(draft, pipeline=replace(draft.pipeline, inputs=inputs))
     with progress_line() as progress:
-        draft.prepared(progress).pipeline.release()
+        draft = draft.analysed(progress)
+    draft.pipeline.release()
     experiment = actions.save(store, draft, about)
     if (follow := experiment.record.follow) and follow.every:
         tell(f"Its tables are read every {schedule_in_words(follow.every)}, while abcore runs.")

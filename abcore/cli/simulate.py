@@ -2,7 +2,6 @@
 
 import shlex
 from argparse import Namespace
-from dataclasses import asdict
 from typing import Any
 
 from abcore.cli.output import print_json, progress_line, tell, write_file
@@ -30,7 +29,7 @@ def simulate(arguments: Namespace) -> None:
 
 
 def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
-    """Returns the run's verdict, and the flags that give it again."""
+    """Write one simulated run as a log. Returns its verdict, and the flags that give that again."""
     split = next((each for each in contestants(spec) if isinstance(each, Split)), None)
     if split is None:
         raise refusal("no_split_to_log")
@@ -45,4 +44,4 @@ def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
         flags += [as_flag("split_from"), str(change)]
     command = shlex.join(["abcore", "analyze", arguments.log, *flags])
     tell(f"That simulated run ends '{verdict.headline}'. To see it: {command}")
-    return {"verdict": asdict(verdict), "flags": flags}
+    return {"verdict": verdict.to_dict(), "flags": flags}

@@ -34,7 +34,7 @@ def watch(arguments: Namespace) -> int:
 
 
 def _round(store: Store, webhook: httpx.URL | None) -> bool:
-    """Returns whether every experiment could be refreshed, and every alert told."""
+    """Refresh and alert once. Returns whether every experiment and every alert went through."""
     board = load_board(store)
     faults = board.faults
     for name in (card.record.name for card in board.current if following.is_behind(card)):
@@ -55,7 +55,7 @@ def _round(store: Store, webhook: httpx.URL | None) -> bool:
 
 
 def _deliver(store: Store, webhook: httpx.URL) -> bool:
-    """Returns whether every waiting alert was told."""
+    """Post the waiting alerts, and return whether all of them were told."""
     is_all_told = True
     try:
         for message, was_told in alerts.deliver(store, webhook):

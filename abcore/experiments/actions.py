@@ -14,14 +14,15 @@ from abcore.experiments import launching, succession
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.plan_changes import plan_entry
 from abcore.experiments.saved import commit, load
+from abcore.inference.decision import Outcome
 from abcore.messages import Message, refusal
 from abcore.plans.caps import NO_LIMITS, Cap
 from abcore.plans.plan import Plan
 from abcore.schema.arms import find_arm
 from abcore.store.chunks import described
-from abcore.store.record import MAX_TAGS, MAX_TEXT, About, Entry, checked_text
+from abcore.store.history import DataChange, DescriptionChange, Entry, TeamDecision
+from abcore.store.record import MAX_TAGS, MAX_TEXT, About, checked_text
 from abcore.store.repository import Store
-from abcore.views.options import plan_difference
 
 _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGNORECASE)
 
@@ -44,10 +45,10 @@ def save(
     experiment = draft.with_sums(measured).with_record(
         **described_as, files=described(files), history=(), created_at=now, updated_at=now
     )
-    entries = [data_entry(f"Saved from {listing(measured.account.files)}", measured)]
-    if first_plan and (difference := plan_difference(first_plan, draft.analysis.plan)):
-        entries.append(plan_entry(first_plan, draft.analysis.plan, difference))
-    return commit(store, experiment, entries, [file for file, _ in files], joins_plan=bool(waiting))
+    entries: list[Entry] = [data_entry(f"Saved from {listing(measured.account.files)}", measured)]
+    if first_plan and draft.analysis.plan.differs_from(first_plan):
+        entries.append(plan_entry(first_plan, draft.analysis.plan))
+    return commit(store, experiment, entries, files, joins_plan=bool(waiting))
 
 
 def with_fixed_caps(measured: Measured) -> Measured:
@@ -63,12 +64,12 @@ def with_fixed_caps(measured: Measured) -> Measured:
     return replace(measured, plan=replace(measured.plan, metrics=metrics), asked_caps=asked)
 
 
-def data_entry(action: str, measured: Measured, late: Message | None = None) -> Entry:
+def data_entry(action: str, measured: Measured, late: Message | None = None) -> DataChange:
     rows, looks = counted(measured.account.used, "row"), counted(measured.timeline.count, "look")
     text = f"{action}: {rows} used, {looks}."
     if late:
         text += f" Note that {late}"
-    return Entry(at=timeline.now(), kind="data", detail={"text": text, "late": late and str(late)})
+    return DataChange(at=timeline.now(), text=text, late=str(late) if late else None)
 
 
 def record_decision(
@@ -84,16 +85,18 @@ def record_decision(
     if not text:
         raise refusal("empty_decision")
     day = day or now.date()
-    detail = {
-        "text": f"{text} (decided {spoken_day(day)})",
-        "day": day.isoformat(),
-        "verdict": experiment.advice,
-        "doubts": experiment.verdict.doubts,
-        "shipped": shipped and find_arm(experiment.analysis.arms, shipped, "shipped"),
-    }
-    if experiment.decision and experiment.decision.detail == detail:  # As from a double click.
-        return experiment
-    return commit(store, experiment, [Entry(at=now, kind="decision", detail=detail)])
+    decision = TeamDecision(
+        at=now,
+        text=f"{text} (decided {spoken_day(day)})",
+        words=text,
+        decided_on=day,
+        advice=experiment.advice,
+        doubts=tuple(experiment.verdict.doubts),
+        shipped=shipped and find_arm(experiment.analysis.arms, shipped, "shipped"),
+    )
+    if experiment.decision and replace(experiment.decision, at=now) == decision:
+        return experiment  # It was recorded twice, as by a double click.
+    return commit(store, experiment, [decision])
 
 
 def arm_said_shipped(experiment: Experiment, text: str) -> str | None:
@@ -101,7 +104,7 @@ def arm_said_shipped(experiment: Experiment, text: str) -> str | None:
     if not (start := _SAYS_SHIPPED.match(text.strip())):
         return None
     rest = text.strip()[start.end() :].strip(" .!").casefold()
-    if rest in ("", "it") and experiment.verdict.outcome == "ship":
+    if rest in ("", "it") and experiment.verdict.outcome == Outcome.SHIP:
         return experiment.verdict.arm
     rest = re.sub(r" to (everyone|all|all users)$", "", rest)
     return next((arm for arm in experiment.analysis.arms if arm.casefold() == rest), None)
@@ -110,8 +113,10 @@ def arm_said_shipped(experiment: Experiment, text: str) -> str | None:
 def take_back_decision(store: Store, experiment: Experiment) -> Experiment:
     if not experiment.decision:
         raise refusal("no_decision", name=experiment.name)
-    detail = {"text": f"Taken back: {experiment.decision.text}", "is_taken_back": True}
-    return commit(store, experiment, [Entry(at=timeline.now(), kind="decision", detail=detail)])
+    text = f"Taken back: {experiment.decision.text}"
+    return commit(
+        store, experiment, [TeamDecision(at=timeline.now(), text=text, is_taken_back=True)]
+    )
 
 
 def describe(store: Store, name: str, changes: Mapping[str, Any]) -> str:
@@ -128,8 +133,7 @@ def describe(store: Store, name: str, changes: Mapping[str, Any]) -> str:
         if value != old[key]
     ]
     if said:
-        detail = {"text": " ".join(said), "was": experiment.name}
-        entry = Entry(at=timeline.now(), kind="about", detail=detail)
+        entry = DescriptionChange(at=timeline.now(), text=" ".join(said), was=experiment.name)
         commit(store, experiment.with_record(**new.described()), [entry])
     return new.name
 

@@ -13,10 +13,10 @@ from abcore.views.cards import Card
 @dataclass(frozen=True, kw_only=True)
 class Board:
     cards: list[Card]
-    """Those that need action first."""
+    """The cards that need action come first."""
     waiting: list[Waiting]
     faults: dict[str, Message]
-    """By name, why an experiment could not be loaded."""
+    """This says why an experiment could not be loaded, under its name."""
 
     @property
     def current(self) -> list[Card]:

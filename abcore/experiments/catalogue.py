@@ -1,6 +1,5 @@
 """One experiment for each label of a column, so that a back catalogue is saved at once."""
 
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +12,7 @@ from abcore.schema.matching import filters_on, passes
 
 MAX_EXPERIMENTS = 1000
 Outcomes = dict[str, Experiment | InputError]
-"""By label."""
+"""Each label has its experiment, or the error that stopped it."""
 
 
 def read_each(whole: Experiment, column: str, progress: Progress) -> Outcomes:
@@ -30,16 +29,15 @@ def read_each(whole: Experiment, column: str, progress: Progress) -> Outcomes:
                 outcomes[label] = _read(replace(draft, plan=draft.plan.with_data(counts=counts)))
     whole.pipeline.release()
     asking = [each for each in outcomes.values() if isinstance(each, InputError) and each.question]
-    times_asked = Counter(each.question for each in asking)
     for error in asking:
-        if times_asked[error.question] > len(outcomes) / 2:
+        if sum(each.question == error.question for each in asking) > len(outcomes) / 2:
             raise error
     return outcomes
 
 
 def _read(draft: Experiment) -> Experiment | InputError:
     try:
-        return draft.with_sums(draft.analysis.measured)
+        return draft.analysed()
     except InputError as error:
         if error.may_pass:
             raise

@@ -15,16 +15,15 @@ from abcore.messages import InputError, note
 from abcore.plans.choices import COUNT_ANY_ROW
 from abcore.plans.declare import Stage
 from abcore.plans.plan import OPTIONS, Plan
+from abcore.plans.tables import ASSIGNMENTS
 from abcore.plans.values import NO_COLUMN
 from abcore.sources.databases.days import held_source
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
 from abcore.sources.source import Source
-from abcore.sources.table import Role
 from abcore.store.drafts import DraftRecord, Drafts
 from abcore.store.record import About
 from abcore.store.repository import Store
-from abcore.views.options import plan_difference
 
 _one_at_a_time = threading.RLock()
 _GUESSED_OR_ABSENT = ("value", "event", "every", "exposure_time", "lower_is_better", "counts")
@@ -34,7 +33,7 @@ _GUESSED_OR_ABSENT = ("value", "event", "every", "exposure_time", "lower_is_bett
 class Draft:
     record: DraftRecord
     drafts: Drafts | None
-    """None for a simulated example, which can be made again and so is not kept."""
+    """The draft is kept here. A simulated example can be made again, and so has None."""
     example: Experiment | None = None
     _written: bytes = b""
     _memo: Memo = field(default_factory=Memo)
@@ -89,35 +88,31 @@ class Draft:
             record.path, record.assignments_path, record.follow = "", "", None
             record.taken_at, record.has_new_files = timeline.now(), True
             yield record, self.drafts
-            if not record.assignments:
+            if not record.files_of(ASSIGNMENTS):
                 record.answers.pop("exposure_time", None)
             self.sync()
 
-    def take(self, role: Role, files: Sequence[File], *, replacing: bool) -> None:
-        """Temporary files."""
+    def take(self, table: str, files: Sequence[File], *, replacing: bool) -> None:
+        """Move temporary files into the draft, as rows of this table."""
         with self.changing_files() as (record, drafts):
-            kept = drafts.kept(record, files)
-            if role is Role.EVENTS:
-                record.events = kept if replacing else [*record.events, *kept]
-            else:
-                record.assignments = kept if replacing else [*record.assignments, *kept]
+            kept = drafts.kept(record, [replace(file, table=table) for file in files])
+            others = [each for each in record.tables if not (replacing and each.table == table)]
+            record.tables = [*others, *kept]
 
     def take_path(self, path: str, assignments: str, *, follow: bool) -> None:
         taken_at = timeline.now()
         inputs, followed = watching.take([path], assignments or None, follow=follow)
         with self.changing_files() as (record, drafts):
-            record.events = drafts.kept(record, inputs.files_of(Role.EVENTS))
-            record.assignments = drafts.kept(record, inputs.files_of(Role.ASSIGNMENTS))
+            record.tables = drafts.kept(record, inputs.files())
             record.path, record.assignments_path = path, assignments
             record.follow, record.taken_at = followed, taken_at
 
     def remove(self, stored: str) -> None:
         with suppress(InputError), self.changing_files() as (record, _):  # It may have expired.
-            record.events = [each for each in record.events if each.stored != stored]
-            record.assignments = [each for each in record.assignments if each.stored != stored]
+            record.tables = [each for each in record.tables if each.stored != stored]
 
     def plan(self, up_to: Stage = Stage.JUDGE) -> Plan:
-        """Under the answers that these stages need, so that a later fault stops nothing."""
+        """Parse only the answers that these stages need, so that a later fault stops nothing."""
         wanted = [name for name, option in OPTIONS.items() if option.stage <= up_to]
         settings = {name: self.answers.get(name) for name in wanted}
         if listed := settings.get("metrics"):
@@ -142,13 +137,8 @@ class Draft:
             return self.example
 
         def made() -> Experiment:
-            events, assignments = (
-                drafts.files(record, listed) for listed in (record.events, record.assignments)
-            )
-            inputs = Inputs.of(events, assignments)
-            if record.has_tables:
-                notes = (note("simulated", level="info"),) if record.is_simulated else ()
-                inputs = Inputs({}, notes, _by_table(drafts.files(record, record.tables)))
+            notes = (note("simulated", level="info"),) if record.is_simulated else ()
+            inputs = Inputs(_by_table(drafts.files(record, record.tables)), notes)
             draft = Experiment.draft(
                 record.name, inputs, Plan(), follow=record.follow, taken_at=record.taken_at
             )
@@ -157,7 +147,7 @@ class Draft:
         return self._memo.get("base", (record.files, record.has_tables), made)
 
     def as_seen(self, experiment: Experiment) -> Experiment:
-        """For showing its result. From then on, a change of plan is on its record."""
+        """Note that the result is being shown. From then on, a change of plan is on its record."""
         plan = experiment.analysis.plan
         record, settings = self.record, plan.to_dict()
         seen = record.first_plan or settings
@@ -170,9 +160,9 @@ class Draft:
         record.first_plan, record.has_new_files = seen, False
         self.sync()
         first = Plan.parse(seen)
-        if not (difference := plan_difference(first, plan)):
+        if not plan.differs_from(first):
             return experiment
-        history = (plan_entry(first, plan, difference),)
+        history = (plan_entry(first, plan),)
         inputs = (id(experiment.pipeline.cache), experiment.plan, plan)
         return self._memo.get("seen", inputs, lambda: experiment.with_record(history=history))
 
@@ -192,8 +182,7 @@ class Draft:
         first_plan = Plan.parse(first) if first else None
         saved = actions.save(store, experiment, about, first_plan=first_plan)
         if self.drafts:
-            self.record.saved_as, self.record.events, self.record.assignments = saved.name, [], []
-            self.record.tables, self.record.databases = [], []
+            self.record.saved_as, self.record.tables, self.record.databases = saved.name, [], []
             with suppress(OSError, InputError):  # It is saved, and the draft will expire.
                 self.sync()
         return saved
@@ -205,7 +194,10 @@ def _by_table(files: Sequence[File]) -> dict[str, list[Source]]:
 
 
 def begun_metrics(listed: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Of a form's metrics, those with anything filled in. One without a name takes its column's."""
+    """Keep the form's metrics that have anything filled in.
+
+    One without a name takes its column's.
+    """
     begun: list[dict[str, Any]] = []
     for metric in listed:
         filled = {name: value for name, value in metric.items() if value not in (None, "", [])}

@@ -9,7 +9,7 @@ from abcore.experiments.draft import Draft
 from abcore.experiments.gathering import database_source, sources_for
 from abcore.messages import refusal, suggestion
 from abcore.plans.plan import Plan
-from abcore.plans.tables import TablePlan, named_tables
+from abcore.plans.tables import ASSIGNMENTS, EVENTS, TablePlan, named_tables
 from abcore.schema.several import likely_role
 from abcore.sources.databases.connections import connected, connection_names
 from abcore.sources.databases.database import Database
@@ -29,7 +29,7 @@ class Offer:
 
     label: str
     file: File | None = None
-    """None for a connection."""
+    """This is the database's file. A connection has none."""
     is_kept: bool = False
     """Whether the file stays where it is, so that a refresh can read it again."""
 
@@ -83,20 +83,24 @@ class DraftTables:
 
     def begin(self) -> None:
         """A log and its assignments become the first tables, with their columns as answered."""
+        if self.draft.record.has_tables:
+            return
         with self.draft.changing_files() as (record, _):
             answers, tables = record.answers, self.answers
-            for role, files in (("events", record.events), ("assignments", record.assignments)):
-                name = _name_of(files[0].name) if files else ""
-                name = role if name in tables else name
+            of_log, record.tables = (
+                {role: record.files_of(role) for role in (EVENTS, ASSIGNMENTS)},
+                [],
+            )
+            for role, files in ((role, files) for role, files in of_log.items() if files):
+                name = role if _name_of(files[0].name) in tables else _name_of(files[0].name)
                 record.tables += [replace(each, table=name) for each in files]
-                tables |= {name: {"role": role}} if files else {}
+                tables[name] = {"role": role}
             last = list(tables)[-1:]
             owners = {"user": list(tables)[:1], "time": list(tables)[:1], "arm": last}
             for option, names in (owners | {"exposure_time": last}).items():
                 if (answer := answers.pop(option, None)) and names:
                     tables[names[0]][option.removeprefix("exposure_")] = answer
-            record.events, record.assignments, record.has_tables = [], [], True
-            answers["tables"] = tables
+            record.has_tables, answers["tables"] = True, tables
 
     def take_uploads(self, files: Sequence[File]) -> None:
         """Each becomes the table of its name. A database's tables are offered."""
@@ -136,11 +140,10 @@ class DraftTables:
             raise refusal("no_sql_when_shared")
 
     def take_plan(self, settings: Mapping[str, Any]) -> None:
-        """A plan file's tables. One whose file is not to be found waits for an upload."""
+        """Take in a plan file's tables. One whose file is not to be found waits for an upload."""
         self.require_allowed(settings)
         tables = named_tables(settings)
-        if not self.draft.record.has_tables:
-            self.begin()
+        self.begin()
         with self.draft.changing_files() as (record, _):
             own = {name: dict(each) for name, each in settings.items()}
             record.answers["tables"] = self.answers | own

@@ -13,12 +13,13 @@ from abcore.base.progress import Progress, no_progress
 from abcore.experiments.remarks import record_notes
 from abcore.messages import Note
 from abcore.pipeline import Pipeline
-from abcore.plans.declare import Stage
-from abcore.plans.plan import Plan
+from abcore.plans.plan import Plan, ResolvedPlan
+from abcore.plans.tables import Role
 from abcore.reading.result import Reading
 from abcore.sources.inputs import Inputs
 from abcore.sources.table import Table
-from abcore.store.record import Entry, Follow, Record
+from abcore.store.history import Advice, TeamDecision
+from abcore.store.record import Follow, Record
 from abcore.views.cards import Card, card_of
 from abcore.views.verdict import Verdict, verdict_of
 
@@ -32,7 +33,7 @@ class Experiment:
 
     record: Record
     plan: Plan
-    """As it was asked for. The analysis has it with every guess made."""
+    """This is the plan as it was asked for. The analysis has it resolved."""
     pipeline: Pipeline
 
     @staticmethod
@@ -51,8 +52,8 @@ class Experiment:
 
     @staticmethod
     def of_sums(name: str, analysis: Analysis) -> "Experiment":
-        """A draft without rows."""
-        draft = Experiment.draft(name, Inputs({}), analysis.plan, taken_at=analysis.now)
+        """Make a draft that has an analysis's sums, and no rows."""
+        draft = Experiment.draft(name, Inputs({}), analysis.plan.restated(), taken_at=analysis.now)
         return draft.with_sums(analysis.measured)
 
     @property
@@ -65,51 +66,41 @@ class Experiment:
 
     @cached_property
     def analysis(self) -> Analysis:
-        """With what the record adds to its notes."""
+        """The result, with what the record adds to its notes."""
         bare = self.pipeline.analysis(self.plan, self.record.checked_at)
-        return replace(bare, remarks=tuple(record_notes(self.record, bare)))
+        remarks = tuple(record_notes(self.record, bare))
+        return replace(bare, remarks=remarks) if remarks else bare
 
-    def prepared(self, progress: Progress) -> "Experiment":
-        """Itself, with the slow stages done under a progress report, and any refusal raised."""
-        self.pipeline.measured(self.plan, progress)
-        self.analysis  # noqa: B018
-        return self
+    def analysed(self, progress: Progress = no_progress) -> "Experiment":
+        """Run the pipeline, and give the experiment that holds its sums under the resolved plan."""
+        analysis = self.pipeline.analysis(self.plan, self.record.checked_at, progress)
+        return self.with_sums(analysis.measured)
 
     def tables(self, progress: Progress = no_progress) -> tuple[Table, ...]:
-        """All that it has rows of, in use or not, with any assignments last."""
-        if not self.plan.tables:
-            return self.pipeline.tables(self.plan, progress)
-        held = [each for each in self.plan.tables if each.name in self.pipeline.inputs.tables]
-        held.sort(key=lambda each: ("events", "attributes", "assignments").index(each.role))
-        return tuple(self.pipeline.table(self.plan, each.name, progress) for each in held)
+        """Open every table that it has rows of, in use or not, with any assignments last."""
+        given = self.pipeline.inputs.tables
+        held = [each for each in self.plan.tables_among(given) if each.name in given]
+        held.sort(key=lambda each: list(Role).index(Role(each.role)))
+        return tuple(self.pipeline.table(self.plan, each, progress) for each in held)
 
     def reading(self, progress: Progress = no_progress) -> Reading:
-        """The users' own rows."""
+        """Read the experiment's data into users and their events."""
         return self.pipeline.reading(self.plan, progress)
 
     def planner_inputs(self, progress: Progress = no_progress) -> dict[str, Any]:
         """The baseline, spread and traffic of a next experiment on such users."""
         return request_like(self.pipeline.measured(self.plan, progress), self.record.checked_at)
 
-    def measured_plan(self) -> Plan:
+    def measured_plan(self) -> ResolvedPlan:
         """With the guesses made, even for a log that has no arms to judge."""
         return self.pipeline.measured(self.plan).plan
 
     def changed(self, **changes: Any) -> "Experiment":
-        """Under a changed plan, in which all that was guessed so far stands.
-
-        For the stages that the change does not touch, the plan stays as it was asked for, so that
-        they are not done again.
-        """
-        explicit = self.analysis.plan
-        plan = explicit.changed(**changes)
-        for stage in (Stage.MEASURE, Stage.READ):
-            if not plan.differs(explicit, stage):
-                return replace(self, plan=plan.taking(self.plan, stage))
-        return replace(self, plan=plan.pinned())
+        """Give the experiment under a changed plan, in which all that was guessed so far stands."""
+        return replace(self, plan=self.analysis.plan.changed(**changes))
 
     def needing_no_arms(self) -> "Experiment":
-        """For the check, which can do without."""
+        """Let the data lack arms, as an A/A test and a power analysis can."""
         return replace(self, pipeline=replace(self.pipeline, needs_arms=False))
 
     def as_running(self) -> "Experiment":
@@ -117,9 +108,8 @@ class Experiment:
         return replace(self, pipeline=replace(self.pipeline, is_running=True))
 
     def named_after_data(self) -> "Experiment":
-        """Unless it has a name."""
-        measured = self.analysis.measured
-        return self.with_sums(measured).with_record(name=self.name or measured.account.files[0])
+        """Call it after its first file, unless it has a name."""
+        return self.with_record(name=self.name or self.analysis.measured.account.files[0])
 
     def with_record(self, **fields: Any) -> "Experiment":
         return replace(self, record=replace(self.record, **fields))
@@ -127,7 +117,7 @@ class Experiment:
     def with_sums(self, measured: Measured) -> "Experiment":
         """These sums, and their plan, in place of what the data would give."""
         pipeline = replace(self.pipeline, known=measured)
-        return replace(self, plan=measured.plan.pinned(), pipeline=pipeline)
+        return replace(self, plan=measured.plan.restated(), pipeline=pipeline)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -142,7 +132,10 @@ class Experiment:
         return [note for note in self.notes if note.is_warning]
 
     def report(self, checked: "Checked | None" = None, look: int | None = None) -> str:
-        """As HTML, and as it stood at a `look`. `checked` is a check of this plan on these data."""
+        """Write the HTML report, as it stood at a `look`.
+
+        `checked` is an A/A test on these data.
+        """
         from abcore.views.report import report_html  # Plotly is slow to load.
 
         then = self.analysis.at(look) if look else self.analysis
@@ -153,20 +146,18 @@ class Experiment:
         return self.analysis.has_note("simulated")
 
     @property
-    def decision(self) -> Entry | None:
-        """The team's."""
+    def decision(self) -> TeamDecision | None:
+        """This is the decision that the team recorded, if any stands."""
         return self.record.decision
 
     @property
     def is_answered(self) -> bool:
         """Whether the team has decided under the verdict that stands now."""
-        return bool(self.decision and self.decision.detail["verdict"] == self.advice)
+        return bool(self.decision and self.decision.advice == self.advice)
 
     @property
-    def advice(self) -> list[object]:
-        """What a team's decision answers. A provisional verdict that becomes final is the same."""
-        verdict = self.verdict
-        return [verdict.outcome, verdict.arm, verdict.still_supported]
+    def advice(self) -> Advice:
+        return Advice(self.verdict.outcome, self.verdict.arm, self.verdict.still_supported)
 
     @cached_property
     def card(self) -> Card:

@@ -13,7 +13,7 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.snapshots import finished_lines, inputs_at
 from abcore.messages import InputError, refusal
 from abcore.plans.documents import merged_settings
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.sources.inputs import Inputs
 from abcore.store.database import StoreError
 from abcore.store.record import Follow, Record
@@ -92,11 +92,9 @@ def _copy_read_again(experiment: Experiment, progress: Progress) -> updates.Upda
 def _taken(experiment: Experiment, follow: Follow | None, *, full: bool = False) -> Inputs:
     if follow and follow.signature == watching.MISSING:
         raise refusal("missing_source")
-    if experiment.plan.tables:
-        inputs = rereading.read_again(experiment, experiment.plan, full=full)
-    else:
-        assert follow
-        inputs = inputs_at(follow.paths, follow.assignments)
+    if follow and experiment.plan.is_of_a_log:  # Its plan does not say where its files are.
+        return finished_lines(inputs_at(follow.paths))
+    inputs = rereading.read_again(experiment, experiment.plan, full=full)
     return finished_lines(inputs) if follow else inputs.snapshot()
 
 
@@ -140,8 +138,7 @@ def _mark_stale(
     if error.may_pass:
         raise error
     why, record = watching.without_paths(error.said), experiment.record
-    is_known = record.stale and (record.stale.code, str(record.stale)) == (why.code, str(why))
-    if is_known and follow == record.follow:
+    if record.stale == why and follow == record.follow:
         return experiment
     return saved.commit(store, experiment.with_record(stale=why, follow=follow))
 
@@ -163,7 +160,7 @@ def attached(store: Store, experiment: Experiment, progress: Progress) -> update
         raise refusal("nothing_to_refresh", name=experiment.name)
     measured, now = experiment.analysis.measured, timeline.now()
     settings = merged_settings(measured.plan.document(), {})  # Its paths start from here.
-    allowed = experiment.with_sums(replace(measured, plan=Plan.parse(settings)))
+    allowed = experiment.with_sums(replace(measured, plan=ResolvedPlan.parse(settings)))
     allowed = allowed.with_record(is_attached=True)
     inputs = _taken(allowed, None, full=True)
     action = "Attached to its sources" + rereading.fetched_in_words(inputs)

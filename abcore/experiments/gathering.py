@@ -9,7 +9,7 @@ from typing import Any
 
 from abcore.messages import InputError, refusal
 from abcore.plans.plan import Plan
-from abcore.plans.tables import TablePlan, written_tables
+from abcore.plans.tables import Role, TablePlan, written_tables
 from abcore.schema.several import likely_role, tables_in_use
 from abcore.sources.databases.connections import connected
 from abcore.sources.databases.database import Database, Query
@@ -21,7 +21,7 @@ from abcore.sources.source import Source
 from abcore.sources.spark import SparkSource
 
 _SLACK = timedelta(days=2)
-"""Around a span that is pushed down, for time zones."""
+"""A span that is asked of a database is this much wider at each end, to allow for time zones."""
 
 
 def gathered(
@@ -30,24 +30,24 @@ def gathered(
     """The plan gains any table that was given and that it did not name."""
     given = by_table(plan, data, assignments)
     if given is None:
-        return plan, Inputs.of(data, assignments)
+        return plan, Inputs.of_log(data, assignments)
     plan, sources = _with_given(plan, given)
     for table in (each for each in tables_in_use(plan) if each.name not in sources):
         in_spark = spark_master and _spark_source(table, spark_master)
         sources[table.name] = [in_spark] if in_spark else sources_for(table, plan)
-    return plan, Inputs({}, tables=sources)
+    return plan, Inputs(sources)
 
 
 def newer_tables(plan: Plan, data: object, assignments: object = None) -> Inputs:
     """A still copy of newer data for some of a plan's tables."""
     given = by_table(plan, data, assignments) or {}
-    for name in (name for name in given if not plan.table(name).name):
-        known = [each.name for each in plan.tables]
+    known = [each.name for each in plan.tables]
+    for name in (name for name in given if name not in known):
         raise refusal("unplaced_file", file=name, known=known)
     plan, sources = _with_given(plan, given)
     for name in given.keys() - sources.keys():
         sources[name] = sources_for(plan.table(name), plan)
-    return Inputs({}, tables=sources).snapshot()
+    return Inputs(sources).snapshot()
 
 
 def by_table(plan: Plan, data: object, assignments: object) -> dict[str, object] | None:
@@ -67,7 +67,7 @@ def by_table(plan: Plan, data: object, assignments: object) -> dict[str, object]
     else:
         raise refusal("no_data")
     if assignments is not None:
-        named = (each.name for each in plan.tables if each.role == "assignments")
+        named = (each.name for each in plan.tables if each.role == Role.ASSIGNMENTS)
         given[next(named, "assignments")] = assignments
     return given
 
@@ -95,7 +95,7 @@ def _placed(plan: Plan, listed: Sequence[object]) -> dict[str, object]:
     """Each goes to the table that it names, or else to the one that lacks data."""
     names = [each.name for each in plan.tables]
     lacking = [each.name for each in plan.tables if not each.has_source]
-    if all(each.role != "events" for each in plan.tables):
+    if all(each.role != Role.EVENTS for each in plan.tables):
         lacking = ["events"]
     given: dict[str, list[object]] = {}
     for each in listed:
@@ -116,7 +116,7 @@ def _placed(plan: Plan, listed: Sequence[object]) -> dict[str, object]:
 def _with_given(plan: Plan, given: Mapping[str, object]) -> tuple[Plan, dict[str, list[Source]]]:
     """A path goes into the plan, to be read again later. Anything else is a source at once."""
     tables, sources = {each.name: each for each in plan.tables}, {}
-    has_assignments = any(each.role == "assignments" for each in plan.tables)
+    has_assignments = any(each.role == Role.ASSIGNMENTS for each in plan.tables)
     for name, each in given.items():
         role = likely_role(name) if len(given) + len(plan.tables) > 1 else "events"
         role = "events" if role == "assignments" and has_assignments else role
@@ -144,7 +144,7 @@ def _sources_in(name: str, given: Any) -> list[Source]:
 
 
 def sources_for(table: TablePlan, plan: Plan) -> list[Source]:
-    """From the table's file or connection."""
+    """Make the sources that a table's file or connection gives."""
     if not table.has_source:
         raise refusal("table_without_source", name=table.name)
     database = connected(table.connection) if table.connection else _database_at(table.file)
@@ -171,11 +171,16 @@ def database_source(table: TablePlan, database: Database, wanted: Extent) -> Dat
 
 
 def wanted_extent(table: TablePlan, plan: Plan) -> Extent:
-    """The plan's start and end. Earlier rows are wanted too where they may describe a user."""
+    """Choose the days to fetch, from the plan's start and end.
+
+    Earlier rows are wanted too where they may describe a user.
+    """
     design = plan.design
-    looks_back = design.by or design.cluster_column or any(each.covariate for each in plan.metrics)
+    looks_back = (
+        design.breakdowns or design.cluster_column or any(each.covariates for each in plan.metrics)
+    )
     since, until = _day(None if looks_back else plan.data.start), _day(plan.data.end)
-    if table.role == "attributes" or not table.time:
+    if table.role == Role.ATTRIBUTES or not table.time:
         return Extent()
     return Extent(
         time=table.time,

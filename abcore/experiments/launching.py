@@ -5,7 +5,7 @@ from typing import Any
 from abcore.base import timeline
 from abcore.planning.planner import Planned
 from abcore.plans.fixing import OF_THE_METRIC, Fixed
-from abcore.plans.plan import Plan
+from abcore.plans.plan import Plan, ResolvedPlan
 from abcore.store.record import About
 from abcore.store.waiting import Waiting
 
@@ -16,7 +16,7 @@ def length_of(planned: Planned, *, is_stated: bool) -> int:
     return planned.request.horizon if is_stated or not needed else needed
 
 
-def fixed_settings(planned: Planned, days: int, log: Plan | None = None) -> dict[str, Any]:
+def fixed_settings(planned: Planned, days: int, log: ResolvedPlan | None = None) -> dict[str, Any]:
     """A plan's settings, with the record that they were fixed now. The effect is the margin.
 
     `log` is the plan under which a log was read for the planner, whose metric is then fixed too.
@@ -36,11 +36,11 @@ def fixed_settings(planned: Planned, days: int, log: Plan | None = None) -> dict
     return settings | {"method": method, "fixed": fixed.to_dict()}
 
 
-def _metric_of(log: Plan) -> dict[str, Any]:
-    """As single values, which is what the record holds."""
+def _metric_of(log: ResolvedPlan) -> dict[str, Any]:
+    """Give the metric's settings as single values, which is what the record of fixing holds."""
     if log.data.summary:
         return {}
-    own = log.pinned().to_dict()
+    own = log.restated().to_dict()
     found = {name: own[name] for name in OF_THE_METRIC if name in own}
     joiners = {"value": ",", "event": "=", "trigger": "="}
     return {k: joiners[k].join(each) if k in joiners else each for k, each in found.items()}
@@ -50,7 +50,7 @@ def waiting_for_data(about: About, settings: dict[str, Any]) -> Waiting:
     return Waiting(**about.checked().described(), settings=settings)
 
 
-def joined(plan: Plan, waiting: Waiting) -> Plan:
+def joined(plan: ResolvedPlan, waiting: Waiting) -> ResolvedPlan:
     """The plan of the first data, answerable to what was fixed, wherever it departs from that."""
     fixed = Plan.parse(waiting.settings)
     share = plan.design.control_share or fixed.design.control_share

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from abcore.analysis.judged import Analysis
 from abcore.base import timeline
 from abcore.base.figures import counted, quoted
-from abcore.store.record import Entry
+from abcore.store.history import DataChange, Entry
 from abcore.views.naming import difference_of
 
 
@@ -15,7 +15,7 @@ def entries(before: Analysis, after: Analysis) -> list[Entry]:
         return []
     said = ["An earlier release had read its rows. They were now read under this one's defaults."]
     said += [*_changed_rules(before, after), *_changed_estimates(before, after)]
-    return [Entry(at=timeline.now(), kind="data", detail={"text": " ".join(said)})]
+    return [DataChange(at=timeline.now(), text=" ".join(said))]
 
 
 def _changed_rules(before: Analysis, after: Analysis) -> Iterator[str]:
@@ -40,7 +40,7 @@ def _changed_rules(before: Analysis, after: Analysis) -> Iterator[str]:
 
 
 def _changed_estimates(before: Analysis, after: Analysis) -> Iterator[str]:
-    """At the last look that both have, under the same metric."""
+    """Say how the estimate moved at the last look that both have, if the metric is the same."""
     look, arm = before.current, before.arms[before.leading_arm]
     is_comparable = (
         before.plan.primary == after.plan.primary

@@ -7,48 +7,46 @@ from abcore.analysis.direction import Sense, sense_of
 from abcore.analysis.judged import Analysis
 from abcore.base import timeline
 from abcore.parsing.labels import ANY
-from abcore.plans.plan import OPTIONS, Plan
+from abcore.plans.declare import LateChange, PlanOption
+from abcore.plans.plan import OPTIONS, AnyPlan
+from abcore.plans.tables import TablePlan
 from abcore.plans.values import NO_COLUMN
-from abcore.store.record import Entry
-
-_NO_CHOICE = (
-    *("arm", "split", "control_share", "split_from", "two_arm_users", "all_users_listed"),
-    *("by", "metric_name", "typical_lift", "fixed", "futility"),
-)
-"""These say how the experiment was run, or add what decides nothing. The band's guarantee does not
-count on giving up, so that may come and go too."""
+from abcore.store.history import PlanChange
+from abcore.views.options import plan_difference
 
 
-def plan_entry(before: Plan, after: Plan, text: str) -> Entry:
-    """It keeps the settings that were replaced, None for one that was left out."""
+def plan_entry(before: AnyPlan, after: AnyPlan, text: str = "") -> PlanChange:
+    """Record a change of plan. Without `text`, it is told by the settings that differ."""
     old, new = before.without_folders().to_dict(), after.without_folders().to_dict()
     was = {name: old.get(name) for name in OPTIONS if old.get(name) != new.get(name)}
-    return Entry(at=timeline.now(), kind="plan", detail={"text": text, "was": was})
+    return PlanChange(at=timeline.now(), text=text or plan_difference(before, after), was=was)
 
 
-def could_sway(entries: Sequence[Entry], analysis: Analysis) -> bool:
+def could_sway(changes: Sequence[PlanChange], analysis: Analysis) -> bool:
     """Whether today's plan differs from the first in a way that could be chosen to suit a result.
 
-    An entry of format 1 does not say what it changed, so it may have.
+    A change that does not say what it replaced may have been of that kind.
     """
-    if any("was" not in entry.detail for entry in entries):
-        return True
     first: dict[str, Any] = {}
-    for entry in entries:
-        first = entry.detail["was"] | first
+    for change in changes:
+        if change.was is None:
+            return True
+        first = change.was | first
     now = analysis.plan.to_dict()
     return any(_is_a_choice(name, was, now.get(name), analysis) for name, was in first.items())
 
 
+def _is_suspect(option: PlanOption, was: Any, now: Any) -> bool:
+    is_first_stated = option.late is LateChange.SUSPECT_ONCE_STATED and was is None
+    return was != now and option.late is not LateChange.HARMLESS and not is_first_stated
+
+
 def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
-    if name in _NO_CHOICE or was == now:
+    """Some options are suspect only between certain values, or for certain data."""
+    if not _is_suspect(OPTIONS[name], was, now):
         return False
     if name == "lower_is_better" and was is None:  # Saying it for the first time is no choice.
         return sense_of(analysis.plan.primary, analysis.plan) is Sense.GOOD
-    if name == "drop_duplicates":  # Nor is saying for the first time whether repeats are real.
-        return was is not None
-    if name == "exposure_time":  # There was none to choose without assignments.
-        return was is not None
     if name == "cluster":  # Dropping one narrows the band.
         return was not in (None, NO_COLUMN)
     if name == "currency":
@@ -69,17 +67,8 @@ def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
 
 
 def _rows_differ(was: dict[str, Any], now: dict[str, Any]) -> bool:
-    """Moving a table is no choice, nor is the guess of a column of one that was not in use."""
-    names: tuple[str, ...] = (
-        "role",
-        "table",
-        "query",
-        "where",
-        "currency",
-        "timezone",
-    )
-    names += tuple(name for name in ("user", "time", "drop_duplicates") if name in was)
-    return any(was.get(name) != now.get(name) for name in names)
+    options = TablePlan.plan_options().items()
+    return any(_is_suspect(option, was.get(name), now.get(name)) for name, option in options)
 
 
 def _guardrails(metrics: Sequence[dict[str, Any]] | None) -> list[dict[str, Any]]:

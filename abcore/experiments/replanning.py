@@ -40,10 +40,9 @@ def change_plan(
     )
     files: list[File] = []
     if has_new_rows:
-        kept, follow = changed.pipeline.files(changed.plan), changed.record.follow
-        files = [file for file, _ in kept]
+        files, follow = changed.pipeline.files(changed.plan), changed.record.follow
         changed = changed.with_record(
-            files=described(kept),
+            files=described(files),
             updated_at=taken_at,
             checked_at=taken_at,
             stale=None,
@@ -51,11 +50,12 @@ def change_plan(
         )
     elif changed.record.stale and changed.record.follow:  # The new plan may be able to read it.
         changed = changed.with_record(follow=replace(changed.record.follow, signature=""))
-    difference = plan_difference(before.plan, changed.analysis.plan.with_primary(cap=asked_cap))
-    if not (difference or has_new_rows):
+    as_asked = changed.analysis.plan.with_primary(cap=asked_cap)
+    if not (as_asked.differs_from(before.plan) or has_new_rows):
         return experiment
+    difference = plan_difference(before.plan, as_asked)
     had_uploads = before.timeline.counts_uploads and before.timeline.count > 1
-    if had_uploads and measured.plan.differs(before.plan, Stage.MEASURE):
+    if had_uploads and measured.plan.up_to(Stage.MEASURE) != before.plan.up_to(Stage.MEASURE):
         difference += (
             ", which empties the looks of earlier uploads, since only the latest file is kept"
         )

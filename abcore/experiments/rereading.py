@@ -9,7 +9,7 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.gathering import sources_for, wanted_extent
 from abcore.messages import refusal
 from abcore.plans.declare import Stage
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan, Plan
 from abcore.plans.tables import TablePlan
 from abcore.schema.several import tables_in_use
 from abcore.sources.databases.days import Fetched
@@ -19,13 +19,13 @@ from abcore.sources.source import Source
 from abcore.store.database import StoreError
 
 
-def has_sources(plan: Plan) -> bool:
-    return bool(plan.tables) and any(each.has_source for each in tables_in_use(plan))
+def has_sources(plan: AnyPlan) -> bool:
+    return any(each.has_source for each in tables_in_use(plan))
 
 
 def needs_other_rows(experiment: Experiment, plan: Plan) -> bool:
     """Whether a changed plan wants rows that the saved copy may lack."""
-    if not plan.tables or not plan.differs(experiment.plan, Stage.MEASURE):
+    if plan.up_to(Stage.MEASURE) == experiment.plan.up_to(Stage.MEASURE):
         return False
     return any(
         each.has_source and not _is_held(experiment, each, plan) for each in tables_in_use(plan)
@@ -34,7 +34,7 @@ def needs_other_rows(experiment: Experiment, plan: Plan) -> bool:
 
 def _is_held(experiment: Experiment, table: TablePlan, plan: Plan) -> bool:
     saved = [each for each in experiment.plan.tables if each.name == table.name]
-    files = [each for each in experiment.record.files if each.table == table.name]
+    files = experiment.record.files_of(table.name)
     if not (saved and files and saved[0].source == table.source):
         return False
     return not files[0].extent or files[0].extent.covers(wanted_extent(table, plan))
@@ -56,7 +56,7 @@ def read_again(experiment: Experiment, plan: Plan, *, full: bool = False) -> Inp
         ):
             sources = [replace(sources[0], refresh=_refresh(experiment, table))]
         tables[table.name] = sources
-    return Inputs({}, tables=tables)
+    return Inputs(tables)
 
 
 def _refresh(experiment: Experiment, table: TablePlan) -> Refresh | None:

@@ -12,11 +12,11 @@ from abcore.messages import say
 from abcore.pipeline import Pipeline
 from abcore.sources.files.listing import File
 from abcore.store import versions
-from abcore.store.record import Entry, Record
+from abcore.store.history import Entry, PlanChange, StateChange
+from abcore.store.record import Record
 from abcore.store.repository import Store, doubting
 from abcore.store.source import stored_inputs
 from abcore.views.options import as_title
-from abcore.views.record import history_rows
 
 _NOT_HEALTH = (
     "provisional",
@@ -30,25 +30,10 @@ _NOT_HEALTH = (
 
 
 def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
-    """With the `cache` of an earlier load, rows that were read then are not read again."""
-    return showable(load_to_update(store, name, cache))
-
-
-def load_to_update(store: Store, name: str, cache: Memo | None = None) -> Experiment:
-    """Without working out its bands, which new data will replace."""
+    """Load a saved experiment. The `cache` of an earlier load spares reading its rows again."""
     record, measured = store.read(name)
-    experiment = _stored(store, record, measured, cache or Memo())
     with doubting(name):
-        history_rows(record.history)
-        experiment.analysis  # noqa: B018
-    return experiment
-
-
-def showable(experiment: Experiment) -> Experiment:
-    """What cannot be shown is refused here, and not half-way down a page."""
-    with doubting(experiment.name):
-        experiment.card  # noqa: B018
-    return experiment
+        return _stored(store, record, measured, cache or Memo()).analysed()
 
 
 def has_earlier_version(store: Store, experiment: Experiment) -> bool:
@@ -69,7 +54,7 @@ def _stored(store: Store, record: Record, measured: Measured, cache: Memo) -> Ex
     simulated = tuple(note for note in measured.notes if note.code == "simulated")
     inputs = replace(stored_inputs(store, record, measured.plan), notes=simulated)
     pipeline = Pipeline(inputs, is_running=True, known=measured, cache=cache)
-    return Experiment(record=record, plan=measured.plan.pinned(), pipeline=pipeline)
+    return Experiment(record=record, plan=measured.plan.restated(), pipeline=pipeline)
 
 
 def commit(
@@ -82,11 +67,13 @@ def commit(
     joins_plan: bool = False,
 ) -> Experiment:
     """Write it, adding its verdict and health to the history if they are not as last recorded."""
-    last = experiment.record.last("state")
+    last = experiment.record.last(StateChange)
     told = experiment.with_record(history=(*experiment.record.history, *entries))
     if state := _new_state(told, last, entries):
         entries = [*entries, state]
-    measured = replace(experiment.analysis.measured, guessed={})
+    measured = experiment.analysis.measured
+    if measured.guessed:  # Once they are saved, the guesses are the plan.
+        measured = replace(measured, guessed={})
     record = store.write(
         experiment.record,
         measured,
@@ -101,36 +88,45 @@ def commit(
     return _stored(store, record, measured, experiment.pipeline.cache)
 
 
-def _new_state(experiment: Experiment, last: Entry | None, causes: Sequence[Entry]) -> Entry | None:
+def _new_state(
+    experiment: Experiment, last: StateChange | None, causes: Sequence[Entry]
+) -> StateChange | None:
+    """Make an entry for the verdict and the warnings, unless the last one still holds."""
     verdict = experiment.verdict
     warnings = {note.code: note for note in experiment.warnings if note.code not in _NOT_HEALTH}
-    state = {
-        "outcome": verdict.outcome,
-        "arm": verdict.arm,
-        "still_supported": verdict.still_supported,
-        "provisional": verdict.provisional,
-        "health": sorted(warnings),
-        "doubts": sorted(verdict.doubts),
-    }
-    # What the last entry did not record is no news.
-    if last and all(last.detail.get(name, value) == value for name, value in state.items()):
+    state = StateChange(
+        at=timeline.now(),
+        text="",
+        advice=experiment.advice,
+        provisional=verdict.provisional,
+        headline=verdict.headline,
+        health=tuple(sorted(warnings)),
+        doubts=tuple(sorted(verdict.doubts)),
+    )
+    if last and _is_the_same(last, state):
         return None
-    known = last.detail["health"] if last else []
+    known = last.health if last else ()
     new = [note for code, note in warnings.items() if code not in known]
     cleared = [code.replace("_", " ") for code in known if code not in warnings]
     said = [str(verdict)]
     if last and is_withdrawn(last, experiment.analysis):
         said.insert(0, _withdrawal(last, causes))
-    elif last and last.detail["provisional"] and verdict.look and not verdict.provisional:
+    elif last and last.provisional and verdict.look and not verdict.provisional:
         said.insert(0, "The verdict is now final.")
     said += [f"Warning: {note.said.worded(as_title)}" for note in new]
     said += [f"Cleared: the warning '{name}'." for name in cleared]
-    detail = state | {"headline": verdict.headline, "text": " ".join(said)}
-    return Entry(at=timeline.now(), kind="state", detail=detail)
+    return replace(state, text=" ".join(said))
 
 
-def _withdrawal(last: Entry, causes: Sequence[Entry]) -> str:
+def _is_the_same(last: StateChange, state: StateChange) -> bool:
+    """Doubts that the last entry did not record are no news."""
+    was, now = ((each.advice, each.provisional, each.health) for each in (last, state))
+    return was == now and last.doubts in (None, state.doubts)
+
+
+def _withdrawal(last: StateChange, causes: Sequence[Entry]) -> str:
     why = [
-        f"The plan changed: {each.text}." if each.kind == "plan" else each.text for each in causes
+        f"The plan changed: {each.text}." if isinstance(each, PlanChange) else each.text
+        for each in causes
     ]
-    return str(say("withdrawal", headline=last.detail["headline"], why=" ".join(why)))
+    return str(say("withdrawal", headline=last.headline, why=" ".join(why)))

@@ -2,42 +2,38 @@
 
 import codecs
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from abcore.messages import Note, note, refusal
-from abcore.sources.files.formats import Format, format_of
+from abcore.messages import Note, note
+from abcore.plans.tables import ASSIGNMENTS, EVENTS
+from abcore.sources.files.formats import TEXT, format_of
 from abcore.sources.files.listing import File
 from abcore.sources.files.source import FileSource
-from abcore.sources.inputs import Inputs
+from abcore.sources.inputs import Inputs, sources_of
 from abcore.sources.limits import MAX_LINE_BYTES
 from abcore.sources.source import Source
-from abcore.sources.table import Role
 
 _LINE_ENDS = {codecs.BOM_UTF16_LE: (b"\n\0",), codecs.BOM_UTF16_BE: (b"\0\n",)}
 
 
-def inputs_at(paths: Sequence[str], assignments: str | None) -> Inputs:
-    """Assignments that lie in a folder of events are not events too."""
-    inputs = Inputs.of(paths, assignments)
-    assigned = {file.path for file in inputs.files_of(Role.ASSIGNMENTS)}
-    events = list(inputs.sources[Role.EVENTS])
-    for place, path in enumerate(paths):
+def inputs_at(paths: Mapping[str, Sequence[str]]) -> Inputs:
+    """Find each table's files. Assignments that lie in a folder of events are not events too."""
+    tables = {name: sources_of(own) for name, own in paths.items()}
+    assigned = {file.path for file in Inputs(tables).files_of(ASSIGNMENTS)}
+    for place, path in enumerate(paths.get(EVENTS, ())):
         if Path(path).expanduser().is_dir():
-            files = (file for file in events[place].files() if file.path not in assigned)
-            events[place] = FileSource(tuple(files))
-    return replace(inputs, sources={**inputs.sources, Role.EVENTS: events})
+            files = (file for file in tables[EVENTS][place].files() if file.path not in assigned)
+            tables[EVENTS][place] = FileSource(tuple(files))
+    return Inputs(tables)
 
 
 def finished_lines(inputs: Inputs) -> Inputs:
     """A snapshot of files that are being written: a last line waits until it has its line end."""
-    if inputs.sources and not inputs.files():
-        raise refusal("cannot_follow")
     notes: list[Note] = []
 
     def finished(sources: Sequence[Source]) -> list[Source]:
-        if not all(isinstance(each, FileSource) for each in sources) and inputs.tables:
+        if not all(isinstance(each, FileSource) for each in sources):
             return [each.snapshot() for each in sources]
         copies = [file.copy() for each in sources for file in each.files()]
         for copy in copies:
@@ -47,9 +43,8 @@ def finished_lines(inputs: Inputs) -> Inputs:
             copies = [copy for copy in copies if _size(copy)]
         return [FileSource(tuple(copies))]
 
-    sources = {role: finished(own) for role, own in inputs.sources.items()}
     tables = {name: finished(own) for name, own in inputs.tables.items()}
-    return Inputs(sources, tuple(notes), tables)
+    return Inputs(tables, tuple(notes))
 
 
 def _size(file: File) -> int:
@@ -57,8 +52,8 @@ def _size(file: File) -> int:
 
 
 def _drop_unfinished_line(file: File) -> bool:
-    """Returns whether there was one."""
-    if format_of(file) is not Format.TEXT:
+    """Cut off a last line that has no line end, and return whether there was one."""
+    if format_of(file) is not TEXT:
         return False
     with file.path.open("r+b") as stream:
         head = stream.read(64)

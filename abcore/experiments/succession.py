@@ -24,7 +24,7 @@ _FEW_ROWS = 10
 
 
 def late_changes(before: Analysis, after: Measured) -> Message | None:
-    """Of the finished looks that are not what they were, if there are any."""
+    """Say which finished looks are no longer what they were, if any."""
     timeline = before.timeline
     finished = min(before.ended, timeline.count - timeline.ends_early)
     if timeline.counts_uploads or not finished or before.measured.is_outdated:
@@ -46,13 +46,13 @@ def late_changes(before: Analysis, after: Measured) -> Message | None:
 
 
 def _differs(old: Floats, new: Floats, looks: int) -> Bools:
-    """At each of the first looks, in any arm, by more than rounding."""
+    """Tell for each of the first looks whether any arm differs by more than rounding."""
     is_same = np.isclose(old[:, :looks], new[:, :looks], rtol=1e-10, atol=1e-12 * np.abs(old).max())
     return np.asarray(~is_same.all(0))
 
 
 def lost_periods(before: Measured, after: Measured) -> Message | None:
-    """Of the periods that have lost most of a table's rows, as when a log was rotated.
+    """Say which periods have lost most of a table's rows, as when a log was rotated.
 
     Rows that newer data show to be strays are still in the source, and so are not lost.
     """

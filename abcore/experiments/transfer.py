@@ -13,14 +13,15 @@ from abcore.experiments.trimming import trimmed
 from abcore.messages import Note, note, refusal, say
 from abcore.sources.files.listing import File
 from abcore.store.chunks import described
-from abcore.store.record import Entry, Record, checked_name
+from abcore.store.history import Export
+from abcore.store.record import Record, checked_name
 from abcore.store.repository import Store
 
 SUFFIX = ".abcore"
 
 
 def exported(store: Store, experiment: Experiment, *, all_data: bool = False) -> tuple[File, str]:
-    """As a temporary file, with a sentence that says what it holds.
+    """Export an experiment to a temporary file, with a sentence that says what it holds.
 
     Unless `all_data`, that is only the rows and columns which the plan uses.
     """
@@ -30,10 +31,7 @@ def exported(store: Store, experiment: Experiment, *, all_data: bool = False) ->
         holds = say("exported.all" if files else "exported.sums", files=measured.account.files)
     else:
         copy = trimmed(experiment)
-        files, record = (
-            [file for file, _ in copy.files],
-            replace(record, files=described(copy.files)),
-        )
+        files, record = copy.files, replace(record, files=described(copy.files))
         rows = measured.account.rows
         holds = say("exported.trimmed", kept=copy.rows, rows=rows, columns=copy.columns)
         notes = tuple(each for each in measured.notes if each.code != "trimmed_copy")
@@ -43,7 +41,7 @@ def exported(store: Store, experiment: Experiment, *, all_data: bool = False) ->
         users = {arm: who.redacted() for arm, who in measured.furthest_users.items()}
         measured = replace(measured, notes=notes, furthest_users=users)
     if record.files != experiment.record.files:
-        entry = Entry(at=timeline.now(), kind="export", detail={"text": str(holds)})
+        entry = Export(at=timeline.now(), text=str(holds))
         record = replace(record, history=(*record.history, entry))
     file = File.temporary(experiment.name + SUFFIX)
     _copy(record, measured, files, Store(file.path, say("what.export")))

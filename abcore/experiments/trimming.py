@@ -17,7 +17,7 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.succession import has_same_sums
 from abcore.messages import InputError, refusal
 from abcore.parsing.cells import NO_CELL
-from abcore.pipeline import Pipeline
+from abcore.pipeline import Pipeline, notes_of
 from abcore.reading.read import read
 from abcore.reading.result import Reading
 from abcore.rows.account import parts_of, places_of
@@ -32,13 +32,13 @@ from abcore.sources.files.listing import File
 from abcore.sources.files.source import FileSource
 from abcore.sources.inputs import Inputs
 from abcore.sources.part import Part
-from abcore.sources.table import TRIMMED_COLUMN, Role, Table
+from abcore.sources.table import TRIMMED_COLUMN, Table
 from abcore.sources.workspace import numbers_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trimmed:
-    files: list[tuple[File, Role]]
+    files: list[File]
     rows: int
     columns: list[str]
 
@@ -50,7 +50,10 @@ class _Wanted:
     table: Table
     part: Part
     columns: dict[str, str]
-    """Each one's SQL. Numbers are kept parsed, since fewer rows might not show their spelling."""
+    """This is the SQL of each column that is kept.
+
+    Numbers are kept parsed, since fewer rows might not show their spelling.
+    """
     lines: Ints
     projection: Projection | None = None
 
@@ -60,14 +63,10 @@ def trimmed(experiment: Experiment) -> Trimmed:
     plan = experiment.plan
     reading = read(experiment.pipeline.tables(plan), plan, lists_rows=True)
     wanted = list(_of_log(reading) if reading.extraction else _of_summaries(reading))
-    files: dict[tuple[str, Role], list[File]] = {}
+    files: dict[str, list[File]] = {}
     for each in wanted:
-        role = Role.EVENTS if each.table.key else each.table.role
-        files.setdefault((each.table.key, role), []).append(_written(each))
-    sources = {key: [FileSource(tuple(own))] for key, own in files.items()}
-    inputs = Inputs({role: own for (_, role), own in sources.items()})
-    if plan.tables:
-        inputs = Inputs({}, tables={name: own for (name, _), own in sources.items()})
+        files.setdefault(each.table.key, []).append(_written(each))
+    inputs = Inputs({name: [FileSource(tuple(own))] for name, own in files.items()})
     try:
         is_same = has_same_sums(measure(reading), Pipeline(inputs, is_running=True).measured(plan))
     except InputError as error:
@@ -89,7 +88,7 @@ def _of_log(reading: Reading) -> Iterator[_Wanted]:
     assert reading.needed_places is not None
     places, parts = np.sort(reading.needed_places), parts_of(reading.tables)
     projections = {each.part: each for each in reading.extraction.projections}
-    alerts = (note.said for note in reading.notes if note.level == "alert")
+    alerts = (note.said for note in notes_of(reading) if note.level == "alert")
     doubted = [str(said.facts["column"]) for said in alerts if "column" in said.facts]
     for table in reading.tables:
         for part in table.parts:
@@ -155,7 +154,7 @@ def _of_summaries(reading: Reading) -> Iterator[_Wanted]:
 
 
 def _parsed_time(name: str | None, spelling: TimeSpelling | None, part: Part) -> dict[str, str]:
-    """Only where it took other rows to tell the year, or the day from the month."""
+    """Keep a time parsed if it took other rows to tell its year, or its day from its month."""
     if name and spelling and (spelling.orders or spelling.start):
         return {name: f"make_timestamp({spelling.sql[part]})"}
     return {}

@@ -23,13 +23,14 @@ from abcore.metrics.conversion import NOT_BINARY
 from abcore.pipeline import Pipeline
 from abcore.plans.caps import cap
 from abcore.plans.declare import Stage
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
+from abcore.plans.tables import ASSIGNMENTS, Role
+from abcore.sources.databases.days import held_source
 from abcore.sources.files.listing import File
-from abcore.sources.files.source import FileSource
 from abcore.sources.inputs import Inputs
-from abcore.sources.table import Role
 from abcore.store.chunks import described
-from abcore.store.record import Entry, Follow
+from abcore.store.history import Entry
+from abcore.store.record import Follow
 from abcore.store.repository import Store
 from abcore.views.options import plan_difference
 
@@ -69,97 +70,62 @@ def replacement(
     follow: Follow | None = None,
     progress: Progress = no_progress,
 ) -> Update:
-    """A newer export of the events, of the assignments, or of some of the named tables."""
-    if new.tables:
-        return _with_tables_replaced(store, experiment, new, progress)
-    given = {role: sources for role, sources in new.sources.items() if sources}
-    own = experiment.pipeline.inputs.sources
-    if follow and own.keys() - given.keys():
+    """Work out the update in which newer exports take the place of some of the tables."""
+    own, is_of_a_log = experiment.pipeline.inputs.tables, experiment.plan.is_of_a_log
+    if follow and own.keys() - new.tables.keys():
         raise refusal("follow_needs_assignments")
-    action = f"Replaced with {_names(new)}"
-    if not store.drop_damaged_chunks(experiment.record):
-        _refuse_same_data(experiment, new, follow)
-    elif _holds_the_same(experiment, new):
+    was_damaged, is_same = store.drop_damaged_chunks(experiment.record), _holds(experiment, new)
+    if is_same and was_damaged:
         entry = data_entry(f"Repaired from {_names(new)}", experiment.analysis.measured)
-        files = [file for role in given for file in new.files_of(role)]
         return Update(
-            before=experiment, after=experiment, entries=[entry], files=files, can_be_undone=False
+            before=experiment,
+            after=experiment,
+            entries=[entry],
+            files=new.files(),
+            can_be_undone=False,
         )
+    if is_same and is_of_a_log and not (follow or ASSIGNMENTS in new.tables):
+        raise refusal("same_data")
+    action = f"Replaced {'' if is_of_a_log else listing(new.tables) + ' '}with {_names(new)}"
     if experiment.record.follow and not follow:
         action += ", and no longer followed"
-    pipeline = pipeline_for(experiment, replace(new, sources={**own, **given}))
+    pipeline = pipeline_for(experiment, replace(new, tables={**own, **new.tables}))
     return taking_in(experiment.with_record(follow=follow), pipeline, action, progress)
 
 
-def _with_tables_replaced(
-    store: Store, experiment: Experiment, new: Inputs, progress: Progress
-) -> Update:
-    store.drop_damaged_chunks(experiment.record)
-    action = f"Replaced {listing(new.tables)} with {_names(new)}"
-    if experiment.record.follow:
-        action += ", and no longer followed"
-    tables = {**experiment.pipeline.inputs.tables, **new.tables}
-    pipeline = pipeline_for(experiment, replace(new, tables=tables))
-    return taking_in(experiment.with_record(follow=None), pipeline, action, progress)
-
-
-def _holds_the_same(experiment: Experiment, new: Inputs) -> bool:
-    for role in (role for role, sources in new.sources.items() if sources):
-        chunks = [each.chunks for each in described((file, role) for file in new.files_of(role))]
-        if not chunks or chunks != experiment.record.chunks(role):
+def _holds(experiment: Experiment, new: Inputs) -> bool:
+    """Whether the experiment has these very bytes already, for each of the new tables."""
+    for name in new.tables:
+        chunks = [each.chunks for each in described(new.files_of(name))]
+        if not chunks or chunks != [each.chunks for each in experiment.record.files_of(name)]:
             return False
     return True
 
 
-def _refuse_same_data(experiment: Experiment, new: Inputs, follow: Follow | None) -> None:
-    if not (follow or new.sources.get(Role.ASSIGNMENTS)) and _holds_the_same(experiment, new):
-        raise refusal("same_data")
-
-
 def _names(inputs: Inputs) -> str:
-    return listing(file.name for file, _ in inputs.files())
+    return listing(file.name for file in inputs.files())
 
 
 def appending(
     experiment: Experiment, new: Inputs, progress: Progress = no_progress
 ) -> Update | None:
-    """Further files, with rows that the experiment does not have. None if they hold no rows."""
+    """Work out the update that adds further files. It is None if they hold no rows."""
     if experiment.record.follow:
         raise refusal("append_to_followed")
-    if new.tables:
-        return _with_tables_appended(experiment, new, progress)
-    own = experiment.pipeline.inputs
-    added = {
-        role: [each for each in new.files_of(role) if each.path.stat().st_size] for role in Role
-    }
-    _refuse_same_file(experiment, added[Role.EVENTS])
-    further = {role: [FileSource(tuple(files))] for role, files in added.items() if files}
-    both = {role: [*own.sources.get(role, ()), *further.get(role, ())] for role in Role}
-    sources = {role: each for role, each in both.items() if each}
-    pipeline = pipeline_for(experiment, replace(new, sources=sources))
-    plan, before = experiment.plan, experiment.analysis.measured.account
-    tables = pipeline.tables(plan, progress)
-    if sum(table.rows for table in tables) == before.rows:
-        return None
-    update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
-    refuse_overlap(pipeline.reading(plan), tables[0], added[Role.EVENTS])
-    return update
-
-
-def _with_tables_appended(experiment: Experiment, new: Inputs, progress: Progress) -> Update | None:
-    own, plan = experiment.pipeline.inputs.tables, experiment.plan
-    added = {name: [f for each in own for f in each.files()] for name, own in new.tables.items()}
-    for name, files in added.items():
-        if any(file.extent for file in experiment.record.files if file.table == name):
+    tables, plan = dict(experiment.pipeline.inputs.tables), experiment.plan
+    added = {name: [f for f in new.files_of(name) if f.path.stat().st_size] for name in new.tables}
+    for name, files in ((name, files) for name, files in added.items() if files):
+        if any(file.extent for file in experiment.record.files_of(name)):
             raise refusal("append_to_database", table=name)
-        _refuse_same_file(experiment, files)
-    both = {name: [*own.get(name, ()), *new.tables.get(name, ())] for name in {**own, **added}}
-    pipeline = pipeline_for(experiment, replace(new, tables=both))
-    tables = pipeline.tables(plan, progress)
-    if sum(table.rows for table in tables) == experiment.analysis.measured.account.rows:
+        if plan.table(name).role == Role.EVENTS:
+            _refuse_same_file(experiment, files)
+        tables[name] = [*tables.get(name, ()), held_source(files)]
+    pipeline = pipeline_for(experiment, replace(new, tables=tables))
+    opened = pipeline.tables(plan, progress)
+    if sum(table.rows for table in opened) == experiment.analysis.measured.account.rows:
         return None
     update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
-    for table in (each for each in tables if each.key in added and each.role is Role.EVENTS):
+    for table in (each for each in opened if each.key in added and each.role is Role.EVENTS):
         refuse_overlap(pipeline.reading(plan), table, added[table.key])
     return update
 
@@ -191,7 +157,7 @@ def taking_in(
     stored = described(files)
     taken_at = taken_at or timeline.now()
     fresh = experiment.with_record(stale=None)
-    update = Update(before=experiment, after=fresh, files=[file for file, _ in files])
+    update = Update(before=experiment, after=fresh, files=files)
     is_same = bool(stored) and [f.chunks for f in stored] == [f.chunks for f in fresh.record.files]
     unchanged = replace(update, after=fresh.with_record(checked_at=taken_at), can_be_undone=False)
     if is_same and (is_routine or not before.is_outdated):
@@ -200,7 +166,8 @@ def taking_in(
     if is_routine:
         _refuse_losses(experiment, measured)
     changed, late = _succeeded(fresh, measured, taken_at, is_new_data=not is_same)
-    changed, after = changed.with_record(files=stored), changed.analysis.measured
+    changed = changed.with_record(files=stored)
+    after = changed.analysis.measured
     is_as_before = not (late or before.is_outdated) and after.account == before.account
     if is_as_before and succession.has_same_sums(before, after):  # A database in another order.
         changed = changed.with_record(updated_at=fresh.record.updated_at)
@@ -226,15 +193,18 @@ def replacement_of_sums(experiment: Experiment, analysis: Analysis) -> Update:
         raise refusal("keeps_rows", name=experiment.name)
     saved_plan = _with_caps_as_now(experiment.analysis.measured, measured)
     saved_plan = saved_plan.with_primary(name=measured.plan.primary.name)
-    if difference := plan_difference(saved_plan, measured.plan):
-        raise refusal("other_plan", difference=difference)
+    if measured.plan.differs_from(saved_plan):
+        raise refusal("other_plan", difference=plan_difference(saved_plan, measured.plan))
     changed, late = _succeeded(experiment, measured, analysis.now)
     entry = data_entry("Replaced", changed.analysis.measured, late)
     return Update(before=experiment, after=changed, entries=[entry])
 
 
-def _with_caps_as_now(saved: Measured, new: Measured) -> Plan:
-    """The saved plan. A percentile that comes to another number on new data is no change."""
+def _with_caps_as_now(saved: Measured, new: Measured) -> ResolvedPlan:
+    """Give the saved plan with the new caps.
+
+    The same percentile is no change, whatever its number.
+    """
     metrics = list(saved.plan.metrics)
     for place, (was, now) in enumerate(zip(saved.asked_caps, new.asked_caps, strict=False)):
         if was and now and cap(was) == cap(now):
@@ -254,20 +224,21 @@ def undoing(store: Store, experiment: Experiment) -> Update:
     if followed and now_followed and followed.paths == now_followed.paths:
         earlier = earlier.with_record(follow=None, stale=None)  # Or it would be refreshed at once.
         action += ", and no longer followed"
-    entries = [data_entry(action, measured)]
-    if difference := plan_difference(experiment.analysis.plan, measured.plan):
-        entries.append(plan_entry(experiment.analysis.plan, measured.plan, difference))
+    entries: list[Entry] = [data_entry(action, measured)]
+    if measured.plan.differs_from(experiment.analysis.plan):
+        entries.append(plan_entry(experiment.analysis.plan, measured.plan))
     return Update(before=experiment, after=earlier, entries=entries)
 
 
 def _under_the_plan_of(experiment: Experiment, earlier: Experiment) -> Experiment:
     """The earlier version keeps its own plan only where its data cannot answer today's."""
     plan = experiment.plan
-    if earlier.analysis.timeline.counts_uploads and plan.differs(earlier.plan, Stage.MEASURE):
+    needs_rows = plan.up_to(Stage.MEASURE) != earlier.plan.up_to(Stage.MEASURE)
+    if earlier.analysis.timeline.counts_uploads and needs_rows:
         return earlier
     try:
         measured = with_fixed_caps(earlier.pipeline.measured(plan))
-        return earlier.with_sums(measured).prepared(no_progress)
+        return earlier.with_sums(measured).analysed()
     except InputError:
         return earlier
 
@@ -295,7 +266,7 @@ def _succeeded(
 
 def _refuse_same_file(experiment: Experiment, added: list[File]) -> None:
     seen = {file.chunks: file.name for file in experiment.record.files}
-    for file in described((each, Role.EVENTS) for each in added):
+    for file in described(added):
         if file.chunks in seen:
             raise refusal("same_file", file=file.name, earlier=seen[file.chunks])
         seen[file.chunks] = file.name

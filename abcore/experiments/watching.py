@@ -12,7 +12,8 @@ from abcore.experiments.gathering import gathered
 from abcore.experiments.rereading import has_sources
 from abcore.experiments.snapshots import finished_lines, inputs_at
 from abcore.messages import InputError, Message, refusal
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan, Plan
+from abcore.plans.tables import ASSIGNMENTS, EVENTS
 from abcore.schema.several import tables_in_use
 from abcore.sources.inputs import Inputs
 from abcore.store.record import Follow
@@ -26,27 +27,24 @@ _QUOTED_PATH = re.compile(r"'(/|[A-Z]:\\)[^']*'")
 def take(
     paths: Sequence[str], assignments: str | None, *, follow: bool
 ) -> tuple[Inputs, Follow | None]:
-    """A still copy of the data at some paths, and what following them needs."""
+    """Take a still copy of a log and its assignments, with what following them needs."""
+    given = {EVENTS: paths, ASSIGNMENTS: [assignments] if assignments else []}
     if not follow:
-        return inputs_at(paths, assignments).snapshot(), None
-    absolute = Follow(
-        paths=tuple(map(_absolute, paths)),
-        assignments=assignments and _absolute(assignments),
-        signature="",
-    )
+        return inputs_at({name: own for name, own in given.items() if own}).snapshot(), None
+    absolute = {name: tuple(map(_absolute, own)) for name, own in given.items() if own}
     # The signature comes before the copy, so rows that arrive in between are picked up next time.
-    followed = seen_now(absolute)
-    return finished_lines(inputs_at(followed.paths, followed.assignments)), followed
+    followed = seen_now(Follow(paths=absolute, signature=""))
+    return finished_lines(inputs_at(followed.paths)), followed
 
 
 def take_with_plan(
     plan: Plan, paths: Sequence[str], assignments: str | None, *, follow: bool, every: int | None
 ) -> tuple[Plan, Inputs, Follow | None]:
-    """As `take`, where the data may be the plan's tables. `every` is a schedule, in seconds."""
+    """Take a still copy of a log or of the plan's tables. `every` is a schedule, in seconds."""
     plan, inputs = gathered(plan, list(paths), assignments)
     if every and not has_sources(plan):
         raise refusal("schedule_without_tables")
-    if not plan.tables:
+    if plan.is_of_a_log:
         return plan, *take(paths, assignments, follow=follow)
     if not (follow or every) or every == 0:
         return plan, inputs.snapshot(), None
@@ -54,22 +52,23 @@ def take_with_plan(
     return plan, finished_lines(inputs), followed
 
 
-def of_tables(plan: Plan, every: int | None) -> Follow:
+def of_tables(plan: AnyPlan, every: int | None) -> Follow:
     """Nothing shows that a connection has new rows, so it needs a schedule: hourly, unless said."""
     tables = tables_in_use(plan)
     if any(each.connection for each in tables):
         every = every or HOURLY
-    paths = tuple(dict.fromkeys(each.file for each in tables if each.file))
-    return seen_now(Follow(paths=paths, assignments=None, signature="", every=every or 0))
+    paths = {each.name: (each.file,) for each in tables if each.file}
+    return seen_now(Follow(paths=paths, signature="", every=every or 0))
 
 
 def seen_now(follow: Follow) -> Follow:
     if follow.every:
         return replace(follow, asked_at=timeline.now())
     try:
-        files = inputs_at(follow.paths, follow.assignments).files()
-        versions: list[object] = [file.version() for file, _ in files]
-        logs = [Path(path + suffix) for path in follow.paths for suffix in ("-wal", ".wal")]
+        files = inputs_at(follow.paths).files()
+        versions: list[object] = list(dict.fromkeys(file.version() for file in files))
+        paths = dict.fromkeys(path for own in follow.paths.values() for path in own)
+        logs = [Path(path + suffix) for path in paths for suffix in ("-wal", ".wal")]
         stats = [each.stat() for each in logs if each.is_file()]  # A database writes there first.
         versions += [(each.st_size, each.st_mtime_ns) for each in stats if each.st_size]
     except (InputError, OSError):
@@ -85,7 +84,7 @@ def is_due(follow: Follow, now: datetime) -> bool:
 
 
 def seconds_in(written: str | None) -> int | None:
-    """Of a schedule such as 30m, 6h or 1d. 'never' is 0."""
+    """Give the seconds in a schedule such as 30m, 6h or 1d. 'never' is 0."""
     if written is None:
         return None
     found = re.fullmatch(r"([1-9]\d{0,3}) ?([mhd])", written.strip().lower())

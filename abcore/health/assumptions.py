@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import number
 from abcore.inference.sigmas import mean_inverse_age
@@ -12,7 +13,7 @@ from abcore.messages import Note, Sentence, note
 from abcore.sums.contrast import Contrast
 
 _UNDERSTATED = 1.5
-"""Times the variance that the given sigmas allow."""
+"""The sigmas are too small if users' variance is this many times what they allow."""
 _UNPROVED = Sentence(
     "method_unproved",
     "The method '{method}' is proved only for users observed once, which these data do not show. "
@@ -26,7 +27,7 @@ _TOO_SMALL = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _assumptions(analysis: Analysis) -> Iterator[Note]:
     method, sigmas = analysis.method, analysis.settings.sigmas
     contrasts = [band.contrast for band in analysis.primary.bands.values()]
     is_once = analysis.timeline.count == 1 or all(each.is_observed_once[-1] for each in contrasts)
@@ -43,7 +44,7 @@ def check(analysis: Analysis) -> Iterator[Note]:
 
 
 def _excess_variance(contrast: Contrast, sigmas: tuple[float, float], *, is_once: bool) -> float:
-    """At the last look, users' variance as a multiple of the stated one, in the worse arm."""
+    """Give users' variance at the last look as a multiple of the stated one, in the worse arm."""
     between, within = np.square(sigmas)
     if is_once:
         stated = between + within
@@ -51,3 +52,8 @@ def _excess_variance(contrast: Contrast, sigmas: tuple[float, float], *, is_once
         per_period = between + within * mean_inverse_age(contrast.users)[:, -1]
         stated = per_period * contrast.period_scale[-1] ** 2
     return float(np.max(contrast.user_variance[:, -1] / np.maximum(stated, 1e-300)))
+
+
+ASSUMPTIONS = Check(
+    "sigma_too_small", _assumptions, Doubt("The given spread is too small", "the given sigmas hold")
+)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import listing, split_of
+from abcore.health.sample_ratio import confirming
 from abcore.messages import Message, Note, Sentence, note, say
 
 _STAGES_LISTED = 4
@@ -31,7 +33,7 @@ _NO_STRATA = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _changed_split(analysis: Analysis) -> Iterator[Note]:
     assignment, method = analysis.assignment, analysis.method
     if assignment.unfair_from:
         is_summary = analysis.plan.data.counts == "cumulative" or analysis.timeline.counts_uploads
@@ -62,3 +64,18 @@ def _what(analysis: Analysis) -> Message:
     if len(later) > _STAGES_LISTED:
         stages.append(f"and {len(later) - _STAGES_LISTED} more")
     return say(_SEEN, arms=arms, stages="; ".join(stages))
+
+
+def _change_doubt(analysis: Analysis, note: Note) -> Doubt:
+    summary = "The split changed over time"
+    if note.said.option == "stratify":
+        answers = {"Compare within entry periods": {"stratify": "auto"}}
+        return Doubt(summary, "it does not matter when users entered", answers)
+    condition = "the change of split was planned"
+    if note.said.option == "method":
+        answer = {"method": "joint", "delta": None}
+        return Doubt(summary, condition, {"Compare within entry periods": answer})
+    return Doubt(summary, condition, confirming(analysis) if note.said.option != "end" else {})
+
+
+SPLIT_CHANGED = Check(_CODE, _changed_split, _change_doubt)

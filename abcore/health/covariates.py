@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.arrays import divide
@@ -51,7 +52,7 @@ _REDUCTION = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _covariates(analysis: Analysis) -> Iterator[Note]:
     for scored in analysis.metrics:
         if scored.looks.has_covariate:
             yield from _notes(scored, analysis.control)
@@ -111,3 +112,11 @@ def variance_saved(scored: Scored, control: int) -> float | None:
         plain = scored.kind.contrast(scored.looks, control, arm, adjust=False)
         left.append(divide(band.contrast.variance[-1], plain.variance[-1]))
     return float(1 - np.mean(left)) if np.isfinite(left).all() else None
+
+
+COVARIATES = Check(
+    "covariate_imbalance",
+    _covariates,
+    Doubt("The covariate differs between arms", "the covariate was known before entry"),
+    doubts_as_warning=True,
+)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check
 from abcore.analysis.judged import Analysis
 from abcore.inference.width import Closed
 from abcore.messages import Note, Sentence, note
@@ -12,7 +13,10 @@ _ZERO = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _zero_denominator(analysis: Analysis) -> Iterator[Note]:
     for scored in analysis.metrics:
         if any(band.closed[-1] == Closed.ZERO_DENOMINATOR for band in scored.bands.values()):
             yield note(_ZERO, metric=scored.metric.called)
+
+
+ZERO_DENOMINATOR = Check("zero_denominator", _zero_denominator)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.direction import called, is_undirected
 from abcore.analysis.judged import Analysis
 from abcore.messages import Note, Sentence, note
@@ -23,7 +24,7 @@ _FOR_INFORMATION = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _unknown_direction(analysis: Analysis) -> Iterator[Note]:
     plan = analysis.plan
     undirected = [metric for metric in plan.metrics if is_undirected(metric, plan)]
     for metric in undirected:
@@ -32,3 +33,20 @@ def check(analysis: Analysis) -> Iterator[Note]:
             yield note(sentence, level="alert", name=called(metric, plan))
     if names := [metric.name for metric in undirected if metric.role == "info"]:
         yield note(_FOR_INFORMATION, names=names)
+
+
+def _direction_doubt(analysis: Analysis, note: Note) -> Doubt:
+    name = note.said.facts["name"]
+
+    def changes(lower_is_better: bool) -> dict[str, object]:
+        said: dict[str, object] = {"lower_is_better": lower_is_better}
+        if note.said.option:
+            return said
+        further = analysis.plan.to_dict()["metrics"]
+        return {"metrics": [each | said if each["name"] == name else each for each in further]}
+
+    answers = {"Higher is better": changes(False), "Lower is better": changes(True)}
+    return Doubt("Unclear whether a rise is good", f"a rise in {name} is good", answers)
+
+
+UNKNOWN_DIRECTION = Check("unknown_direction", _unknown_direction, _direction_doubt)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check
 from abcore.analysis.judged import Analysis
 from abcore.inference.decision import DECIDED
 from abcore.messages import Note, Sentence, note
@@ -18,7 +19,7 @@ _LONG_AGO = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _early_verdict(analysis: Analysis) -> Iterator[Note]:
     decision, timeline = analysis.decision, analysis.timeline
     if decision.outcome not in DECIDED or not decision.look or not timeline.is_dated:
         return
@@ -26,3 +27,6 @@ def check(analysis: Analysis) -> Iterator[Note]:
         yield note(_UNDER_A_WEEK)
     elif decision.look < timeline.looks_in_a_week:
         yield note(_LONG_AGO, level="info")
+
+
+EARLY_VERDICT = Check("early_verdict", _early_verdict)

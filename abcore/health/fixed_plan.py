@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import spoken_day
 from abcore.base.timeline import ticks_of
 from abcore.messages import Note, Sentence, note
 from abcore.parsing.labels import fold
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan, ResolvedPlan
 from abcore.plans.values import written
 
 _KEPT = Sentence(
@@ -27,14 +28,13 @@ _DEPARTS = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _fixed_plan(analysis: Analysis) -> Iterator[Note]:
     fixed, timeline = analysis.plan.decision.fixed, analysis.timeline
     if not fixed:
         return
     day = spoken_day(fixed.at)
     if departures := _departures(fixed.in_looks(timeline.looks_in_a_week), analysis.plan):
-        is_said = any(each.code == "plan_changed" and each.is_warning for each in analysis.remarks)
-        for name, was in () if is_said else departures.items():
+        for name, was in departures.items():
             yield note(_DEPARTS, option=name, day=day, was=written(was))
     elif timeline.is_dated and ticks_of(fixed.at, timeline.timezone) >= timeline.start_ticks(2):
         yield note(_AFTER_THE_START, level="info", day=day, start=spoken_day(timeline.start(1)))
@@ -42,7 +42,7 @@ def check(analysis: Analysis) -> Iterator[Note]:
         yield note(_KEPT, level="info", day=day)
 
 
-def _departures(fixed: Mapping[str, object], plan: Plan) -> dict[str, object]:
+def _departures(fixed: Mapping[str, object], plan: ResolvedPlan) -> dict[str, object]:
     """The fixed settings that the plan no longer has. Saying how users were split is no choice."""
     return {
         name: was
@@ -52,5 +52,13 @@ def _departures(fixed: Mapping[str, object], plan: Plan) -> dict[str, object]:
     }
 
 
-def _written(plan: Plan, name: str) -> str:
+def _written(plan: AnyPlan, name: str) -> str:
     return written(plan.to_dict().get(name))
+
+
+PLAN_CHANGED = Check(
+    "plan_changed",
+    _fixed_plan,
+    Doubt("Plan changed after results were seen", "the plan was not changed to suit the result"),
+    doubts_as_warning=True,
+)

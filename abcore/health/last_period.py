@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check
 from abcore.analysis.judged import Analysis
 from abcore.messages import Note, Sentence, note
 
@@ -21,7 +22,7 @@ _PARTIAL = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _last_period(analysis: Analysis) -> Iterator[Note]:
     timeline, ended = analysis.timeline, analysis.ended
     if timeline.is_single_look:
         yield note(_SINGLE_LOOK)
@@ -32,3 +33,6 @@ def check(analysis: Analysis) -> Iterator[Note]:
     elif timeline.ends_early:
         period = timeline.spoken(timeline.count)
         yield note(_PARTIAL, level="warning" if analysis.is_provisional else "info", period=period)
+
+
+LAST_PERIOD = Check("provisional", _last_period)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis
 from abcore.analysis.measured import DOMINANT_SHARE, FEWEST_TO_DOMINATE
 from abcore.base.arrays import Floats
 from abcore.inference.bands import Band
+from abcore.inference.decision import Outcome
 from abcore.messages import Note, Sentence, note
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.shard import EXTREME_USERS
@@ -25,7 +27,7 @@ _FEW = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _outliers(analysis: Analysis) -> Iterator[Note]:
     """At most one note, for the first arm that has either fault."""
     looks = analysis.primary.looks
     if looks.extremes is None or analysis.primary.kind.is_rate:
@@ -52,7 +54,7 @@ def check(analysis: Analysis) -> Iterator[Note]:
 
 
 def _is_decisive(analysis: Analysis, band: Band) -> bool:
-    has_winner = analysis.decision.outcome in ("ship", "keep_control")
+    has_winner = analysis.decision.outcome in (Outcome.SHIP, Outcome.KEEP_CONTROL)
     is_plain = analysis.primary.kind.is_plain_mean and not analysis.assignment.changed
     return has_winner and band.ends_clear_of_zero and is_plain
 
@@ -65,8 +67,16 @@ def _shares_of_variance(last: Moments, distance: Floats) -> Floats:
 
 
 def _share_of_difference(last: Moments, distance: Floats, direction: float) -> float:
-    """How much goes with the few users who pull hardest in its direction."""
+    """Give the share of the difference that comes from the few users who pull hardest its way."""
     control, arm = direction * distance / last.users[:, None]
     hardest = np.sort(np.concatenate([-control, arm]))[-EXTREME_USERS:]
     difference = np.ptp(last.mean_of(VALUE))
     return float(hardest.sum() / difference) if difference else 0.0
+
+
+OUTLIERS = Check(
+    "few_users",
+    _outliers,
+    Doubt("A few users carry the result", "a few extreme users are real"),
+    doubts_as_warning=True,
+)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import counted
 from abcore.messages import Note, Sentence, note
@@ -14,8 +15,11 @@ _PAST = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _past_horizon(analysis: Analysis) -> Iterator[Note]:
     horizon = analysis.settings.horizon
     is_default = analysis.plan.decision.horizon is None
     if is_default and analysis.ended > horizon and analysis.method.uses_horizon:
         yield note(_PAST, length=counted(horizon, analysis.timeline.noun))
+
+
+PAST_HORIZON = Check("past_horizon", _past_horizon)

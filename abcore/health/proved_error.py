@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check
 from abcore.analysis.judged import Analysis
 from abcore.messages import Note, Sentence, note
 
@@ -11,9 +12,12 @@ _PROVED = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _proved_error(analysis: Analysis) -> Iterator[Note]:
     if delta := analysis.settings.delta:
         is_worse = analysis.error > analysis.plan.decision.alpha
         yield note(
             _PROVED, level="warning" if is_worse else "info", delta=delta, error=analysis.error
         )
+
+
+PROVED_ERROR = Check("proved_error", _proved_error)

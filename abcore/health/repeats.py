@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis, judge
 from abcore.messages import InputError, Note, Sentence, note, say
 
@@ -18,7 +19,7 @@ _DECIDE = Sentence(
 _QUESTION = Sentence("repeats_decide", _CHANGES + " Did the export double them?")
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _deciding_repeats(analysis: Analysis) -> Iterator[Note]:
     measured = analysis.measured
     if not any(each.without_repeats for each in measured.looks):
         return
@@ -27,7 +28,7 @@ def check(analysis: Analysis) -> Iterator[Note]:
     kept, dropped = _ending(analysis), _ending(other)
     if kept != dropped:
         found = note(_DECIDE, level="alert", kept=kept, dropped=dropped)
-        asked = say(_QUESTION, kept=kept, dropped=dropped).worded()
+        asked = say(_QUESTION, kept=kept, dropped=dropped)
         yield replace(found, asks=InputError(found.said, choices=["yes", "no"], question=asked))
 
 
@@ -35,3 +36,17 @@ def _ending(analysis: Analysis) -> str:
     decision = analysis.decision
     outcome = decision.outcome.replace("_", " ")
     return outcome if decision.arm is None else f"{outcome} {analysis.arms[decision.arm]}"
+
+
+REPEATS_DECIDE = Check(
+    "repeats_decide",
+    _deciding_repeats,
+    Doubt(
+        "Repeated rows decide the result",
+        "the repeated rows are real",
+        {
+            "Count each row once": {"drop_duplicates": True},
+            "The repeats are real events": {"drop_duplicates": False},
+        },
+    ),
+)

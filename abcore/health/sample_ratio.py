@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis
 from abcore.base.arrays import Floats
-from abcore.base.figures import percent, quoted
+from abcore.base.figures import percent, quoted, split_of
 from abcore.inference.sample_ratio import Mismatch, failing_look
 from abcore.messages import Note, Sentence, note
 
@@ -26,7 +29,7 @@ _UNEVEN = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _sample_ratio(analysis: Analysis) -> Iterator[Note]:
     """Where shares changed and none were stated, the note on that says it all."""
     assignment, mismatch = analysis.assignment, analysis.assignment.mismatch
     if not mismatch or (assignment.changed and not assignment.is_stated):
@@ -51,3 +54,31 @@ def _seen(analysis: Analysis, mismatch: Mismatch) -> str:
 def _shares(analysis: Analysis, users: Floats) -> str:
     by_arm = zip(analysis.arms, users / users.sum(), strict=True)
     return ", ".join(f"{percent(share)} in {quoted(arm)}" for arm, share in by_arm)
+
+
+def confirming(analysis: Analysis) -> dict[str, dict[str, object]]:
+    return {"Yes, this was the plan": analysis.assignment.found_plan()}
+
+
+def _uneven_doubt(analysis: Analysis, note: Note) -> Doubt:
+    entered = analysis.primary.looks.entered[:, -1]
+    condition = f"the {split_of(entered / entered.sum())} split was planned"
+    answers = {} if analysis.assignment.is_stated else confirming(analysis)
+    return Doubt(_uneven_split(analysis), condition, answers)
+
+
+def _uneven_split(analysis: Analysis) -> str:
+    """Give today's split, unless that has come right since it was seen to be wrong."""
+    assignment, users = analysis.assignment, analysis.primary.looks.entered[:, -1]
+    mismatch = assignment.mismatch
+    assert mismatch
+    if assignment.schedule.has_changes or not failing_look(users[:, None], mismatch.planned):
+        users = mismatch.users
+    shares = users / users.sum()
+    gap = 100 * np.abs(shares - mismatch.planned).max()
+    places = 0 if gap >= 2 else 1 if gap >= 0.2 else 2
+    written = " / ".join(f"{100 * share:.{places}f}%" for share in shares)
+    return f"{'Split off plan' if assignment.is_stated else 'Uneven split'}: {written}"
+
+
+SAMPLE_RATIO = Check("sample_ratio", _sample_ratio, _uneven_doubt)

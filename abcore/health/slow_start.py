@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from abcore.analysis.check import Check
 from abcore.analysis.judged import Analysis
 from abcore.base.arrays import first_true
 from abcore.base.figures import counted
@@ -18,7 +19,7 @@ _BEFORE_LAUNCH = Sentence(
 _LOW_TRAFFIC = Sentence("slow_start", _WAITED + "At this traffic the plan may be too short.")
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _slow_start(analysis: Analysis) -> Iterator[Note]:
     timeline, horizon = analysis.timeline, analysis.settings.horizon
     bands = list(analysis.primary.bands.values())
     has_enough = np.any([closed_looks(band.contrast) == 0 for band in bands], axis=0)
@@ -34,3 +35,6 @@ def check(analysis: Analysis) -> Iterator[Note]:
         horizon=horizon,
         launch=timeline.label(launch),
     )
+
+
+SLOW_START = Check("slow_start", _slow_start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from abcore.analysis.check import Check, Doubt
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.figures import counted
@@ -32,7 +33,7 @@ _ALL_ZERO = Sentence(
 )
 
 
-def check(analysis: Analysis) -> Iterator[Note]:
+def _nothing_to_show(analysis: Analysis) -> Iterator[Note]:
     span = counted(analysis.timeline.count, analysis.timeline.noun)
     for scored in analysis.metrics:
         metric, last = scored.metric, scored.looks.moments[:, -1]
@@ -55,3 +56,12 @@ def _of_ranks(scored: Scored) -> Iterator[Note]:
     elif scored.kind.blank_is_zero and not any(band.contrast.mean[:, -1].any() for band in bands):
         level: Level = "warning" if scored.metric.role == "info" else "alert"
         yield note(_ALL_ZERO, level=level, metric=scored.metric.called)
+
+
+NOTHING_TO_SHOW = Check(
+    "zero_quantile",
+    _nothing_to_show,
+    Doubt(
+        "The percentile is 0 in every arm", "a percentile that is 0 in every arm is what matters"
+    ),
+)

@@ -22,7 +22,7 @@ class Band:
     contrast: Contrast
     width: Width
     for_harm: "Band | None" = None
-    """Of one of several guardrails: the wider band that must show it to be broken."""
+    """One of several guardrails counts as broken only if this wider band shows it."""
 
     @property
     def closed(self) -> Ints:
@@ -87,7 +87,9 @@ class Band:
         return np.where(has_ties, lowest, low), np.where(has_ties, highest, high)
 
     def _fieller(self, control: Floats, arm: Floats) -> tuple[Floats, Floats]:
-        """From each side's squared half-width, as a share of the control's level."""
+        """Give Fieller's interval, from each side's squared half-width as a share of the control's
+        level.
+        """
         sign = np.sign(self.contrast.mean[0])
         room = np.where(control < 1, 1 - control, np.nan)
         centre = self.lift + sign * control

@@ -2,24 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from enum import StrEnum
 
 import numpy as np
 
 from abcore.base.arrays import Bools, first_true
 from abcore.inference.rules import Earliest, Ruling, Rulings, Standing, rulings
 
-DECIDED = ("ship", "keep_control", "no_difference")
+
+class Outcome(StrEnum):
+    """What a verdict says to do. It equals its value, and prints as that."""
+
+    SHIP = "ship"
+    KEEP_CONTROL = "keep_control"
+    NO_DIFFERENCE = "no_difference"
+    INCONCLUSIVE = "inconclusive"
+    CHECK_DATA = "check_data"
+    CONTINUE = "continue"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Cause(StrEnum):
+    """Why the data must be checked, or why a test ended inconclusive before its planned end."""
+
+    SAMPLE_RATIO = "sample_ratio"
+    SPLIT_CHANGED = "split_changed"
+    REVERSAL = "reversal"
+    FUTILITY = "futility"
+
+
+DECIDED = (Outcome.SHIP, Outcome.KEEP_CONTROL, Outcome.NO_DIFFERENCE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    outcome: str
+    outcome: Outcome
     look: int | None = None
     arm: int | None = None
     still_supported: bool | None = None
-    cause: Literal["sample_ratio", "split_changed", "reversal", "futility", ""] = ""
-    """Why the outcome is check_data, or inconclusive before the planned end."""
+    cause: Cause | None = None
     withdrawn: int | None = None
     """The look of an earlier decision that later bands overturned."""
 
@@ -34,7 +57,9 @@ def decide(
     last_planned: int | None,
     gives_up_at: int = 0,
 ) -> Decision:
-    """Only the first `ended` looks count. With no ruling by `last_planned`, it is inconclusive.
+    """Reach a decision from the first `ended` looks.
+
+    With no ruling by `last_planned`, it is inconclusive.
 
     So it is at the look `gives_up_at`, unless a ruling came by then.
     """
@@ -57,8 +82,10 @@ def decide(
     if gives_up_at > (withdrawn or 0):
         return replace(course.give_up(gives_up_at - 1), withdrawn=withdrawn)
     if last_planned and ended >= (due := max(last_planned, earliest.any_ruling)):
-        return Decision(outcome="inconclusive", look=due, still_supported=True, withdrawn=withdrawn)
-    return Decision(outcome="continue", withdrawn=withdrawn)
+        return Decision(
+            outcome=Outcome.INCONCLUSIVE, look=due, still_supported=True, withdrawn=withdrawn
+        )
+    return Decision(outcome=Outcome.CONTINUE, withdrawn=withdrawn)
 
 
 @dataclass(frozen=True)
@@ -82,19 +109,21 @@ class _Course:
     def ship(self, at: int) -> Decision:
         best = int(self.ruled.best[at])
         holds = bool(self.ruled.can_ship[best, self._latest(at)])
-        decision = Decision(outcome="ship", look=at + 1, arm=self.arms[best], still_supported=holds)
+        decision = Decision(
+            outcome=Outcome.SHIP, look=at + 1, arm=self.arms[best], still_supported=holds
+        )
         return self._unless_reversed(decision, at, self.primary.worse[best])
 
     def keep_control(self, at: int) -> Decision:
         holds = bool(self.ruled.ruling[self._latest(at)] == Ruling.KEEP_CONTROL)
-        decision = Decision(outcome="keep_control", look=at + 1, still_supported=holds)
+        decision = Decision(outcome=Outcome.KEEP_CONTROL, look=at + 1, still_supported=holds)
         were_worse = self.primary.worse[:, at]
         return self._unless_reversed(decision, at, self.primary.better[were_worse].any(0))
 
     def give_up(self, at: int) -> Decision:
         holds = not self.ruled.can_ship[:, self._latest(at)].any()
         return Decision(
-            outcome="inconclusive", look=at + 1, still_supported=holds, cause="futility"
+            outcome=Outcome.INCONCLUSIVE, look=at + 1, still_supported=holds, cause=Cause.FUTILITY
         )
 
     def _unless_reversed(self, decision: Decision, at: int, opposite: Bools | np.bool_) -> Decision:
@@ -102,11 +131,11 @@ class _Course:
         if reversal is None:
             return decision
         return Decision(
-            outcome="check_data",
+            outcome=Outcome.CHECK_DATA,
             look=reversal + 1,
             arm=decision.arm,
             still_supported=True,
-            cause="reversal",
+            cause=Cause.REVERSAL,
             withdrawn=decision.look,
         )
 
@@ -119,4 +148,4 @@ class _Course:
         were_inside = self.primary.inside[:, at]
         is_no_better = (self.primary.inside | self.primary.worse)[:, self._latest(at)]
         holds = bool(is_no_better[were_inside].all())
-        return Decision(outcome="no_difference", look=at + 1, still_supported=holds)
+        return Decision(outcome=Outcome.NO_DIFFERENCE, look=at + 1, still_supported=holds)

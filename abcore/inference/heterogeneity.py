@@ -12,7 +12,8 @@ from abcore.inference.settings import Settings
 
 
 def by_cochrans_q(bands: Sequence[Band], settings: Settings, *, as_lift: bool = False) -> Bools:
-    """By look. Each look is tested at its own part of the error, among the segments with a band.
+    """Tell at each look whether the effects differ, by Cochran's Q. Each look is tested at its own
+    part of the error, among the segments with a band.
 
     A segment's variance is estimated, so it is widened as Student's t is at that look's level.
     """
@@ -31,13 +32,16 @@ def by_cochrans_q(bands: Sequence[Band], settings: Settings, *, as_lift: bool = 
 
 
 def by_overlap(bands: Sequence[Band], *, as_lift: bool = False) -> Bools:
-    """By look: whether bands that hold together share no point. It needs no independence."""
+    """Tell at each look whether bands that hold together share no point.
+
+    This needs no independence.
+    """
     _, low, high = np.stack([band.figures(as_lift=as_lift) for band in bands], axis=1)
     return np.asarray(np.fmax.reduce(low) > np.fmin.reduce(high))
 
 
 def _effect(band: Band, as_lift: bool) -> tuple[Floats, Floats]:
-    """The estimate and its variance. A lift is taken as the logarithm of the ratio."""
+    """Give the estimate and its variance. A lift is taken as the logarithm of the ratio."""
     contrast = band.contrast
     if not as_lift:
         return contrast.estimate, contrast.variance

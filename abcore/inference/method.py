@@ -48,7 +48,8 @@ class Method(ABC):
     statement: ClassVar[str | None] = None
     """For the paper's methods, which take sigmas and delta: its name in `bounds.calibrate`."""
     paper_rank: ClassVar[int] = 0
-    """Of the paper's methods that apply, those of the highest rank are its test for the design."""
+    """Among the paper's methods that apply, those of the highest rank are its test for the design.
+    """
     needs_fixed_cohort: ClassVar[bool] = False
     needs_period_means: ClassVar[bool] = False
     uses_horizon: ClassVar[bool] = False
@@ -67,7 +68,9 @@ class Method(ABC):
         """The half-width of the band at each look."""
 
     def widths(self, contrasts: Sequence[Contrast], settings: Settings) -> list[Width]:
-        """Of several arms at the same looks, which a method may work out side by side."""
+        """Give the widths of several arms at the same looks, which a method may work out side by
+        side.
+        """
         return [self.width(each, settings) for each in contrasts]
 
     def obstacle(self, population: Population, settings: Settings) -> Message | None:
@@ -100,6 +103,6 @@ class Method(ABC):
             raise refusal("delta_unused", method=self.name)
 
     def delta(self, settings: Settings) -> float:
-        """The paper's constant: as given, or the one that spends the error."""
+        """Give the paper's constant: the one in the plan, or else the one that spends the error."""
         assert self.statement
         return settings.delta or float(bounds.calibrate(self.statement, settings.error))

@@ -20,7 +20,9 @@ class Ruling(IntEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
-    """Where one metric's bands lie, shaped (compared arms, ..., looks).
+    """Where one metric's bands lie.
+
+    Each array is shaped (compared arms, ..., looks).
 
     An absent band lies nowhere.
     """
@@ -77,7 +79,7 @@ class Rulings:
 
     ruling: Ints
     best: Ints
-    """Under SHIP, the winner's place among the compared arms."""
+    """Where the ruling is SHIP, this is the winner's place among the compared arms."""
     can_ship: Bools
 
 

@@ -47,7 +47,7 @@ class Mismatch:
 
     look: int
     start: int
-    """Of the stretch, in ticks."""
+    """The stretch with the mismatch starts at this time, in ticks."""
     users: Floats
     planned: Floats
 

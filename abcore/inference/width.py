@@ -34,9 +34,9 @@ class Width:
     closed: Ints
     is_finite_sample: bool = False
     sides: Floats | None = None
-    """Where the arms' intervals are lopsided: how far each goes down, and then how far up."""
+    """If the arms' intervals are lopsided, this is how far each goes down, and then how far up."""
     has_ties: Bools | bool = False
-    """By look: whether those intervals are of values that come in a few steps."""
+    """This tells at each look whether those intervals are of values that come in a few steps."""
 
 
 def closed_looks(contrast: Contrast, *, estimated: bool = True) -> Ints:
@@ -80,7 +80,7 @@ def _by_ranks(contrast: Ranked, multiplier: Floats | float) -> Width:
 
 
 def distances(sides: Floats, has_ties: Bools | bool) -> tuple[Floats, Floats]:
-    """How far a difference's band goes down and up, from the arms' own (Zou and Donner's MOVER).
+    """Give a difference's distances down and up from the arms' own, by Zou and Donner's MOVER.
 
     MOVER takes the root of the sum of squares, which suits errors of any size. With ties, both arms
     are often off by one whole step at once, so the two distances are added.

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 
-from abcore.messages.message import Message, Sentence, say, verbatim
+from abcore.base.figures import quoted
+from abcore.messages.message import Message, Sentence, say
 
 
 class InputError(ValueError):
@@ -35,21 +36,23 @@ class InputError(ValueError):
 
     def __init__(
         self,
-        message: str | Message,
+        message: Message,
         *,
         option: str | None = None,
         choices: Iterable[str] = (),
-        question: str = "",
+        question: Message | None = None,
         implies: Mapping[str, str] | None = None,
     ) -> None:
-        if not isinstance(message, Message):
-            message = verbatim(str(message), "bad_input")
         super().__init__(str(message.revealed()))
         self.said = message
         self.option = option or message.option
         self.choices = tuple(choices)
         self.question = question
         self.implies = dict(implies or {})
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """An error is pickled on its way back from a Spark executor."""
+        return type(self), (self.said,), vars(self)
 
 
 EXPLAINED = (InputError, MemoryError, OSError)
@@ -83,36 +86,36 @@ def question(key: str, /, *, option: str, choices: Iterable[str], **facts: objec
     choices = tuple(choices)
     frame = say("question.with_choices" if choices else "question")
     said = say(Sentence(asked.code, frame.sentence), option=option, asked=asked, offered=choices)
-    return InputError(said, choices=choices, question=asked.worded())
+    return InputError(said, choices=choices, question=asked)
 
 
 @contextmanager
 def about_table(name: str, *, is_first: bool = False) -> Iterator[None]:
-    """Within it, an error says which of a plan's tables it is about. A log has no name.
+    """Make any error that is raised within say which table it is about, unless `name` is empty.
 
-    The first table's user and time can be given as flags too.
+    The first table's user and time can be given as flags too, so its messages name the flags.
     """
     try:
         yield
     except InputError as error:
         if not name or error.table or error.may_pass:
             raise
-        said = error.said
-        if name not in said.facts.values() and f"'{name}'" not in said.facts.values():
-            framed = say("of_table", option=error.option, table=name, said=said)
-            said = replace(framed, code=said.code, facts={**said.facts, **framed.facts})
-        said, question = replace(said, table="" if is_first else name), error.question
-        if question and f"'{name}'" not in question:
-            question = say("of_table", table=name, said=question).worded()
         named = InputError(
-            said,
+            replace(_naming_table(error.said, name), table="" if is_first else name),
             option=error.option,
             choices=error.choices,
-            question=question,
+            question=error.question and _naming_table(error.question, name),
             implies=error.implies,
         )
         named.table = name
         raise named from None
+
+
+def _naming_table(said: Message, name: str) -> Message:
+    if name in said.facts.values() or quoted(name) in said.facts.values():
+        return said
+    framed = say("of_table", option=said.option, table=name, said=said)
+    return replace(framed, code=said.code, facts={**said.facts, **framed.facts})
 
 
 def suggestion(name: str, known: Iterable[str]) -> Message:

@@ -67,7 +67,7 @@ def as_key(option: str, value: str = "") -> str:
 
 @dataclass(frozen=True)
 class Sentence:
-    """The words for a code. A file that stands alone, such as a health check, keeps its own."""
+    """The words for a code, where a module keeps its own, as a health check does."""
 
     code: str
     text: str
@@ -79,7 +79,7 @@ class Message:
     sentence: str
     facts: "dict[str, str | int | float | tuple[str, ...] | Message]" = field(default_factory=dict)
     option: str | None = None
-    """The option that mends it."""
+    """This is the option that mends what the message is about."""
     table: str = ""
     """The plan's table that it is about, whose user and time are keys of that table."""
 
@@ -90,12 +90,14 @@ class Message:
         return _Filler(self, word_option).vformat(sentence, (), self.facts).strip()
 
     def revealed(self) -> "Message":
-        """With its private clauses as part of its words."""
+        """Give the message with its private clauses as part of its words."""
         facts = self._each_fact(Message.revealed)
         return replace(self, sentence=_PRIVATE.sub(r"\1", self.sentence), facts=facts)
 
     def redacted(self) -> "Message":
-        """Without its private clauses or their facts, for a copy that leaves this machine."""
+        """Give the message without its private clauses or their facts, for a copy that leaves this
+        machine.
+        """
         sentence, private = _PRIVATE.sub("", self.sentence), _PRIVATE.findall(self.sentence)
         hidden = set(re.findall(r"\{(\w+)", "".join(private)))
         facts = {k: v for k, v in self._each_fact(Message.redacted).items() if k not in hidden}
@@ -142,7 +144,7 @@ class _Filler(Formatter):
 
 @cache
 def catalogue() -> dict[str, str]:
-    """Every sentence by its key: a code, or "code.variant" where a code has several."""
+    """Load every sentence by its key: a code, or "code.variant" where a code has several."""
     sentences: dict[str, str] = {}
     for path in sorted(Path(__file__).with_name("sentences").glob("*.toml")):
         sentences |= tomllib.loads(path.read_text(encoding="utf-8"))
@@ -150,18 +152,16 @@ def catalogue() -> dict[str, str]:
 
 
 def say(key: str | Sentence, /, *, option: str | None = None, **facts: object) -> Message:
-    """A message. Unless `option` is given, the first option in the sentence is what mends it."""
+    """Make a message.
+
+    Unless `option` is given, the first option in the sentence is what mends it.
+    """
     if isinstance(key, str):
         key = Sentence(key.partition(".")[0], catalogue()[key])
     if option is None and (first := re.search(r"\{@([\w.]+)", key.text)):
         option = first[1]
     plain = {name: _plain(fact) for name, fact in facts.items()}
     return Message(code=key.code, sentence=key.text, facts=plain, option=option)
-
-
-def verbatim(text: str, code: str) -> Message:
-    """Text that comes already worded, such as a note stored as a sentence."""
-    return Message(code=code, sentence="{text}", facts={"text": text})
 
 
 def _plain(fact: object) -> str | int | float | tuple[str, ...] | Message:

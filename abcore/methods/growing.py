@@ -37,7 +37,10 @@ class Growing(Method):
         )
 
     def _radii(self, contrast: Contrast, settings: Settings) -> Floats:
-        """With estimated sigmas, the wider of the arms' own and the pooled ones."""
+        """Give each arm's radius.
+
+        Estimated sigmas take the wider of the arms' own and the pooled ones.
+        """
         delta, inverse_ages = self.delta(settings), _inverse_ages(contrast)
 
         def radii(between: Floats, within: Floats) -> Floats:

@@ -60,7 +60,9 @@ class Static(Method):
 
 
 def cohort_width(contrast: Contrast, settings: Settings, radius: Floats) -> Width:
-    """From a radius per period of the difference, which the arms share by their variances."""
+    """Make a width from the difference's radius per period, which the arms share by their
+    variances.
+    """
     half = radius * contrast.period_scale
     if settings.sigmas:
         shares = divide(1 / contrast.present, (1 / contrast.present).sum(0))

@@ -26,7 +26,7 @@ class Breakdown:
     names: tuple[str, ...]
     """The last segment holds the users who have no value."""
     cuts: tuple[float, ...] | None = None
-    """Of numbers: the highest value of each segment but the top one."""
+    """For a column of numbers, these are the highest values of each segment but the top one."""
 
     @staticmethod
     def of(column: str, log: EventLog) -> "Breakdown":
@@ -39,14 +39,14 @@ class Breakdown:
         return Breakdown(column=column, names=(*_ranges(cuts), NOT_SET), cuts=cuts)
 
     def segment_of(self, events: Events) -> Ints:
-        """By user."""
+        """Give each user's segment, as an index into `names`."""
         values = events.traits[grouping_by(self.column)]
         segment = values if self.cuts is None else np.searchsorted(self.cuts, values)
         return np.where(np.isnan(values), len(self.names) - 1, segment).astype(np.intp)
 
     @property
     def segments(self) -> list[tuple[str, str]]:
-        """As `Looks.segments` has them."""
+        """These are the segments' keys, each of a column and a name."""
         return [(self.column, name) for name in self.names]
 
 

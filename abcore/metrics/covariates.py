@@ -24,7 +24,7 @@ _TOO_MANY = Sentence(
 class Covariate:
     quantity: Quantity
     labels: tuple[str, ...] | None
-    """None for numbers."""
+    """These are the column's labels. A column of numbers has none."""
     suffix: str
     """What tells its values' names from those of the metric's other covariates."""
 
@@ -35,7 +35,10 @@ class Covariate:
         return [*known, NO_COVARIATE + self.suffix]
 
     def values(self, events: Events) -> Iterator[tuple[str, Floats]]:
-        """By user. A missing one is 0 beside an indicator, so that no user is dropped."""
+        """Give each named value for every user.
+
+        A missing one is 0 beside an indicator, so that no user is dropped.
+        """
         trait = events.traits[self.quantity]
         known = [np.nan_to_num(trait)]
         if self.labels is not None:
@@ -44,7 +47,7 @@ class Covariate:
 
 
 def covariate_quantities(metric: Metric, outcome: Quantity) -> dict[str, Quantity]:
-    """By the name that the plan gives each."""
+    """Give what each covariate asks of the data, under the name that the plan has for it."""
     return {
         name: replace(outcome, timing=Timing.BEFORE_ENTRY)
         if name == PRE_EXPOSURE

@@ -69,7 +69,7 @@ class Funnel(Conversion):
         return _ones_at(last, events)
 
     def _reaching(self, events: Events, metric: Metric, placed: Placed) -> Iterator[Ints]:
-        """For each step, the rows at which users reach it: the earliest from the step before on."""
+        """Yield the rows at which users reach each step: the earliest from the step before on."""
         assert metric.funnel
         step = events.values[self.outcome(metric)]
         reached = np.full(len(events.entry), FROM_THE_START)

@@ -31,7 +31,7 @@ class Measurement:
     cap: Limits = NO_LIMITS
     """The numbers that the metric's cap came to."""
     extremes: tuple[Extremes, ...] = ()
-    """By arm."""
+    """These are each arm's most extreme users."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,10 @@ class MetricKind(ABC):
 
     @abstractmethod
     def label(self, metric: Metric, what: str, period: str) -> str:
-        """The metric in a sentence. `what` is the thing measured, and `period` such as "day"."""
+        """Name the metric for a sentence.
+
+        `what` is the thing measured, and `period` is such as "day".
+        """
 
     @abstractmethod
     def measure(
@@ -119,6 +122,6 @@ class MetricKind(ABC):
         """The estimate and its variance at each look. `adjust` applies any covariate."""
 
     def contrasts(self, looks: Looks, control: int) -> dict[int, Contrast]:
-        """By arm, for every arm but the control."""
+        """Compare every arm but the control with the control."""
         arms = (arm for arm in range(looks.arms) if arm != control)
         return {arm: self.contrast(looks, control, arm) for arm in arms}

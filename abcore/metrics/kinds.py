@@ -8,7 +8,7 @@ from abcore.metrics.kind import TRIGGER, MetricKind
 from abcore.metrics.scope import trigger_of
 from abcore.plans.choices import METRIC_KINDS
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.plans.quantity import Quantity
 from abcore.sums.moments import VALUE
 
@@ -34,7 +34,7 @@ def inputs_of(metric: Metric) -> dict[str, Quantity]:
     return inputs | {TRIGGER: trigger} if trigger else inputs
 
 
-def quantities_of(plan: Plan) -> list[Quantity]:
+def quantities_of(plan: AnyPlan) -> list[Quantity]:
     """All that must be taken from the rows. The first is the primary metric's value."""
     wanted = [quantity for metric in plan.metrics for quantity in inputs_of(metric).values()]
     return list(dict.fromkeys([*wanted, *map(grouping_by, plan.design.breakdowns)]))

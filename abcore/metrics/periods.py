@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from abcore.base.arrays import Bools, Floats, Ints
+from abcore.base.arrays import Bools, Floats, Ints, distinct
 from abcore.metrics.scope import Placed
 from abcore.plans.caps import NO_LIMITS, Limits
 from abcore.sums.moments import VALUE
-from abcore.sums.steps import Steps, distinct
+from abcore.sums.steps import Steps
 from abcore.users.events import Events
 
 
@@ -22,14 +22,14 @@ class Periods:
     """
 
     entry: Ints
-    """By user: the first look, from 0. It is past the last look for a user who takes no part."""
+    """This is each user's first look, from 0. It is past the last for a user who takes no part."""
     complete: Ints
-    """By user: the look in which the window ends."""
+    """This is the look in which each user's window ends."""
     user: Ints
     look: Ints
     item_of_row: Ints
     inputs: Mapping[str, Floats]
-    """By row. NaN is a value that was not recorded."""
+    """Each of the kind's inputs has a number for every row, or NaN where none was recorded."""
     cap: Limits
     _totals: dict[str, Floats] = field(default_factory=dict, init=False)
 
@@ -54,7 +54,7 @@ class Periods:
 
     @cached_property
     def recorded(self) -> Floats:
-        """How many of the item's rows have a VALUE."""
+        """This counts each item's rows that have a VALUE."""
         return self.sum_of(None if len(self.inputs) == 1 else ~np.isnan(self.inputs[VALUE]))
 
     @cached_property
@@ -88,7 +88,9 @@ def periods_of(
     bits = looks.bit_length()
     row_keys = events.user[rows].astype(np.int64) << bits | placed.look[rows]
     entry_keys = members << bits | placed.entry[members]
-    keys, item = distinct(np.concatenate([row_keys, entry_keys]))
+    both = np.concatenate([row_keys, entry_keys])
+    # Rows and entries are each in order already, and a stable sort only has to merge the two.
+    keys, item = distinct(both, np.argsort(both, kind="stable"))
     return Periods(
         entry=placed.entry,
         complete=placed.complete,

@@ -71,7 +71,7 @@ def _limits(cap: Cap, log: EventLog, summing: Summing) -> Limits:
 
 
 def _percentile(log: EventLog, summing: Summing, share: float, sign: int = 1) -> float | None:
-    """Of the non-zero levels times `sign`, the smallest with `share` of them at or below it."""
+    """Give the percentile `share` of the non-zero levels, after multiplying them by `sign`."""
 
     def nonzero_levels(events: Events) -> Floats:
         level = summing.kind.level(summing.periods(events))

@@ -62,7 +62,7 @@ class Quantile(MetricKind):
         if not metric.quantile:
             raise refusal(_NEEDS_A_SHARE)
         for option in ("cap", "covariate"):
-            if getattr(metric, option):
+            if metric.settings()[option]:
                 raise refusal(_NOT_FOR_A_QUANTILE, option=option)
         if metric.quantile_of == "rows" and not metric.value:
             raise refusal(_ONE_ROW_EACH)
@@ -108,7 +108,7 @@ class _OfRows(Quantile):
 
 
 def percentile_name(share: float) -> str:
-    """Such as "median" or "the 95th percentile of"."""
+    """Name a percentile, as in "median" or "the 95th percentile of"."""
     if share == 0.5:
         return "median"
     number = f"{100 * share:.10g}"

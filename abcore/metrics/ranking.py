@@ -28,9 +28,9 @@ from abcore.users.events import EventLog, Events
 class _Shard(NamedTuple):
     items: Items
     entered: Floats
-    """By group and look."""
+    """This counts the units that have entered, by group and look."""
     weight: Floats | None
-    """By user: what gives every arm the same mix of entry periods."""
+    """These weights, one for each user, give every arm the same mix of entry periods."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class Ranking:
     is_clustered: bool
     strata: EntryStrata | None = None
     weights: Floats | None = None
-    """By arm and stratum."""
+    """A unit has the weight of its arm and stratum."""
     breakdown: Breakdown | None = None
 
     @staticmethod
@@ -64,7 +64,7 @@ class Ranking:
         return self.arms * (len(self.breakdown.names) if self.breakdown else 1)
 
     def looks(self, events: Shards[Events]) -> list[Looks]:
-        """For each segment of the breakdown, or else for all users."""
+        """Give the statistics of each segment of the breakdown, or else of all users."""
         shards = events.derive(self._shard)
         entered = sum(shards.map(lambda shard: shard.entered), np.zeros(1))
         is_one_each = self.metric.quantile_of == "users" and not self.is_clustered
@@ -158,7 +158,7 @@ class Ranking:
 
 
 def _without_rounding(totals: Floats) -> Floats:
-    """To 12 digits, so that 0.1 + 0.2 ties with 0.3 and no arm wins by the order of its sums."""
+    """Round to 12 digits, so 0.1 + 0.2 ties with 0.3 and no arm wins by the order of its sums."""
     _, exponent = np.frexp(totals)
     places = 10.0 ** (12 - np.ceil(np.clip(exponent, -900, 900) * np.log10(2)))
     rounded: Floats = np.where(places > 1, np.round(totals * places) / places, totals)

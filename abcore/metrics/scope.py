@@ -9,8 +9,9 @@ from abcore.base.arrays import Bools, Ints
 from abcore.base.timeline import DAY, FROM_THE_START, NEVER, Timeline
 from abcore.plans.lengths import Duration, Length
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.plans.quantity import Quantity
+from abcore.plans.tables import EVENTS
 from abcore.users.events import EventLog, Events
 
 
@@ -19,13 +20,13 @@ class Placed:
     """A shard's users and rows among the looks, which are numbered from 0."""
 
     entry: Ints
-    """By user: the first look. It is past the last for a user who takes no part."""
+    """This is each user's first look. It is past the last for a user who takes no part."""
     complete: Ints
-    """By user: the look in which the window ends."""
+    """This is the look in which each user's window ends."""
     look: Ints
-    """By row."""
+    """This is the look in which each row falls."""
     counts: Bools
-    """By row."""
+    """This tells for each row whether it counts toward the metric."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,7 @@ class Scope:
     """Whether those rows, or users' entries, have no time of day. Days are then calendar days."""
 
     @staticmethod
-    def of(metric: Metric, plan: Plan, log: EventLog) -> "Scope":
+    def of(metric: Metric, plan: AnyPlan, log: EventLog) -> "Scope":
         """The primary metric's trigger holds for every metric."""
         triggers = list(dict.fromkeys(filter(None, map(trigger_of, (plan.primary, metric)))))
         tables = [[each.table] for each in triggers] + [[metric.table, metric.denominator_table]]
@@ -73,7 +74,10 @@ class Scope:
         return not (self.delay or isinstance(self.window, Duration))
 
     def entered_at(self, events: Events) -> Ints:
-        """By user, as an instant. It is NEVER for a user who was not triggered."""
+        """Give the instant at which each user entered.
+
+        It is NEVER for a user who was not triggered.
+        """
         entry = events.entry
         for trigger, by_date in zip(self.triggers, self.by_date, strict=False):
             is_trigger = ~np.isnan(events.values[trigger])
@@ -99,7 +103,7 @@ class Scope:
         return Placed(entry=entry, complete=complete, look=look, counts=counts)
 
     def _window(self, entered_at: Ints) -> tuple[Ints, Ints]:
-        """By user: the instants from which, and before which, rows count."""
+        """Give the instants from which, and before which, each user's rows count."""
         timeline = self.timeline
         start = np.where(entered_at == FROM_THE_START, timeline.start_instant(1), entered_at)
         start = np.minimum(start, timeline.start_instant(timeline.count + 1))
@@ -126,7 +130,7 @@ def trigger_of(metric: Metric) -> Quantity | None:
 
 
 def first_after(events: Events, rows: Ints, since: Ints) -> Ints:
-    """By user: the time of the earliest of these rows that is no earlier than `since`, or NEVER."""
+    """Give each user's earliest time among these rows that is no earlier than `since`, or NEVER."""
     user, time = events.user[rows], events.time[rows]
     is_in_time = time >= since[user]
     first = np.full(len(since), NEVER)
@@ -135,5 +139,5 @@ def first_after(events: Events, rows: Ints, since: Ints) -> Ints:
 
 
 def _named(tables: Sequence[Sequence[str | None]]) -> list[list[str]]:
-    """A log's one table has the empty name."""
-    return [[name for name in own if name] or [""] for own in tables]
+    """A metric that names no table is of a log's events."""
+    return [[name for name in own if name] or [EVENTS] for own in tables]

@@ -44,7 +44,7 @@ class Summing:
 
     @property
     def size(self) -> int:
-        """How many values a unit has."""
+        """This is the number of values that a unit has."""
         own = len(self.kind.value_names) + sum(len(each.names) for each in self.covariates)
         return own + len(clusters.NAMES) * self.is_clustered
 
@@ -104,7 +104,10 @@ class Summing:
         return sums
 
     def running(self, units: Units, group: Ints, groups: int) -> Moments:
-        """Shaped (groups, cohorts, looks). Here and below, groups and arms are by user."""
+        """Sum the units into moments shaped (groups, cohorts, looks).
+
+        `group` gives each user's group.
+        """
         cohorts = len(self.cohorts)
         cell = group[units.user]
         if cohorts > 1:
@@ -132,7 +135,7 @@ class Summing:
         return total_by_slot(entries, None, (rows, self.scope.looks)).cumsum(1)
 
     def with_products(self, sums: Sums, units: Units, arm: Ints) -> Sums:
-        """With what the joint band needs too."""
+        """Add the products between looks, which the joint band needs."""
         arms, arm = len(sums.entered), arm[units.user]
         if self.scope.looks == 1:
             return sums
@@ -204,12 +207,12 @@ class Summing:
         return tuple(Extremes.of(final[own], keys[own]) for own in by_arm)
 
     def _counted(self, age: Floats | Ints) -> Floats:
-        """Of so many periods since entry, those inside the window."""
+        """Limit a number of periods since entry to those inside the window."""
         return np.minimum(age, float(self.scope.periods or self.scope.looks))
 
     @property
     def _age(self) -> Floats:
-        """By cohort and look."""
+        """This is the number of periods since entry, by cohort and look."""
         return np.maximum(np.arange(1.0, self.scope.looks + 1) - self.cohorts[:, None], 1)
 
     def _divided(self, running: Moments) -> Moments:

@@ -18,13 +18,13 @@ _MOST_USER_LOOKS = 20_000_000
 class Units:
     steps: Steps
     entry: Ints
-    """By unit: the first look, from 0. It is past the last for one that takes no part."""
+    """This is each unit's first look, from 0. It is past the last for one that takes no part."""
     cohort: Ints
-    """By unit: which of the entry cohorts its sums are kept in."""
+    """This is the entry cohort in which each unit's sums are kept."""
     ages: Ages | None = None
-    """For a mean per period, the division that the steps still lack."""
+    """For a mean per period, the steps must still be divided by these ages."""
     user: Ints | slice
-    """By unit: one of its users."""
+    """This picks one user from each unit."""
 
     def in_clusters(self, cluster_of_user: Ints, looks: int) -> "Units":
         """Users of one cluster must be in one cohort."""

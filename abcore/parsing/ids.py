@@ -8,7 +8,7 @@ from abcore.parsing.cells import Cell, literals
 
 _ROUNDED = r"\d([.,]\d+)?[eE]\+\d{2,3}"
 _AS_A_FLOAT = r"^(?:(-?\d+)[.,](?:00?|0{4,})|(-?\d{4,})[.,]000)$"
-"""Not 12.000, which may be twelve thousand."""
+"""This matches an id that was written as a float, but not 12.000, which may be twelve thousand."""
 _SHORT = 4
 _SHORT_WORDS = [word for word in missing.IDS if len(word) <= _SHORT]
 _LONG_WORDS = [word for word in missing.IDS if len(word) > _SHORT]

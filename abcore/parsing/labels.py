@@ -8,9 +8,9 @@ from abcore.parsing import missing
 from abcore.parsing.cells import Cell, literal, literals
 
 ANY = "*"
-"""In place of a label: whatever is filled in."""
+"""In place of a label, this matches any cell that is filled in."""
 BLANK = "(blank)"
-"""In place of a label: none."""
+"""In place of a label, this matches an empty cell."""
 TOTAL = (
     r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale?|average|overall)"
     r"( ?:| \(.*\)| rows| général)?"
@@ -24,13 +24,16 @@ def fold(text: str) -> str:
 
 
 def without_missing(texts: Iterable[str]) -> list[str]:
-    """Those that are neither empty nor a word for that."""
+    """Keep the texts that are neither empty nor a word for "missing"."""
     return [text for text in texts if fold(text) not in missing.VALUES]
 
 
 def fold_label(label: str) -> str:
-    """As `fold`. Also a spreadsheet's 1.0 is 1, wide letters are letters, and a closing full stop
-    is nothing."""
+    """Fold a label for comparing.
+
+    Beyond what `fold` does, a spreadsheet's 1.0 is 1, wide letters are plain letters, and a closing
+    full stop is dropped.
+    """
     plain = fold(unicodedata.normalize("NFKC", label))
     return re.sub(r"^(\d+)[.,]0+$", r"\1", plain).removesuffix(".")
 

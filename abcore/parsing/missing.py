@@ -7,11 +7,11 @@ class Place(Flag):
     VALUE = auto()
     """No number or time was recorded, and a filter finds nothing."""
     LABEL = auto()
-    """No arm or segment."""
+    """Here the word means that the row has no arm or segment."""
     PERHAPS_LABEL = auto()
     """No arm, if most of its users have a real one too."""
     ID = auto()
-    """No user."""
+    """Here the word means that the row has no user."""
 
 
 _ANYWHERE = Place.VALUE | Place.LABEL | Place.ID

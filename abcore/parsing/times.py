@@ -18,7 +18,7 @@ class _Count(NamedTuple):
     most: float
     ticks: float
     is_instant: bool
-    """As opposed to a time on the wall clock."""
+    """This is true of a count from a moment in UTC, and false of one on the wall clock."""
 
 
 _COUNTS = {
@@ -71,7 +71,9 @@ _ISO = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?"
 def ticks(
     cell: Cell, kind: str, timezone: str, *, order: str | None = None, start: str = "2000-01-01"
 ) -> str:
-    """The cell's time, or NULL. Dates without a year fall in the twelve months from `start`."""
+    """Give SQL for the cell's time, or NULL. Dates without a year fall in the twelve months from
+    `start`.
+    """
     if cell.kind == "naive time":
         return f"epoch_us(CAST({cell.sql} AS TIMESTAMP))"
     if cell.kind == "instant":
@@ -89,7 +91,7 @@ def from_utc(utc_ticks: str, timezone: str) -> str:
 
 
 def to_utc(ticks: str, timezone: str) -> str:
-    """Of ticks on the wall clock of a zone."""
+    """Give SQL that moves ticks from a zone's wall clock to UTC."""
     return f"epoch_us(timezone({literal(timezone)}, make_timestamp({ticks})))"
 
 
@@ -150,7 +152,10 @@ def _common(text: str, order: str | None) -> str:
 
 
 def _day(order: str | None) -> str:
-    """The date in `m.day`. With no order, a slashed date is read only if it can mean one thing."""
+    """Give SQL for the date in `m.day`.
+
+    With no order, a slashed date is read only if it can mean one thing.
+    """
     day_first = f"try_strptime(d, {_DAY_FIRST})"
     month_first = f"try_strptime(d, {_MONTH_FIRST})"
     either = f"coalesce({day_first}, {month_first})"

@@ -18,13 +18,13 @@ def key(name: str) -> str:
 
 
 def words_in(name: str) -> list[str]:
-    """Without digits. A nested field counts by its last part."""
+    """List the words in a name, without digits. A nested field counts by its last part."""
     own = re.split(r"(?<=[^\W\d])\.(?=\D)", name)[-1] if _is_nested(name) else name
     return re.findall(r"[^\W\d_]+", key(own))
 
 
 def _is_nested(name: str) -> bool:
-    """As opposed to R's names, such as "refund.rate"."""
+    """Whether a name is a nested field's path, and not one in R's style, such as "refund.rate"."""
     return bool(re.search(r"(properties|params|tags|attributes|context|data|payload)\.", name))
 
 

@@ -18,13 +18,16 @@ _STEP = 0.02
 _GRID = np.arange(-400, 401) * _STEP
 """Estimates, in today's standard errors."""
 _MOST_LOOKS_AHEAD = 56
-"""Of a longer plan, evenly spaced looks stand for all."""
+"""In a longer plan, this many evenly spaced looks stand for all."""
 
 
 def chance_of_winning(
     band: Band, method: Method, settings: Settings, *, sign: int, look: int, pace: Pace | None
 ) -> Floats:
-    """As seen at a look before the planned end, for each run. NaN where it cannot be told."""
+    """Give each run's chance of winning, as seen at a look before the planned end.
+
+    It is NaN where it cannot be told.
+    """
     at = (..., look - 1)
     z = divide(sign * band.estimate[at], np.sqrt(band.contrast.variance[at]))
     z = np.where(band.closed[at] == 0, z, np.nan)
@@ -41,7 +44,7 @@ def chance_of_winning(
 
 
 def _crossing(limits: Floats, clock: Floats) -> Floats:
-    """From each start on the grid, the chance of lying above a limit at its time."""
+    """Give the chance of lying above a limit at its time, from each start on the grid."""
     chance: Floats = np.zeros(len(_GRID))
     for limit, passed in zip(limits[::-1], np.diff(clock, prepend=0)[::-1], strict=True):
         share_above = np.clip((_GRID - limit) / _STEP + 0.5, 0, 1)

@@ -19,7 +19,7 @@ class CohortSizes:
     proposition19_regret: float
     theorem20_minimum_users: int
     theorem20_period: int | None
-    """None when no number of periods is enough."""
+    """This is None when no number of periods is enough."""
     theorem20_regret: float | None
 
 

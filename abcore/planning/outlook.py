@@ -22,7 +22,7 @@ class Outlook:
     """More looks until the power is reached; under "later", a number that would not be enough."""
     basis: Literal["margin", "estimate"] = "estimate"
     chance: float | None = None
-    """Of a winner by the planned end."""
+    """This is the chance of a winner by the planned end."""
 
 
 def outlook(
@@ -86,7 +86,7 @@ def _forecast(
 def _least_ever_shown(
     contrast: Contrast, forecast: Forecast, method: Method, settings: Settings, at: int
 ) -> float:
-    """By a fixed cohort, once time has removed all the noise."""
+    """Give the smallest effect that a fixed cohort could show once time has removed the noise."""
     spread = np.sqrt(forecast.between[0] * (1 / contrast.users[:, at]).sum())
     own = method.floor(contrast, settings)
     floor = -scipy.special.ndtri(settings.error / 2) * spread if own is None else own[at]

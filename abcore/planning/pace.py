@@ -44,7 +44,7 @@ class Course:
     """A plan's band over its whole length, in standard errors."""
 
     critical: Floats
-    """The half-width at each look."""
+    """This is the band's half-width at each look."""
     detectable: float
     """The effect that it finds with 80% power, in those of the last look."""
 
@@ -52,7 +52,7 @@ class Course:
 def pace_at(
     contrast: Contrast, look: int, recent: int, *, accrues: bool, waits: bool
 ) -> Pace | None:
-    """From the last `recent` looks up to this one, and from no later data.
+    """Work out the pace from the last `recent` looks up to this one, and from no later data.
 
     Where values accrue, the effect grows along with the variance, which then tells nothing.
     Where users wait before they count, time starts with the first value. None while there is too
@@ -102,7 +102,7 @@ def _has_covariance(contrast: Contrast, look: int) -> bool:
 
 
 def course_of(method: Method, settings: Settings, pace: Pace) -> Course:
-    """For a method that spends its error over the planned length."""
+    """Foresee the band of a method that spends its error over the planned length."""
     power = max(round(pace.power / _POWER_STEP), 1) * _POWER_STEP
     return _course(method, settings, replace(pace, power=power, narrowing=power, start=0))
 

@@ -16,14 +16,14 @@ from abcore.plans.planning import MAX_DAYS, PlanRequest
 
 _MOST_USERS = 1e13
 _LENGTHS_CHARTED = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
-"""Times the planned days."""
+"""The chart shows these multiples of the planned days."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MethodPlan:
     method: Method
     users: int | None
-    """In all arms over the planned days, for the wanted power."""
+    """The wanted power needs this many users, in all arms over the planned days."""
     days: int | None
     """At the given traffic, with the plan made that long; None if a year is not enough."""
     detectable_effect: float | None

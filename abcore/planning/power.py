@@ -32,7 +32,7 @@ class Forecast:
     """Users so far, shaped (2, looks)."""
     between: tuple[float, float]
     within: float = 0.0
-    """With none, a user's value never changes."""
+    """If this is 0, a user's value never changes."""
 
     @property
     def population(self) -> Population:
@@ -44,7 +44,7 @@ class Forecast:
 
     @cached_property
     def products(self) -> Floats:
-        """For looks s <= t, the expected centred sum of products over the users present at s.
+        """Give the expected centred sum of products for looks s <= t, over the users present at s.
 
         Shaped (2, s, t).
         """
@@ -74,7 +74,7 @@ class Forecast:
 
     @cached_property
     def covariance(self) -> Floats:
-        """Of the estimates at every two looks."""
+        """Give the covariance of the estimates at every two looks."""
         sizes = self.users[:, :, None] * self.users[:, None, :]
         return symmetric(divide(self.products, sizes, 0).sum(0))
 
@@ -103,7 +103,7 @@ def _normals(looks: int) -> Floats:
 
 
 def _halves(forecast: Forecast, method: Method, settings: Settings) -> Floats:
-    """Shaped (looks, 1), and infinite where there is no band."""
+    """Give the half-widths, shaped (looks, 1). They are infinite where there is no band."""
     contrast = forecast.contrast()
     half = Band(contrast, method.width(contrast, forecast.with_true_sigmas(settings))).half
     return np.where(np.isnan(half), np.inf, half)[:, None]

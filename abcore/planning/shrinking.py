@@ -29,7 +29,7 @@ def planned_effect(
 
 
 def share_kept(typical: float) -> float:
-    """Of an estimate, where true effects spread around zero by so many of its standard errors."""
+    """Give the share of an estimate to keep, if true effects spread by so many standard errors."""
     return typical**2 / (typical**2 + 1)
 
 

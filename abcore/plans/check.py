@@ -19,7 +19,7 @@ def _lift(given: object) -> Amount:
 
 @dataclass(frozen=True, kw_only=True)
 class CheckRequest(Declared):
-    """How many re-splits to make, and what to inject into them."""
+    """The number of re-splits that an A/A test makes, and the lift that it injects into them."""
 
     lift: Amount = option(
         _lift,

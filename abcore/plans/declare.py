@@ -3,8 +3,8 @@ flags and forms."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
-from enum import IntEnum
-from typing import Any, Self
+from enum import Enum, IntEnum, StrEnum, auto
+from typing import Any, Self, cast
 
 from abcore.messages import InputError, refusal, say, suggestion
 from abcore.plans.caps import Cap
@@ -12,7 +12,7 @@ from abcore.plans.fixing import Fixed
 from abcore.plans.funnels import Steps
 from abcore.plans.lengths import Duration
 from abcore.plans.schedule import Change
-from abcore.plans.values import Amount, Parser, one_of
+from abcore.plans.values import Amount, Parser, one_of, one_or_more
 
 
 class Stage(IntEnum):
@@ -24,21 +24,41 @@ class Stage(IntEnum):
     JUDGE = 4
 
 
+class LateChange(Enum):
+    """What it means for the guarantee if an option is changed after results have been seen."""
+
+    HARMLESS = auto()
+    """The option says how the experiment was run, or adds something that decides nothing."""
+    SUSPECT = auto()
+    """The new value could have been chosen to suit the result."""
+    SUSPECT_ONCE_STATED = auto()
+    """Stating the option for the first time is harmless, and any later change is suspect."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Option:
+    """One setting, with all that is needed to make its flag, keyword, file key and form field."""
+
     parse: Parser
     title: str
-    """What a form calls it."""
+    """A form labels the field with this."""
     help: str
     default: Any
     metavar: str
     choices: tuple[str, ...]
     repeats: bool
-    stage: Stage
     key: str | None
-    """Its name in flags and files, where that is not the field's."""
+    """Flags and files call the option by this name, where it is not the field's."""
     in_files_only: bool
-    """It has no flag, keyword or field."""
+    """Such an option has no flag, keyword or form field."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanOption(Option):
+    """An option of an experiment's plan, which also says what a change to it entails."""
+
+    stage: Stage
+    late: LateChange
 
 
 def option(
@@ -49,7 +69,6 @@ def option(
     default: Any = None,
     metavar: str = "",
     repeats: bool = False,
-    stage: Stage = Stage.JUDGE,
     key: str | None = None,
     in_files_only: bool = False,
 ) -> Any:
@@ -65,11 +84,30 @@ def option(
         metavar=metavar or "|".join(choices),
         choices=choices,
         repeats=repeats,
-        stage=stage,
         key=key,
         in_files_only=in_files_only,
     )
     return field(default=default, metadata={"option": declared})
+
+
+def plan_option(
+    parse: Parser | tuple[str, ...],
+    title: str,
+    help: str,
+    *,
+    stage: Stage,
+    late: LateChange,
+    **more: Any,
+) -> Any:
+    """Declare a field of a plan. It takes the keywords of `option` too.
+
+    Args:
+        stage: The first stage of the pipeline that must run again when the option changes.
+        late: Whether a change after seeing results puts the verdict in doubt.
+    """
+    plain = option(parse, title, help, **more).metadata["option"]
+    declared = PlanOption(**vars(plain), stage=stage, late=late)
+    return field(default=declared.default, metadata={"option": declared})
 
 
 def known_settings(given: Mapping[str, Any], options: Mapping[str, Option]) -> dict[str, Any]:
@@ -86,11 +124,11 @@ def known_settings(given: Mapping[str, Any], options: Mapping[str, Option]) -> d
 
 @dataclass(frozen=True, kw_only=True)
 class Declared:
-    """A record of options."""
+    """A record whose fields are all options, and which can parse and write them."""
 
     @classmethod
     def options(cls) -> dict[str, Option]:
-        """By the names that flags, keywords and files use."""
+        """Give the options under the names that flags, keywords and files use."""
         return {key: cls.__dataclass_fields__[name].metadata["option"] for key, name in cls._keys()}
 
     @classmethod
@@ -112,29 +150,37 @@ class Declared:
         return cls(**{field: values[key] for key, field in cls._keys() if key in values})
 
     def settings(self) -> dict[str, Any]:
-        """Every option's value."""
+        """Give every option's value under its name."""
         return {key: getattr(self, name) for key, name in self._keys()}
-
-    def fields_up_to(self, stage: Stage) -> dict[str, Any]:
-        """The fields that the stages up to this one depend on."""
-        options = self.options()
-        names = [name for key, name in self._keys() if options[key].stage <= stage]
-        return {name: getattr(self, name) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
         """The values that differ from their defaults, as JSON and TOML hold them."""
         options = self.options()
         return {
-            name: _plain(value)
+            name: _plain(value, options[name])
             for name, value in self.settings().items()
             if value != options[name].default
         }
 
 
+@dataclass(frozen=True, kw_only=True)
+class PlanPart(Declared):
+    """A record whose fields are all declared with `plan_option`."""
+
+    @classmethod
+    def plan_options(cls) -> dict[str, PlanOption]:
+        return cast(dict[str, PlanOption], cls.options())
+
+    def fields_up_to(self, stage: Stage) -> dict[str, Any]:
+        """Give the fields on which this stage or an earlier one depends."""
+        own = (each for each in fields(self) if each.metadata["option"].stage <= stage)
+        return {each.name: getattr(self, each.name) for each in own}
+
+
 def parsed(
     name: str, declared: Option, value: Any, called: Callable[[str], str] | None = None
 ) -> Any:
-    """One option's checked value."""
+    """Check one option's value, and refuse it with a message that says what is wanted."""
     try:
         return declared.parse(value)
     except InputError:
@@ -145,11 +191,13 @@ def parsed(
         raise InputError(say("bad_setting", option=name, **facts)) from None
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, declared: Option) -> Any:
+    """Write a value as JSON and TOML hold it. A single name is written without a list."""
     if isinstance(value, Declared | Fixed):
         return value.to_dict()
     if isinstance(value, tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, Amount | Cap | Change | Duration | Steps):
+        is_one_name = declared.parse is one_or_more and len(value) == 1
+        return value[0] if is_one_name else [_plain(each, declared) for each in value]
+    if isinstance(value, Amount | Cap | Change | Duration | Steps | StrEnum):
         return str(value)
     return value

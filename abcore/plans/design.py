@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from abcore.plans import values as v
-from abcore.plans.declare import Declared, Stage, option
+from abcore.plans.declare import LateChange, PlanPart, Stage, plan_option
 from abcore.plans.limits import MAX_LOOKS
 from abcore.plans.schedule import Change, changes
 
@@ -12,41 +12,54 @@ STRATIFY = ("auto", "entry", "none")
 
 
 @dataclass(frozen=True, kw_only=True)
-class DesignPlan(Declared):
+class DesignPlan(PlanPart):
     """The control, the planned shares, and the groups of users to look at."""
 
-    by: str | tuple[str, ...] | None = option(
+    breakdowns: tuple[str, ...] = plan_option(
         v.one_or_more,
         "Segments",
         "Break the result down by a user attribute, as it stood at entry. Repeat for more.",
+        key="by",
+        default=(),
         metavar="COL",
         repeats=True,
         stage=Stage.READ,
+        late=LateChange.HARMLESS,
     )
-    cohort: int | None = option(
+    cohort: int | None = plan_option(
         v.Whole(1, MAX_LOOKS),
         "Frozen cohort",
         "Keep the users who entered in the first K periods, timed by their own age.",
         metavar="K",
         stage=Stage.MEASURE,
+        late=LateChange.SUSPECT,
     )
-    control: str | None = option(
-        v.text, "Control", "The arm that the others are compared with.", metavar="LABEL"
+    control: str | None = plan_option(
+        v.text,
+        "Control",
+        "The arm that the others are compared with.",
+        metavar="LABEL",
+        stage=Stage.JUDGE,
+        late=LateChange.SUSPECT,
     )
-    split: tuple[tuple[str, float], ...] = option(
+    split: tuple[tuple[str, float], ...] = plan_option(
         v.split,
         "Planned split",
         "The planned shares of users; a mismatch blocks the verdict.",
         default=(),
         metavar="A=9,B=1",
+        stage=Stage.JUDGE,
+        late=LateChange.HARMLESS,
     )
-    control_share: float | None = option(
+    control_share: float | None = plan_option(
         v.share(0, 1, strict=True, example="0.9 or 90%"),
         "Control's share",
         "The planned split without the arms' names: the other arms share the rest evenly.",
         metavar="S",
+        stage=Stage.JUDGE,
+        late=LateChange.HARMLESS,
     )
-    split_from: tuple[Change, ...] = option(
+    split_from: tuple[Change, ...] = plan_option(
         changes,
         "Planned changes of split",
         "For a ramp: the shares of new users from a date, time or period on.",
@@ -54,38 +67,40 @@ class DesignPlan(Declared):
         metavar="DATE:A=3,B=1",
         repeats=True,
         stage=Stage.MEASURE,
+        late=LateChange.HARMLESS,
     )
-    stratify: str = option(
+    stratify: str = plan_option(
         STRATIFY,
         "Compare within entry periods",
         "Compare users only with those who entered in the same period: wherever possible, joining "
         "periods with few users (auto); in every period (entry); or never (none).",
         default="auto",
         stage=Stage.MEASURE,
+        late=LateChange.SUSPECT,
     )
-    two_arm_users: str | None = option(
+    two_arm_users: str | None = plan_option(
         ("drop", "first"),
         "Users seen in several arms",
         "Keep each in the first arm (the default), or drop them.",
         stage=Stage.READ,
+        late=LateChange.HARMLESS,
     )
-    cluster: str | None = option(
+    cluster: str | None = plan_option(
         v.text,
         "Randomised by",
         "The account, shop or school that was randomised, if not the user; or 'none'.",
         metavar="COL",
         stage=Stage.READ,
+        late=LateChange.SUSPECT,
     )
-    all_users_listed: bool = option(
+    all_users_listed: bool = plan_option(
         v.flag,
         "Every user is listed",
         "The log holds all assigned users, although each starts with a positive outcome.",
         default=False,
+        stage=Stage.JUDGE,
+        late=LateChange.HARMLESS,
     )
-
-    @property
-    def breakdowns(self) -> tuple[str, ...]:
-        return v.as_tuple(self.by)
 
     @property
     def cluster_column(self) -> str | None:

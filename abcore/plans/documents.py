@@ -46,7 +46,7 @@ def read_document(document: Document) -> Mapping[str, Any]:
 
 
 def plan_settings(document: Mapping[str, Any]) -> dict[str, Any]:
-    """A plan's flat settings. Its primary metric may stand at the top or among `[[metrics]]`."""
+    """Flatten a plan's settings. Its primary metric may stand at the top or among `[[metrics]]`."""
     settings = {str(key).replace("-", "_"): value for key, value in document.items()}
     listed = settings.get("metrics")
     if not isinstance(listed, list):

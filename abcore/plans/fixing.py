@@ -20,7 +20,7 @@ _WANTED = "as abcore wrote it, with the time under 'at'. Take it out, or make th
 class Fixed:
     at: datetime
     settings: tuple[tuple[str, str | float], ...]
-    """Those of `FIXED_SETTINGS`, as they were then. The horizon is in days."""
+    """These are the values that `FIXED_SETTINGS` had then. The horizon is in days."""
 
     def in_looks(self, looks_in_a_week: int) -> dict[str, str | float]:
         """The settings, for an experiment that is looked at so often."""

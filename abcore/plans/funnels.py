@@ -27,7 +27,7 @@ class Steps:
 
 
 def as_typed(given: Any) -> Steps:
-    """From COL=A,B,C, or from a mapping of one column to its steps. There may be any number."""
+    """Read any number of steps from COL=A,B,C, or from a mapping of one column to its steps."""
     if isinstance(given, Mapping) and len(given) == 1:
         ((column, labels),) = given.items()
     else:

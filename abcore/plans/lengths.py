@@ -15,7 +15,7 @@ _EXACT = re.compile(r"\s*(\d{1,5})\s*(?:(h)(?:ours?)?|(d)(?:ays?)?)\s*", re.IGNO
 class Duration:
     count: int
     noun: str
-    """Either "hour" or "day"."""
+    """This is either "hour" or "day"."""
 
     @property
     def ticks(self) -> int:

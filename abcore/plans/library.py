@@ -62,7 +62,10 @@ def _chosen(metrics: Any, names: tuple[str, ...]) -> list[Any]:
 
 
 def _by_name(metrics: Any) -> dict[str, dict[str, Any]] | None:
-    """None unless they are a list of tables with names of their own, which the plan will say."""
+    """Index metrics by name.
+
+    It gives None unless each has its own, which parsing the plan will refuse.
+    """
     if not isinstance(metrics, list) or not all(isinstance(each, Mapping) for each in metrics):
         return None
     found = {str(each.get("name", "")): dict(each) for each in metrics}

@@ -10,26 +10,31 @@ from abcore.plans import caps, funnels
 from abcore.plans import values as v
 from abcore.plans.caps import Cap
 from abcore.plans.choices import COUNT_ANY_ROW, METRIC_KINDS
-from abcore.plans.declare import Declared, Stage, option
+from abcore.plans.declare import LateChange, PlanPart, Stage, plan_option
 from abcore.plans.funnels import Steps
 from abcore.plans.lengths import Length, LengthFrom
 from abcore.plans.values import Amount, Match
 
 PRE_EXPOSURE = "pre-exposure"
-"""In place of a covariate's column: the metric itself, over a user's rows before entry."""
+"""In place of a covariate's column, this means the metric itself over a user's rows before entry.
+"""
 
 TABLE_OPTIONS = ("table", "denominator_table", "trigger_table")
 
-_column = partial(option, stage=Stage.READ, metavar="COL")
-_shaping = partial(option, stage=Stage.MEASURE)
+_column = partial(plan_option, stage=Stage.READ, metavar="COL")
+_shaping = partial(plan_option, stage=Stage.MEASURE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Metric(Declared):
+class Metric(PlanPart):
     """What is measured, and which way is good."""
 
     table: str | None = _column(
-        v.text, "Table", "Of a plan with several tables, the one that is measured.", metavar="NAME"
+        v.text,
+        "Table",
+        "Of a plan with several tables, the one that is measured.",
+        metavar="NAME",
+        late=LateChange.SUSPECT,
     )
     value: tuple[str, ...] = _column(
         v.texts,
@@ -37,27 +42,34 @@ class Metric(Declared):
         "The outcome. Several columns are a wide panel, one a period.",
         default=(),
         metavar="COL[,COL]",
+        late=LateChange.SUSPECT,
     )
     event: Match | None = _column(
         v.match,
         "Event",
         "Count only matching rows as outcomes. COL=* counts filled cells.",
         metavar="COL=LABEL",
+        late=LateChange.SUSPECT,
     )
     denominator: str | None = _column(
-        v.text, "Denominator", "Compare a ratio of totals: a column, or COL=LABEL to count rows."
+        v.text,
+        "Denominator",
+        "Compare a ratio of totals: a column, or COL=LABEL to count rows.",
+        late=LateChange.SUSPECT,
     )
     denominator_table: str | None = _column(
         v.text,
         "Denominator's table",
         "The table of a ratio's denominator, if it is another. Without a column, its rows count.",
         metavar="NAME",
+        late=LateChange.SUSPECT,
     )
     funnel: Steps | None = _column(
         funnels.funnel,
         "Funnel's steps",
         "Count the users who pass these steps in order.",
         metavar="COL=A,B,C",
+        late=LateChange.SUSPECT,
     )
     trigger: Match | None = _column(
         v.match,
@@ -65,19 +77,31 @@ class Metric(Declared):
         "Users enter at their first matching row, and the rest are left out. The arm must have no "
         "effect on who gets that far.",
         metavar="COL=LABEL",
+        late=LateChange.SUSPECT,
     )
     trigger_table: str | None = _column(
-        v.text, "Trigger's table", "The table of the trigger, if it is another.", metavar="NAME"
+        v.text,
+        "Trigger's table",
+        "The table of the trigger, if it is another.",
+        metavar="NAME",
+        late=LateChange.SUSPECT,
     )
-    covariate: str | tuple[str, ...] | None = _column(
+    covariates: tuple[str, ...] = _column(
         v.one_or_more,
         "Covariate",
         "Reduce variance with numbers or labels known at entry, or with 'pre-exposure' rows.",
+        key="covariate",
+        default=(),
         metavar="COL[,COL]",
         repeats=True,
+        late=LateChange.SUSPECT,
     )
     kind: str | None = _shaping(
-        tuple(METRIC_KINDS), "Metric", "What each user's rows become.", key="metric"
+        tuple(METRIC_KINDS),
+        "Metric",
+        "What each user's rows become.",
+        key="metric",
+        late=LateChange.SUSPECT,
     )
     cap: Cap | None = _shaping(
         caps.cap,
@@ -85,56 +109,73 @@ class Metric(Declared):
         "Cap a user's value in a period at a number, or at a percentile of the non-zero values. "
         "LOW,HIGH limits both sides.",
         metavar="X|99.9%|LOW,HIGH",
+        late=LateChange.SUSPECT,
     )
     quantile: float | None = _shaping(
         v.share(0, 1, strict=True, example="0.5 for the median, or 95%"),
         "Percentile",
         "Compare the lowest value with this share at or below it.",
         metavar="Q",
+        late=LateChange.SUSPECT,
     )
     quantile_of: str = _shaping(
         ("users", "rows"),
         "Percentile of",
         "What is ranked: users' totals (the default), or single rows.",
         default="users",
+        late=LateChange.SUSPECT,
     )
     delay: Length | None = _shaping(
         LengthFrom(0),
         "Delay",
         "Leave out a user's first N periods, or hours or days. The window starts after them.",
         metavar="N|24h|7d",
+        late=LateChange.SUSPECT,
     )
     window: Length | None = _shaping(
         LengthFrom(1),
         "Window",
         "Count only a user's first N periods; or hours or days from the moment of entry.",
         metavar="N|24h|7d",
+        late=LateChange.SUSPECT,
     )
     complete_windows: bool = _shaping(
         v.flag,
         "Complete windows only",
         "Count a user only once the window has ended.",
         default=False,
+        late=LateChange.SUSPECT,
     )
-    margin: Amount | None = option(
+    margin: Amount | None = plan_option(
         v.amount(1e6, "0.5 or 2%"),
         "Margin",
         "The smallest difference that matters: a lift (2%) or an absolute amount (0.5).",
         metavar="2%|0.5",
+        stage=Stage.JUDGE,
+        late=LateChange.SUSPECT,
     )
-    lower_is_better: bool | None = option(
+    lower_is_better: bool | None = plan_option(
         v.flag,
         "Lower is better",
         "A fall in the metric is good. It is known for names such as churn, latency and revenue.",
+        stage=Stage.JUDGE,
+        late=LateChange.SUSPECT,
     )
-    name: str | None = option(
-        v.text, "Metric's name", "What the scorecard calls the metric.", metavar="TEXT"
+    name: str | None = plan_option(
+        v.text,
+        "Metric's name",
+        "What the scorecard calls the metric.",
+        metavar="TEXT",
+        stage=Stage.JUDGE,
+        late=LateChange.HARMLESS,
     )
-    role: str = option(
+    role: str = plan_option(
         ("guardrail", "info"),
         "Role",
         "A guardrail must be shown safe before shipping.",
         default="info",
+        stage=Stage.JUDGE,
+        late=LateChange.SUSPECT,
     )
 
     @classmethod
@@ -150,12 +191,8 @@ class Metric(Declared):
         return bool(self.value or self.event or self.funnel)
 
     @property
-    def covariates(self) -> tuple[str, ...]:
-        return v.as_tuple(self.covariate)
-
-    @property
     def tables(self) -> dict[str, str]:
-        """Those that it names, by their options."""
+        """This holds the tables that the metric names, under the options that name them."""
         named = {name: getattr(self, name) for name in TABLE_OPTIONS}
         return {option: name for option, name in named.items() if name}
 
@@ -178,10 +215,10 @@ class Metric(Declared):
 
     @property
     def called(self) -> str:
-        """In a message."""
+        """This is what a message calls the metric."""
         return quoted(self.name) if self.name else "the metric"
 
     @property
     def sign(self) -> int:
-        """Times a difference, it gives the gain."""
+        """A difference times this sign is a gain."""
         return -1 if self.lower_is_better else 1

@@ -1,22 +1,30 @@
 """A whole plan, and the one place where flat flags, keywords and file keys map onto its parts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from abcore.base.figures import quoted
 from abcore.messages import refusal
 from abcore.plans.data import DataPlan
 from abcore.plans.decision import DecisionPlan
-from abcore.plans.declare import Declared, Option, Stage, known_settings, option, parsed
+from abcore.plans.declare import (
+    LateChange,
+    PlanOption,
+    PlanPart,
+    Stage,
+    known_settings,
+    parsed,
+    plan_option,
+)
 from abcore.plans.design import DesignPlan
 from abcore.plans.limits import MAX_METRICS
 from abcore.plans.metric import Metric
-from abcore.plans.tables import TablePlan, named_tables, written_tables
+from abcore.plans.tables import ASSIGNMENTS, EVENTS, Role, TablePlan, named_tables, written_tables
 from abcore.plans.values import NO_COLUMN
 
 T = TypeVar("T")
-Part = TypeVar("Part", bound=Declared)
+Part = TypeVar("Part", bound=PlanPart)
 _MAY_BE_NONE = (
     *("funnel", "trigger", "denominator", "covariate", "by"),
     *("cap", "quantile", "delay", "window"),
@@ -79,47 +87,133 @@ def as_primary(settings: Mapping[str, T]) -> dict[str, T]:
     return {"metric_name" if key == "name" else key: value for key, value in kept.items()}
 
 
-PARTS: dict[str, dict[str, Option]] = {
-    "data": DataPlan.options(),
-    "metric": as_primary(Metric.options()),
-    "design": DesignPlan.options(),
-    "decision": DecisionPlan.options(),
+PARTS: dict[str, dict[str, PlanOption]] = {
+    "data": DataPlan.plan_options(),
+    "metric": as_primary(Metric.plan_options()),
+    "design": DesignPlan.plan_options(),
+    "decision": DecisionPlan.plan_options(),
 }
-"""Each part's options by flat name. Those of "metric" are the primary metric's."""
+"""This holds each part's options by flat name. Those of "metric" are the primary metric's."""
 
 OPTIONS = {name: each for part in PARTS.values() for name, each in part.items()}
-"""Everything that a flat plan may hold."""
-OPTIONS["metrics"] = option(
+"""This holds every option that a flat plan may have."""
+OPTIONS["metrics"] = plan_option(
     _further_metrics,
     "Other metrics",
     "Guardrails and informational metrics.",
     default=(),
     stage=Stage.READ,
+    late=LateChange.SUSPECT,
 ).metadata["option"]
-OPTIONS["tables"] = option(
+OPTIONS["tables"] = plan_option(
     named_tables,
     "Tables",
     "Where the data are, if in several places.",
     default=(),
     stage=Stage.OPEN,
+    late=LateChange.SUSPECT,
 ).metadata["option"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    """All that the user asked for. Whatever is left out is guessed from the data."""
+class AnyPlan:
+    """The parts that a `Plan` and a `ResolvedPlan` both have."""
 
     data: DataPlan = field(default_factory=DataPlan)
     metrics: tuple[Metric, ...] = (Metric(role="primary"),)
-    """The primary metric, then the others."""
+    """The primary metric comes first."""
     design: DesignPlan = field(default_factory=DesignPlan)
     decision: DecisionPlan = field(default_factory=DecisionPlan)
     tables: tuple[TablePlan, ...] = ()
-    """With none, the data are one log, and perhaps its assignments."""
+    """These are the tables that the user named. The plan of a plain log names none."""
+
+    @property
+    def primary(self) -> Metric:
+        return self.metrics[0]
+
+    @property
+    def further(self) -> tuple[Metric, ...]:
+        return self.metrics[1:]
+
+    @property
+    def is_of_a_log(self) -> bool:
+        """Whether the plan speaks of one log, with flags for its columns, and names no tables."""
+        return not self.tables
+
+    def tables_among(self, given: Collection[str]) -> tuple[TablePlan, ...]:
+        """List the plan's tables. A log has `events`, and `assignments` if those were given."""
+        events = TablePlan(name=EVENTS, sheets=self.data.sheets)
+        assignments = TablePlan(name=ASSIGNMENTS, role=Role.ASSIGNMENTS)
+        return self.tables or ((events, assignments) if ASSIGNMENTS in given else (events,))
+
+    def table(self, name: str) -> TablePlan:
+        return next(each for each in self.tables_among([name]) if each.name == name)
+
+    def of_table(self, name: str) -> Self:
+        """Give the plan with that table's own reading options in force."""
+        return replace(self, data=self.table(name).reading(self.data))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the flat settings that differ from their defaults, as `Plan.parse` reads them."""
+        flat = as_primary(self.primary.to_dict())
+        for part in (self.data, self.design, self.decision):
+            flat |= part.to_dict()
+        if self.tables:
+            flat["tables"] = written_tables(self.tables)
+        if self.further:
+            flat["metrics"] = [_written(metric) for metric in self.further]
+        return flat
+
+    def differs_from(self, other: "AnyPlan") -> bool:
+        """Whether any setting differs, other than a file's folder or the record of fixing."""
+        own, theirs = (each.without_folders().with_decision(fixed=None) for each in (self, other))
+        return own.to_dict() != theirs.to_dict()
+
+    def up_to(self, stage: Stage) -> list[dict[str, Any]]:
+        """Give all that the stages up to this one depend on. Equal values give equal results."""
+        parts = (self.data, self.design, self.decision, *self.metrics, *self.tables)
+        return [part.fields_up_to(stage) for part in parts]
+
+    def without_folders(self) -> Self:
+        """Leave out this machine's paths, for those who need not know them."""
+        return replace(self, tables=tuple(each.without_folder() for each in self.tables))
+
+    def without_queries(self) -> Self:
+        """Leave out the tables' SQL, for whatever may be forwarded."""
+        return replace(self, tables=tuple(each.without_query() for each in self.tables))
+
+    def with_primary(self, **fields: Any) -> Self:
+        return replace(self, metrics=(replace(self.primary, **fields), *self.further))
+
+    def with_data(self, **fields: Any) -> Self:
+        return replace(self, data=replace(self.data, **fields))
+
+    def with_design(self, **fields: Any) -> Self:
+        return replace(self, design=replace(self.design, **fields))
+
+    def with_decision(self, **fields: Any) -> Self:
+        return replace(self, decision=replace(self.decision, **fields))
+
+    def changed(self, **changes: Any) -> "Plan":
+        """Ask for the same with some flat settings changed.
+
+        None clears a setting, and for some settings so does "none".
+        """
+        before = self.to_dict()
+        changes |= {name: None for name in _MAY_BE_NONE if _says_none(changes.get(name))}
+        settings = before | dict.fromkeys(_displaced(before, changes)) | changes
+        if _kind_settings(settings) != _kind_settings(before) and "metric" not in changes:
+            settings["metric"] = None  # The kind of metric comes and goes with them.
+        return Plan.parse(settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(AnyPlan):
+    """What the user asked for. Whatever it leaves out is yet to be guessed from the data."""
 
     @staticmethod
     def parse(given: Mapping[str, Any]) -> "Plan":
-        """From flat settings, as flags, keywords, forms and files give them."""
+        """Check flat settings, as flags, keywords, forms and files give them."""
         settings = known_settings(given, OPTIONS)
 
         def part(name: str) -> dict[str, Any]:
@@ -138,98 +232,55 @@ class Plan:
             tables=named_tables(settings.get("tables", {})),
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        """The flat settings that differ from their defaults, as `parse` reads them."""
-        flat = as_primary(self.primary.to_dict())
-        for part in (self.data, self.design, self.decision):
-            flat |= part.to_dict()
-        if self.tables:
-            flat["tables"] = written_tables(self.tables)
-        if self.further:
-            flat["metrics"] = [_written(metric) for metric in self.further]
-        return flat
 
-    def document(self) -> dict[str, Any]:
-        """As a file keeps it: read the same way later, even if the default method changes."""
-        return self.pinned().to_dict() | {"method": self.decision.method}
+@dataclass(frozen=True, kw_only=True)
+class ResolvedPlan(AnyPlan):
+    """A plan with its guesses made, and its names spelt as the data spell them.
 
-    @property
-    def primary(self) -> Metric:
-        return self.metrics[0]
+    Reading resolves the columns, aggregating the metrics' kinds, and evaluating the control and
+    the directions. What is absent here is truly absent: a metric without a value counts rows.
+    """
 
-    @property
-    def further(self) -> tuple[Metric, ...]:
-        return self.metrics[1:]
+    @staticmethod
+    def of(plan: AnyPlan) -> "ResolvedPlan":
+        """Take a plan in which nothing is left to guess."""
+        return ResolvedPlan(**vars(plan))
 
-    def changed(self, **changes: Any) -> "Plan":
-        """With some flat settings changed. None clears one, and for some so does "none"."""
-        before = self.to_dict()
-        changes |= {name: None for name in _MAY_BE_NONE if _says_none(changes.get(name))}
-        settings = before | dict.fromkeys(_displaced(before, changes)) | changes
-        if _kind_settings(settings) != _kind_settings(before) and "metric" not in changes:
-            settings["metric"] = None  # The kind of metric comes and goes with them.
-        return Plan.parse(settings)
-
-    def table(self, name: str) -> TablePlan:
-        """A log and its assignments have no names, and say nothing of their own."""
-        return next((each for each in self.tables if each.name == name), TablePlan())
-
-    def of_table(self, name: str) -> "Plan":
-        """With that table's own reading options."""
-        return replace(self, data=self.table(name).reading(self.data)) if self.tables else self
-
-    def without_folders(self) -> "Plan":
-        """For those who need not know this machine's paths."""
-        return replace(self, tables=tuple(each.without_folder() for each in self.tables))
-
-    def without_queries(self) -> "Plan":
-        """For whatever may be forwarded."""
-        return replace(self, tables=tuple(each.without_query() for each in self.tables))
-
-    def with_primary(self, **fields: Any) -> "Plan":
-        return replace(self, metrics=(replace(self.primary, **fields), *self.further))
-
-    def with_data(self, **fields: Any) -> "Plan":
-        return replace(self, data=replace(self.data, **fields))
-
-    def with_design(self, **fields: Any) -> "Plan":
-        return replace(self, design=replace(self.design, **fields))
-
-    def with_decision(self, **fields: Any) -> "Plan":
-        return replace(self, decision=replace(self.decision, **fields))
-
-    def pinned(self) -> "Plan":
-        """Of a plan whose guesses are made: the same, such that a later file is read the same way.
-
-        A plan that counts rows names no value, and that must be said rather than guessed again.
-        """
-        if self.data.summary:
-            return self
+    @staticmethod
+    def parse(settings: Mapping[str, Any]) -> "ResolvedPlan":
+        """Read back what `document` or `to_dict` wrote."""
+        plan = ResolvedPlan.of(Plan.parse(settings))
         metrics = (
-            each if each.names_outcome else replace(each, value=(NO_COLUMN,))
+            replace(each, value=()) if each.value == (NO_COLUMN,) else each for each in plan.metrics
+        )
+        return replace(plan, metrics=tuple(metrics))
+
+    def restated(self) -> Plan:
+        """Ask for exactly this plan, so that a later file is read the same way."""
+        metrics = (
+            each if each.names_outcome or self.data.summary else replace(each, value=(NO_COLUMN,))
             for each in self.metrics
         )
-        return replace(self, metrics=tuple(metrics))
+        return replace(Plan(**vars(self)), metrics=tuple(metrics))
 
-    def up_to(self, stage: Stage) -> list[dict[str, Any]]:
-        """All that the stages up to this one depend on, to tell whether a change touches them."""
-        parts = (self.data, self.design, self.decision, *self.metrics, *self.tables)
-        return [part.fields_up_to(stage) for part in parts]
+    def changed(self, **changes: Any) -> Plan:
+        """Ask for a changed plan, in which all that was guessed so far stands."""
+        return ResolvedPlan.of(super().changed(**changes)).restated()
 
-    def differs(self, other: "Plan", stage: Stage) -> bool:
-        """Whether going from one to the other means doing this stage again."""
-        return self.up_to(stage) != other.up_to(stage)
+    def document(self) -> dict[str, Any]:
+        """Give the settings for a plan file. It names the method, whose default may change."""
+        return self.restated().to_dict() | {"method": self.decision.method}
 
-    def taking(self, other: "Plan", stage: Stage) -> "Plan":
-        """This plan, with the other's settings up to a stage. Both have the same parts."""
+    def under(self, asked: Plan, *, after: Stage) -> "ResolvedPlan":
+        """Take the later stages' options from a plan that agrees with this one up to `after`."""
 
-        def merged(own: Part, theirs: Part) -> Part:
-            return replace(own, **theirs.fields_up_to(stage))
+        def merged(own: Part, wanted: Part) -> Part:
+            return replace(wanted, **own.fields_up_to(after))
 
-        return Plan(
-            data=merged(self.data, other.data),
-            metrics=tuple(merged(*both) for both in zip(self.metrics, other.metrics, strict=True)),
-            design=merged(self.design, other.design),
-            decision=merged(self.decision, other.decision),
-            tables=tuple(merged(*both) for both in zip(self.tables, other.tables, strict=True)),
+        return ResolvedPlan(
+            data=merged(self.data, asked.data),
+            metrics=tuple(merged(*both) for both in zip(self.metrics, asked.metrics, strict=True)),
+            design=merged(self.design, asked.design),
+            decision=merged(self.decision, asked.decision),
+            tables=tuple(merged(*both) for both in zip(self.tables, asked.tables, strict=True)),
         )

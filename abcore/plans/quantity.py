@@ -19,14 +19,20 @@ class Quantity:
     metrics that want the same number share it."""
 
     columns: tuple[str, ...] = ()
-    """With none, each row counts 1. Several are a wide panel, one column a period. A name that is
-    no column but reads COL=LABEL counts the matching rows."""
+    """These columns hold the number.
+
+    With none, each row counts 1. Several are a wide panel, one column a period. A name that is no
+    column but reads COL=LABEL counts the matching rows.
+    """
     rows: Match | None = None
     """Only these rows have a number."""
     timing: Timing = Timing.OUTCOME
     table: str | None = None
-    """Of a plan with several. What is known at entry may be in any."""
+    """This names the table, if the plan has several.
+
+    What is known at entry may be in any of them.
+    """
     steps: Steps | None = None
-    """In place of columns: a row's number is that of its step, from 1."""
+    """If a funnel's steps stand in place of columns, a row's number is that of its step, from 1."""
     is_grouping: bool = False
     """It only sorts users into segments, so no cell of it can cost a row its place."""

@@ -198,11 +198,11 @@ class Spec(Declared):
 
     @staticmethod
     def read(document: Document) -> "Spec":
-        """From a file or a mapping. Messages call each setting by its key."""
+        """Read a spec from a file or a mapping. Messages call each setting by its key."""
         return Spec.parse(read_document(document), called=str)
 
     def document(self) -> dict[str, Any]:
-        """As a user would write it, with the defaults that decide the runs spelt out."""
+        """Write the spec as a user would, with the defaults that decide the runs spelt out."""
         world: dict[str, Any] = self.world.to_dict() | {"periods": self.world.periods}
         world |= {name: dict(world[name]) for name in ("means", "split") if name in world}
         strategies = [each.to_dict() for each in self.strategy]

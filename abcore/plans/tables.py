@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -10,13 +11,23 @@ from abcore.base.figures import quoted
 from abcore.messages import refusal
 from abcore.plans import values as v
 from abcore.plans.data import DataPlan
-from abcore.plans.declare import Declared, Stage, option
+from abcore.plans.declare import LateChange, PlanPart, Stage, plan_option
 from abcore.plans.limits import MAX_TABLES
 from abcore.plans.values import Match
 
-ROLES = ("events", "assignments", "attributes")
+
+class Role(StrEnum):
+    """What a table's rows are, in the order in which tables are read."""
+
+    EVENTS = "events"
+    ATTRIBUTES = "attributes"
+    ASSIGNMENTS = "assignments"
+
+
+EVENTS, ASSIGNMENTS = Role.EVENTS.value, Role.ASSIGNMENTS.value
+"""A plain log and its assignments are read as two tables of these names."""
 _SOURCE = ("file", "connection", "table", "query", "columns")
-_opening = partial(option, stage=Stage.OPEN)
+_opening = partial(plan_option, stage=Stage.OPEN)
 
 
 def _no_url(given: Any) -> str:
@@ -26,10 +37,11 @@ def _no_url(given: Any) -> str:
     return v.text(given)
 
 
-def _as_in_any_plan(name: str, *, default: Any = None) -> Any:
-    """A reading option. Left out, the plan's own holds."""
-    own = DataPlan.options()[name]
-    return option(own.choices or own.parse, own.title, own.help, default=default, stage=own.stage)
+def _as_in_any_plan(name: str, *, late: LateChange) -> Any:
+    """Declare a table's own version of a reading option. Left out, the plan's holds."""
+    own = DataPlan.plan_options()[name]
+    more = {"default": own.default, "key": own.key, "stage": own.stage, "late": late}
+    return plan_option(own.choices or own.parse, own.title, own.help, **more)
 
 
 def _lookback(given: Any) -> int | str:
@@ -40,44 +52,68 @@ def _lookback(given: Any) -> int | str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TablePlan(Declared):
-    name: str = _opening(v.text, "Name", "What metrics call the table.", default="")
+class TablePlan(PlanPart):
+    name: str = _opening(
+        v.text, "Name", "What metrics call the table.", default="", late=LateChange.HARMLESS
+    )
     role: str = _opening(
-        ROLES,
+        ("events", "assignments", "attributes"),
         "Role",
         "Events are what users did; assignments say who is in which arm; attributes have one row "
         "a user, for segments, covariates and clusters.",
-        default="events",
+        default=Role.EVENTS,
+        late=LateChange.SUSPECT,
     )
-    file: str | None = _opening(_no_url, "File", "A file, a folder, or a SQLite or DuckDB file.")
-    connection: str | None = _opening(_no_url, "Connection", "The name of a database connection.")
-    table: str | None = _opening(v.text, "Table", "A table or a view of the database.")
-    query: str | None = _opening(v.text, "Query", "One SELECT statement.")
-    columns: tuple[str, ...] = _opening(v.texts, "Columns", "Fetch only these.", default=())
-    lookback: int | str = option(
+    file: str | None = _opening(
+        _no_url, "File", "A file, a folder, or a SQLite or DuckDB file.", late=LateChange.HARMLESS
+    )
+    connection: str | None = _opening(
+        _no_url, "Connection", "The name of a database connection.", late=LateChange.HARMLESS
+    )
+    table: str | None = _opening(
+        v.text, "Table", "A table or a view of the database.", late=LateChange.SUSPECT
+    )
+    query: str | None = _opening(v.text, "Query", "One SELECT statement.", late=LateChange.SUSPECT)
+    columns: tuple[str, ...] = _opening(
+        v.texts, "Columns", "Fetch only these.", default=(), late=LateChange.HARMLESS
+    )
+    lookback: int | str = plan_option(
         _lookback,
         "Lookback",
         "Give a number of days only if rows older than that never change. A refresh then asks for "
         "those days alone.",
         default="all",
+        stage=Stage.JUDGE,
+        late=LateChange.HARMLESS,
     )
-    timeout: float = option(
-        v.number(0, 86_400, strict=True), "Timeout", "Seconds that a query may take.", default=600.0
+    timeout: float = plan_option(
+        v.number(0, 86_400, strict=True),
+        "Timeout",
+        "Seconds that a query may take.",
+        default=600.0,
+        stage=Stage.JUDGE,
+        late=LateChange.HARMLESS,
     )
-    user: tuple[str, ...] = _as_in_any_plan("user", default=())
-    time: str | None = _as_in_any_plan("time")
-    arm: str | None = _as_in_any_plan("arm")
-    where: tuple[Match, ...] = _as_in_any_plan("where", default=())
-    timezone: str | None = option(
-        v.zone, "Its time zone", "That of its times without an offset.", stage=Stage.READ
+    user: tuple[str, ...] = _as_in_any_plan("user", late=LateChange.SUSPECT_ONCE_STATED)
+    time: str | None = _as_in_any_plan("time", late=LateChange.SUSPECT_ONCE_STATED)
+    arm: str | None = _as_in_any_plan("arm", late=LateChange.HARMLESS)
+    where: tuple[Match, ...] = _as_in_any_plan("where", late=LateChange.SUSPECT)
+    timezone: str | None = plan_option(
+        v.zone,
+        "Its time zone",
+        "That of its times without an offset.",
+        stage=Stage.READ,
+        late=LateChange.SUSPECT,
     )
-    date_order: str | None = _as_in_any_plan("date_order")
-    decimal: str | None = _as_in_any_plan("decimal")
-    currency: str | None = _as_in_any_plan("currency")
-    sheet: str | tuple[str, ...] | None = _as_in_any_plan("sheet")
-    encoding: str | None = _as_in_any_plan("encoding")
-    skip_bad_rows: bool = _as_in_any_plan("skip_bad_rows", default=False)
-    drop_duplicates: bool | None = _as_in_any_plan("drop_duplicates")
+    date_order: str | None = _as_in_any_plan("date_order", late=LateChange.HARMLESS)
+    decimal: str | None = _as_in_any_plan("decimal", late=LateChange.HARMLESS)
+    currency: str | None = _as_in_any_plan("currency", late=LateChange.SUSPECT)
+    sheets: tuple[str, ...] = _as_in_any_plan("sheet", late=LateChange.HARMLESS)
+    encoding: str | None = _as_in_any_plan("encoding", late=LateChange.HARMLESS)
+    skip_bad_rows: bool = _as_in_any_plan("skip_bad_rows", late=LateChange.HARMLESS)
+    drop_duplicates: bool | None = _as_in_any_plan(
+        "drop_duplicates", late=LateChange.SUSPECT_ONCE_STATED
+    )
 
     @property
     def source(self) -> tuple[object, ...]:
@@ -97,7 +133,7 @@ class TablePlan(Declared):
             own["drop_duplicates"] = self.drop_duplicates
         if self.connection and not self.decimal:
             own["decimal"] = None  # That is for files: a database writes numbers one way.
-        return replace(data, sheet=self.sheet, **own)
+        return replace(data, sheets=self.sheets, **own)
 
     def without_query(self) -> "TablePlan":
         """A query may name people or hold a secret. What replaces it is no SQL, and cannot run."""
@@ -113,7 +149,7 @@ def named_tables(given: Any) -> tuple[TablePlan, ...]:
     if len(given) > MAX_TABLES:
         raise refusal("too_many_tables", limit=MAX_TABLES)
     tables = tuple(_named_table(str(name), settings) for name, settings in given.items())
-    if len(assigning := [each.name for each in tables if each.role == "assignments"]) > 1:
+    if len(assigning := [each.name for each in tables if each.role == Role.ASSIGNMENTS]) > 1:
         raise refusal("several_assignments", names=assigning)
     return tables
 
@@ -129,5 +165,5 @@ def _named_table(name: str, settings: Mapping[str, Any]) -> TablePlan:
 
 
 def written_tables(tables: tuple[TablePlan, ...]) -> dict[str, dict[str, Any]]:
-    """As a plan file has them."""
+    """Write tables as a plan file has them."""
     return {each.name: replace(each, name="").to_dict() for each in tables}

@@ -17,7 +17,7 @@ from abcore.base.zones import require_known
 
 Parser = Callable[[Any], Any]
 NO_COLUMN = "none"
-"""In place of a column's name: there is no such column, and none is to be guessed."""
+"""In place of a column's name, this says that there is no such column and none is to be guessed."""
 
 
 class Match(NamedTuple):
@@ -63,15 +63,9 @@ def texts(given: Any) -> tuple[str, ...]:
     return tuple(text(each) for each in _listed(given))
 
 
-def one_or_more(given: Any) -> str | tuple[str, ...] | None:
-    """One stays a text, as plans have always held it."""
-    found = texts(given)
-    return found if len(found) > 1 else next(iter(found), None)
-
-
-def as_tuple(held: str | tuple[str, ...] | None) -> tuple[str, ...]:
-    """What `one_or_more` gave."""
-    return (held,) if isinstance(held, str) else held or ()
+def one_or_more(given: Any) -> tuple[str, ...]:
+    """Parse names as `texts` does, for an option that is usually given one and written as one."""
+    return texts(given)
 
 
 def flag(given: Any) -> bool:
@@ -190,7 +184,7 @@ def named_values(given: Any) -> tuple[tuple[str, str], ...]:
 
 
 def weights(given: Any) -> tuple[tuple[str, float], ...]:
-    """Of different arms. Some may be 0, but not all."""
+    """Parse the weights of different arms. Some may be 0, but not all."""
     found = tuple(
         (arm, number(0, 1e12)(weight.removesuffix("%"))) for arm, weight in named_values(given)
     )

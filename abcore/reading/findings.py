@@ -10,7 +10,7 @@ from abcore.messages import Note, note, question, say
 from abcore.messages.notes import Level
 from abcore.parsing.labels import fold_label
 from abcore.parsing.words import mentions
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.plans.values import NO_COLUMN
 from abcore.rows.extraction import Extraction
 from abcore.rows.scan import Scanner
@@ -30,7 +30,7 @@ _MOST_IN_SEVERAL_ARMS = 0.05
 _FEW = 0.01
 
 
-def unknown_arms(plan: Plan, scanner: Scanner) -> Iterator[Note]:
+def unknown_arms(plan: AnyPlan, scanner: Scanner) -> Iterator[Note]:
     for label in plan.data.exclude_arm:
         if fold_label(label) not in scanner.arms.codes and label.lower() != "null":
             yield note("unknown_arm", label=label)
@@ -61,7 +61,7 @@ def of_files(tables: Sequence[Table]) -> Iterator[Note]:
         yield note("trimmed_copy", level="info")
 
 
-def several_arms(tally: Tally, plan: Plan) -> Iterator[Note]:
+def several_arms(tally: Tally, plan: AnyPlan) -> Iterator[Note]:
     """Only users who come back can change arm, so leaving them out takes the most active.
 
     Most of them belong to the largest arm, and yet the smallest loses as many. So their number is
@@ -156,7 +156,7 @@ def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> It
     unmatched = tally.ledger.of_table(0)[Reason.NO_ARM]
     if not events.assigns and unmatched > _MOST_UNMATCHED * events.table.rows:
         # A company's own tables hold all its users, and an experiment may take in few of them.
-        level: Level = "info" if layout.has_names else "warning"
+        level: Level = "warning" if layout.plan.is_of_a_log else "info"
         yield note("unmatched_events", level=level, events=unmatched)
     others = [column for column in events.table.columns if column != events.time]
     exposures = [each for each in others if mentions(each, ("expos", "assign"))]

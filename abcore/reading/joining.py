@@ -24,6 +24,8 @@ def _some_ids(laid: TableLayout) -> list[str]:
 
 def require_alike_ids(layout: Layout) -> None:
     """Where one table has 00123 and another 123, the longer ids match and the rest are lost."""
+    if len(layout.tables) == 1:
+        return
     by_table = {laid.table.key: _some_ids(laid) for laid in layout.tables if laid.user}
     for name, own in by_table.items():
         padded = {int(each): each for each in own if _PADDED.fullmatch(each) and len(each) < 40}

@@ -10,6 +10,7 @@ from abcore.base.timeline import DAY, Timeline
 from abcore.messages import Message, Note, say
 from abcore.messages.errors import about_table
 from abcore.metrics.kinds import quantities_of
+from abcore.plans.tables import Role
 from abcore.reading import findings, joining, requirements
 from abcore.reading.money import currency_notes
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
@@ -24,9 +25,7 @@ from abcore.rows.scan import Scanner
 from abcore.rows.shards import Rows, Shards
 from abcore.schema.layout import Layout
 from abcore.schema.matching import filters_on
-from abcore.schema.several import unflattened
 from abcore.schema.trackers import tracker_of
-from abcore.sources.table import Role
 from abcore.users.events import EventLog
 from abcore.users.groups import Groups, arms_of, labels_of
 from abcore.users.membership import with_users_clusters
@@ -34,13 +33,12 @@ from abcore.users.resolve import EntryRules, resolve
 from abcore.users.tally import Tally
 
 _SCAN_SHARE = 0.7
-"""Of the time that reading takes."""
+"""The scan takes about this share of the time that reading takes."""
 
 
 def read_log(layout: Layout, progress: Progress, *, needs_arms: bool, lists_rows: bool) -> Reading:
     """Stray rows are known only once all are read, so a log that has some is read twice."""
-    if layout.has_names:
-        joining.require_alike_ids(layout)
+    joining.require_alike_ids(layout)
     extraction = replace(prepare(layout, quantities_of(layout.plan)), lists_rows=lists_rows)
     reading, tally = _read(extraction, progress, needs_arms)
     log = reading.data
@@ -71,10 +69,9 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         tally.merge(own)
         progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * done / len(shards), "Matching rows to users")
     tally.ledger.merge(scanner.ledger)
-    if layout.has_names:
-        notes += joining.check_joins(layout, tally)
+    notes += joining.check_joins(layout, tally)
     requirements.check_clusters(tally, plan)
-    requirements.check_users(arms, tally, plan, needs_arms)
+    requirements.check_users(arms, tally, layout, needs_arms)
     notes += requirements.check_outcomes(layout, tally)
 
     timeline = _timeline(layout, rules, tally, scanner)
@@ -85,8 +82,7 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
     notes += findings.time_formats(extraction)
     notes += findings.repeats(layout, tally)
     notes += arms.notes
-    if layout.has_names:
-        notes += joining.short_tables(layout, scanner, timeline)
+    notes += joining.short_tables(layout, scanner, timeline)
     notes += findings.several_arms(tally, plan)
     notes += findings.cluster_notes(layout, tally)
     notes += findings.user_notes(layout, tally, timeline)
@@ -113,7 +109,7 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
     )
     reading = Reading(
         data=log,
-        plan=unflattened(plan).with_data(every=timeline.unit if timeline.is_dated else None),
+        plan=plan.with_data(every=timeline.unit if timeline.is_dated else None),
         guessed=guessed,
         account=tally.ledger.account(extraction.tables, tally.used),
         notes=tuple(notes),
@@ -121,7 +117,7 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
         tables=extraction.tables,
         extraction=extraction,
         rows_by_period={
-            layout.tables[number].table.key or str(layout.tables[number].table.role): dict(own)
+            layout.tables[number].table.key: dict(own)
             for number, own in tally.rows_by_table.items()
         },
         needed_places=np.concatenate(tally.needed_places) if rules.lists_rows else None,
@@ -131,14 +127,12 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
 
 
 def _bad_rows(layout: Layout, scanner: Scanner) -> list[Note]:
-    """Each named table answers for its own, so that a large one cannot hide a small one's."""
+    """Each table answers for its own, so that a large one cannot hide a small one's."""
     tables = [each.table for each in layout.tables]
-    if not layout.has_names:
-        return check_bad_rows(scanner.ledger, tables, layout.plan)
     notes = []
     for number, laid in enumerate(layout.tables):
         plan = layout.plan.of_table(laid.table.key).with_data(user=laid.user, time=laid.time)
-        with about_table(laid.table.key):
+        with about_table(laid.table.given_name):
             notes += check_bad_rows(scanner.ledger.only(number), tables, plan, [laid.table])
     return notes
 

@@ -6,16 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from abcore.messages import Note, note, question, refusal, suggestion
-from abcore.metrics.kinds import kind_of
 from abcore.parsing.cells import literal
 from abcore.parsing.labels import ANY, BLANK, fold, is_blank, without_missing
-from abcore.plans.plan import Plan
 from abcore.plans.values import Match
 from abcore.schema.currencies import currency_columns, is_money
 from abcore.schema.layout import Layout, TableLayout
 from abcore.schema.matching import filters_on, passes
 
-_MIXED = "mixed_currencies"
 _SIGNS = {"$": "usd", "€": "eur", "£": "gbp"}
 _FEW_BLANKS = 0.05
 
@@ -71,7 +68,10 @@ def _of_users(layout: Layout) -> Iterator[Note]:
 
 
 def _currencies(layout: Layout, laid: TableLayout, value: str, column: str) -> list[str]:
-    """Those of the rows that have an amount. Many without one may be in the home currency."""
+    """List the currencies of the rows that have an amount.
+
+    Many without one may be in the home currency.
+    """
     table, rows = laid.table, Counter[str]()
     where = filters_on(table, layout.plan)
     for part in table.parts:
@@ -87,13 +87,3 @@ def _currencies(layout: Layout, laid: TableLayout, value: str, column: str) -> l
     if rows[BLANK] < _FEW_BLANKS * rows.total():
         del rows[BLANK]
     return sorted(+rows, key=lambda currency: (-rows[currency], currency))
-
-
-def that_matter(notes: Sequence[Note], plan: Plan) -> tuple[Note, ...]:
-    """Whether a user bought at all is the same in any currency."""
-    amounts = {
-        name for metric in plan.metrics if not kind_of(metric).is_rate for name in metric.value
-    }
-    return tuple(
-        each for each in notes if each.code != _MIXED or each.said.facts["value"] in amounts
-    )

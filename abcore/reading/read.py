@@ -6,6 +6,7 @@ from dataclasses import replace
 from abcore.base.progress import Progress, no_progress
 from abcore.messages import refusal
 from abcore.plans.plan import Plan
+from abcore.plans.tables import Role
 from abcore.reading.findings import of_files
 from abcore.reading.log import read_log
 from abcore.reading.result import Reading
@@ -14,10 +15,10 @@ from abcore.schema import vocabulary as words
 from abcore.schema.currencies import currency_columns
 from abcore.schema.experiments import experiment_columns
 from abcore.schema.layout import lay_out
-from abcore.schema.several import flattened
+from abcore.schema.several import as_one_table
 from abcore.schema.summary_columns import summary_columns
 from abcore.sources.spark import sample_every_label, sent_to_spark
-from abcore.sources.table import Role, Table, with_care
+from abcore.sources.table import Table, with_care
 
 
 def read(
@@ -30,26 +31,24 @@ def read(
 ) -> Reading:
     """The events come first among the tables. `lists_rows` asks for `Reading.needed_places`."""
     is_in_spark = any(table.is_in_spark for table in tables)
-    if is_in_spark and plan.tables:
+    if is_in_spark:
         frames = (part.spark_frame for table in tables for part in table.parts)
         session = next(each for each in frames if each is not None).sparkSession
         tables = [sent_to_spark(table, session) for table in tables]
-    if is_in_spark:
         _prepare_spark([table for table in tables if table.rows])
-    for table in tables if plan.tables else ():
+    for table in tables:
         if not table.rows and (table is tables[0] or table.role is Role.ASSIGNMENTS):
             raise refusal("no_rows", table=table.name)
-    if plan.tables:
-        plan = flattened(plan, tables)
 
     def work() -> Reading:
-        columns = summary_columns(tables[0], plan) if len(tables) == 1 else None
+        of_one_table = as_one_table(plan, tables[0])
+        columns = summary_columns(tables[0], of_one_table) if len(tables) == 1 else None
         if not columns:
             layout = lay_out(tables, plan, needs_arms=needs_arms)
             return read_log(layout, progress, needs_arms=needs_arms, lists_rows=lists_rows)
         if is_in_spark:
             raise refusal("spark_summaries")
-        return read_summaries(tables[0], columns, plan)
+        return read_summaries(tables[0], columns, of_one_table)
 
     try:
         reading = with_care(tables, work)

@@ -8,7 +8,7 @@ from abcore.metrics.kind import TRIGGER
 from abcore.metrics.kinds import inputs_of
 from abcore.parsing.labels import ANY, fold_label, without_missing
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.plans.quantity import Quantity, Timing
 from abcore.plans.values import Match
 from abcore.reading.checks import check_arms
@@ -47,10 +47,10 @@ def check_labels(arms: Groups, layout: Layout, needs_arms: bool) -> None:
                 raise InputError(fault)
     if needs_arms or not arms.names:
         slip = next((each.said for each in arms.notes if each.code == "tiny_arm"), "")
-        check_arms(arms.names, layout.plan, slip)
+        check_arms(arms.names, layout.assigning.arm, layout.plan.data, slip)
 
 
-def check_users(arms: Groups, tally: Tally, plan: Plan, needs_arms: bool) -> None:
+def check_users(arms: Groups, tally: Tally, layout: Layout, needs_arms: bool) -> None:
     populated = [arm for arm, users in zip(arms.names, tally.users, strict=True) if users]
     if len(populated) < (2 if needs_arms else 1):
         why: Message | str = ""
@@ -58,8 +58,8 @@ def check_users(arms: Groups, tally: Tally, plan: Plan, needs_arms: bool) -> Non
             why = say("too_few_arms.several", users=tally.in_several_arms)
         elif tally.ledger.total(Reason.BEFORE_START):
             why = say("too_few_arms.early")
-        check_arms(populated, plan, why)
-    if not tally.rows_by_period and len(plan.primary.value) < 2:
+        check_arms(populated, layout.assigning.arm, layout.plan.data, why)
+    if not tally.rows_by_period and len(layout.plan.primary.value) < 2:
         raise refusal("no_assigned_events")
 
 
@@ -93,7 +93,7 @@ def _why_absent(layout: Layout, tally: Tally, name: str, quantity: Quantity) -> 
     """An event that exists, but not among the rows that count, is no fault."""
     events = layout.called(quantity.table).table
     if not events.rows:
-        return say("blank_column", columns=quantity.columns or [events.key])
+        return say("blank_column", columns=quantity.columns or [events.given_name])
     if rows := measures_of(quantity, layout)[0].rows:
         return _lacks_label(
             events, rows, "event" if rows == quantity.rows and name != TRIGGER else name
@@ -106,7 +106,7 @@ def _why_absent(layout: Layout, tally: Tally, name: str, quantity: Quantity) -> 
         and tally.ledger.total(Reason.NO_ARM)
     ):
         return say("no_assigned_events")
-    return say("blank_column", columns=quantity.columns or [events.key])
+    return say("blank_column", columns=quantity.columns or [events.given_name])
 
 
 def _nothing_yet(metric: Metric, quantity: Quantity, why: Message) -> Note:
@@ -128,7 +128,7 @@ def rounded_ids(scanner: Scanner, layout: Layout) -> Iterator[Note]:
         yield note(key, count=count, shared=shared, column=column)
 
 
-def check_clusters(tally: Tally, plan: Plan) -> None:
+def check_clusters(tally: Tally, plan: AnyPlan) -> None:
     if plan.design.two_arm_users != "first" and tally.mixed_clusters > tally.shared_clusters / 2:
         raise refusal(
             "mixed_clusters",

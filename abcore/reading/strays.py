@@ -46,7 +46,7 @@ def strays_in(
 
 
 def _periods_astray(rows: Ints, most: float, shortest: int) -> int:
-    """How many periods at the end are a gap that chance cannot explain, and the rows after it."""
+    """Count the periods at the end that are a gap which chance cannot explain, or come after it."""
     busy = np.flatnonzero(rows)
     gaps = np.diff(busy) - 1
     before = rows.cumsum()[busy[:-1]]

@@ -12,7 +12,7 @@ from abcore.messages import note, question, refusal
 from abcore.parsing.labels import natural_order
 from abcore.parsing.words import mentions
 from abcore.plans.data import DataPlan
-from abcore.plans.plan import Plan
+from abcore.plans.plan import Plan, ResolvedPlan
 from abcore.plans.values import NO_COLUMN, Match
 from abcore.reading.checks import check_arms
 from abcore.reading.periods import dated_unit, timeline_of, undated_unit
@@ -73,7 +73,7 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
     if shares_control:
         series = without_repeats(series, str(columns.control_side))
     arms = tuple(sorted(series, key=natural_order))
-    check_arms(arms, plan)
+    check_arms(arms, arm, plan.data)
     others = [column for column in table.columns if column not in (*columns.all, arm, time)]
     _require_one_series(table, series, where, [*others, str(arm)] if shares_control else others)
     if shares_control:
@@ -108,7 +108,7 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
     )
     return Reading(
         data=summaries,
-        plan=plan,
+        plan=ResolvedPlan.of(plan),
         guessed=_guesses(asked.data, plan.data),
         account=ledger.account([table], table.rows - sum(ledger.counts.values())),
         notes=tuple(notes),
@@ -138,7 +138,7 @@ def _columns(
 
 
 def _treatment_column(table: Table, data: DataPlan, where: tuple[Match, ...]) -> str | None:
-    """Beside a control's columns and a treatment's, the one that tells several treatments apart."""
+    """Find the column that tells several treatments apart, where each stands beside the control."""
     named = [table.find(data.arm, "arm")] if data.arm else ranked(table.columns, CLEAR_ARM)[:1]
     among = partial(passes, where=where)
     return next((each for each in named if len(table.labels(each, 2, among)) > 1), None)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from abcore.messages import InputError, Message, Note, note, refusal, say
 from abcore.parsing import numbers
 from abcore.parsing.labels import has_label, without_missing
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.plans.values import Match
 from abcore.rows.account import Ledger, listed_rows, reason_in_words
 from abcore.schema.number_spelling import number_sql
@@ -20,7 +20,7 @@ _MOST_LABELS = 10
 
 
 def check_bad_rows(
-    ledger: Ledger, every: Sequence[Table], plan: Plan, tables: Sequence[Table] = ()
+    ledger: Ledger, every: Sequence[Table], plan: AnyPlan, tables: Sequence[Table] = ()
 ) -> list[Note]:
     """A few unreadable rows are a note. More are refused, unless the plan says to skip them.
 
@@ -56,7 +56,7 @@ def _example(ledger: Ledger, tables: Sequence[Table], reason: Reason) -> Message
     return ""
 
 
-def _column_at_fault(tables: Sequence[Table], plan: Plan, reason: Reason) -> str | None:
+def _column_at_fault(tables: Sequence[Table], plan: AnyPlan, reason: Reason) -> str | None:
     if reason is Reason.NO_USER:
         return ", ".join(plan.data.user)
     if reason is Reason.BAD_TIME:  # With two tables of times, the example says which.
@@ -75,13 +75,13 @@ def _column_at_fault(tables: Sequence[Table], plan: Plan, reason: Reason) -> str
     return max(known, key=lambda column: _bad_cells(tables, plan, column, columns[column]))
 
 
-def _is_category(tables: Sequence[Table], plan: Plan, column: str) -> bool:
+def _is_category(tables: Sequence[Table], plan: AnyPlan, column: str) -> bool:
     having = [table for table in tables if table.named(column)]
     is_covariate = any(column in metric.covariates for metric in plan.metrics)
     return is_covariate and holds_labels(having, column, is_grouping=False)
 
 
-def _bad_cells(tables: Sequence[Table], plan: Plan, column: str, rows: Match | None) -> int:
+def _bad_cells(tables: Sequence[Table], plan: AnyPlan, column: str, rows: Match | None) -> int:
     count = 0
     for table in (each for each in tables if each.named(column)):
         for part, number in number_sql(table, column, plan.data.decimal).items():
@@ -94,7 +94,7 @@ def _bad_cells(tables: Sequence[Table], plan: Plan, column: str, rows: Match | N
     return count
 
 
-def _refuse_labels(tables: Sequence[Table], plan: Plan, column: str) -> None:
+def _refuse_labels(tables: Sequence[Table], plan: AnyPlan, column: str) -> None:
     """Where a column holds words, skipping the rows would leave out all who share a word."""
     table = next(each for each in tables if each.named(column))
     labels = without_missing(table.labels(column))
@@ -112,4 +112,4 @@ def _refuse_labels(tables: Sequence[Table], plan: Plan, column: str) -> None:
         raise refusal("labels_for_numbers.further", column=column, offered=choices)
     asked = say("labels_for_numbers", column=column)
     said = say("question.with_choices", option="event", asked=asked, offered=choices)
-    raise InputError(said, choices=choices, question=asked.worded())
+    raise InputError(said, choices=choices, question=asked)

@@ -35,7 +35,7 @@ def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
 
 
 def _entries_by_day(layout: Layout, laid: TableLayout, column: str, arms: Sequence[str]) -> Floats:
-    """Shaped (arms, days)."""
+    """Count the users who entered each arm on each day, shaped (arms, days)."""
     table, places = laid.table, {fold_label(arm): place for place, arm in enumerate(arms)}
     where = filters_on(table, layout.plan)
     kind = kind_of_dates(table, column) or times.DATES

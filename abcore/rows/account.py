@@ -44,7 +44,7 @@ def tables_of(places: Ints) -> Ints:
 
 
 def parts_of(tables: Sequence[Table]) -> list[Part]:
-    """In the order that numbers them."""
+    """List the tables' parts in the order that numbers them."""
     return [part for table in tables for part in table.parts]
 
 
@@ -67,7 +67,7 @@ class Account:
     used: int
     left_out: tuple[LeftOut, ...] = ()
     tables: "dict[str, Account]" = field(default_factory=dict)
-    """Of a plan with tables, each one's own."""
+    """If a plan names several tables, each has an account of its own here."""
 
     @property
     def rows(self) -> int:
@@ -116,7 +116,7 @@ class Ledger:
     def account(self, tables: Sequence[Table], used: int) -> Account:
         files = tuple(part.name for part in parts_of(tables))
         by_name = {}
-        for number, table in enumerate(tables if len(tables) > 1 and tables[0].key else ()):
+        for number, table in enumerate(tables if len(tables) > 1 and tables[0].given_name else ()):
             own = self.only(number)
             found = own._account(files, table.rows - sum(own.counts.values()))
             by_name[table.key] = replace(found, files=tuple(part.name for part in table.parts))

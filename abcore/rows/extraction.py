@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from abcore.messages import refusal
 from abcore.messages.errors import about_table
 from abcore.plans.quantity import Quantity, Timing
-from abcore.plans.values import Match
+from abcore.plans.values import NO_COLUMN, Match
 from abcore.rows.codes import LabelCodes
 from abcore.rows.projection import Measure, Projection, project
 from abcore.rows.scan import Scanner
@@ -28,7 +28,7 @@ class Extraction:
     """One for each part of the tables that have rows."""
     span: Span
     without_strays: Span | None = None
-    """Once stray rows have been found: the span that leaves them out."""
+    """Once outlying dates have been found, this is the span that leaves them out."""
     lists_rows: bool = False
     """Whether the reading is to say on which rows the result depends."""
 
@@ -38,7 +38,7 @@ class Extraction:
 
     @property
     def time(self) -> TimeSpelling | None:
-        """Of the events."""
+        """This says how the primary metric's events spell their times."""
         return self.projections[0].time
 
     @property
@@ -55,8 +55,10 @@ class Extraction:
             if each.is_label
         }
         return Scanner(
-            self.layout.plan,
+            LabelCodes(self.layout.assigning.arm or NO_COLUMN, "arm"),
             labels,
+            excluded_arms=self.layout.plan.data.exclude_arm,
+            has_times=bool(self.layout.events.time),
             has_ids=has_ids,
             timezone=self.timezone,
             end=self.span.end,
@@ -74,7 +76,7 @@ def prepare(layout: Layout, quantities: Sequence[Quantity]) -> Extraction:
     }
     projections = []
     for laid in (each for each in layout.tables if each.table.rows):
-        with about_table(laid.table.key):
+        with about_table(laid.table.given_name):
             projections += project(layout, laid, measures)
     if len({each.time.is_numbered for each in projections if each.time}) > 1:
         raise refusal("dates_and_periods")

@@ -20,7 +20,10 @@ from abcore.rows.stacks import placed_batches
 ROWS_IN_A_SHARD = 300_000
 """Few enough that a shard's users stay in the processor's cache."""
 ROWS_IN_MEMORY = 12_000_000
-"""With one number each. Every further one adds about a quarter to a row."""
+"""So many rows with one number each stay in memory.
+
+Each further number adds about a quarter to a row.
+"""
 _MOST_SHARDS = 256
 _LARGE_BLOCK_BYTES = 31 * 2**20
 

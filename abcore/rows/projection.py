@@ -27,7 +27,8 @@ from abcore.parsing import ids, numbers, times
 from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import ANY, has_label, is_blank, place_among
 from abcore.plans.funnels import Steps
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
+from abcore.plans.tables import Role
 from abcore.plans.values import Match
 from abcore.schema.layout import Layout, TableLayout
 from abcore.schema.matching import filters_on, passes
@@ -37,7 +38,7 @@ from abcore.schema.vocabulary import EVENT, ranked
 from abcore.sources.parsed import FEWEST_ROWS
 from abcore.sources.part import Part
 from abcore.sources.reasons import Reason
-from abcore.sources.table import Role, Table
+from abcore.sources.table import Table
 
 _NOT_RECORDED = "CAST('nan' AS DOUBLE)"
 _HAS_TIME = f"ticks BETWEEN {times.EARLIEST} AND {times.LATEST}"
@@ -52,14 +53,14 @@ class Measure:
     is_trait: bool = False
     """A trait is taken from any table that has it; an outcome only from the events."""
     table: str | None = None
-    """Of a plan with several: the one that it is taken from."""
+    """The number is taken from this table, if the plan has several."""
     steps: Steps | None = None
-    """In place of a column: the number of the row's step."""
+    """If a funnel's steps stand in place of a column, the number is that of the row's step."""
     is_label: bool = False
     is_grouping: bool = False
 
     def slot(self, place: int) -> str:
-        """Its column in a projection."""
+        """Name its column in a projection."""
         return f"{'l' if self.is_label else 'm'}{place}"
 
 
@@ -76,7 +77,7 @@ class Projection:
 
     part: Part
     layout: TableLayout
-    plan: Plan
+    plan: AnyPlan
     time: TimeSpelling | None
     measures: Sequence[Measure]
     parsed: dict[int, str]
@@ -84,12 +85,15 @@ class Projection:
     labelled: Collection[int]
     """The places of the labels that this table has."""
     number: int
-    """Its table's, in the layout."""
+    """This is the place of the part's table in the layout."""
     gives_cluster: bool
     tells_event_ids: bool
 
     def batches(self) -> Iterator[tuple[Any, Ints]]:
-        """With their lines. What has been parsed before is not parsed again."""
+        """Yield the typed rows with their lines.
+
+        What has been parsed before is not parsed again.
+        """
         part, parsed = self.part, self.layout.table.parsed
         if parsed and self.is_kept:
             return parsed.batches(part, self.select, self.relation)
@@ -143,7 +147,7 @@ class Projection:
         return ", ".join(columns)
 
     def id_query(self, key: int) -> str:
-        """For the id that has this hash."""
+        """Give a query for the id that has this hash."""
         text = f"concat_ws(', ', {', '.join(self._ids)})"
         return f"SELECT {text} FROM {self.relation} WHERE {ids.hashed(self._ids)} = {key} LIMIT 1"
 

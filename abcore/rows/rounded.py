@@ -16,9 +16,9 @@ _MOST_REMEMBERED = 100_000
 class RoundedIds:
     rows: int = 0
     arms_by_key: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
-    """For each such id, the arm of each row that assigns it."""
+    """Each rounded id has the arm of every row that assigns it."""
     repeated: set[int] = field(default_factory=set)
-    """Those on several rows of a table that should have one row a user."""
+    """These ids are on several rows of a table that should have one row a user."""
 
     def note(self, rows: Rows, is_rounded: Bools, *, one_row_each: bool) -> None:
         chosen = np.flatnonzero(is_rounded)

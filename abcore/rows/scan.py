@@ -1,5 +1,6 @@
 """A projection's batches to rows, keeping what must be known of the whole log."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,6 @@ from abcore.base.arrays import Ints
 from abcore.base.clock import clock_of
 from abcore.base.timeline import FROM_THE_START, NEVER
 from abcore.parsing.labels import fold_label, is_total
-from abcore.plans.plan import Plan
-from abcore.plans.values import NO_COLUMN
 from abcore.rows.account import Ledger
 from abcore.rows.codes import BLANK, LabelCodes
 from abcore.rows.rounded import RoundedIds
@@ -27,27 +26,29 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 class Scanner:
     def __init__(
         self,
-        plan: Plan,
+        arms: LabelCodes,
         labels: dict[str, LabelCodes],
         *,
+        excluded_arms: Sequence[str],
+        has_times: bool,
         has_ids: bool,
         timezone: str,
         end: int,
         without_strays: Span | None,
     ) -> None:
         """`labels` are by their columns in a projection."""
-        self._has_times = plan.data.time != NO_COLUMN
+        self._has_times = has_times
         self._without_strays = without_strays
-        self._excluded_arms = plan.data.exclude_arm
+        self._excluded_arms = excluded_arms
         self._timezone = timezone
         self._end = end
         self.has_ids = has_ids
-        self.arms = LabelCodes(plan.data.arm, "arm")
+        self.arms = arms
         self.labels = labels
         self.ledger = Ledger()
         self.rounded = RoundedIds()
         self.some_users: dict[int, set[int]] = {}
-        """By the code of an arm's label: all of its users, or at least `ENOUGH_USERS`."""
+        """Each arm's label has all of its users here, or at least `ENOUGH_USERS` of them."""
         self.times = TimesSeen()
 
     def rows(self, batch: Any, places: Ints, *, table: int, holds_outcomes: bool) -> Rows:
@@ -102,7 +103,7 @@ class Scanner:
         return any(0 < len(users) < ENOUGH_USERS for users in self.some_users.values())
 
     def _add_reasons(self, reason: Ints, rows: Rows) -> None:
-        """Those that depend on the arm's label or on the time."""
+        """Add the reasons for leaving a row out that depend on its arm's label or on its time."""
         for label, code in self.arms.codes.items():
             if is_total(label):  # With a real user and time, it is an arm of that name.
                 is_no_event = (reason == Reason.NO_USER) | (reason == Reason.BAD_TIME)

@@ -37,7 +37,7 @@ class Shards(Protocol[T_co]):
 
 @dataclass
 class LocalShards(Shards[T]):
-    """In memory, or in the temporary files of `spill`."""
+    """Shards that are held in memory, or in the temporary files of `spill`."""
 
     loaders: list[Callable[[], T]]
     spill: Scratch | None = None

@@ -84,7 +84,7 @@ def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) 
 
 
 def _in_buckets(load: Callable[[Any], Rows], buckets: int, batches: Iterator[Any]) -> Iterator[Any]:
-    """On an executor: a partition's rows, packed by cluster."""
+    """Pack a partition's rows by cluster. This runs on an executor."""
     from pyspark import TaskContext
 
     held, context = list(batches), TaskContext.get()
@@ -171,7 +171,7 @@ def _viewed(table: Any, types: dict[str, Any]) -> dict[str, Any]:
 def _projected(
     query: str, holds_outcomes: bool, names: Sequence[str], batches: Iterator[Any]
 ) -> Iterator[Any]:
-    """On an executor: the query's result for each batch of cells."""
+    """Run the query on each batch of cells. This runs on an executor."""
     workspace = Workspace()
     for batch in batches:
         cells = pa.Table.from_batches([batch.drop_columns("place")])
@@ -183,7 +183,7 @@ def _projected(
 
 
 def _scanned(model: Scanner, table: Any) -> tuple[Rows, Scanner]:
-    """On an executor: a partition's rows, by a scanner that starts as `model` is."""
+    """Scan a partition's rows with a copy of `model`. This runs on an executor."""
     scanner = copy.deepcopy(model)
     table = table.sort_by([("place", "descending")])
     pieces = []
@@ -198,7 +198,10 @@ def _scanned(model: Scanner, table: Any) -> tuple[Rows, Scanner]:
 
 
 def _on_partition(work: Callable[[Any], object], batches: Iterator[Any]) -> Iterator[Any]:
-    """On an executor: one row, with the partition's number and its result or refusal."""
+    """Yield one row with the partition's number and its result or refusal.
+
+    This runs on an executor.
+    """
     from pyspark import TaskContext
 
     held = list(batches)

@@ -22,13 +22,13 @@ class Spanned(NamedTuple):
 
 @dataclass
 class TimesSeen:
-    """Of the tables that hold outcomes, by their numbers."""
+    """What the scan has seen of the times in each table of outcomes. Tables go by their numbers."""
 
     spans: dict[int, Spanned] = field(default_factory=dict)
     with_clock: set[int] = field(default_factory=set)
-    """Those with a time that is not midnight."""
+    """These tables have a time that is not midnight."""
     weekdays: set[int] = field(default_factory=set)
-    """Of the others, until there are two."""
+    """These weekdays occur in the other tables. Two are enough to show that they are not weekly."""
 
     @property
     def date_only(self) -> set[int]:

@@ -89,7 +89,7 @@ def _has_a_control(labels: set[str]) -> bool:
 
 
 def _distinct(table: Table, columns: Sequence[str]) -> list[str]:
-    """Without those that repeat an earlier one in other words."""
+    """Drop the columns that repeat an earlier one in other words."""
     kept: list[str] = []
     for column in columns:
         if not any(says_the_same(table, column, earlier) for earlier in kept):
@@ -100,7 +100,7 @@ def _distinct(table: Table, columns: Sequence[str]) -> list[str]:
 def _could_be_arms(table: Table, few: Sequence[str], user: Sequence[str]) -> list[str]:
     """The columns of a few labels, of which a user has one."""
     other_parts = ranked(few, words.VALUE + words.EVENT + words.TIME + words.USER)
-    ids = list(zip(*map(table.sample, user), strict=True))
+    ids = table.sampled_users(user)
     return [
         column
         for column in few[:MOST_COLUMNS_TRIED]

@@ -14,7 +14,9 @@ _ROWS_SEARCHED = 1_000_000
 
 
 def matches_in(table: Table) -> list[Match]:
-    """Events first. Then every column of a few labels, and "filled" for one that has gaps."""
+    """List the labels to pick from: events, then each column of a few labels, then "filled" for
+    gaps.
+    """
     named = [*words.ranked(table.columns, words.EVENT)[:2], *experiment_columns(table.columns)]
     labels = {column: table.labels(column, _MOST_LABELS) for column in named}
     others = [column for column in table.columns if column not in named]
@@ -34,7 +36,7 @@ def matches_in(table: Table) -> list[Match]:
 
 
 def _commonest(table: Table, columns: list[str]) -> dict[str, list[str]]:
-    """In one pass over the first rows of each part."""
+    """Find each column's commonest labels, in one pass over the first rows of each part."""
     found: dict[str, set[str]] = {column: set() for column in columns}
     for part in table.parts if columns else ():
         cells = [f"trim({part.cell(each).text}) AS x{at}" for at, each in enumerate(columns)]

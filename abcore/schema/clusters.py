@@ -44,7 +44,7 @@ def suspected_cluster(layout: Layout) -> str | None:
 def _users_in_sample(laid: TableLayout) -> Sequence[object]:
     if not laid.user:
         return range(len(laid.table.sample(laid.table.columns[0])))
-    return list(zip(*map(laid.table.sample, laid.user), strict=True))
+    return laid.table.sampled_users(laid.user)
 
 
 def _arms_in_sample(laid: TableLayout, layout: Layout) -> dict[object, str]:
@@ -63,7 +63,7 @@ def _arms_in_sample(laid: TableLayout, layout: Layout) -> dict[object, str]:
 
 def _free_columns(laid: TableLayout, layout: Layout) -> list[str]:
     """A column that only filters or segments may still be what was randomised."""
-    plan = layout.plan.with_design(by=None).with_data(where=())
+    plan = layout.plan.with_design(breakdowns=()).with_data(where=())
     taken = {*named_columns(plan), *laid.user, laid.time, laid.arm, *ORIGINS}
     return [column for column in laid.table.columns if column not in taken][:MOST_COLUMNS_TRIED]
 

@@ -28,7 +28,7 @@ _BEYOND_CHANCE = 6
 
 
 def experiment_columns(columns: Sequence[str]) -> list[str]:
-    """Those named like one, best first."""
+    """List the columns whose names say that they name an experiment, the likeliest first."""
     named = words.ranked(columns, words.EXPERIMENT)
     return named + [each for each in columns if each not in named and _names_an_experiment(each)]
 
@@ -60,7 +60,7 @@ def require_one_experiment(
 
 
 def _means_something_else(table: Table, column: str, arm: str | None) -> bool:
-    """Under so short a name as "test" may stand the arm again, a score, or a yes or no."""
+    """Whether a column named as briefly as "test" holds the arm again, a score, or a yes or no."""
     if words.ranked([column], words.EXPERIMENT):
         return False
     is_yes_or_no = labels_in(table, column) <= {"0", "1", "true", "false", "yes", "no"}
@@ -75,7 +75,7 @@ def unlike_splits(
 ) -> Iterator[Note]:
     """Chance splits every kind of user alike. A group with its own split was a test apart."""
     arms = table.sample(arm)
-    users = list(zip(*map(table.sample, user), strict=True)) or range(len(arms))
+    users = table.sampled_users(user) or range(len(arms))
     for column in free_columns(table, taken)[:MOST_COLUMNS_TRIED]:
         cells = table.sample(column)
         if not 1 < len(set(cells)) <= _MOST_GROUPS or words.ranked([column], words.EVENT):

@@ -53,7 +53,7 @@ def _may_be_something_else(table: Table, column: str) -> bool:
 
 
 def _quantile(table: Table, column: str, share: float) -> float:
-    """Of the column's times, in the part where it is earliest."""
+    """Give a quantile of the column's times, from the part in which it is earliest."""
     kind = time_kind(table, table.sample(column)) or times.DATES
     found = []
     for part in table.parts:

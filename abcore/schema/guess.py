@@ -25,7 +25,7 @@ _FEWEST_IDS = 11
 
 
 def user_columns(table: Table, arm: str | None, taken: Collection[str]) -> tuple[str, ...]:
-    """Empty when no column looks like an id."""
+    """Guess the columns of the user's id. There are none if no column looks like an id."""
     free = free_columns(table, taken)
     rows = len(table.sample(table.columns[0]))
     arms = table.sample(arm) if arm else [""] * rows
@@ -116,7 +116,7 @@ def _is_period(table: Table, column: str, user: Sequence[str]) -> bool:
     """Small numbers under "time" or "visit" may be a duration. In a panel they are periods."""
     if key(column) in ("day", "week", "period", "look"):
         return True
-    ids = list(zip(*map(table.sample, user), strict=True))
+    ids = table.sampled_users(user)
     is_panel = len(set(ids)) < len(ids)
     return is_panel and all(re.fullmatch(r"\D*\d+(\.0)?", text) for text in table.present(column))
 

@@ -1,6 +1,6 @@
 """The part that each column plays: as the plan says, or else as guessed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,7 +9,9 @@ from abcore.messages.errors import about_table
 from abcore.parsing import ids
 from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import fold
-from abcore.plans.plan import Plan
+from abcore.plans.metric import Metric
+from abcore.plans.plan import AnyPlan, Plan, ResolvedPlan
+from abcore.plans.tables import Role, TablePlan
 from abcore.plans.values import NO_COLUMN, Match
 from abcore.schema import guess, several
 from abcore.schema import vocabulary as words
@@ -20,9 +22,10 @@ from abcore.schema.exposure import exposure_column
 from abcore.schema.matching import filters_on, passes
 from abcore.schema.names import find_all, find_optional, is_none, with_names_found
 from abcore.schema.outcome import outcome_of
+from abcore.schema.several import stated_columns, with_tables_named
 from abcore.schema.trackers import column_of, event_id_column, tracker_of
 from abcore.sources.part import Part
-from abcore.sources.table import Role, Table
+from abcore.sources.table import Table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,7 +34,7 @@ class TableLayout:
 
     table: Table
     user: tuple[str, ...]
-    """Empty when each row is a user."""
+    """These columns hold the user's id. There are none if each row is a user."""
     time: str | None
     arm: str | None
     assigns: bool
@@ -60,8 +63,7 @@ class TableLayout:
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    plan: Plan
-    """With every guess about columns made explicit."""
+    plan: ResolvedPlan
     guessed: dict[str, str]
     tables: tuple[TableLayout, ...]
     """The primary metric's events first, and any assignments last."""
@@ -74,96 +76,72 @@ class Layout:
     def assigning(self) -> TableLayout:
         return next(each for each in self.tables if each.assigns)
 
-    @property
-    def has_names(self) -> bool:
-        """Whether the tables are a plan's, rather than a log and its assignments."""
-        return bool(self.plan.tables)
-
     def called(self, name: str | None) -> TableLayout:
         return next((each for each in self.tables if each.table.key == name), self.events)
 
     def describing(self, column: str | None) -> list[TableLayout]:
         """The tables from which users take this trait. An order's country is not its buyer's."""
         having = [each for each in self.tables if column and each.table.named(column)]
-        for role in (Role.ATTRIBUTES, Role.ASSIGNMENTS) if self.has_names else ():
+        for role in (Role.ATTRIBUTES, Role.ASSIGNMENTS):
             if own := [each for each in having if each.table.role is role]:
                 return own
         return having
 
 
 def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) -> Layout:
-    """The plan of named tables is given flattened."""
-    layout = _first_and_last(tables, asked, needs_arms)
-    if not asked.tables:
-        return layout
-    first, *last = layout.tables
-    others = [each for each in tables[1:] if each.role is not Role.ASSIGNMENTS]
-    laid = (first, *(_further(each, first, layout.plan) for each in others), *last)
-    return _with_tables_pinned(replace(layout, tables=laid), asked)
+    """Find every table's columns. The primary metric's events come first among the tables."""
+    stated = stated_columns(asked, tables)
+    plan = with_names_found(with_tables_named(asked), tables)
+    assignments = next((table for table in tables if table.role is Role.ASSIGNMENTS), None)
+    events, arm, plan = _events(
+        tables[0], assignments, stated, plan, needs_arms, not asked.primary.names_outcome
+    )
+    last = []
+    if assignments:
+        with about_table(assignments.given_name):
+            last.append(_assignments(assignments, stated[assignments.key], events, arm, plan))
+        if plan.design.cluster_column in last[0].user:
+            raise refusal("assignments_of_clusters", column=plan.design.cluster)
+    others = [_further(each, events, plan) for each in tables[1:] if each is not assignments]
+    laid = tuple(_with_further_parts(each, plan) for each in (events, *others, *last))
+    written = _as_flags if asked.is_of_a_log else _as_tables
+    plan, guessed = written(plan, laid, stated)
+    if not asked.primary.names_outcome:
+        guessed |= _guessed_outcome(plan.primary)
+    return Layout(plan=ResolvedPlan.of(plan), guessed=guessed, tables=laid)
 
 
-def _further(table: Table, first: TableLayout, plan: Plan) -> TableLayout:
-    """A table of other events, or of attributes."""
-    own, taken = plan.table(table.key), named_columns(plan)
-    if not first.user:
-        raise refusal("tables_need_user")
-    if not table.rows:
-        return TableLayout(table=table, user=(), time=None, arm=None, assigns=False)
-    with about_table(table.key):
-        user = several.user_of(table, own, first.user, taken)
-        _check_ids(table, user)
-        time = None
-        if first.time and table.role is Role.EVENTS:
-            time = several.time_of(table, own, taken, user)
-    laid = TableLayout(table=table, user=user, time=time, arm=None, assigns=False)
-    return _with_further_parts(laid, plan)
-
-
-def _with_tables_pinned(layout: Layout, asked: Plan) -> Layout:
-    """Each table's columns go into its own part of the plan, and so do the guesses."""
-    tables = {each.name: each for each in layout.plan.tables}
-    stated = {",".join(asked.data.user), asked.data.time, asked.data.arm, asked.data.exposure_time}
-    guessed = {name: value for name, value in layout.guessed.items() if name in ("value", "event")}
-    for laid in (each for each in layout.tables if each.table.rows):
-        own = tables[laid.table.key]
-        time = None if laid.table.role is Role.ATTRIBUTES else laid.time or NO_COLUMN
-        tables[own.name] = replace(own, user=laid.user or (NO_COLUMN,), time=time, arm=laid.arm)
-        found = {"user": ",".join(laid.user), "time": time, "arm": laid.arm}
-        for name, value in found.items():
-            if value and not getattr(own, name) and value not in stated:
-                guessed[f"tables.{own.name}.{name}"] = value
-    plan = replace(layout.plan, tables=tuple(tables.values()))
-    return replace(layout, plan=plan, guessed=guessed)
-
-
-def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> Layout:
-    """The primary metric's events, and the assignments.
+def _events(
+    events: Table,
+    assignments: Table | None,
+    stated: Mapping[str, TablePlan],
+    plan: Plan,
+    needs_arms: bool,
+    needs_outcome: bool,
+) -> tuple[TableLayout, str, Plan]:
+    """Lay out the primary metric's events. Returns the arm's column too, and the outcome's plan.
 
     Each guess is made among the columns that have no part yet.
     """
-    events, data = tables[0], asked.data
-    assignments = next((table for table in tables if table.role is Role.ASSIGNMENTS), None)
-    plan = with_names_found(asked, tables)
-    if data.exposure_time and not assignments and not is_none(events, data.exposure_time):
+    own, assigning = stated[events.key], assignments or events
+    if plan.data.exposure_time and not assignments and not is_none(events, plan.data.exposure_time):
         raise refusal("exposure_without_assignments")
-    with about_table(events.key, is_first=True):
-        user = find_all(events, data.user, "user")
-        time = find_optional(events, data.time, "time") if data.time else None
+    with about_table(events.given_name, is_first=True):
+        user = find_all(events, own.user, "user")
+        time = find_optional(events, own.time, "time") if own.time else None
     taken = [*named_columns(plan), *user, *filter(None, [time])]
-
-    assigning, needs_outcome = assignments or events, not asked.primary.names_outcome
     taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
-    with about_table(assigning.key):
-        arm = _arm(assigning, plan, taken, user, needs_arms)
+    with about_table(assigning.given_name):
+        arm = _arm(assigning, stated[assigning.key].arm, plan, taken, user, needs_arms)
     taken.append(arm)
-    with about_table(events.key, is_first=True):
-        if not data.user:
+    with about_table(events.given_name, is_first=True):
+        if not own.user:
             user = _guess_user(events, assignments, arm, [*taken, *several.own_ids(events)])
             taken += user
-        if not data.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
+        if not own.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
             time = guess.time_column(events, user, taken, needs_outcome=needs_outcome)
             taken += filter(None, [time])
-        if time and not user and not data.user:
+        if time and not user and not own.user:
             choices = [*guess.could_be_ids(events, taken), NO_COLUMN]
             raise question("which_user.or_rows", option="user", choices=choices)
     where = filters_on(assigning, plan)
@@ -173,25 +151,32 @@ def _first_and_last(tables: Sequence[Table], asked: Plan, needs_arms: bool) -> L
     optional = filter(None, [time, plan.design.cluster_column])
     _check_parts(plan, events, [*user, arm, *optional, *plan.primary.value], time)
     _check_ids(events, user)
-
     own_arm = None if assignments else events.named(arm)
-    laid = [TableLayout(table=events, user=user, time=time, arm=own_arm, assigns=not assignments)]
-    exposure_time = None
-    if assignments:
-        with about_table(assignments.key):
-            laid.append(_assignments(assignments, laid[0], arm, plan))
-        if plan.design.cluster_column in laid[-1].user:
-            raise refusal("assignments_of_clusters", column=plan.design.cluster)
-        exposure_time = laid[-1].time or NO_COLUMN
-    plan = plan.with_data(
-        user=user or (NO_COLUMN,), arm=arm, time=time or NO_COLUMN, exposure_time=exposure_time
-    )
-    tables_laid = tuple(_with_further_parts(each, plan) for each in laid)
-    return Layout(plan=plan, guessed=_guesses(asked, plan), tables=tables_laid)
+    laid = TableLayout(table=events, user=user, time=time, arm=own_arm, assigns=not assignments)
+    return laid, arm, plan
+
+
+def _further(table: Table, first: TableLayout, plan: Plan) -> TableLayout:
+    """Lay out a table of other events, or of attributes."""
+    own, taken = plan.table(table.key), named_columns(plan)
+    if not first.user:
+        raise refusal("tables_need_user")
+    if not table.rows:
+        return TableLayout(table=table, user=(), time=None, arm=None, assigns=False)
+    with about_table(table.given_name):
+        user = several.user_of(table, own, first.user, taken)
+        _check_ids(table, user)
+        time = None
+        if first.time and table.role is Role.EVENTS:
+            time = several.time_of(table, own, taken, user)
+    return TableLayout(table=table, user=user, time=time, arm=None, assigns=False)
 
 
 def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
-    """Those that no option names. A filter on the holdback overrules the tracker's own."""
+    """Find the columns that no option names.
+
+    A filter on the holdback overrules the tracker's own.
+    """
     table, tracker = laid.table, tracker_of(laid.table)
     event_id, held_back = event_id_column(table, laid.user), column_of(table, tracker.held_back)
     own = [metric for metric in plan.metrics if metric.table in (None, table.key)]
@@ -204,7 +189,7 @@ def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
     )
 
 
-def named_columns(plan: Plan) -> list[str]:
+def named_columns(plan: AnyPlan) -> list[str]:
     named = [*plan.design.breakdowns, plan.design.cluster_column]
     named += [column for column, _ in plan.data.where]
     named += [column for table in plan.tables for column, _ in table.where]
@@ -214,8 +199,14 @@ def named_columns(plan: Plan) -> list[str]:
     return [name for name in named if name]
 
 
-def _arm(table: Table, plan: Plan, taken: list[str], user: Sequence[str], needs_arms: bool) -> str:
-    given = plan.data.arm
+def _arm(
+    table: Table,
+    given: str | None,
+    plan: Plan,
+    taken: list[str],
+    user: Sequence[str],
+    needs_arms: bool,
+) -> str:
     if given and not needs_arms and is_none(table, given):
         return NO_COLUMN
     if given:
@@ -274,17 +265,19 @@ def _check_ids(events: Table, user: Sequence[str]) -> None:
             raise refusal("rounded_ids.most", example=rounded[0], column=column)
 
 
-def _assignments(table: Table, events: TableLayout, arm: str, plan: Plan) -> TableLayout:
+def _assignments(
+    table: Table, own: TablePlan, events: TableLayout, arm: str, plan: Plan
+) -> TableLayout:
     if not events.user:
         raise refusal("assignments_without_user")
     user = tuple(filter(None, map(table.named, events.user)))
-    if table.key:
-        user = several.user_of(table, plan.table(table.key), events.user, [arm])
+    if table.given_name:
+        user = several.user_of(table, own, events.user, [arm])
     elif len(user) != len(events.user):
         user = guess.user_columns(table, arm, [arm])
     if len(user) != len(events.user):
         raise refusal("assignments_lack_user", column=events.user[0])
-    time = plan.data.exposure_time
+    time = own.time
     if time:
         time = find_optional(table, time, "exposure_time")
     elif events.time:
@@ -294,20 +287,49 @@ def _assignments(table: Table, events: TableLayout, arm: str, plan: Plan) -> Tab
     return TableLayout(table=table, user=user, time=time, arm=table.named(arm), assigns=True)
 
 
-def _guesses(asked: Plan, found: Plan) -> dict[str, str]:
-    """What was left to a guess and what it came to, as flags would say it."""
-    guessed = {}
-    if not asked.data.arm:
-        guessed["arm"] = str(found.data.arm)
-    if not asked.data.user:
-        guessed["user"] = ",".join(found.data.user)
-    if not asked.data.time:
-        guessed["time"] = str(found.data.time)
-    if not asked.primary.names_outcome:
-        if found.primary.event:
-            guessed["event"] = str(found.primary.event)
-        else:
-            guessed["value"] = ",".join(found.primary.value) or NO_COLUMN
-    if not asked.data.exposure_time and found.data.exposure_time:
-        guessed["exposure_time"] = found.data.exposure_time
-    return guessed
+def _as_flags(
+    plan: Plan, laid: Sequence[TableLayout], stated: Mapping[str, TablePlan]
+) -> tuple[Plan, dict[str, str]]:
+    """Write a log's columns into its plan as flags would. Returns those that were guessed too."""
+    events, last = laid[0], laid[-1]
+    user, arm, time = events.user or (NO_COLUMN,), last.arm or NO_COLUMN, events.time or NO_COLUMN
+    exposure_time = None if last is events else last.time or NO_COLUMN
+    of_events, of_last = stated[events.table.key], stated[last.table.key]
+    found = {
+        "arm": None if of_last.arm else arm,
+        "user": None if of_events.user else ",".join(user),
+        "time": None if of_events.time else time,
+        "exposure_time": None if of_last.time else exposure_time,
+    }
+    plan = plan.with_data(user=user, arm=arm, time=time, exposure_time=exposure_time)
+    return plan, {name: column for name, column in found.items() if column}
+
+
+def _as_tables(
+    plan: Plan, laid: Sequence[TableLayout], stated: Mapping[str, TablePlan]
+) -> tuple[Plan, dict[str, str]]:
+    """Write the columns into each table's own keys. Returns those that were guessed too.
+
+    The top of the plan then names no column, so that the metrics can change tables.
+    """
+    tables, guessed = {each.name: each for each in plan.tables}, {}
+    for each in (each for each in laid if each.table.rows):
+        name = each.table.key
+        time = None if each.table.role is Role.ATTRIBUTES else each.time or NO_COLUMN
+        tables[name] = replace(
+            tables[name], user=each.user or (NO_COLUMN,), time=time, arm=each.arm
+        )
+        for key, column in {"user": ",".join(each.user), "time": time, "arm": each.arm}.items():
+            if column and not getattr(stated[name], key):
+                guessed[f"tables.{name}.{key}"] = column
+    first = stated[laid[0].table.key]
+    said = (",".join(first.user), first.time)  # The same name in another table is no guess.
+    plan = plan.with_data(user=(), time=None, arm=None, exposure_time=None)
+    plan = replace(plan, tables=tuple(tables.values()))
+    return plan, {key: column for key, column in guessed.items() if column not in said}
+
+
+def _guessed_outcome(metric: Metric) -> dict[str, str]:
+    if metric.event:
+        return {"event": str(metric.event)}
+    return {"value": ",".join(metric.value) or NO_COLUMN}

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from abcore.parsing.cells import NO_CELL, Cell
 from abcore.parsing.labels import has_label, is_blank
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.plans.values import Match
 from abcore.schema.experiments import experiment_columns
 from abcore.sources.part import Part
 from abcore.sources.table import Table
 
 
-def filters_on(table: Table, plan: Plan) -> list[Match]:
-    """Those of the plan's filters whose column the table has, and the table's own."""
+def filters_on(table: Table, plan: AnyPlan) -> list[Match]:
+    """List the table's own filters, and those of the plan whose column the table has."""
     where = (*plan.data.where, *plan.table(table.key).where)
     return [each for each in dict.fromkeys(where) if table.named(each.column)]
 

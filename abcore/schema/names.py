@@ -9,7 +9,8 @@ from abcore.parsing.labels import ANY, fold
 from abcore.plans.limits import MAX_BREAKDOWNS, MAX_COVARIATES
 from abcore.plans.metric import PRE_EXPOSURE, Metric
 from abcore.plans.plan import Plan
-from abcore.plans.values import NO_COLUMN, Match, one_or_more
+from abcore.plans.tables import TablePlan
+from abcore.plans.values import NO_COLUMN, Match
 from abcore.schema.number_spelling import is_numeric
 from abcore.schema.sampled import kind_of_dates
 from abcore.sources.table import Table
@@ -48,8 +49,11 @@ def with_names_found(plan: Plan, tables: Sequence[Table]) -> Plan:
     metrics = tuple(_metric_found(metric, tables) for metric in plan.metrics)
     where = [Match(_in_any(tables, column, "where"), label) for column, label in plan.data.where]
     by = _all_in_any(tables, plan.design.breakdowns, "by", MAX_BREAKDOWNS)
-    plan = replace(plan, metrics=metrics).with_data(where=tuple(where))
-    return plan.with_design(by=one_or_more(by), cluster=_cluster_found(plan.design.cluster, tables))
+    own = tuple(_with_filters_found(each, tables) for each in plan.tables)
+    plan = replace(plan, metrics=metrics, tables=own).with_data(where=tuple(where))
+    return plan.with_design(
+        breakdowns=tuple(by), cluster=_cluster_found(plan.design.cluster, tables)
+    )
 
 
 def _cluster_found(name: str | None, tables: Sequence[Table]) -> str | None:
@@ -59,7 +63,7 @@ def _cluster_found(name: str | None, tables: Sequence[Table]) -> str | None:
 
 
 def _all_in_any(tables: Sequence[Table], names: Sequence[str], option: str, most: int) -> list[str]:
-    """As `find_all`, for what describes users. Each column counts once."""
+    """Find columns that describe users, in whichever table has them. Each column counts once."""
     found = []
     for name in names:
         is_one = any(table.named(name) for table in tables)
@@ -76,7 +80,7 @@ def _in_any(tables: Sequence[Table], name: str, option: str) -> str:
     for table in reversed(others):
         if found := table.named(name):
             return found
-    if not events.key or events.named(name):
+    if not events.given_name or events.named(name):
         return events.find(name, option)
     known = list(dict.fromkeys(column for table in tables for column in table.columns))
     hint = suggestion(name, known)
@@ -124,7 +128,7 @@ def _metric_found(metric: Metric, tables: Sequence[Table]) -> Metric:
         event=event,
         funnel=funnel,
         trigger=trigger,
-        covariate=one_or_more(covariates),
+        covariates=tuple(covariates),
     )
 
 
@@ -137,3 +141,10 @@ def _as_counted(
     if (is_dates or is_labels) and not is_numeric(events, value):
         return (), event or Match(value, ANY)
     return (value,), event
+
+
+def _with_filters_found(own: TablePlan, tables: Sequence[Table]) -> TablePlan:
+    for table in (each for each in tables if each.key == own.name):
+        where = tuple(Match(table.find(column, "where"), label) for column, label in own.where)
+        return replace(own, where=where)
+    return own

@@ -21,7 +21,10 @@ def is_numeric(table: Table, column: str) -> bool:
 def number_sql(
     table: Table, column: str, decimal: str | None, *, is_count: bool = False
 ) -> dict[Part, str]:
-    """For each part, SQL for the column's numbers. In a count, 10,000 can only be ten thousand."""
+    """Give each part's SQL for the column's numbers.
+
+    In a count, 10,000 can only be ten thousand.
+    """
     _require_one_currency(table, column)
     marks = {} if decimal else _decimal_marks(table, column, is_count)
     return {

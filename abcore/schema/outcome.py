@@ -10,7 +10,7 @@ from abcore.parsing import times
 from abcore.parsing.labels import ANY, fold
 from abcore.parsing.words import key, mentions
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.plans.values import NO_COLUMN, Match
 from abcore.schema import vocabulary as words
 from abcore.schema.number_spelling import is_numeric
@@ -35,7 +35,7 @@ def outcome_of(table: Table, taken: Collection[str]) -> str | Match | None:
 
 
 def _names_takings(table: Table, column: str) -> bool:
-    """Not so "sales_region"."""
+    """Whether a column of numbers is named after money that was taken, as "sales_region" is not."""
     is_blank = not table.present(column)
     return mentions(column, words.TAKINGS) and (is_blank or is_numeric(table, column))
 
@@ -83,7 +83,7 @@ def _require_one_event(table: Table, value: str, event_column: str) -> None:
         raise InputError(
             say("which_valued_event.remedy", option="event", asked=asked, labels=labels),
             choices=[str(Match(event_column, label)) for label in labels],
-            question=asked.worded(),
+            question=asked,
             implies={"value": value},
         )
 
@@ -104,7 +104,7 @@ def _are_periods(columns: Sequence[str]) -> bool:
     return steps == {1} or (len(steps) == 1 and len(columns) > 2)
 
 
-def outcome_name(metric: Metric, plan: Plan) -> str:
+def outcome_name(metric: Metric, plan: AnyPlan) -> str:
     """The words that say what a metric counts or adds up."""
     said = [label for column, label in plan.data.where if mentions(column, ("metric", "kpi"))]
     if summary := dict(plan.data.summary):

@@ -1,19 +1,20 @@
 """Several named tables: which of them a plan uses, and each one's own columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from abcore.messages import question, refusal, suggestion
 from abcore.parsing.words import mentions, words_in
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
-from abcore.plans.tables import TablePlan
-from abcore.plans.values import Match
+from abcore.plans.plan import AnyPlan, Plan
+from abcore.plans.tables import EVENTS, Role, TablePlan
 from abcore.schema import guess
 from abcore.schema import vocabulary as words
 from abcore.schema.names import find_all, find_optional
-from abcore.sources.table import Role, Table
+from abcore.sources.table import Table
 
+P = TypeVar("P", bound=AnyPlan)
 _ASSIGNING = ("exposure", "assignment", "allocation", "enrollment", "enrolment", "bucketing")
 _OF_USERS = {"users", "customers", "visitors", "members", "profiles", "attributes", "people"}
 
@@ -25,13 +26,13 @@ def likely_role(name: str) -> str:
     return "attributes" if _OF_USERS.intersection(words_in(name)[-1:]) else "events"
 
 
-def with_tables_named(plan: Plan) -> Plan:
-    """Each metric with its table, which may be left out only where there is no choice."""
-    names = [each.name for each in plan.tables if each.role == "events"]
-    if not plan.tables:
+def with_tables_named(plan: P) -> P:
+    """Give each metric its table, which may be left out only where there is no choice."""
+    if plan.is_of_a_log:
         for option in (option for metric in plan.metrics for option in metric.tables):
             raise refusal("no_tables", option=option)
         return plan
+    names = [each.name for each in plan.tables if each.role == Role.EVENTS]
     if not names:
         raise refusal("no_events_table")
 
@@ -49,44 +50,40 @@ def with_tables_named(plan: Plan) -> Plan:
     return replace(plan, metrics=tuple(map(named, plan.metrics)))
 
 
-def tables_in_use(plan: Plan) -> list[TablePlan]:
-    """The primary metric's first, and the assignments last."""
-    metrics = with_tables_named(plan).metrics
-    measured = [name for each in metrics for name in each.tables.values()]
-    rest = [
-        each for role in ("attributes", "assignments") for each in plan.tables if each.role == role
-    ]
+def tables_in_use(plan: AnyPlan, given: Collection[str] = ()) -> list[TablePlan]:
+    """List the tables to read: the primary metric's first, and the assignments last.
+
+    `given` names the tables that there are data for, which tells whether a log has assignments.
+    """
+    metrics, every = with_tables_named(plan).metrics, plan.tables_among(given)
+    measured = [name for each in metrics for name in each.tables.values()] or [EVENTS]
+    describing = (Role.ATTRIBUTES, Role.ASSIGNMENTS)
+    rest = [each for role in describing for each in every if each.role == role]
     return [*map(plan.table, dict.fromkeys(measured)), *rest]
 
 
-def flattened(plan: Plan, tables: Sequence[Table]) -> Plan:
-    """With the first and last tables' columns at the top, as a log and its assignments have them.
+def stated_columns(plan: Plan, tables: Sequence[Table]) -> dict[str, TablePlan]:
+    """Give each table's plan by its name, with what the flags say of its columns.
 
-    What is said at the top holds over what a table says.
+    `--user` and `--time` speak of the first table, and `--arm` and `--exposure-time` of the one
+    that assigns. They hold over what the table itself says.
     """
-    plan, data = with_tables_named(plan), plan.data
-    own = tuple(_with_filters_found(each, tables) for each in plan.tables)
-    plan = replace(plan, tables=own)
-    first, last = (plan.table(each.key) for each in (tables[0], tables[-1]))
-    has_assignments = tables[-1].role is Role.ASSIGNMENTS
-    return plan.with_data(
-        user=data.user or first.user,
-        time=data.time or first.time,
-        arm=data.arm or (last if has_assignments else first).arm,
-        exposure_time=data.exposure_time or (last.time if has_assignments else None),
-    )
+    data, stated = plan.data, {table.key: plan.table(table.key) for table in tables}
+    first = stated[tables[0].key]
+    stated[first.name] = replace(first, user=data.user or first.user, time=data.time or first.time)
+    if tables[-1].role is Role.ASSIGNMENTS:
+        last = stated[tables[-1].key]
+        last = replace(last, time=data.exposure_time or last.time)
+    else:
+        last = stated[first.name]
+    return stated | {last.name: replace(last, arm=data.arm or last.arm)}
 
 
-def unflattened(plan: Plan) -> Plan:
-    """Once each table has its columns, the top says none, and the metrics can change tables."""
-    return plan.with_data(user=(), time=None, arm=None, exposure_time=None) if plan.tables else plan
-
-
-def _with_filters_found(own: TablePlan, tables: Sequence[Table]) -> TablePlan:
-    for table in (each for each in tables if each.key == own.name):
-        where = tuple(Match(table.find(column, "where"), label) for column, label in own.where)
-        return replace(own, where=where)
-    return own
+def as_one_table(plan: Plan, table: Table) -> Plan:
+    """Say at the top of the plan all that it says of this table, as summaries are read."""
+    own = stated_columns(plan, [table])[table.key]
+    where = tuple(dict.fromkeys([*plan.data.where, *own.where]))
+    return with_tables_named(plan).with_data(user=own.user, time=own.time, arm=own.arm, where=where)
 
 
 def user_of(
@@ -116,14 +113,14 @@ def _numbering(table: Table) -> list[str]:
 
 
 def own_ids(table: Table) -> list[str]:
-    """Those that are not the user's, since the table has another id."""
-    own = _numbering(table) if table.key and likely_role(table.key) != "attributes" else []
+    """List the columns that number the table's own rows, if another column is the user's id."""
+    own = _numbering(table) if table.given_name and likely_role(table.key) != "attributes" else []
     others = [each for each in table.columns if each not in own]
     return own if words.ranked(others, words.USER) else []
 
 
 def time_of(table: Table, own: TablePlan, taken: Sequence[str], user: Sequence[str]) -> str:
-    """Of events, in a plan whose first table has times."""
+    """Find the time column of further events, in a plan whose first table has times."""
     if own.time:
         time = find_optional(table, own.time, "time")
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from abcore.messages import refusal, suggestion
 from abcore.parsing.words import key, mentions, says_control
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.schema import vocabulary as words
 from abcore.sources.table import Table
 
@@ -19,7 +19,7 @@ class SummaryColumns:
     by_arm: dict[str, dict[str, str]]
     """Each role's column, under each arm's label or under `IN_ROWS`."""
     stated: tuple[tuple[str, str], ...]
-    """As the option `summary` would say it."""
+    """This is how the option `summary` would name these columns."""
 
     @property
     def all(self) -> set[str]:
@@ -33,7 +33,7 @@ class SummaryColumns:
 
     @property
     def control_side(self) -> str | None:
-        """Of two arms that stand side by side, the one that is named as the control."""
+        """If two arms stand side by side, this is the one that is named as the control."""
         named = [arm for arm in self.by_arm if arm and says_control(key(arm))]
         return named[0] if len(self.by_arm) == 2 and len(named) == 1 else None
 
@@ -42,7 +42,7 @@ class SummaryColumns:
         return "successes" in dict(self.stated)
 
 
-def summary_columns(table: Table, plan: Plan) -> SummaryColumns | None:
+def summary_columns(table: Table, plan: AnyPlan) -> SummaryColumns | None:
     if plan.data.summary:
         return _stated(table, plan.data.summary)
     if plan.data.user or plan.primary.event or plan.primary.funnel or _has_user_ids(table):
@@ -82,7 +82,7 @@ def _may_be_an_id(column: str) -> bool:
     return key(column).endswith("id") and not mentions(column, ("paid", "valid", "bid"))
 
 
-def _candidate_stems(table: Table, plan: Plan) -> dict[str, list[str]]:
+def _candidate_stems(table: Table, plan: AnyPlan) -> dict[str, list[str]]:
     """For each role, the names that might play it."""
     stems = {
         role: [name for name in names if _columns_of(table, name)]

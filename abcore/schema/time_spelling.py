@@ -28,14 +28,14 @@ _SPELLINGS = {
 @dataclass(frozen=True, kw_only=True)
 class TimeSpelling:
     sql: dict[Part, str]
-    """For each part, SQL for the column's ticks."""
+    """Each part has its SQL for the column's ticks."""
     in_utc: dict[Part, str]
     """The same on the clock of UTC. A time that names no zone, and has none stated, is unmoved."""
     kinds: set[str]
     orders: set[str]
     """The orders of day and month that the cells themselves showed."""
     start: date | None
-    """Where dates without a year are taken to begin."""
+    """Dates without a year are taken to begin on this day."""
     utc_by: str | None
     """The tracker whose times were taken for UTC, and converted."""
 

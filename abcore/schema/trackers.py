@@ -24,9 +24,9 @@ class Tracker:
     held_back: tuple[str, ...] = ()
     """Where it is true, the row is outside the experiment."""
     in_utc: tuple[str, ...] = ()
-    """Times that are in UTC without saying so."""
+    """These columns of times are in UTC without saying so."""
     flag_off: tuple[str, ...] = ()
-    """In the arm's column, a user whom the flag did not reach."""
+    """In the arm's column, these labels mark a user whom the flag did not reach."""
 
 
 TRACKERS = (
@@ -78,7 +78,7 @@ def tracker_of(table: Table) -> Tracker:
 
 
 def telling_columns(table: Table) -> list[str]:
-    """Those by which its tracker is known."""
+    """List the columns by which the table's tracker is known."""
     signs = " ".join(tracker_of(table).signs).split()
     return [name for name in table.columns if any(key(each) in signs for each in name.split("."))]
 
@@ -96,7 +96,7 @@ def event_id_column(table: Table, user: Sequence[str]) -> str | None:
     """
     if known := column_of(table, tracker_of(table).event_id):
         return known
-    users = list(zip(*map(table.sample, user), strict=True))
+    users = table.sampled_users(user)
     for column in ranked(table.columns, EVENT_ID) if user else ():
         pairs = {pair for pair in zip(table.sample(column), users, strict=True) if pair[0]}
         ids = len({id for id, _ in pairs})

@@ -108,7 +108,7 @@ NEUTRAL = (
         by at date user customer subscription order payment page app api request server event
         session cart checkout"""),
 )
-"""Beside a harm, these leave it one."""
+"""A name that holds a harm is still a harm if its other words are among these."""
 ROW_NUMBER = "rownames index row unnamed_0 column_1".split()
 
 SUMMARY = {
@@ -124,7 +124,7 @@ SUMMARY_ARMS = {"c": "control", "t": "treatment"}
 
 
 def may_date_a_trait(column: str) -> bool:
-    """As opposed to the row's own moment."""
+    """Whether a column's name suggests a date about the user, and not the row's own moment."""
     return mentions(column, _DATES_A_TRAIT) or "sign_up" in key(column)
 
 

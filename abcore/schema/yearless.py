@@ -14,7 +14,7 @@ _MOST_YEARS_BACK = 40
 
 
 def first_day(table: Table, column: str, today: date) -> date:
-    """By file order, in the latest past year that fits any weekday given."""
+    """Find the first day by the file's order, in the latest past year that fits any weekday."""
     texts: dict[datetime, str] = {}
     openings = []
     for part in table.parts:

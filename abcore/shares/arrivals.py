@@ -25,7 +25,7 @@ class Arrivals:
     look: Ints
     """The index of the first look that has the slot's users. In a frozen cohort it is 0."""
     counts: Floats
-    """Shaped (arms, slots)."""
+    """The new users are counted in an array shaped (arms, slots)."""
 
     @staticmethod
     def of_totals(entered: Floats, timeline: Timeline, *, may_skip: bool = True) -> "Arrivals":
@@ -90,7 +90,7 @@ class Entries:
         return _merged(starts, np.hstack([self.counts, other.counts]))
 
     def alone(self, unit: str) -> Arrivals:
-        """Before there is a timeline: each entry period is a look."""
+        """Place the entries before there is a timeline, with each entry period as a look."""
         period = period_of(self.starts, _ENTRY_UNITS.get(unit, unit))
         period = period - period[:1]
         return Arrivals(
@@ -98,7 +98,9 @@ class Entries:
         )
 
     def placed(self, timeline: Timeline, cohort: int | None = None) -> Arrivals:
-        """Without those who entered after the last look, or after a frozen cohort."""
+        """Place the entries among the looks, without those after the last look or after a frozen
+        cohort.
+        """
         is_untimed = self.starts <= FROM_THE_START
         timed = _merged(np.where(is_untimed, timeline.start_ticks(1), self.starts), self.counts)
         look = np.maximum(timeline.index_of(timed.starts), 0)

@@ -21,11 +21,11 @@ _INSIDE_A_PERIOD = 4.0
 _PLAIN_STRATA = 60
 """After these the bars rise slowly, or a long enough test would be sure to pass them by chance."""
 _LAGS = np.concatenate([np.arange(1, 121), np.geomspace(125, 50_000, 120).astype(int)])
-"""How far back a cut is tried. Far back, a near miss is as good as the exact place."""
+"""A cut is tried this far back. Far back, a near miss is as good as the exact place."""
 
 
 def _entropy(counts: Floats) -> Floats:
-    """Times the users, over the first axis."""
+    """Give the entropy over the first axis, times the number of users."""
     total = counts.sum(0)
     by_arm = counts * np.log(np.maximum(counts, 1e-300))
     entropy: Floats = total * np.log(np.maximum(total, 1e-300)) - by_arm.sum(0)
@@ -69,7 +69,7 @@ def _bar(z: float, users: Floats) -> float:
 
 
 def evidence_by_look(arrivals: Arrivals, cuts: Ints, arms: Sequence[int], looks: int) -> Floats:
-    """At each look, the root of the largest G so far among these arms.
+    """Give the root of the largest G statistic so far among these arms, at each look.
 
     That of several arms is never below that of any two of them.
     """
@@ -87,7 +87,7 @@ def evidence_by_look(arrivals: Arrivals, cuts: Ints, arms: Sequence[int], looks:
 
 
 def has_changed(arrivals: Arrivals, z: float) -> bool:
-    """Over all the arms and all the time."""
+    """Whether the split changed, judging by all the arms and all the time."""
     if not len(arrivals.starts):
         return False
     return bool(changes_in(arrivals.between(cuts_between_strata(arrivals)), z))

@@ -11,15 +11,15 @@ from abcore.shares.changes import SEEN, changes_in, cuts_between_strata
 _PARTS = (2, 3, 4, 5, 10, 20, 100, 1000)
 """People plan in halves, thirds, ... and per cents."""
 _BY_CHANCE = 3.0
-"""How many standard errors a share may lie from the round one that is offered for it."""
+"""A share may lie this many standard errors from the round one that is offered for it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
     start: int
-    """In ticks."""
+    """The split holds from this time, in ticks."""
     users: Floats
-    """By arm."""
+    """This counts each arm's new users."""
 
     @property
     def shares(self) -> Floats:

@@ -25,9 +25,9 @@ class Schedule:
     """A change takes place at some moment of its span: a date without a time is a whole day."""
 
     shares: Floats
-    """Shaped (stages, arms). The first stage is before any change."""
+    """The planned shares are shaped (stages, arms). The first stage is before any change."""
     starts: Ints
-    """Of each change's span, in ticks."""
+    """Each change takes place in a span that starts here, in ticks."""
     ends: Ints
 
     @staticmethod

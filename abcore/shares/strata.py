@@ -16,7 +16,7 @@ class EntryStrata:
     """One for each entry period, or several where the shares changed inside it."""
 
     starts: Ints
-    """In ticks."""
+    """Each stratum starts at this time, in ticks."""
     period: Ints
     look: Ints
     """The index of each one's first look."""
@@ -44,14 +44,14 @@ class EntryStrata:
 
     @property
     def may_join(self) -> Bools | None:
-        """As `sums.looks.Strata` has it."""
+        """This tells for each stratum whether it may be joined to the one before."""
         return ~self.is_change if self.joins_small_ones else None
 
     def place_of(self, entry: Ints) -> Ints:
         return np.maximum(np.searchsorted(self.starts, entry, side="right") - 1, 0)
 
     def cut_at(self, starts: Ints, looks: Ints) -> "EntryStrata":
-        """With a new stratum at each of these starts of looks, if none begins in that look."""
+        """Start a new stratum at each of these starts of looks, unless one begins in that look."""
         is_new = ~np.isin(looks, self.look)
         order = np.argsort(np.concatenate([self.starts, starts[is_new]]), kind="stable")
 
@@ -67,7 +67,9 @@ class EntryStrata:
         )
 
     def at_most(self, count: int) -> "EntryStrata":
-        """With periods joined in twos, fours and so on, but never across a change."""
+        """Join periods in twos, fours and so on until few enough are left, but never across a
+        change.
+        """
         width = 1
         while self.period[-1] // width >= max(count, 1):
             width *= 2

@@ -48,7 +48,7 @@ class Bandit:
 
     @property
     def sigmas(self) -> dict[str, float]:
-        """As the policy's formulas take them."""
+        """These are the spreads, in the form that the policy's formulas take."""
         strategy = self.strategy
         between, within = self.sampler.assumed_sigmas(strategy.sigma_user, strategy.sigma_noise)
         if self.users_stay:

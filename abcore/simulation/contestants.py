@@ -47,7 +47,9 @@ def _of_a_strategy(fault: Message) -> Message:
 
 
 def work_per_run(found: Sequence[Contestant], *, only_as_asked: bool = False) -> float:
-    """In values drawn. Fixed splits share their data.
+    """Count the values that one run draws.
+
+    Fixed splits share their data.
 
     `only_as_asked` leaves out what a default adds, for which no spec is refused.
     """

@@ -11,12 +11,12 @@ import pyarrow.csv
 
 from abcore.messages import note, refusal
 from abcore.plans.plan import Plan
+from abcore.plans.tables import EVENTS
 from abcore.simulation.splits import Split
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
 from abcore.sources.part import Part
 from abcore.sources.source import Opening, Source
-from abcore.sources.table import Role
 from abcore.sources.typed import arrow_part
 
 FILE_NAME = "simulated.csv"
@@ -27,7 +27,7 @@ _LAST_MONDAY = date(2026, 3, 30)
 @dataclass(frozen=True, eq=False)
 class SimulatedLog(Source):
     table: Any
-    """In Arrow, with a row for each user and period."""
+    """This Arrow table has a row for each user and period."""
     plan: Plan
     """The strategy's, with the columns named."""
 
@@ -57,7 +57,7 @@ class SimulatedLog(Source):
         return SimulatedLog(pa.table(columns), plan)
 
     def inputs(self) -> Inputs:
-        return Inputs({Role.EVENTS: [self]}, notes=(note("simulated", level="info"),))
+        return Inputs({EVENTS: [self]}, notes=(note("simulated", level="info"),))
 
     def csv(self) -> bytes:
         out = io.BytesIO()

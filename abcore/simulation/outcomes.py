@@ -25,7 +25,7 @@ class Endings:
     time: Ints
     """The deciding period, or the last one."""
     winner: Ints
-    """The arm named, or UNDECIDED."""
+    """This is the arm that each run named, or UNDECIDED."""
     regret: Floats
 
     @staticmethod
@@ -46,7 +46,7 @@ class Endings:
 
     @property
     def winner_rate_error(self) -> float:
-        """Its standard error."""
+        """This is the standard error of `winner_rate`."""
         return float(np.sqrt(self.winner_rate * (1 - self.winner_rate) / len(self.winner)))
 
     def decided_by(self, times: Ints) -> Floats:

@@ -12,7 +12,7 @@ from abcore.base.arrays import Floats, Ints, divide
 from abcore.messages import refusal
 from abcore.methods.table import METHODS
 from abcore.plans.design import DesignPlan
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.schema.arms import control_arm
 from abcore.shares.arrivals import Arrivals
 from abcore.shares.strata import EntryStrata
@@ -26,25 +26,27 @@ class Redrawing:
     overall: Floats
     """The arms' shares of all users."""
     strata: EntryStrata | None = None
-    """Those within which the plan compares."""
+    """The plan compares users within these strata."""
     periods: EntryStrata | None = None
-    """Where the shares changed: those that have shares of their own."""
+    """If the split changed, each of these periods has shares of its own."""
     by_period: Floats | None = None
 
     def bounds(self, events: Events) -> Floats:
-        """For each user, where one arm's part of a uniform draw ends and the next begins."""
+        """Give the points at which one arm's part of each user's uniform draw ends and the next
+        begins.
+        """
         if self.periods is None or self.by_period is None:
             return self.overall.cumsum()[None, :-1]
         return self.by_period.cumsum(1)[self.periods.place_of(events.randomised_at), :-1]
 
 
 def drawn_arms(rng: Generator, unit: Ints, bounds: Floats) -> Ints:
-    """By user. The users of one unit share a draw."""
+    """Give each user the arm that was drawn. The users of one unit share a draw."""
     arm: Ints = (rng.random(unit.max() + 1)[unit, None] >= bounds).sum(1)
     return arm
 
 
-def redrawing(log: EventLog, plan: Plan) -> Redrawing:
+def redrawing(log: EventLog, plan: ResolvedPlan) -> Redrawing:
     design, method = plan.design, METHODS[plan.decision.method]
     if design.stratify == "entry" and not method.allows_changed_shares:
         raise refusal("strata_need_joint", method=method.name)
@@ -83,7 +85,7 @@ def _assignment(log: EventLog, design: DesignPlan, *, can_stratify: bool) -> Ass
 
     def of(arrivals: Arrivals) -> Assignment:
         is_in = arrivals.look[:, None] <= np.arange(timeline.count)
-        return Assignment(
+        return Assignment.of(
             design=design,
             arms=ordered,
             control=0,

@@ -13,7 +13,7 @@ from abcore.metrics.preparing import prepare
 from abcore.metrics.scope import Scope
 from abcore.metrics.units import Units
 from abcore.plans.metric import Metric
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.simulation.redrawing import Redrawing
 from abcore.sums.looks import Looks
 from abcore.sums.moments import VALUE, Moments
@@ -30,7 +30,7 @@ class Replayed:
     """A user's values do not depend on the split, so they are worked out once."""
 
     def __init__(
-        self, log: EventLog, events: Events, metric: Metric, plan: Plan, design: Redrawing
+        self, log: EventLog, events: Events, metric: Metric, plan: ResolvedPlan, design: Redrawing
     ) -> None:
         self._arms = len(design.overall)
         self.scorer = Scorer.of(metric, plan, log.timeline, self._arms)
@@ -112,7 +112,9 @@ class Replayed:
 
 
 def _bare_sums(running: Moments) -> Sums:
-    """Only the paper's methods read anything else."""
+    """Make only the sums that every method needs, since only the paper's methods read anything
+    else.
+    """
     users = running.users.sum(1)
     return Sums(running=running, entered=users, returning=users)
 

@@ -18,7 +18,7 @@ from abcore.base.timeline import Timeline
 from abcore.messages import refusal
 from abcore.metrics.kinds import KINDS
 from abcore.plans.check import CheckRequest
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
 from abcore.reading.result import Reading
 from abcore.simulation.outcomes import UNDECIDED, Endings, endings_of
 from abcore.simulation.redrawing import Redrawing, drawn_arms, redrawing
@@ -36,13 +36,13 @@ _BEYOND_CHANCE = 0.025
 
 
 class Trials(NamedTuple):
-    """How the same splits ended under each test."""
+    """The endings of the same splits under each test."""
 
     plan: Endings
     z_tests: Endings
     rows_as_users: Endings
     lifted: Endings
-    """Under the plan, with the lift in arm 1. A run that names another arm counts as undecided."""
+    """These runs have the lift in arm 1. A run that names another arm counts as undecided."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ class Checked:
 
     @property
     def is_within_alpha(self) -> bool:
-        """Unless there are more false winners than an error of alpha would give by chance."""
+        """Whether there are no more false winners than an error of alpha would give by chance."""
         chance = scipy.special.bdtrc(self.trials.plan.winners - 1, self.request.runs, self.alpha)
         return bool(chance > _BEYOND_CHANCE)
 
@@ -133,7 +133,12 @@ def _sample(log: EventLog, share: float, seed: int) -> tuple[Events, int]:
 
 class _Splitter:
     def __init__(
-        self, log: EventLog, events: Events, plan: Plan, design: Redrawing, request: CheckRequest
+        self,
+        log: EventLog,
+        events: Events,
+        plan: ResolvedPlan,
+        design: Redrawing,
+        request: CheckRequest,
     ) -> None:
         self.primary = Replayed(log, events, plan.primary, plan, design)
         self._guardrails = [
@@ -177,7 +182,7 @@ class _Splitter:
         )
 
     def _drawn(self, count: int) -> tuple[Ints, list[Floats]]:
-        """For each split: the users' arms, and a uniform draw for each user."""
+        """Yield the users' arms for each split, with a uniform draw for each user."""
         splits: list[Ints] = []
         chances: list[Floats] = []
         for _ in range(count):

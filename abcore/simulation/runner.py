@@ -170,6 +170,6 @@ def across_explorations(spec: Spec) -> Spec:
 
 
 def _affordable(spec: Spec) -> Spec:
-    """With no more runs than a chart that someone is waiting for can use."""
+    """Cut a spec to no more runs than a chart that someone is waiting for can use."""
     work = work_per_run(contestants(replace(spec, runs=1)))
     return replace(spec, runs=int(np.clip(_VALUES_FOR_A_CURVE // work, 1, spec.runs)))

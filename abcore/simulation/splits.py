@@ -13,7 +13,7 @@ from abcore.messages import refusal
 from abcore.methods.table import METHODS
 from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.limits import MAX_LOOKS
-from abcore.plans.plan import Plan
+from abcore.plans.plan import Plan, ResolvedPlan
 from abcore.plans.spec import Strategy
 from abcore.simulation.outcomes import Cost, Endings, endings_of
 from abcore.simulation.worlds import Sampler
@@ -69,7 +69,8 @@ class Split:
 
     @cached_property
     def is_stratified(self) -> bool:
-        """As for a real log, unless the world's users are alike whenever they enter.
+        """Whether to compare within entry periods: as for a real log, unless users are alike
+        whenever they enter.
 
         Every period is split exactly, so the estimate is then the plain one, with the same spread.
         """
@@ -126,7 +127,7 @@ class Split:
     @cached_property
     def scorer(self) -> Scorer:
         arms = len(self.sampler.arms)
-        return Scorer.of(self.plan.primary, self.plan, self._timeline, arms)
+        return Scorer.of(self.plan.primary, ResolvedPlan.of(self.plan), self._timeline, arms)
 
     def check(self) -> None:
         sampler, method, periods = self.sampler, self.method, self.sampler.world.periods

@@ -116,7 +116,7 @@ class _Drawn:
 
 
 def _values(sampler: Sampler, rng: Generator, arm: int, runs: int) -> Steps:
-    """Each period's own values. Users are numbered through one run, and then the next."""
+    """Draw each period's own values. Users are numbered through one run, and then the next."""
     entry = sampler.entries(arm).astype(int)
     by_period = sampler.periods(rng, arm, runs)
     if sampler.is_observed_once:

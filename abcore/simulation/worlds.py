@@ -12,7 +12,7 @@ from abcore.messages import refusal
 from abcore.plans.spec import World
 
 _USUAL_REVENUE_NOISE = 5
-"""Times the control's mean."""
+"""The noise of revenue is by default this many times the control's mean."""
 _SMALLEST = 1e-12
 _WIDEST_RATIO = 1e9
 
@@ -101,13 +101,13 @@ class Sampler:
 
     @property
     def costs(self) -> Floats:
-        """By arm, what a user there loses against the best one."""
+        """This is what a user in each arm loses against the best arm."""
         costs: Floats = self.means.max() - self.means
         return costs
 
     @property
     def gap(self) -> float:
-        """Between the first two arms."""
+        """This is the gap between the means of the first two arms."""
         return float(abs(self.means[1] - self.means[0]))
 
     @cached_property
@@ -156,7 +156,7 @@ class Sampler:
 
     @property
     def values_in_a_run(self) -> float:
-        """Under a fixed split."""
+        """This is the number of values that one run draws under a fixed split."""
         users = self.users_by_look
         return float(users[:, -1].sum() if self.is_observed_once else users.sum())
 
@@ -232,6 +232,6 @@ class Sampler:
 
 
 def _lognormal(rng: Generator, log_variance: Floats, shape: tuple[int, ...]) -> Floats:
-    """With mean 1."""
+    """Draw lognormal values whose mean is 1."""
     draws: Floats = np.exp(np.sqrt(log_variance) * rng.standard_normal(shape) - log_variance / 2)
     return draws

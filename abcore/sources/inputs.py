@@ -1,91 +1,68 @@
 """An experiment's sources, by the role that each plays."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from types import MappingProxyType
 
 from abcore.messages import Note
+from abcore.plans.tables import ASSIGNMENTS, EVENTS
 from abcore.sources.files.listing import File, told_apart
 from abcore.sources.files.source import FileSource
 from abcore.sources.kinds import source_of
 from abcore.sources.parsed import ParsedRows
 from abcore.sources.source import Opening, Source
-from abcore.sources.table import Role, Table, open_table
+from abcore.sources.table import Table, open_table
 from abcore.sources.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """The sources of one role are stacked into one table. The events come first."""
+    """The sources of each table, by its name. A table's sources are stacked."""
 
-    sources: Mapping[Role, Sequence[Source]]
+    tables: Mapping[str, Sequence[Source]]
     notes: tuple[Note, ...] = ()
-    """What is known of the data before they are read, such as that they are simulated."""
-    tables: Mapping[str, Sequence[Source]] = field(default_factory=dict)
-    """By name, for a plan that has tables. It has no other sources then."""
+    """These say what is known of the data before they are read, such as that they are simulated."""
     parsed: ParsedRows | None = None
-    """Given one, parsed rows are kept for the next reading."""
+    """If there is one, parsed rows are kept in it for the next reading."""
 
     @staticmethod
-    def of(events: object, assignments: object = None) -> "Inputs":
-        """From what the user gave: for each role a path, a DataFrame, or a list of them."""
-        sources = {Role.EVENTS: sources_of(events)}
-        if assignments is not None and (assigned := sources_of(assignments)):
-            sources[Role.ASSIGNMENTS] = assigned
-        return Inputs(sources)
+    def of_log(events: object, assignments: object = None) -> "Inputs":
+        """Make a log and its assignments two tables. Each is a path, a frame, or a list of them."""
+        given = {EVENTS: events, ASSIGNMENTS: assignments}
+        sources = {name: sources_of(each) for name, each in given.items() if each is not None}
+        return Inputs({name: own for name, own in sources.items() if own})
 
     def version(self) -> object:
-        every = [*self.sources.items(), *self.tables.items()]
-        return [(key, [each.version() for each in own]) for key, own in every]
+        return {name: [each.version() for each in own] for name, own in self.tables.items()}
 
     def snapshot(self) -> "Inputs":
-        return self.each(lambda source: source.snapshot())
+        still = {name: [each.snapshot() for each in own] for name, own in self.tables.items()}
+        return replace(self, tables=still)
 
-    def each(self, change: Callable[[Source], Source]) -> "Inputs":
-        """With every source changed."""
-        sources = {role: list(map(change, own)) for role, own in self.sources.items()}
-        tables = {name: list(map(change, own)) for name, own in self.tables.items()}
-        return replace(self, sources=sources, tables=tables)
+    def files(self, times: Mapping[str, str | None] = MappingProxyType({})) -> list[File]:
+        """List every source's files for the store, or nothing if one source has none to give.
 
-    def files(
-        self, times: Mapping[str, str | None] = MappingProxyType({})
-    ) -> list[tuple[File, Role]]:
-        """What the store keeps: every source's files, or nothing if one has none to give.
-
-        `times` are the named tables' columns of time. Their roles are the plan's to say.
+        `times` names each table's column of time, by which a database's rows are kept in days.
         """
-        given = [(each.files(), role) for role, own in self.sources.items() for each in own]
-        for name, own in self.tables.items():
-            listed = (each.by_day(times.get(name)).files() for each in own)
-            given += [
-                ([replace(file, table=name) for file in each], Role.EVENTS) for each in listed
-            ]
-        if not all(files for files, _ in given):
-            return []
-        return [(file, role) for files, role in given for file in files]
+        by_source = [
+            [replace(file, table=name) for file in source.by_day(times.get(name)).files()]
+            for name, own in self.tables.items()
+            for source in own
+        ]
+        return [file for files in by_source for file in files] if all(by_source) else []
 
-    def files_of(self, role: Role) -> list[File]:
-        return [file for source in self.sources.get(role, ()) for file in source.files()]
+    def files_of(self, name: str) -> list[File]:
+        return [file for source in self.tables.get(name, ()) for file in source.files()]
 
-    def open(self, *, sheets: Sequence[str] = (), encoding: str | None = None) -> tuple[Table, ...]:
-        """A table for each role. The sheets are those of the events."""
-        workspace = Workspace()
-        tables = []
-        for role, sources in self.sources.items():
-            own_sheets = tuple(sheets) if role is Role.EVENTS else ()
-            opening = Opening(workspace=workspace, sheets=own_sheets, encoding=encoding)
-            parts = [part for source in sources for part in source.open(opening)]
-            tables.append(replace(open_table(parts, role), parsed=self.parsed))
-        return tuple(tables)
-
-    def open_named(self, name: str, *, sheets: Sequence[str], encoding: str | None) -> Table:
-        """It is opened as events, which the plan may then correct."""
+    def open(
+        self, name: str, given_name: str, *, sheets: Sequence[str], encoding: str | None
+    ) -> Table:
         opening = Opening(workspace=Workspace(), sheets=tuple(sheets), encoding=encoding)
         parts = [part for source in self.tables[name] for part in source.open(opening)]
         for part in (each for each in parts if each.arrow is not None):
-            part.name = name
-        return replace(open_table(parts, Role.EVENTS, name), parsed=self.parsed)
+            part.name = given_name or part.name
+        return replace(open_table(parts, name, given_name), parsed=self.parsed)
 
 
 def sources_of(given: object) -> list[Source]:

@@ -30,7 +30,7 @@ def pointer_to(*keys: str) -> str:
 
 
 def _is_key_value_list(value: Any) -> bool:
-    """GA4's form: [{"key": "variant", "value": {"string_value": "B"}}, ...]."""
+    """Whether a value has GA4's form: [{"key": "variant", "value": {"string_value": "B"}}, ...]."""
     if not isinstance(value, list):
         return False
     return all(isinstance(each, dict) and each.keys() == {"key", "value"} for each in value)

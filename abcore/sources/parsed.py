@@ -40,7 +40,7 @@ class _Entry:
     recipe: str
     size: int
     digest: str
-    """Of the file's first `size` bytes."""
+    """This is the digest of the file's first `size` bytes."""
     rows: int
     pieces: tuple[str, ...]
 
@@ -54,7 +54,7 @@ class ParsedRows:
         self._used: dict[tuple[str, str], _Entry] = {}
 
     def batches(self, part: Part, select: str, relation: str) -> Batches:
-        """As `Part.batches` gives them."""
+        """Yield what `Part.batches` would, parsing only the rows that were not parsed before."""
         assert part.path
         sql = f"{duckdb.__version__} {select} {relation}".replace(path_literal(part.path), "")
         recipe = hashlib.sha256(sql.encode()).hexdigest()
@@ -137,7 +137,10 @@ class ParsedRows:
         return False
 
     def _written(self, batches: Batches) -> Any:
-        """The same batches. Returns the piece that now holds them, if there were any."""
+        """Pass the batches on while writing them.
+
+        Returns the piece that holds them, if there were any.
+        """
         piece, writer = f"{secrets.token_hex(12)}.parquet", None
         with ExitStack() as stack:
             for batch, lines in (each for each in batches if len(each[0])):

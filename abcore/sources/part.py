@@ -44,7 +44,7 @@ class Part:
     path: Path | None = None
     """The text file that the relation reads, if it reads one."""
     first_line: int | None = 1
-    """None for a cleaned copy, which has a column `line`."""
+    """This is the first row's line. A cleaned copy has None here, and a column `line`."""
     problem: str = "0"
     """SQL for the `Reason`, if any, why a row is not one of the table's."""
     delimiter: str = ""
@@ -54,9 +54,9 @@ class Part:
     """All those of the workbook that it is from."""
     may_hold_commas: bool = True
     cleaned: Callable[[], "Part"] | None = None
-    """For text that is read in place: the slower reading, in case it turns out irregular."""
+    """Text that is read in place has this slower reading ready, in case it turns out irregular."""
     first_rows: Sequence[Sequence[str]] = ()
-    """Where they are known without a query: the source's own cells, trimmed."""
+    """These are the first rows' trimmed cells, if they are known without a query."""
     origin: object = None
     """The file that was given, which may be an archive of several."""
     keeps: object = None

@@ -4,7 +4,10 @@ from enum import IntEnum
 
 
 class Reason(IntEnum):
-    """In the order of the account of rows. The names, in lower case, are public codes."""
+    """Why a row is left out, in the order of the account.
+
+    The names, in lower case, are public codes.
+    """
 
     USED = 0
     TITLE = 1

@@ -33,7 +33,7 @@ class Source(Protocol):
         """A value that changes whenever the rows may have, and is cheap to get."""
 
     def open(self, opening: Opening) -> list[Part]:
-        """The rows: one part for each file, frame or query."""
+        """Open the rows, as one part for each file, frame or query."""
 
     def snapshot(self) -> "Source":
         """The same rows, held still, so that what is analysed is exactly what is stored."""

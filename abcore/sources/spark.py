@@ -89,7 +89,7 @@ def _sample(frame: Any) -> Any:
 
 def sent_to_spark(table: Table, session: Any) -> Table:
     """A table that was read here, such as a small one beside Spark's large ones."""
-    if table.is_in_spark or not table.rows:
+    if table.is_in_spark or not (table.rows and table.given_name):
         return table
     own = [name for name in table.columns if any(p.cell(name).sql in p.stored for p in table.parts)]
     pieces = []
@@ -100,7 +100,7 @@ def sent_to_spark(table: Table, session: Any) -> Table:
     with spark_explained():
         source = SparkSource(session.createDataFrame(pa.concat_tables(pieces)), table.key)
     parts = source.open(Opening(workspace=table.parts[0].workspace))
-    return open_table(parts, table.role, table.key)
+    return replace(open_table(parts, table.key, table.given_name), role=table.role)
 
 
 def sample_every_label(part: Part, column: str) -> None:

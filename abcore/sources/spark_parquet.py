@@ -11,7 +11,10 @@ _TIMES = {
 
 
 def parquet_frame(session: Any, path: str) -> Any:
-    """With every file's columns. Spark has no type for nanoseconds, so those come as numbers."""
+    """Read Parquet with every file's columns.
+
+    Spark has no type for nanoseconds, so those come as numbers.
+    """
     from pyspark.sql import functions
 
     session.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
@@ -30,7 +33,10 @@ def parquet_frame(session: Any, path: str) -> Any:
 
 
 def _types_in(session: Any, file: str) -> dict[str, str]:
-    """By column. Spark's own reader is asked, since only it can reach every file system."""
+    """Give each column's types.
+
+    Spark's own reader is asked, since only it can reach every file system.
+    """
     java = session._jvm
     path = java.org.apache.hadoop.fs.Path(java.java.net.URI(file))
     settings = session._jsparkSession.sessionState().newHadoopConf()

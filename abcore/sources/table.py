@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 from typing import TypeVar
 
 from abcore.base.figures import quoted
 from abcore.messages import refusal, suggestion
 from abcore.parsing.labels import fold, without_missing
+from abcore.plans.tables import Role
 from abcore.sources import limits
 from abcore.sources.files.digests import chunk_digests
 from abcore.sources.files.listing import File
@@ -23,31 +23,30 @@ SHEET_COLUMN = "(sheet name)"
 ORIGINS = (FILE_COLUMN, SHEET_COLUMN)
 """The columns that say where a row came from."""
 TRIMMED_COLUMN = "(exported row)"
-"""In an export's copy of the data, a number that tells apart the rows which differed."""
+"""In an export's copy of the data, this column has a number that tells apart the rows which
+differed.
+"""
 _FEWEST_FROM_A_PART = 5
 T = TypeVar("T")
-
-
-class Role(StrEnum):
-    EVENTS = "events"
-    ASSIGNMENTS = "assignments"
-    ATTRIBUTES = "attributes"
 
 
 @dataclass
 class Table:
     parts: list[Part]
     role: Role
-    key: str = ""
-    """Its name in a plan that has tables."""
+    key: str
+    """The plan and the store know the table by this name."""
+    given_name: str
+    """This is the same name if the user gave it. It is empty for a log and its assignments, which
+    messages call by their files."""
     parsed: ParsedRows | None = None
     repeated_files: Sequence[tuple[str, str]] = ()
     """The name of each file that is passed over, with that of the earlier one which it copies."""
 
     @property
     def name(self) -> str:
-        if self.key:
-            return quoted(self.key)
+        if self.given_name:
+            return quoted(self.given_name)
         return quoted(self.parts[0].name) if len(self.parts) == 1 else "the files"
 
     @property
@@ -77,7 +76,7 @@ class Table:
         return next((column for column in self.columns if fold(column) == fold(name)), None)
 
     def find(self, name: str, option: str) -> str:
-        """As `named`, for a column that `option` asked for and that must exist."""
+        """Give a column's name as the table spells it, or refuse the `option` that asked for it."""
         if found := self.named(name):
             return found
         raise refusal(
@@ -107,6 +106,10 @@ class Table:
         """The sample's cells that are not missing."""
         return without_missing(self.sample(column))
 
+    def sampled_users(self, user: Sequence[str]) -> list[tuple[str, ...]]:
+        """Give the id on each row of the sample. The list is empty if there is no id column."""
+        return list(zip(*map(self.sample, user), strict=True))
+
     def labels(
         self, column: str, most: int = 50, among: Callable[[Part], str] = lambda part: "true"
     ) -> list[str]:
@@ -122,23 +125,27 @@ class Table:
         return list(spellings.values())[:most]
 
 
-def open_table(parts: list[Part], role: Role, key: str = "") -> Table:
-    """The table of these parts, with a column for each nested field and for the files' names.
+def open_table(parts: list[Part], key: str, given_name: str) -> Table:
+    """Stack parts into a table, with a column for each nested field and for the files' names.
 
-    One of several may be empty, as that of refunds is until the first one.
+    It is taken for events, which the plan may then correct. One of several tables may be empty, as
+    that of refunds is until the first one.
     """
     if not 0 < len(parts) <= limits.MAX_FILES:
         raise refusal("file_count", count=len(parts), limit=limits.MAX_FILES)
     copies = _copies([part.origin for part in parts if part.rows])
     parts = [part for part in parts if id(part.origin) not in copies]
-    table = Table(parts, role, key, repeated_files=list(copies.values()))
-    if not with_care([table], lambda: _completed_sample(table)) and not key:
+    table = Table(parts, Role.EVENTS, key, given_name, repeated_files=list(copies.values()))
+    if not with_care([table], lambda: _completed_sample(table)) and not given_name:
         raise refusal("no_rows", table=table.name)
     return table
 
 
 def _copies(origins: Sequence[object]) -> dict[int, tuple[str, str]]:
-    """By their ids, the files that have an earlier one's bytes, with both names."""
+    """Find the files that have an earlier one's bytes.
+
+    Each is listed by its id, with both names.
+    """
     files = list({id(each): each for each in origins if isinstance(each, File)}.values())
     sizes = Counter(file.path.stat().st_size for file in files)
     firsts: dict[tuple[str, ...], File] = {}

@@ -12,7 +12,7 @@ from abcore.sources.workspace import ARROW, Workspace, path_literal
 
 
 def parquet_part(name: str, paths: Sequence[Path], workspace: Workspace) -> Part:
-    """Of files that have the same columns."""
+    """Make one part of Parquet files that have the same columns."""
     relation = f"read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning=false)"
     return _described(Part(name=name, workspace=workspace, relation=relation, columns={}, rows=0))
 

@@ -52,7 +52,10 @@ def numbers_of(column: Any) -> Any:
 
 
 def arrow_numbers(numbers: Ints) -> Any:
-    """The reverse. Like `arrow_text`, it avoids `pyarrow.array`, which first loads pandas."""
+    """Turn NumPy numbers into Arrow's.
+
+    Like `arrow_text`, it avoids `pyarrow.array`, which loads pandas.
+    """
     whole = np.ascontiguousarray(numbers, np.int64)
     return pa.Array.from_buffers(pa.int64(), len(whole), [None, pa.py_buffer(whole)])
 

@@ -12,21 +12,19 @@ from dataclasses import replace
 from abcore.messages import refusal, say
 from abcore.sources.files.digests import chunk_at, chunk_digests, digest_of
 from abcore.sources.files.listing import File
-from abcore.sources.table import Role
 from abcore.store.database import StoreError
 from abcore.store.record import Record, StoredFile
 
 
-def described(files: Iterable[tuple[File, Role]]) -> tuple[StoredFile, ...]:
+def described(files: Iterable[File]) -> tuple[StoredFile, ...]:
     return tuple(
         StoredFile(
-            role=role,
             name=file.name,
             chunks=chunk_digests(file.path),
             table=file.table,
             extent=file.extent,
         )
-        for file, role in files
+        for file in files
     )
 
 
@@ -67,7 +65,7 @@ def sweep(connection: sqlite3.Connection, most: int = -1) -> int:
 
 
 def _bytes(connection: sqlite3.Connection, record: Record, digest: str) -> bytes:
-    """Empty if the chunk is missing."""
+    """Give a chunk's bytes, which are empty if it is missing."""
     query = """SELECT content FROM contents WHERE digest = ?2
         AND EXISTS (SELECT 1 FROM chunks WHERE experiment = ?1 AND digest = ?2)"""
     (content,) = connection.execute(query, [record.id, digest]).fetchone() or (None,)
@@ -83,7 +81,7 @@ def damaged_among(connection: sqlite3.Connection, record: Record) -> set[str]:
 
 
 def copy_out(connection: sqlite3.Connection, record: Record, stored: StoredFile) -> File:
-    """As a temporary file."""
+    """Copy a stored file out to a temporary one."""
     file = File.temporary(stored.name)
     with file.path.open("wb") as out:
         for digest in stored.chunks:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -12,10 +12,10 @@ from abcore.base.timeline import Timeline
 from abcore.messages import Message, Note
 from abcore.messages.notes import Level
 from abcore.plans.caps import Limits
-from abcore.plans.plan import Plan
-from abcore.plans.values import NO_COLUMN
+from abcore.plans.plan import ResolvedPlan
 from abcore.rows.account import Account
 from abcore.store import archive
+from abcore.store.history import ENTRY_TYPES, Entry
 from abcore.store.record import Record
 from abcore.store.schema import VERSION
 
@@ -28,7 +28,7 @@ class _StoredNote:
 
 @dataclass(frozen=True, kw_only=True)
 class _About:
-    """The column `measured`."""
+    """What the column `measured` holds as JSON."""
 
     format: int = VERSION
     options: dict[str, Any]
@@ -96,13 +96,13 @@ def decode(
         "follow": row["follow"] and json.loads(row["follow"]),
         "stale": about.stale,
         "files": json.loads(row["files"]),
-        "history": [dict(each) | {"detail": json.loads(each["detail"])} for each in history],
     }
-    plan = Plan.parse(about.options)
-    if plan.primary.value == (NO_COLUMN,):  # Parsing adds it to a kind that counts any row.
-        plan = plan.with_primary(value=())
+    plan = ResolvedPlan.parse(about.options)
     looks, arrivals = archive.unpacked(arrays, len(plan.metrics))
-    return msgspec.convert(columns, Record), Measured(
+    if any(each.entered.shape != (len(about.arms), about.timeline.count) for each in looks):
+        raise ValueError("The sums are not those of these arms and looks.")
+    record = replace(msgspec.convert(columns, Record), history=tuple(map(_entry, history)))
+    return record, Measured(
         plan=plan,
         arms=about.arms,
         timeline=about.timeline,
@@ -117,6 +117,15 @@ def decode(
         guessed={},
         notes=tuple(Note.of(each.said, each.level) for each in about.notes),
     )
+
+
+def entry_detail(entry: Entry) -> str:
+    """Give the column `detail`, which holds all of an entry but its time and its kind."""
+    return _json({name: value for name, value in vars(entry).items() if name != "at"})
+
+
+def _entry(row: Mapping[str, Any]) -> Entry:
+    return msgspec.convert(json.loads(row["detail"]) | {"at": row["at"]}, ENTRY_TYPES[row["kind"]])
 
 
 def _json(value: object) -> str:

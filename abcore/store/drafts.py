@@ -16,7 +16,9 @@ import msgspec
 
 from abcore.base.writing import write_whole
 from abcore.messages import InputError, refusal
+from abcore.plans.tables import EVENTS
 from abcore.sources.files.listing import Extent, File
+from abcore.store import migrations
 from abcore.store.database import store_path
 from abcore.store.record import Follow
 
@@ -39,11 +41,10 @@ class DraftRecord:
     id: str = field(default_factory=lambda: secrets.token_hex(12))
     owner: str
     taken_at: datetime
-    events: list[DraftFile] = field(default_factory=list)
-    assignments: list[DraftFile] = field(default_factory=list)
     has_tables: bool = False
-    """Whether its data are named tables, in place of a log and its assignments."""
+    """Whether the page shows tables that the user names, in place of a log and its assignments."""
     tables: list[DraftFile] = field(default_factory=list)
+    """These files hold the rows, and each names its table."""
     databases: list[DraftFile] = field(default_factory=list)
     """Uploaded ones, from which tables may be taken."""
     database_paths: list[str] = field(default_factory=list)
@@ -59,24 +60,30 @@ class DraftRecord:
     first_plan: dict[str, Any] | None = None
     """The plan under which a result was first seen."""
     has_new_files: bool = False
-    """Since then. What is guessed of them is no change of plan."""
+    """Whether files came since a result was first seen.
+
+    What is guessed of them is no change of plan.
+    """
     joins: str | None = None
     """The planned experiment whose first data these are."""
     saved_as: str | None = None
 
     @property
     def name(self) -> str:
-        names = [file.name for file in self.events] or list(self.answers.get("tables") or ())
+        names = list(self.answers.get("tables") or [file.name for file in self.files_of(EVENTS)])
         first, *others = names or ["Experiment"]
         return f"{first} and {len(others)} more" if others else first
 
     @property
     def files(self) -> list[DraftFile]:
-        return [*self.events, *self.assignments, *self.tables, *self.databases]
+        return [*self.tables, *self.databases]
 
     @property
     def has_data(self) -> bool:
-        return bool(self.events or self.tables)
+        return bool(self.tables if self.has_tables else self.files_of(EVENTS))
+
+    def files_of(self, table: str) -> list[DraftFile]:
+        return [file for file in self.tables if file.table == table]
 
     def encoded(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self)).encode()
@@ -106,7 +113,7 @@ class Drafts:
         path = self.folder / id / _RECORD
         with suppress(OSError, ValueError):
             if re.fullmatch("[0-9a-f]+", id) and not _has_expired(path):
-                return msgspec.convert(json.loads(path.read_bytes()), DraftRecord)
+                return msgspec.convert(migrations.draft(json.loads(path.read_bytes())), DraftRecord)
         raise refusal("no_such_draft", days=DAYS_KEPT)
 
     def write(self, record: DraftRecord) -> None:
@@ -140,7 +147,7 @@ class Drafts:
         ]
 
     def of_owner(self, owner: str) -> list[DraftRecord]:
-        """The latest first."""
+        """List an owner's drafts, the latest first."""
         found = []
         for path in sorted(self.folder.glob(f"*/{_RECORD}"), key=_last_used, reverse=True):
             with suppress(InputError):

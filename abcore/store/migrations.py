@@ -23,8 +23,10 @@ from abcore.analysis.measured import Measured
 from abcore.base.arrays import Ints
 from abcore.metrics.kinds import kind_of
 from abcore.plans.plan import OPTIONS, Plan
+from abcore.plans.tables import ASSIGNMENTS, EVENTS
 from abcore.shares.changes import SEEN
 from abcore.store import archive, codec
+from abcore.store.history import Advice
 from abcore.store.record import Record
 from abcore.store.schema import TABLES, VERSION, table_names
 from abcore.sums import clusters, covariates
@@ -47,6 +49,8 @@ _PRIVATE_FACTS = {
 }
 _QUOTED_ROW = re.compile(r"(first on line [\d,]+ of '.*?'): '.*?'(?=\.(?: They are| Mend the|$))")
 _NAMED_USER = re.compile(r"The user '.*?'(?= in '.*?' holds )")
+
+_DAY_DECIDED = re.compile(r" \(decided \d+ \w+ \d+\)$")
 
 
 # The database
@@ -95,8 +99,27 @@ def decoded(row: Row, history: Sequence[Row], store_format: int) -> tuple[Record
         return codec.decode(row, about, arrays, history)
     options = {"method": _METHOD_OF_FORMAT_1} | about["options"]
     arrays = _sums(arrays, Plan.parse(options), about.get("segments", []))
-    record, measured = codec.decode(row, _about(about, options, row["stale"]), arrays, history)
+    about = _about(about, options, row["stale"])
+    record, measured = codec.decode(_by_table(row, options), about, arrays, history)
     return record, _with_switches(measured)
+
+
+def _by_table(row: Row, options: Row) -> Row:
+    """Formats 1 and 2 knew a log's files by their roles, and only other files by their tables."""
+    files = [
+        each | {"table": each.get("table") or each["role"]} for each in json.loads(row["files"])
+    ]
+    follow = row["follow"] and json.dumps(_follow(json.loads(row["follow"]), options))
+    return row | {"files": json.dumps(files), "follow": follow}
+
+
+def _follow(old: Row, options: Row) -> Row:
+    paths = {EVENTS: old["paths"], ASSIGNMENTS: old["assignments"] and [old["assignments"]]}
+    if tables := options.get("tables"):
+        paths = {
+            name: [own["file"]] for name, own in tables.items() if own.get("file") in old["paths"]
+        }
+    return old | {"paths": {name: own for name, own in paths.items() if own}}
 
 
 def _about(old: Row, options: Row, stale: str | None) -> Row:
@@ -123,7 +146,7 @@ def _about(old: Row, options: Row, stale: str | None) -> Row:
 
 
 def _message(text: str, code: str) -> Row:
-    """Of a sentence whose options are written as flags."""
+    """Make a message of a sentence whose options are written as flags."""
 
     def as_field(flag: re.Match[str]) -> str:
         name = flag[1].replace("-", "_")
@@ -164,7 +187,7 @@ def _sums(arrays: Mapping[str, Any], plan: Plan, segments: Sequence[str]) -> dic
     """Format 1 did not name the values, and put the segments' sums after those of the metrics."""
     upgraded = dict(arrays)
     for place, metric in enumerate([*plan.metrics, *[plan.primary] * len(segments)]):
-        names = kind_of(metric).value_names + (covariates.NAMES if metric.covariate else ())
+        names = kind_of(metric).value_names + (covariates.NAMES if metric.covariates else ())
         names += clusters.NAMES if plan.design.cluster_column else ()
         upgraded.setdefault(f"{place}.names", np.array(names))
     kept: list[tuple[str, str]] = []
@@ -172,7 +195,7 @@ def _sums(arrays: Mapping[str, Any], plan: Plan, segments: Sequence[str]) -> dic
         if upgraded[f"{place}.entered"].any():
             for key in [key for key in upgraded if key.startswith(f"{place}.")]:
                 upgraded[f"0.segments.{len(kept)}.{key.partition('.')[2]}"] = upgraded.pop(key)
-            kept.append((str(plan.design.by), name))
+            kept.append((plan.design.breakdowns[0], name))
     return upgraded | ({"0.segments": np.array(kept)} if kept else {})
 
 
@@ -183,7 +206,7 @@ def _with_switches(measured: Measured) -> Measured:
         return measured
     plain_looks = np.full((len(arms), len(arms)), looks.count)
     for control in range(len(arms)):
-        assignment = Assignment(
+        assignment = Assignment.of(
             design=design.among(arms, str(design.control)),
             arms=arms,
             control=control,
@@ -207,19 +230,35 @@ def _marked(looks: Looks, plain_looks: Ints) -> Looks:
 
 
 def _history(entries: Sequence[Row], options: Row) -> list[Row]:
-    """Earlier formats quoted rows, ids and SQL, and knew a verdict by its headline."""
+    """Earlier formats quoted rows, ids and SQL, and kept some facts only in their sentences."""
     details = [json.loads(each["detail"]) for each in entries]
     plans = [options, *(detail["was"] for detail in details if isinstance(detail.get("was"), dict))]
     tables = [own for plan in plans for own in (plan.get("tables") or {}).values()]
     queries = sorted({own["query"] for own in tables if own.get("query")}, key=len, reverse=True)
-    state: Row = {}
+    advice = None
     for entry, detail in zip(entries, details, strict=True):
         detail["text"] = _without_rows_and_ids(detail["text"])
         for query in queries:
             detail["text"] = detail["text"].replace(query, "(not shown)")
-        if entry["kind"] == "state":
-            detail["provisional"] = detail["headline"].endswith("(provisional)")
-            state = detail
-        elif entry["kind"] == "decision" and "headline" in detail:
-            detail["verdict"] = [state.get(name) for name in ("outcome", "arm", "still_supported")]
+        if entry["kind"] == "plan":
+            detail.setdefault("was", None)
+        elif entry["kind"] == "state":
+            advice = [detail.get(name) for name in Advice._fields]
+            is_provisional = detail["headline"].endswith("(provisional)")
+            detail.update(advice=advice, provisional=is_provisional, doubts=detail.get("doubts"))
+        elif entry["kind"] == "decision" and not detail.get("is_taken_back"):
+            words = _DAY_DECIDED.sub("", detail["text"])
+            detail.update(advice=advice, words=words, decided_on=detail.get("day"))
     return [each | {"detail": json.dumps(own)} for each, own in zip(entries, details, strict=True)]
+
+
+# Drafts
+
+
+def draft(stored: Row) -> Row:
+    """Give a draft's record in today's form. Version 1.1 listed a log's files by their roles."""
+    if EVENTS not in stored:
+        return stored
+    of_log = [each | {"table": name} for name in (EVENTS, ASSIGNMENTS) for each in stored[name]]
+    follow = stored["follow"] and _follow(stored["follow"], {})
+    return stored | {"tables": [*of_log, *stored["tables"]], "follow": follow}

@@ -51,7 +51,7 @@ def hold(store: Store, address: str, seconds: float, reason: str) -> None:
 
 
 def held(store: Store, address: str) -> tuple[float, str]:
-    """For how many more seconds, and why."""
+    """Give the seconds for which an address is still to be left alone, and why."""
     with store.transaction() as connection:
         query = "SELECT until, reason FROM holds WHERE webhook = ?"
         until, reason = connection.execute(query, [_digest(address)]).fetchone() or (0, "")

@@ -1,15 +1,16 @@
 """What is kept of an experiment, beside its sums."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, TypeVar
 
-from abcore.base.figures import spoken_day
 from abcore.messages import Message, refusal
 from abcore.sources.files.listing import Extent
-from abcore.sources.table import Role
+from abcore.store.history import Entry, TeamDecision
 
-EntryKind = Literal["plan", "data", "state", "decision", "about", "export"]
+E = TypeVar("E", bound=Entry)
+
 MAX_NAME = 100
 MAX_TEXT = 2000
 MAX_TAGS = 20
@@ -17,43 +18,23 @@ MAX_TAGS = 20
 
 @dataclass(frozen=True, kw_only=True)
 class StoredFile:
-    role: Role
+    table: str
     name: str
     """It is only ever shown, never used as a path."""
     chunks: tuple[str, ...]
     """The SHA-256 digest of each piece, in order."""
-    table: str = ""
-    """Of a plan that has tables, which then gives the role."""
     extent: Extent | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Follow:
-    paths: tuple[str, ...]
-    assignments: str | None
+    paths: Mapping[str, tuple[str, ...]]
+    """These are the files and folders of each table, by its name."""
     signature: str
-    """Of the files' names, sizes and times when they were last read."""
+    """This is a digest of the files' names, sizes and times when they were last read."""
     every: int = 0
-    """With a schedule, the seconds between readings. The files are then not watched."""
+    """A schedule has this many seconds between readings. The files are then not watched."""
     asked_at: datetime | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    """One line of an experiment's history."""
-
-    at: datetime
-    kind: EntryKind
-    detail: dict[str, Any]
-    """It always holds a sentence under "text"."""
-
-    @property
-    def text(self) -> str:
-        return str(self.detail["text"])
-
-    @property
-    def day(self) -> str:
-        return spoken_day(self.at)
 
 
 def checked_name(name: str) -> str:
@@ -111,24 +92,23 @@ class Record(About):
     archived: bool = False
     history: tuple[Entry, ...] = ()
     id: int = 0
-    """0 until it is saved."""
+    """This is 0 until the experiment is saved."""
     revision: int = 0
 
-    def entries(self, kind: EntryKind) -> list[Entry]:
-        return [entry for entry in self.history if entry.kind == kind]
+    def entries(self, kind: type[E]) -> list[E]:
+        return [entry for entry in self.history if isinstance(entry, kind)]
 
-    def last(self, kind: EntryKind) -> Entry | None:
+    def last(self, kind: type[E]) -> E | None:
         return next(reversed(self.entries(kind)), None)
 
     @property
-    def decision(self) -> Entry | None:
+    def decision(self) -> TeamDecision | None:
         """The team's, unless it was taken back."""
-        last = self.last("decision")
-        return None if last and last.detail.get("is_taken_back") else last
+        last = self.last(TeamDecision)
+        return None if last and last.is_taken_back else last
 
     def without_contents(self) -> "Record":
         return replace(self, files=(), history=())
 
-    def chunks(self, role: Role) -> list[tuple[str, ...]]:
-        """For each of the role's files. They tell whether two sets of data are the same."""
-        return [file.chunks for file in self.files if file.role is role and not file.table]
+    def files_of(self, table: str) -> list[StoredFile]:
+        return [file for file in self.files if file.table == table]

@@ -17,8 +17,9 @@ from abcore.messages import InputError, Message, refusal, say, suggestion
 from abcore.sources.files.listing import File
 from abcore.store import chunks, codec, migrations, reserve, versions, waiting
 from abcore.store.database import StoreError, damaged, store_path, transaction
+from abcore.store.history import Entry, StateChange
 from abcore.store.judged import Judged
-from abcore.store.record import Entry, Record, StoredFile
+from abcore.store.record import Record, StoredFile
 from abcore.store.schema import format_of
 from abcore.store.waiting import Waiting
 
@@ -66,7 +67,7 @@ class Store:
         return self.path.with_name("parsed") / str(id)
 
     def revisions(self) -> dict[int, int]:
-        """By id."""
+        """Give each experiment's revision under its id."""
         with self.transaction() as connection:
             return dict(connection.execute("SELECT id, revision FROM experiments").fetchall())
 
@@ -96,7 +97,7 @@ class Store:
             raise refusal("name_taken", name=name)
 
     def name_today(self, name: str) -> str:
-        """Of an experiment that may have been renamed since."""
+        """Give today's name of an experiment that may have been renamed."""
         query = """SELECT name, detail FROM history JOIN experiments ON experiment = experiments.id
             WHERE kind = 'about' ORDER BY history.id DESC"""
         with self.transaction() as connection, doubting(name):
@@ -132,7 +133,7 @@ class Store:
             return migrations.decoded(row, history, version)
 
     def read_earlier(self, name: str) -> tuple[Record, Measured] | None:
-        """As it was before its data were last changed, with today's name and history."""
+        """Read an experiment as it was before its last change of data, with today's history."""
         with self.transaction() as connection:
             row, history = _rows(connection, name)
             earlier = row and versions.earlier_columns(connection, row["id"])
@@ -170,7 +171,9 @@ class Store:
                 record = replace(record, id=_insert(connection, record, columns))
             chunks.keep(connection, record, files, versions.earlier_chunks(connection, record.id))
             for entry in entries:
-                _add_entry(connection, record, entry, is_due=announce and entry.kind == "state")
+                _add_entry(
+                    connection, record, entry, is_due=announce and isinstance(entry, StateChange)
+                )
         if self.path == store_path():  # An export needs none.
             reserve.keep(self.path)
         return replace(record, revision=revision, history=(*record.history, *entries))
@@ -230,7 +233,7 @@ class Store:
 def _rows(
     connection: sqlite3.Connection, name: str
 ) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
-    """The experiment's, and its history's."""
+    """Fetch the experiment's row, and the rows of its history."""
     row = connection.execute("SELECT * FROM experiments WHERE key = ?", [_key(name)]).fetchone()
     query = "SELECT at, kind, detail FROM history WHERE experiment = ? ORDER BY id"
     return row and dict(row), list(map(dict, connection.execute(query, [row and row["id"]])))
@@ -266,5 +269,5 @@ def _add_entry(
     due = 0 if is_due else None
     connection.execute(
         "INSERT INTO history (experiment, at, kind, detail, due) VALUES (?, ?, ?, ?, ?)",
-        [record.id, entry.at.isoformat(), entry.kind, json.dumps(entry.detail), due],
+        [record.id, entry.at.isoformat(), entry.kind, codec.entry_detail(entry), due],
     )

@@ -15,7 +15,10 @@ _LEAST_BYTES = 2**18
 
 
 def keep(store: Path) -> None:
-    """As much as there is room for. The bytes are random, since a disk may compress others."""
+    """Hold as much of the reserve as there is room for.
+
+    It is random, since a disk may compress other bytes.
+    """
     wanted = min(_LEAST_BYTES + store.stat().st_size, _MOST_BYTES)
     with suppress(OSError), _beside(store).open("ab") as file:
         file.write(os.urandom(max(wanted - file.tell(), 0)))

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from abcore.messages import refusal
-from abcore.plans.plan import Plan
+from abcore.plans.plan import AnyPlan
 from abcore.sources.databases.days import held_source
 from abcore.sources.files.listing import File
 from abcore.sources.inputs import Inputs
 from abcore.sources.parsed import ParsedRows
 from abcore.sources.part import Part
 from abcore.sources.source import Opening, Source
-from abcore.sources.table import Role
 from abcore.store.record import Record, StoredFile
 from abcore.store.repository import Store
 
@@ -22,14 +21,11 @@ class StoredSource(Source):
 
     store: Store
     record: Record
-    role: Role
-    table: str = ""
+    table: str
 
     @property
     def _stored(self) -> list[StoredFile]:
-        return [
-            file for file in self.record.files if (file.role, file.table) == (self.role, self.table)
-        ]
+        return self.record.files_of(self.table)
 
     @cached_property
     def _copies(self) -> list[File]:
@@ -53,11 +49,8 @@ class StoredSource(Source):
         return self.snapshot().open(opening)
 
 
-def stored_inputs(store: Store, record: Record, plan: Plan) -> Inputs:
-    parsed = ParsedRows(store.parsed_folder(record.id))
-    if plan.tables:
-        names = [each.table for each in record.files] or [each.name for each in plan.tables]
-        tables = {name: [StoredSource(store, record, Role.EVENTS, name)] for name in names}
-        return Inputs({}, tables=tables, parsed=parsed)
-    roles = [role for role in Role if role is Role.EVENTS or record.chunks(role)]
-    return Inputs({role: [StoredSource(store, record, role)] for role in roles}, parsed=parsed)
+def stored_inputs(store: Store, record: Record, plan: AnyPlan) -> Inputs:
+    """If only sums were kept, the plan's tables get sources that say so when they are opened."""
+    names = [each.table for each in record.files] or [each.name for each in plan.tables_among(())]
+    tables = {name: [StoredSource(store, record, name)] for name in names}
+    return Inputs(tables, parsed=ParsedRows(store.parsed_folder(record.id)))

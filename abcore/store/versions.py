@@ -4,15 +4,11 @@ import json
 import sqlite3
 from typing import Any
 
-import msgspec
-
-from abcore.store.record import StoredFile
-
 _COLUMNS = "updated_at, checked_at, follow, stale, files, measured, sums"
 
 
 def keep_current(connection: sqlite3.Connection, experiment: int) -> None:
-    """In place of any that was kept before."""
+    """Keep the current version as the earlier one, in place of any that was kept before."""
     connection.execute(
         f"""INSERT OR REPLACE INTO earlier (experiment, {_COLUMNS})
         SELECT id, {_COLUMNS} FROM experiments WHERE id = ?""",
@@ -35,5 +31,5 @@ def earlier_chunks(connection: sqlite3.Connection, experiment: int) -> set[str]:
     row = connection.execute(
         "SELECT files FROM earlier WHERE experiment = ?", [experiment]
     ).fetchone()
-    files = msgspec.convert(json.loads(row["files"]), list[StoredFile]) if row else []
-    return {digest for file in files for digest in file.chunks}
+    files = json.loads(row["files"]) if row else []
+    return {digest for file in files for digest in file["chunks"]}

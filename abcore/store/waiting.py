@@ -13,11 +13,11 @@ from abcore.store.record import About
 @dataclass(frozen=True, kw_only=True)
 class Waiting(About):
     settings: dict[str, Any]
-    """Its plan's."""
+    """These are the settings of its plan."""
 
 
 def every(connection: sqlite3.Connection) -> dict[str, Waiting]:
-    """By key."""
+    """Give every planned experiment under its key."""
     rows = connection.execute("SELECT key, content FROM waiting ORDER BY key")
     return {key: msgspec.convert(json.loads(content), Waiting) for key, content in rows}
 
@@ -28,5 +28,5 @@ def add(connection: sqlite3.Connection, key: str, waiting: Waiting) -> None:
 
 
 def remove(connection: sqlite3.Connection, key: str) -> bool:
-    """Returns whether there was one."""
+    """Remove a planned experiment, and return whether there was one."""
     return bool(connection.execute("DELETE FROM waiting WHERE key = ?", [key]).rowcount)

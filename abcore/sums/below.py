@@ -8,25 +8,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abcore.base.arrays import Floats, Ints, divide, previous
+from abcore.base.arrays import Floats, Ints, distinct, divide, previous, sorting_order
 from abcore.sums import clusters
 from abcore.sums.items import Items
 from abcore.sums.kernel import sum_steps, total_by_slot
 from abcore.sums.linear import Estimator, weighted_squares
 from abcore.sums.moments import VALUE, Moments
 from abcore.sums.products import Products, reach, sum_products
-from abcore.sums.steps import Steps, distinct
+from abcore.sums.steps import Steps
 
 
 @dataclass(frozen=True, kw_only=True)
 class Below:
-    """By group and look. It adds up over shards."""
+    """The values at or below a quantile, by group and look. These sums add up over shards."""
 
     moments: Moments
     products: Products | None
     people: Floats
     values: Floats
-    """How many there are, whatever their weights."""
+    """This counts the values, whatever their weights."""
 
     def __add__(self, other: "Below") -> "Below":
         return Below(
@@ -38,8 +38,11 @@ class Below:
 
     @property
     def worth(self) -> Floats:
-        """How many independent values would give the share this variance. It is never more than
-        there are; where all lie at or below the quantile, a unit's values count as one."""
+        """This many independent values would give the share this variance.
+
+        It is never more than there are. Where all lie at or below the quantile, a unit's values
+        count as one.
+        """
         moments = self.moments
         if not clusters.are_clusters(moments):
             return moments.users
@@ -115,7 +118,8 @@ def _steps(items: Items, unit: Ints, quantiles: Floats, *, with_sizes: bool) -> 
     if items.weight is not None:
         changes = {name: each * items.weight[user] for name, each in changes.items()}
     bits = looks.bit_length()
-    keys, step = distinct(unit.astype(np.int64)[user] << bits | look)
+    by_change = unit.astype(np.int64)[user] << bits | look
+    keys, step = distinct(by_change, sorting_order(by_change))
     by_step = {name: total_by_slot(step, each, keys.shape) for name, each in changes.items()}
     return Steps(user=keys >> bits, look=keys & ((1 << bits) - 1), values=by_step).accumulated()
 

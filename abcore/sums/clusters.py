@@ -33,14 +33,14 @@ def are_clusters(moments: Moments) -> bool:
 
 
 def members(moments: Moments) -> Floats:
-    """How many users there are, whatever the units."""
+    """Count the users, whether the units are users or clusters."""
     if not are_clusters(moments):
         return moments.users
     return np.round(moments.users * moments.mean_of(MEMBERS))
 
 
 def per_user(moments: Moments) -> Moments:
-    """With means per user, and the squares of the clusters' parts in them."""
+    """Turn clusters' moments into means per user, with the squares of the clusters' parts."""
     if not are_clusters(moments):
         return moments
     slopes = _jacobian(moments)
@@ -67,8 +67,9 @@ def _jacobian(moments: Moments) -> Floats:
 
 
 def unevenness(moments: Moments) -> tuple[Floats, Floats]:
-    """For clusters of unlike sizes: a factor for the variance, and how many equal ones they are
-    worth (Kish).
+    """Allow for clusters of unlike sizes.
+
+    It gives a factor for the variance, and the number of equal clusters that they are worth (Kish).
 
     A large cluster pulls the mean towards itself, which hides its own residual. The factor undoes
     that for the worst case, in which a cluster's users all move together.

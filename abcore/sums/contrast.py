@@ -18,22 +18,27 @@ class Contrast:
     squares: Floats
     cross: Floats
     covariance: Floats | None = None
-    """Of the estimates at every two of the first looks, NaN where unknown."""
+    """This is the covariance of the estimates at every two of the first looks, or NaN where
+    unknown.
+    """
     within: Floats | None = None
     is_observed_once: Bools
     """Whether, up to each look, no user's value has changed since entry. Shaped (..., looks)."""
     sums_periods: bool = False
     """Whether a user's value is the sum of the periods' values, and not their mean."""
     members: Floats | None = None
-    """Where `users` counts clusters, the users in them."""
+    """If `users` counts clusters, this counts the users in them."""
     effective: Floats | None = None
-    """How many clusters of equal size each side is worth."""
+    """Each side is worth this many clusters of equal size."""
     unadjusted: Floats | None = None
-    """Where `mean` is adjusted for covariates: the means without that."""
+    """If `mean` is adjusted for covariates, these are the means without that."""
     plain: "Contrast | None" = None
-    """Where users are compared within entry periods: the comparison of all users at once."""
+    """If users are compared within entry periods, this compares all users at once."""
     plain_looks: int = 0
-    """How many of the first looks are those of `plain` all the same. See `sums.switched`."""
+    """This many of the first looks are those of `plain` all the same.
+
+    See `comparison.as_stored`.
+    """
 
     @property
     def people(self) -> Floats:
@@ -53,13 +58,13 @@ class Contrast:
 
     @property
     def is_stratified(self) -> Bools:
-        """By look: whether users are compared within entry periods."""
+        """This tells at each look whether users are compared within entry periods."""
         is_late = np.arange(self.users.shape[-1]) >= self.plain_looks
         return is_late & (self.plain is not None)
 
     @property
     def is_adjusted(self) -> Bools:
-        """By look: whether the estimate is of other means than the observed ones."""
+        """This tells at each look whether the estimate is of other means than the observed ones."""
         is_same = np.isclose(self.mean, self.observed_mean, rtol=1e-9, atol=0, equal_nan=True)
         return np.asarray(~is_same.all(0))
 
@@ -100,7 +105,9 @@ class Contrast:
 
     @property
     def correlation(self) -> Floats:
-        """Of each look's estimate with the one before; NaN where unknown."""
+        """This is the correlation of each look's estimate with the one before, or NaN where
+        unknown.
+        """
         covariance = divide(self.cross, previous(self.users) * self.users).sum(0)
         spread = np.sqrt(divide(self.squares, self.users**2).sum(0))
         return divide(covariance, previous(spread) * spread)

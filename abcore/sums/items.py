@@ -12,15 +12,15 @@ class Items:
     """A row's value stands from its look on. A user's total stands until it changes."""
 
     value: Floats
-    """Like the next three, by item. It ascends."""
+    """The values ascend. This and the next three fields have an entry for each item."""
     user: Ints
     since: Ints
     until: Ints
     """The first look at which it no longer stands."""
     group: Ints
-    """From here on, by user."""
+    """This and the fields below have an entry for each user."""
     weight: Floats | None = None
-    """Without one, each item counts 1."""
+    """If there are no weights, each item counts 1."""
     cluster: Ints | None = None
 
     @staticmethod
@@ -33,7 +33,7 @@ class Items:
         group: Ints,
         until: Ints | None = None,
     ) -> "Items":
-        """From items in any order. Without `until`, they stand for good."""
+        """Sort items that come in any order. Without `until`, they stand for good."""
         order = np.argsort(value)
         ends = np.full(len(order), looks) if until is None else until[order]
         return Items(
@@ -46,12 +46,12 @@ class Items:
 
     @property
     def groups(self) -> Ints:
-        """By item."""
+        """This is the group of each item."""
         return self.group.astype(np.intp)[self.user]
 
     @property
     def weights(self) -> Floats | None:
-        """By item."""
+        """This is the weight of each item."""
         return None if self.weight is None else self.weight[self.user]
 
     def only(self, chosen: Ints) -> "Items":
@@ -64,7 +64,9 @@ class Items:
         )
 
     def slots(self, edges: Floats) -> Ints:
-        """By item: 2k if it is under edge k and over the one before, and 2k + 1 if it is edge k."""
+        """Give each item's slot: 2k if it lies between edges k - 1 and k, and 2k + 1 if it is edge
+        k.
+        """
         sides = [np.searchsorted(self.value, edges, side) for side in ("left", "right")]
         sizes = np.diff(np.stack(sides, axis=1).ravel(), prepend=0, append=len(self.value))
         return np.repeat(np.arange(len(sizes)), sizes)

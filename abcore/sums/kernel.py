@@ -49,11 +49,11 @@ class _Centred:
     mean: Floats
     carried: Floats
     new: Floats
-    """By step: the value, less that look's mean."""
+    """This is each step's value, less that look's mean."""
     old: Floats
-    """By change: the value that it replaces, less the mean of the look before."""
+    """This is the value that each change replaces, less the mean of the look before."""
     idle_sum: Floats
-    """Of the idle users' values, about the mean of the look before."""
+    """This is the sum of the idle users' values, about the mean of the look before."""
     drift: Floats
     """The mean of the look before, less this one's."""
 
@@ -113,7 +113,9 @@ def origin_of(values: Floats) -> float:
 
 
 def _products(grid: _Grid, values: Sequence[_Centred]) -> tuple[Floats, Floats]:
-    """At each look, the centred products of every two values; and with the first a look earlier."""
+    """Give the centred products of every two values at each look, and with the first a look
+    earlier.
+    """
     new, old = [each.new for each in values], [each.old for each in values]
     idle_sum = np.stack([each.idle_sum for each in values], axis=-1)
     drift = np.stack([each.drift for each in values], axis=-1)
@@ -130,7 +132,10 @@ def _products(grid: _Grid, values: Sequence[_Centred]) -> tuple[Floats, Floats]:
 def _products_by_slot(
     slot: Ints, left: Sequence[Floats], right: Sequence[Floats], shape: tuple[int, int]
 ) -> Floats:
-    """Shaped (*shape, values, values). With many values, sorting the steps by slot pays."""
+    """Sum products into (*shape, values, values).
+
+    With many values, sorting the steps by slot pays.
+    """
     size = len(left)
     found = np.zeros((math.prod(shape), size, size))
     if size <= _FEW_VALUES:

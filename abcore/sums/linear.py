@@ -29,11 +29,11 @@ class Linear:
     unadjusted: Floats
     """The means before any covariate is taken out."""
     weights: Floats
-    """Shaped like the moments' means."""
+    """The weights are shaped like the moments' means."""
     widening: Floats | float = 1.0
     """What the spread must be multiplied by, for clusters of unlike sizes."""
     effective: Floats | None = None
-    """How many equal clusters each side is worth."""
+    """Each side is worth this many clusters of equal size."""
 
     @property
     def spread_weights(self) -> Floats:

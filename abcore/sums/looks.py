@@ -22,10 +22,13 @@ class Strata:
 
     moments: Moments
     products: Products | None = None
-    """Of the strata that have users at the looks that it covers."""
+    """These are the products of the strata that have users at the looks which products cover."""
     by_age: Moments | None = None
     may_join: Bools | None = None
-    """By stratum: whether it may be joined to the one before. Without it, none is."""
+    """This tells for each stratum whether it may be joined to the one before.
+
+    With None, none is.
+    """
 
     def __getitem__(self, arms: Any) -> "Strata":
         products = self.products and self.products[arms]
@@ -75,16 +78,23 @@ class Looks:
     entered: Floats
     """Users who have entered, whether or not the metric counts them."""
     returning: Floats | None = None
-    """How often so far a user had a value in a period after entry; None where unknown."""
+    """This counts the values that users have had in a period after entry.
+
+    It is None where unknown.
+    """
     within: Floats | None = None
     """Squares of users' values in each period about their own means, with the arm's period means
     removed. None where the data are not the paper's panel of one value a user and period."""
     limits: Floats | None = None
     """The lowest and highest value of a user in a period."""
     extremes: Floats | None = None
-    """At the last look, each arm's lowest and highest users' values, in order, padded with NaN."""
+    """These are each arm's lowest and highest users' values at the last look, in order, padded with
+    NaN.
+    """
     by_age: Moments | None = None
-    """At the last look, the value in each period since entry, over the users of that age."""
+    """These are the moments of each period since entry at the last look, over the users of that
+    age.
+    """
     products: Products | None = None
     strata: Strata | None = None
     is_stratified: bool = False
@@ -94,15 +104,15 @@ class Looks:
     typical: "Looks | None" = None
     """A few runs with their products, whose covariance all the simulated runs share."""
     ranks: Ranks | None = None
-    """Of a quantile, whose moments are those of the values at or below it."""
+    """A quantile has its ranks here, and its moments are those of the values at or below it."""
     reweighted: "Looks | None" = None
     """A quantile's stand-in for strata: the same, with every arm weighted to one mix of them."""
     without_repeats: "Looks | None" = None
     """The same with each repeated row counted once, if the plan does not say whether it should."""
     steps: "tuple[Looks, ...]" = ()
-    """Of a funnel: those before the last."""
+    """A funnel has the statistics of its earlier steps here."""
     segments: "Mapping[tuple[str, str], Looks]" = field(default_factory=dict)
-    """By column and name."""
+    """Each segment has its own statistics, under its column and name."""
 
     @property
     def arms(self) -> int:
@@ -133,7 +143,7 @@ class Looks:
         return 0 if self.plain_looks is None else int(self.plain_looks[control, arm])
 
     def with_segments(self, segments: "Mapping[tuple[str, str], Looks]") -> "Looks":
-        """Those that have users."""
+        """Add those of the segments that have users."""
         return replace(
             self, segments={k: each for k, each in segments.items() if each.entered.any()}
         )
@@ -162,7 +172,7 @@ class Looks:
 
     @staticmethod
     def of_runs(runs: Sequence["Looks"]) -> "Looks":
-        """With an axis of runs before the looks."""
+        """Stack several runs' statistics, with an axis of runs before the looks."""
         by_run = [run._by_look() for run in runs]
         by_look: dict[str, Any] = {
             name: np.stack([run[name] for run in by_run], 1) for name in by_run[0]

@@ -46,7 +46,10 @@ class Moments:
         squares: Floats,
         cross: Floats | None = None,
     ) -> "Moments":
-        """From arrays shaped like `users`. Without `cross`, the looks' correlation is unknown."""
+        """Make moments from arrays shaped like `users`.
+
+        Without `cross`, the looks' correlation is unknown.
+        """
         if cross is None:
             cross = np.full(users.shape, np.nan)
         return Moments(
@@ -98,7 +101,7 @@ class Moments:
         return self.mapped(lambda array: array[index])
 
     def head(self, count: int) -> "Moments":
-        """The first looks."""
+        """Keep only the first looks."""
         return self[(*[slice(None)] * (self.users.ndim - 1), slice(count))]
 
     def grouped(self, *shape: int) -> "Moments":
@@ -111,7 +114,7 @@ class Moments:
         return Moments(names=parts[0].names, **arrays)
 
     def __add__(self, other: "Moments") -> "Moments":
-        """As `pooled`, by the shorter formula for two groups."""
+        """Pool two groups, by a shorter formula than `pooled` uses."""
         users = self.users + other.users
         share = divide(other.users, users, 0)[..., None]
         weight = self.users[..., None] * share
@@ -148,7 +151,7 @@ class Moments:
         )
 
     def joined(self, firsts: Ints) -> "Moments":
-        """As `pooled` along the second axis, for each run of groups that starts at `firsts`."""
+        """Pool along the second axis, for each run of groups that starts at `firsts`."""
         users, users_before = self.users[..., None], previous(self.users)[..., None]
         mean, offset = joined_mean(self.mean, users, firsts)
         carried, carried_offset = joined_mean(self.carried, users_before, firsts)

@@ -20,7 +20,7 @@ ARRAYS = ("users", "between", "carried")
 
 
 def reach(looks: int, *, arms: int, values: int, by_stratum: bool = False) -> int:
-    """How many of the first looks get products. Later looks must not change it."""
+    """Give the number of first looks that get products. Later looks must not change it."""
     room = _MOST_CELLS / (arms * values**2)
     if values > _FEW_VALUES:  # Each user costs the square of the values at all those looks.
         looks = min(looks, _MOST_VALUES_AT_LOOKS // values)
@@ -29,13 +29,13 @@ def reach(looks: int, *, arms: int, values: int, by_stratum: bool = False) -> in
 
 @dataclass(frozen=True, kw_only=True)
 class Products:
-    """As `Moments.cross` and `Moments.carried`, for every look s and every later one t.
+    """What `Moments.cross` and `Moments.carried` hold, for every look s and every later one t.
 
     Leading axes are groups of users. What lies below the diagonal means nothing.
     """
 
     users: Floats
-    """Shaped (..., s)."""
+    """The users are counted in an array shaped (..., s)."""
     between: Floats
     """Centred products, over the users present at s. Shaped (..., s, t, values, values)."""
     carried: Floats
@@ -43,7 +43,7 @@ class Products:
 
     @staticmethod
     def of_unchanging(moments: Moments, looks: int) -> "Products":
-        """For users whose values stay as they were at entry."""
+        """Give the products of users whose values stay as they were at entry."""
         return Products(
             users=moments.users[..., :looks],
             between=np.repeat(moments.squares[..., :looks, None, :, :], looks, axis=-3),
@@ -91,7 +91,10 @@ class Products:
         )
 
     def joined(self, firsts: Ints) -> "Products":
-        """As `Moments.joined`. Runs that start past the last group are left out."""
+        """Pool runs of groups as `Moments.joined` does.
+
+        Runs that start past the last group are left out.
+        """
         firsts, users = firsts[firsts < self.users.shape[1]], self.users[..., None, None]
         carried, offset = joined_mean(self.carried, users, firsts)
         offset_then = np.einsum("...ssv->...sv", offset)[..., None, :]
@@ -163,7 +166,9 @@ def _by_group(steps: Steps, group_of_user: Ints, looks: int) -> Steps:
 
 
 def _table(steps: Steps, mean: Floats, ages: Ages | None) -> tuple[Floats, Floats]:
-    """A row for each user: every value at every look, centred, and 0 while the user is absent.
+    """Make a row for each user, of every value at every look.
+
+    It is centred, and 0 while the user is absent.
 
     The second table has a 1 for each look at which the user is present.
     """

@@ -15,7 +15,7 @@ from abcore.sums.contrast import Contrast
 
 _DISTANCES = np.r_[1:18:2, 19:35:0.5, 35:50, 50:70:2.5, 70, 80, 100, 120] / 10
 RUNGS = np.r_[-_DISTANCES[::-1], 0, _DISTANCES]
-"""In standard errors of a share, from the quantile's own."""
+"""The rungs lie so many standard errors of a share away from the quantile's own share."""
 MIDDLE = len(_DISTANCES)
 _NEAR = np.flatnonzero(np.abs(RUNGS) <= 4)
 _A_STRETCH_ABOVE = np.searchsorted(RUNGS, RUNGS[_NEAR] + 0.55)
@@ -33,13 +33,16 @@ class Ranks:
     of_clusters: bool
     """Whether clusters were randomised."""
     ladder: Floats
-    """Shaped (arms, looks, rungs). NaN where a rung lies beyond the lowest or highest value."""
+    """The values are shaped (arms, looks, rungs).
+
+    A rung beyond the lowest or highest value is NaN.
+    """
     worth: Floats
-    """How many independent values there would be with the same variance of a share."""
+    """This many independent values would give a share the same variance."""
     people: Floats
     """The users who have a value."""
     percentiles: Floats | None = None
-    """At the last look, shaped (arms, percentiles)."""
+    """These are the percentiles at the last look, shaped (arms, percentiles)."""
 
     def arrays(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -86,7 +89,9 @@ class Ranked(Contrast):
 
     @property
     def has_ties(self) -> Bools:
-        """By look: whether one value fills a good stretch of ranks near either arm's quantile."""
+        """This tells at each look whether one value fills a good stretch of ranks near either arm's
+        quantile.
+        """
         ladder = self.ranks.ladder
         return np.asarray((ladder[..., _NEAR] == ladder[..., _A_STRETCH_ABOVE]).any((0, -1)))
 
@@ -96,7 +101,8 @@ class Ranked(Contrast):
         return np.asarray(beyond.min(0) < FEWEST_BEYOND - 1e-9)
 
     def reach(self, multiplier: Floats | float) -> Floats:
-        """How far each arm's interval goes below and above its quantile, by the binomial law.
+        """Give the distances of each arm's interval below and above its quantile, by the binomial
+        law.
 
         Shaped (2 sides, 2 arms, looks), and NaN where the values run out.
         """

@@ -42,9 +42,9 @@ class _Changes(NamedTuple):
 class Regrouping:
     steps: Steps
     owner: Ints
-    """By user of the steps: whose place in a split decides its group."""
+    """For each user of the steps, this is the one whose place in a split decides the group."""
     cohort: Ints
-    """By user of the steps."""
+    """This is the entry cohort of each user of the steps."""
     owners: int
     shape: tuple[int, int, int]
     """Groups, cohorts and looks."""
@@ -77,7 +77,7 @@ class Regrouping:
 
     @cached_property
     def _matrices(self) -> list[tuple[Any, tuple[int, ...]]]:
-        """For each of `_Changes`: a matrix from owners to slots, and the shape of one change."""
+        """Each of `_Changes` has a matrix from owners to slots, and the shape of one change."""
         steps, (_, cohorts, looks) = self.steps, self.shape
         slot = self.cohort[steps.user] * looks + steps.look
         matrices = []
@@ -92,7 +92,7 @@ class Regrouping:
         return matrices
 
     def _by_slot(self, splits: Ints) -> _Changes:
-        """Shaped (splits, groups, cohorts, looks, ...)."""
+        """Sum the changes into an array shaped (splits, groups, cohorts, looks, ...)."""
         belongs = splits[:, None] == np.arange(self.shape[0])[:, None]
         columns = belongs.reshape(-1, self.owners).T.astype(float, order="C")
         return _Changes._make(

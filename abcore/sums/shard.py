@@ -51,18 +51,21 @@ class Sums:
     """`Looks` explains the fields that it has too. Only the first three are always kept."""
 
     running: Moments
-    """By arm and entry cohort. One cohort stands for all unless the metric needs them apart."""
+    """These moments are by arm and entry cohort.
+
+    One cohort stands for all unless the metric needs them apart.
+    """
     entered: Floats
     returning: Floats
     by_period: Moments | None = None
-    """Of each period's values alone."""
+    """These are the moments of each period's values alone."""
     single: Floats | None = None
-    """How many users have exactly one value in each period."""
+    """This counts the users who have exactly one value in each period."""
     limits: Floats | None = None
     extremes: tuple[Extremes, ...] = ()
-    """By arm."""
+    """These are each arm's most extreme users."""
     by_age: Moments | None = None
-    """By arm and stratum."""
+    """These are the moments of each age, by arm and stratum."""
     products: Products | None = None
     products_by_stratum: Products | None = None
 

@@ -35,7 +35,7 @@ class Steps:
         return replace(self, values={**self.values, **values})
 
     def accumulated(self) -> "Steps":
-        """Each user's running sums. No sum passes between users, so none inherits rounding."""
+        """Give each user's running sums. No sum passes between users, so none inherits rounding."""
         totals = {name: each.astype(float) for name, each in self.values.items()}
         continues = np.append(~self.is_first, False)
         rows = np.flatnonzero(self.is_first & continues[1:]) + 1
@@ -44,17 +44,3 @@ class Steps:
                 total[rows] += total[rows - 1]
             rows = rows[continues[rows + 1]] + 1
         return replace(self, values=totals)
-
-
-def distinct(keys: Ints) -> tuple[Ints, Ints]:
-    """`np.unique` with its inverse. Sorting keys with their places packed in is much faster."""
-    bits = len(keys).bit_length()
-    if not len(keys) or int(keys.max()).bit_length() + bits > 62:
-        return np.unique(keys, return_inverse=True)
-    packed = keys << bits | np.arange(len(keys))
-    packed.sort()
-    ordered = packed >> bits
-    is_new = ordered != previous(ordered, -1)
-    inverse = np.empty(len(keys), np.intp)
-    inverse[packed & ((1 << bits) - 1)] = is_new.cumsum() - 1
-    return ordered.compress(is_new), inverse

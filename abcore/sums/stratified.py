@@ -27,7 +27,7 @@ class Stratified(Contrast):
     """Each side's part of the variance, from its own residuals."""
     pooled_variance: Floats
     with_look_before: Floats
-    """The covariance."""
+    """This is the covariance of each look's estimate with the one before."""
 
     @cached_property
     def mean_variance(self) -> Floats:
@@ -76,14 +76,14 @@ class _Terms:
 
     @cached_property
     def squares(self) -> Floats:
-        """Of the residuals."""
+        """Give the sums of squares of the residuals."""
         level = np.nan_to_num(self.linear.mean)[:, None]
         offset = np.where(np.abs(self.offset) > ROUNDING * np.abs(level).max(0), self.offset, 0)
         of_offset: Floats = self.strata.users * offset**2
         return weighted_squares(self.strata, self.weights, level) + of_offset
 
     def total(self, by_stratum: Floats) -> Floats:
-        """Over the strata that have both sides."""
+        """Add up over the strata that have both sides."""
         found: Floats = np.where(self.is_shared, by_stratum, 0).sum(1)
         return found
 

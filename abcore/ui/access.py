@@ -55,7 +55,7 @@ def visitor_id() -> str:
 
 
 def login_script() -> str:
-    """For a visitor who has been admitted: what gets the browser its cookie, until it has one."""
+    """Give the script that gets an admitted visitor's browser its cookie, until it has one."""
     visitor = session.current()
     if not is_shared() or doors.login_of(st.context.cookies.get(doors.LOGIN_COOKIE)):
         return ""
@@ -67,7 +67,7 @@ def login_script() -> str:
 
 
 def require_login() -> None:
-    """Returns only for a visitor who may enter. The router and every page call it."""
+    """Stop the page unless the visitor may enter. The router and every page call this."""
     if not is_shared() or _has_given_the_password():
         return
     auth, user = oidc_settings(), st.user.to_dict()

@@ -1,6 +1,7 @@
 """The board's experiments, as cards in groups or as one table."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 import streamlit as st
@@ -10,13 +11,17 @@ from abcore.store.waiting import Waiting
 from abcore.ui import parts, session
 from abcore.views import board, markup
 from abcore.views.cards import Card, Group
-from abcore.views.comparisons import Status
 from abcore.views.record import state_of
 from abcore.views.verdict import label_of, tone_of
 
 _FIRST_SHOWN = 6
 _MORE_SHOWN = 24
 _LIFTS = ("Lift", "Band from", "Band to")
+
+
+class _Pill(NamedTuple):
+    words: str
+    tone: str
 
 
 def groups(cards: Sequence[Card], waiting: Sequence[Waiting]) -> None:
@@ -57,12 +62,12 @@ def _card(card: Card | Waiting) -> None:
         _foot(card.record, card.last_data)
 
 
-def _statuses(card: Card) -> list[Status]:
-    statuses = [Status(label_of(card.verdict), tone_of(card.verdict))]
+def _statuses(card: Card) -> list[_Pill]:
+    statuses = [_Pill(label_of(card.verdict), tone_of(card.verdict))]
     if state := state_of(card.record):
-        statuses.append(Status(state.capitalize(), "bad" if state == "stale" else "neutral"))
+        statuses.append(_Pill(state.capitalize(), "bad" if state == "stale" else "neutral"))
     if card.is_simulated:
-        statuses.append(Status("Simulated", "neutral"))
+        statuses.append(_Pill("Simulated", "neutral"))
     return statuses
 
 

@@ -9,7 +9,7 @@ from abcore.ui import access, parts
 
 
 def about_fields(about: About) -> About:
-    """For a form. Returns what was typed, unchecked."""
+    """Draw the fields inside a form, and return what was typed, unchecked."""
     name = st.text_input("Name", about.name[:MAX_NAME], max_chars=MAX_NAME)
     hint = "What the team expects, and why"
     hypothesis = st.text_area("Hypothesis", about.hypothesis, max_chars=MAX_TEXT, placeholder=hint)

@@ -14,13 +14,13 @@ from abcore.base.figures import listing
 from abcore.experiments.draft import Draft
 from abcore.experiments.draft_tables import DraftTables
 from abcore.messages import refusal
+from abcore.plans.tables import ASSIGNMENTS, EVENTS
 from abcore.sources.databases.in_files import database_in
 from abcore.sources.files.listing import File
-from abcore.sources.table import Role
 from abcore.store.drafts import DAYS_KEPT, DraftFile, Drafts
 from abcore.store.waiting import Waiting
 from abcore.ui import access, parts, session, uploads
-from abcore.ui.subject import Subject, draft_subject, show_as_open
+from abcore.ui.subject import Subject, draft_subject, last_opened, show_as_open
 
 _FORMATS = (
     "CSV or other delimited text, gzip, zip, Parquet, JSON Lines, a workbook, SQLite or DuckDB."
@@ -30,7 +30,7 @@ _MOST_LISTED = 8
 
 def open_draft() -> Draft | None:
     """The one that the address names, or else the one last worked on."""
-    held = session.current().draft
+    held = last_opened().draft
     if not (id := st.query_params.get("draft") or (held and held.record.id)):
         return None
     subject = draft_subject(id)
@@ -52,7 +52,7 @@ def start_with(files: Sequence[File], waiting: Waiting | None = None) -> NoRetur
         draft.record.joins = waiting.name
         draft.answers.update(waiting.settings)
     if files and not any(map(database_in, files)):
-        draft.take(Role.EVENTS, files, replacing=True)
+        draft.take(EVENTS, files, replacing=True)
     else:
         tables_of(draft).begin()
         tables_of(draft).take_uploads(files)
@@ -64,15 +64,15 @@ def tables_of(draft: Draft) -> DraftTables:
 
 
 def start_afresh() -> NoReturn:
-    visitor = session.current()
-    visitor.draft = None
-    if visitor.subject and visitor.subject.draft:
-        visitor.subject = None
+    last = last_opened()
+    last.draft = None
+    if last.subject and last.subject.draft:
+        last.subject = None
     st.switch_page(parts.NEW_ANALYSIS, query_params={})
 
 
 def _go_to(draft: Draft) -> NoReturn:
-    session.current().draft = draft
+    last_opened().draft = draft
     st.switch_page(parts.NEW_ANALYSIS, query_params=Subject.of_draft(draft).link)
 
 
@@ -112,17 +112,17 @@ def files_section(draft: Draft) -> None:
     record, waiting = draft.record, session.kept(f"waiting:{draft.record.id}", list[File]())
     left, right = st.columns(2, gap="large")
     with left:
-        label = "Event log: another file" if record.events else "Event log"
+        label = "Event log: another file" if record.files_of(EVENTS) else "Event log"
         if arrived := uploaded(label, "events"):
             waiting[:] = arrived
             st.rerun()
-        _listed(draft, record.events)
+        _listed(draft, record.files_of(EVENTS))
     with right:
         hint = "Who is in which arm, where the log does not say, or lacks users who did nothing."
         if arrived := uploaded("Assignments, if in a second file", "assignments", help=hint):
-            draft.take(Role.ASSIGNMENTS, arrived, replacing=True)
+            draft.take(ASSIGNMENTS, arrived, replacing=True)
             st.rerun()
-        _listed(draft, record.assignments)
+        _listed(draft, record.files_of(ASSIGNMENTS))
     with st.container():
         if waiting:
             _ask_what_for(draft, waiting)
@@ -154,7 +154,7 @@ def _listed(draft: Draft, files: Sequence[DraftFile]) -> None:
 
 
 def _ask_what_for(draft: Draft, waiting: list[File]) -> None:
-    files, is_replacing, is_more = list(waiting), not draft.record.events, False
+    files, is_replacing, is_more = list(waiting), not draft.record.files_of(EVENTS), False
     if not is_replacing:
         with st.container(border=True):
             parts.soft(f"What is {listing((file.name for file in files), most=3)}?")
@@ -168,7 +168,7 @@ def _ask_what_for(draft: Draft, waiting: list[File]) -> None:
             start_with(files)
     if is_more or is_replacing:
         waiting.clear()
-        draft.take(Role.EVENTS, files, replacing=is_replacing)
+        draft.take(EVENTS, files, replacing=is_replacing)
         st.rerun()
 
 

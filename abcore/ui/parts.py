@@ -136,7 +136,7 @@ def progress() -> Iterator[Progress]:
 
 
 def tabs(labels: list[str], key: str) -> Iterator[tuple[str, Any]]:
-    """Yields the open one. It stays open when others come or go."""
+    """Draw tabs, and yield the open one. It stays open when others come or go."""
     last: dict[str, Any] = session.kept(f"tabs:{key}", {})
     if last.get("labels") != labels:
         last.update(labels=labels, first=last["open"] if last.get("open") in labels else None)

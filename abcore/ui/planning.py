@@ -13,7 +13,7 @@ from abcore.planning.planner import Planned
 from abcore.plans.declare import Stage
 from abcore.plans.plan import OPTIONS
 from abcore.plans.planning import MAX_DAYS
-from abcore.sources.table import Role
+from abcore.plans.tables import EVENTS
 from abcore.store.drafts import Drafts
 from abcore.store.record import About
 from abcore.store.repository import Store
@@ -45,7 +45,7 @@ def offer_a_log(answers: dict[str, Any]) -> None:
     with st.expander("Take the baseline, spread and traffic from a log"), parts.explained():
         if files := intake.uploaded("A log of past weeks, with or without arms", "plan-log"):
             held.update(draft=Draft.new(Drafts(), access.visitor_id()), taken=None)
-            held["draft"].take(Role.EVENTS, files, replacing=True)
+            held["draft"].take(EVENTS, files, replacing=True)
             st.rerun()
         if held and st.button("Plan without this log", type="tertiary", icon=":material/close:"):
             held.clear()

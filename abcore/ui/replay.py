@@ -20,7 +20,7 @@ _MOST_FRAMES = 40
 @dataclass
 class _Player:
     look: int | None = None
-    """None stays at the latest look as new ones arrive."""
+    """This is the look shown. With None, it stays at the latest as new ones arrive."""
     is_playing: bool = False
     is_due_to_switch: bool = False
     """To start or stop the timer, or to share another look, takes a run of the whole page."""

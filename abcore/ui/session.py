@@ -5,16 +5,12 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.runtime.state import get_session_state
 
 from abcore.base.memo import Memo
-
-if TYPE_CHECKING:
-    from abcore.experiments.draft import Draft
-    from abcore.ui.subject import Subject
 
 T = TypeVar("T")
 _MOST_LASTING = 10_000
@@ -32,10 +28,6 @@ class Session:
     """Stands in for the visitor's cookie, in a browser that takes none."""
     news: str | None = None
     """What the last action did, for the next page to say."""
-    draft: "Draft | None" = None
-    """What New analysis is working on."""
-    subject: "Subject | None" = None
-    """What the pages about one experiment show."""
     memo: Memo = field(default_factory=Memo)
     """Pages' slow results."""
     kept: dict[str, Any] = field(default_factory=dict)
@@ -53,7 +45,10 @@ def kept(name: str, first: T) -> T:
 
 
 def lasting(visitor: str, name: str, first: T) -> T:
-    """As `kept`, but it outlasts a reload too. The oldest go when there are many."""
+    """Keep a page's state as `kept` does, but through a reload too.
+
+    The oldest go when there are many.
+    """
     with _lock:
         value: T = _lasting.pop((visitor, name), first)
         _lasting[visitor, name] = value

@@ -52,7 +52,10 @@ def route() -> None:
 
 
 def on_error(error: Exception) -> bool:
-    """A fault of ours. The traceback goes to the server's log, not to the visitor."""
+    """Show that abcore itself failed.
+
+    The traceback goes to the server's log, not to the visitor.
+    """
     logging.getLogger("abcore").error("A page failed", exc_info=error)
     st.error(
         "Something went wrong in abcore itself. Nothing saved was changed. Reload the page; the "

@@ -66,16 +66,30 @@ class Subject:
         if self.draft.has_no_arms:
             raise refusal("draft_without_arms")
         with parts.progress() as progress:
-            return replace(self, ready=self.draft.experiment().prepared(progress))
+            return replace(self, ready=self.draft.experiment().analysed(progress))
 
     def as_seen(self) -> "Subject":
         return replace(self, ready=self.draft.as_seen(self.experiment)) if self.draft else self
 
 
+@dataclass
+class LastOpened:
+    """What a visitor's session goes back to when the address names nothing."""
+
+    draft: Draft | None = None
+    """New analysis is working on this."""
+    subject: Subject | None = None
+    """The pages about one experiment show this."""
+
+
+def last_opened() -> LastOpened:
+    return session.kept("last opened", LastOpened())
+
+
 def opened() -> Subject | None:
     """The one that the address names, or else the one last opened."""
-    visitor = session.current()
-    held, visitor.subject = visitor.subject, None
+    last = last_opened()
+    held, last.subject = last.subject, None
     query = st.query_params.to_dict()
     is_named = query.keys() & {"experiment", "draft", "example"}
     link = query if is_named else held.link if held else {}
@@ -92,7 +106,7 @@ def opened() -> Subject | None:
 
 def show_as_open(subject: Subject | None) -> None:
     """The address then names it. It is changed in place, so that Back still leaves the page."""
-    session.current().subject = subject
+    last_opened().subject = subject
     search = json.dumps(f"?{urlencode(subject.link)}" if subject else "")
     is_due = subject and subject.link != st.query_params.to_dict()
     code = f"history.replaceState(history.state, '', location.pathname + {search})"
@@ -101,8 +115,8 @@ def show_as_open(subject: Subject | None) -> None:
 
 def draft_subject(id: str) -> Subject:
     """A draft that has been saved since leads to its experiment."""
-    visitor = session.current()
-    draft, visitor.draft = visitor.draft, None
+    last = last_opened()
+    draft, last.draft = last.draft, None
     if not draft or draft.record.id != id:
         draft = Draft.load(Drafts(), id)
         if access.is_shared() and draft.record.owner != access.visitor_id():
@@ -110,7 +124,7 @@ def draft_subject(id: str) -> Subject:
     draft.sync()
     if draft.record.saved_as:
         return _saved(draft.record.saved_as, None)
-    visitor.draft = draft
+    last.draft = draft
     return Subject.of_draft(draft)
 
 
@@ -145,12 +159,12 @@ def offer_examples(page: str = parts.MONITOR) -> None:
                 st.caption(example.story)
                 if st.button("Open", key=f"example-{key}", icon=":material/play_arrow:"):
                     _edited_examples().pop(key, None)
-                    session.current().subject = None
+                    last_opened().subject = None
                     st.switch_page(page, query_params={"example": key})
 
 
 def require_open(heading: str, purpose: str, page: str) -> Subject:
-    """With nothing open, the page offers what could be opened, and ends."""
+    """Give the open experiment. With none open, the page offers what could be opened, and ends."""
     with parts.explained():
         if subject := opened():
             return subject
@@ -185,6 +199,6 @@ def require_ready(subject: Subject, mend: Callable[[Subject], None] | None = Non
 
 
 def title_for(experiment: Experiment, heading: str, purpose: str) -> None:
-    """Of a page that does one thing with an experiment."""
+    """Draw the title of a page that does one thing with an experiment."""
     simulated = "Simulated data. " if experiment.is_simulated else ""
     parts.title(f"{heading}: {experiment.name}", simulated + purpose)

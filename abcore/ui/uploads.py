@@ -9,7 +9,7 @@ from abcore.sources.files.listing import File
 
 
 def kept(upload: UploadedFile) -> File:
-    """As a temporary file."""
+    """Write an upload to a temporary file."""
     try:
         file = File.temporary(upload.name)
         file.path.write_bytes(upload.getvalue())

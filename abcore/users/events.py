@@ -17,31 +17,39 @@ from abcore.shares.strata import EntryStrata
 
 @dataclass(frozen=True, kw_only=True)
 class Events:
-    """All the rows of some users, who are numbered from 0. Times are instants."""
+    """All the rows of some users, who are numbered from 0. Times are instants.
+
+    Reading sorts the rows by user and period, once, so that no metric has to.
+    """
 
     arm: Ints
-    """By user: an index into the arms."""
+    """This is each user's arm, as an index into the log's arms."""
     entry: Ints
-    """By user. A time before the timeline means in from look 1."""
+    """This is each user's time of entry. A time before the timeline means in from look 1."""
     key: Ints | None = None
-    """By user: the hash of the id, or the row's place where there are no ids."""
+    """This is the hash of each user's id, or the row's place where there are no ids."""
     traits: Mapping[Quantity, Floats] = field(default_factory=dict)
-    """By user: what was known at entry. A label is its index in the log's `labels`."""
+    """These hold what was known of each user at entry.
+
+    A label is its index in the log's `labels`.
+    """
     cluster: Ints | None = None
-    """By user, where clusters were randomised: one of the shard's, numbered from 0."""
+    """If clusters were randomised, this is each user's cluster, numbered from 0 within the shard.
+    """
     user: Ints
-    """By row."""
+    """This is the user of each row."""
     time: Ints
-    """By row."""
+    """This is the time of each row."""
     values: Mapping[Quantity, Floats]
-    """By row. NaN is a value that was not recorded."""
+    """Each quantity has a number for every row, or NaN where none was recorded."""
     is_repeat: Bools | None = None
-    """By row: whether it repeats an earlier row, where the plan does not say if those count."""
+    """This marks each row that repeats an earlier one, where the plan does not say if those count.
+    """
     timezone: str = "UTC"
 
     @property
     def randomised_at(self) -> Ints:
-        """By user, in ticks: the entry of the user, or of the first user of the cluster."""
+        """This is when each user, or the first user of that cluster, entered. It is in ticks."""
         entry = self.entry
         if self.cluster is not None:
             first = np.full(self.cluster.max(initial=0) + 1, NEVER)
@@ -51,18 +59,18 @@ class Events:
 
     @property
     def unit(self) -> Ints:
-        """By user: what was randomised."""
+        """This is the randomised unit of each user, which is the cluster if there are any."""
         return np.arange(len(self.arm)) if self.cluster is None else self.cluster
 
     def clusters_within(self, segment: Ints) -> Ints | None:
-        """By user. A cluster is a unit in each segment that it reaches."""
+        """Number each user's cluster. A cluster is a unit in each segment that it reaches."""
         if self.cluster is None:
             return None
         apart = self.cluster * (segment.max(initial=0) + 1) + segment
         return np.unique(apart, return_inverse=True)[1]
 
     def without_repeats(self) -> "Events":
-        """With the repeated rows' values as not recorded."""
+        """Give the same events, with the repeated rows' values as not recorded."""
         if self.is_repeat is None:
             return self
         values = {q: np.where(self.is_repeat, np.nan, each) for q, each in self.values.items()}
@@ -112,14 +120,14 @@ class EventLog:
     timeline: Timeline
     entries: Entries
     appearances: Entries | None = None
-    """Where assignments have no times: when users first had an event."""
+    """If the assignments have no times, this says when users first had an event."""
     is_clustered: bool = False
     strata: EntryStrata | None = None
-    """Those within which sums are to be kept. Measuring chooses them."""
+    """The sums are kept apart for these strata. Aggregating chooses them."""
     labels: Mapping[Quantity, tuple[str, ...]] = field(default_factory=dict)
-    """Of the traits that are no numbers."""
+    """Each attribute that holds no numbers has its labels here."""
     date_only: frozenset[str] = frozenset()
-    """The tables whose rows have no time of day. A log's one table has the empty name."""
+    """The tables whose rows have no time of day. """
     has_entry_times: bool = True
     has_repeats: bool = False
     """Whether any of the shards' `is_repeat` rows has a value."""

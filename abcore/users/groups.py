@@ -27,7 +27,10 @@ FOOTER = -3
 class Groups:
     names: tuple[str, ...]
     of_label: Ints
-    """By a label's code, its group. One more entry, the last, is what indexing by BLANK finds."""
+    """This gives the group of each label's code.
+
+    One more entry, the last, is what BLANK indexes.
+    """
     notes: tuple[Note, ...] = ()
 
 
@@ -92,7 +95,7 @@ def _false_arms(shards: Shards[Rows], labels: list[str]) -> list[tuple[int, int,
 
 
 def _label_sizes(labels: int, rows: Rows) -> Ints:
-    """For each label: its users, those of them who have another too, and the users of any."""
+    """Count each label's users, those of them who have another label too, and the users of any."""
     has_label = rows["arm"] >= 0
     user, count = numbered_users(rows["key"][has_label])
     user, label = np.divmod(np.unique(user * labels + rows["arm"][has_label]), labels)
@@ -103,7 +106,7 @@ def _label_sizes(labels: int, rows: Rows) -> Ints:
 
 
 def labels_of(codes: LabelCodes) -> Groups:
-    """Of a column that describes users, in order."""
+    """Put the labels of a column that describes users in order."""
     labels = codes.names
     if len(labels) > MAX_SEGMENTS:
         raise refusal(

@@ -11,7 +11,7 @@ from abcore.rows.shards import Rows
 from abcore.users.groups import numbered_users
 
 Chosen = Ints | slice
-"""Some rows. All of them are a slice, which copies nothing."""
+"""This picks some rows. All of them are picked by a slice, which copies nothing."""
 NO_ARM = -1
 
 
@@ -25,13 +25,16 @@ class Exposures:
 
     count: int
     unit: Ints
-    """Like `arm` and `time`, by row."""
+    """This is the unit of each row. `arm` and `time` are by row too."""
     arm: Ints
     time: Ints
 
     @cached_property
     def entry(self) -> Ints:
-        """From here on, by unit. NEVER for one that has no such row."""
+        """This is each unit's first exposure, or NEVER if it has none.
+
+        The arrays below are by unit too.
+        """
         entry = np.full(self.count, NEVER)
         np.minimum.at(entry, self.unit, self.time)
         return entry
@@ -54,7 +57,7 @@ class Exposures:
         return self._sole_arm(np.flatnonzero(self.time == self.entry[self.unit]))
 
     def moves(self, arms: int) -> Ints:
-        """Shaped (2, arms): how many units left each arm, and how many came to it."""
+        """Count the units that left each arm and those that came to it, shaped (2, arms)."""
         first = self.first_arm[self.unit]
         rows = np.flatnonzero((self.arm != first) & (first != NO_ARM))
         unit, came = np.divmod(np.unique(self.unit[rows] * arms + self.arm[rows]), arms)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from abcore.base.arrays import Bools, Floats, Ints
+from abcore.base.arrays import Bools, Floats, Ints, sorting_order
 from abcore.base.clock import Clock, clock_of
 from abcore.base.timeline import FROM_THE_START, NEVER, SECOND, period_of
 from abcore.plans.quantity import Quantity, Timing
@@ -30,29 +30,32 @@ class EntryRules:
 
     arms: Groups
     labels: Mapping[str, Groups]
-    """By their columns."""
+    """Each scanned column of labels has its groups."""
     slots: Mapping[Quantity, tuple[str, ...]]
     """The columns that hold each quantity. The first is the primary outcome."""
     unit: str
     timezone: str
     start: int
-    """In ticks."""
+    """The experiment starts at this time, in ticks."""
     drop_duplicates: Mapping[int, bool | None]
-    """By a table's number, what the plan says. The other numbers here are tables' too."""
+    """This is what the plan says of duplicates, by a table's number.
+
+    The tuples below number tables too.
+    """
     stacked: tuple[int, ...]
     """Their files may overlap."""
     shared_keys: tuple[int, ...]
-    """Of rounded ids that stand for several users."""
+    """These are the keys of rounded ids that stand for several users."""
     date_only: tuple[int, ...]
     """Their outcomes have no time of day, so an exposure counts from the start of its day."""
     outcome_tables: tuple[int, ...] = ()
-    """Where arms come from a table of their own: the tables of events."""
+    """These are the tables of events, if the arms come from a table of their own."""
     attributes: tuple[int, ...] = ()
     """These have one row a user."""
     choosing_users: tuple[int, ...] = ()
-    """Those of them that have filters. A user counts only with a row that passes."""
+    """These tables of attributes have filters. A user counts only with a row that passes."""
     keeps_first_arm: bool = True
-    """Of a user who is seen in several. Otherwise such a user is left out."""
+    """Whether a user who is seen in several arms stays in the first, instead of being left out."""
     lists_rows: bool = False
     """Whether to keep the places of the rows on which the result depends."""
 
@@ -66,18 +69,18 @@ class _Membership:
     """Each user's arm and entry, and where each row stands against them."""
 
     units: Exposures
-    """Of what was randomised: the users, or their clusters."""
+    """These are the exposures of what was randomised: the users, or their clusters."""
     cluster: Ints | None
-    """From here on, by user."""
+    """This and the next two fields have an entry for each user."""
     entry: Ints
     key: Ints
     user: Ints
-    """From here on, by row."""
+    """This and the fields below have an entry for each row."""
     counts_from: Ints
     is_early: Bools
-    """Before the start of the experiment."""
+    """This marks the rows before the start of the experiment."""
     is_before: Bools
-    """Before that, or before the user's entry."""
+    """This marks the rows before that start, or before the user's entry."""
 
     def by_user(self, by_unit: NDArray[Any], otherwise: int) -> NDArray[Any]:
         """A user who was never exposed takes nothing from the cluster."""
@@ -98,6 +101,7 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
     arm = found.by_user(arm_of_unit, NO_ARM)
     is_member = arm != NO_ARM
     outcomes = _outcome_rows(found, is_member, rows, tally)
+    outcomes, period = _by_user_and_period(rules, outcomes, found.user, rows["time"])
     events = Events(
         arm=arm[is_member],
         entry=found.entry[is_member],
@@ -131,7 +135,7 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         events = _lengthened(events, panel_periods)
         entry_of_unit = np.full(len(entry_of_unit), SECOND)
     else:
-        _tally_times(tally, rules, events.time, rows["place"][outcomes])
+        _tally_times(tally, rules, events.time, period, rows["place"], outcomes)
     tally.entries = _entries(rules, entry_of_unit, arm_of_unit)
     if (events.entry == FROM_THE_START).any():
         appeared = np.full(found.units.count, NEVER)
@@ -140,6 +144,16 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         tally.appearances = _entries(rules, appeared, arm_of_unit)
     _tally_values(tally, events, is_first_row)
     return events
+
+
+def _by_user_and_period(
+    rules: EntryRules, rows: Chosen, user: Ints, time: Ints
+) -> tuple[Ints, Ints]:
+    """Put some rows in the order that every metric needs. Returns them with their periods."""
+    period = period_of(rules.clock.ticks(time[rows]), rules.unit)
+    since_first = period - period.min(initial=NEVER)
+    order = sorting_order(user[rows] << int(since_first.max(initial=0)).bit_length() | since_first)
+    return order if isinstance(rows, slice) else rows[order], period[order]
 
 
 def _entries(rules: EntryRules, time: Ints, arm: Ints) -> Entries:
@@ -302,15 +316,16 @@ def _lengthened(events: Events, periods: int) -> Events:
     )
 
 
-def _tally_times(tally: Tally, rules: EntryRules, time: Ints, places: Ints) -> None:
+def _tally_times(
+    tally: Tally, rules: EntryRules, time: Ints, period: Ints, places: Ints, outcomes: Ints
+) -> None:
     if not len(time):
         return
-    ticks = rules.clock.ticks(time)
-    tally.last, period = int(ticks.max()), period_of(ticks, rules.unit)
+    tally.last = int(rules.clock.ticks(time).max())
     if len(rules.drop_duplicates) == 1:  # There is only one table.
         tally.rows_by_table[0] = _counted(period)
         return
-    table = tables_of(places)
+    table = tables_of(places[outcomes])
     for number in np.flatnonzero(np.bincount(table)).tolist():
         tally.rows_by_table[number] = _counted(period[table == number])
 

@@ -18,15 +18,15 @@ class Tally:
     """A unit is what was randomised: a user, or a cluster."""
 
     users: Ints
-    """By arm."""
+    """This counts each arm's users."""
     blanks: Ints
-    """By arm, the cells of the primary outcome that hold no value."""
+    """This counts each arm's cells of the primary outcome that hold no value."""
     moves: Ints
-    """Shaped (2, arms): the units that left each arm, and those that came to it from another."""
+    """This counts the units that left each arm and those that came to it, shaped (2, arms)."""
     entries: Entries
-    """Of the units that count."""
+    """This says when the units that count entered each arm."""
     appearances: Entries
-    """Where assignments have no times: when the units first had an event."""
+    """If the assignments have no times, this says when the units first had an event."""
     ledger: Ledger = field(default_factory=Ledger)
     used: int = 0
     needed_places: list[Ints] = field(default_factory=list)
@@ -34,18 +34,18 @@ class Tally:
     """Rows that are left out for having an earlier event's id."""
     kept_duplicates: int = 0
     repeats_with_values: int = 0
-    """Of those, the ones that a metric counts, and of which the plan says nothing."""
+    """This counts the kept repeats that a metric uses, and of which the plan says nothing."""
     repeating_parts: set[int] = field(default_factory=set)
     """The numbers of those that have a row which is the same as another, in any part."""
     listed_twice: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """By a table of attributes: how many users have several rows, and the key of one."""
+    """Each table of attributes has the number of users with several rows, and the key of one."""
     in_several_arms: int = 0
     """Users who are left out for that."""
     kept_in_first_arm: int = 0
     shared_clusters: int = 0
-    """Those that have several users."""
+    """This counts the clusters that have several users."""
     mixed_clusters: int = 0
-    """Of those, the ones that are in several arms."""
+    """This counts the clusters of several users that are in several arms."""
     without_cluster: int = 0
     without_rows: int = 0
     """Assigned users who have no event at all."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from abcore.views.comparisons import Comparison, Ends
 
 _WIDEST = 4
-"""Times the median reach. A wider band is cut, so that it does not flatten all the others."""
+"""A band is cut at this many times the median reach, so that it does not flatten the others."""
 
 
 class Bar(NamedTuple):

@@ -6,6 +6,7 @@ from statistics import fmean, median
 from typing import Any
 
 from abcore.base.figures import ABSENT, counted, level, percent, rounded, spoken_day
+from abcore.inference.decision import Outcome
 from abcore.planning.shrinking import FEWEST_TO_FIT, fitted_lift
 from abcore.plans.plan import Plan
 from abcore.store.record import About
@@ -60,7 +61,7 @@ def terminal_row(card: Card) -> Row:
 
 
 def table_row(card: Card) -> dict[str, object]:
-    """With numbers as numbers, so that they sort. Lifts are in per cent."""
+    """Give a card's row with numbers as numbers, so that they sort. Lifts are in per cent."""
     lifts = {"Lift": card.lift, "Band from": card.lift_low, "Band to": card.lift_high}
     return {
         "Name": card.record.name,
@@ -132,7 +133,7 @@ def typical_lift(cards: Iterable[Card]) -> float | None:
 
 
 def tally(cards: Iterable[Card]) -> list[Figure]:
-    """Of the finished experiments; empty if there are none."""
+    """Sum up the finished experiments. The list is empty if there are none."""
     finished = [card for card in cards if card.is_finished]
     return [_won(finished), _time_taken(finished), _shipped(finished)] if finished else []
 
@@ -145,7 +146,7 @@ def tally_line(figures: Sequence[Figure]) -> str:
 
 
 def _won(finished: Sequence[Card]) -> Figure:
-    winners = [card for card in finished if card.verdict.outcome == "ship"]
+    winners = [card for card in finished if card.verdict.outcome == Outcome.SHIP]
     sure = [card for card in winners if card.verdict.still_supported and not card.verdict.doubts]
     detail = "Finished: a verdict fell, the plan ran out, or the team decided."
     if unsure := len(winners) - len(sure):

@@ -9,6 +9,7 @@ from abcore.analysis.scoring import Scored
 from abcore.analysis.segments import Heterogeneity, heterogeneity, segments
 from abcore.base.figures import percent
 from abcore.inference.bands import Band
+from abcore.inference.decision import Outcome
 from abcore.views.comparisons import comparison
 from abcore.views.naming import closed_reason, title_of
 from abcore.views.rows import Row
@@ -46,7 +47,7 @@ def sections(analysis: Analysis) -> Iterator[Section]:
 
 
 def columns_of(scored: Scored) -> list[str]:
-    """Those by which it has segments."""
+    """List the columns by which a metric has segments."""
     return list(dict.fromkeys(by for by, _ in scored.looks.segments))
 
 
@@ -110,7 +111,7 @@ def segments_section(analysis: Analysis, scored: Scored, by: str) -> Section:
 
 def finding(analysis: Analysis, test: Heterogeneity) -> str:
     effect = f"The effect of {analysis.arms[test.arm]}"
-    if analysis.decision.outcome == "check_data":
+    if analysis.decision.outcome == Outcome.CHECK_DATA:
         return f"{effect} cannot be compared by {test.by} until the data are mended."
     if test.look and test.lift_look:
         return f"{effect} differs by {test.by}."

@@ -2,7 +2,8 @@
 
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import counted, level, listing, split_of
-from abcore.views.comparisons import comparisons
+from abcore.inference.decision import Outcome
+from abcore.views.comparisons import Position, comparisons
 from abcore.views.naming import effect_of, margin_of, title_of
 from abcore.views.verdict import plain_guarantee
 
@@ -10,18 +11,18 @@ _NAMED = 4
 
 
 def risks(analysis: Analysis) -> list[str]:
-    """Beside the warnings."""
-    if analysis.decision.outcome == "check_data":
+    """Say what could go wrong, beyond what the warnings say."""
+    if analysis.decision.outcome == Outcome.CHECK_DATA:
         return ["No figure here can be relied on until the data are mended."]
     return [*_worst_case(analysis), *_other_metrics(analysis), plain_guarantee(analysis)]
 
 
 def _worst_case(analysis: Analysis) -> list[str]:
     primary, arm = analysis.primary, analysis.leading_arm
-    band = effect_of(primary.bands[arm], analysis.shown_look(primary), primary.kind).band
-    if not band:
+    ends = effect_of(primary.bands[arm], analysis.shown_look(primary), primary.kind).ends
+    if not ends:
         return []
-    worst = band.split(" to ")[:: primary.metric.sign][0]
+    worst = ends[:: primary.metric.sign][0]
     name, measure = analysis.arms[arm], title_of(analysis, primary)
     return [f"At the bad end of its band, {name} changes {measure} by {worst}."]
 
@@ -35,7 +36,7 @@ def _other_metrics(analysis: Analysis) -> list[str]:
         status = each.status.words.lower()
         if scored.metric.is_guardrail:
             by_status.setdefault(f"Guardrails, {status}", []).append(each.metric)
-        elif status.startswith("worse"):
+        elif each.status.position is Position.WORSE:
             by_status.setdefault(f"Other metrics, {status}", []).append(each.metric)
     said = [f"{status}: {listing(names, _NAMED)}." for status, names in by_status.items()]
     return said if analysis.guardrails else [*said, "No guardrail watched for harm elsewhere."]

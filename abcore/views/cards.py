@@ -4,51 +4,27 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-import numpy as np
-
 from abcore.analysis.judged import Analysis
 from abcore.analysis.worth import expected_effect, worth_of
 from abcore.base.figures import finite, rough_chance, spoken_day
 from abcore.base.timeline import Timeline
-from abcore.health.doubts import doubts_of
-from abcore.inference.sample_ratio import failing_look
+from abcore.inference.decision import Cause, Outcome
 from abcore.store.record import Record
 from abcore.views.charts.sparkline import sparkline
 from abcore.views.naming import Effect, effect_of, has_lift, title_of
 from abcore.views.prospects import progress_of, stretch_of, worth_unit
+from abcore.views.story import words_for
 from abcore.views.verdict import Verdict, verdict_of
 
 
 class Group(StrEnum):
-    """In the board's order."""
+    """The groups of the board, in the order in which it shows them."""
 
     DECISION = "needs_decision"
     DATA = "check_data"
     UNLIKELY = "unlikely_to_win"
     RUNNING = "running"
     DECIDED = "decided"
-
-
-_DOUBTS = {
-    "buyers_only": "The log may list buyers only",
-    "plan_changed": "Plan changed after results were seen",
-    "covariate_imbalance": "The covariate differs between arms",
-    "few_users": "A few users carry the result",
-    "unmatched_events": "Many ids match no assignment",
-    "short_table": "A table ends earlier than the rest",
-    "hidden_ramp": "The split may have changed",
-    "split_changed": "The split changed over time",
-    "suspected_cluster": "Perhaps not randomised by user",
-    "no_cluster": "Some users have no cluster",
-    "sigma_too_small": "The given spread is too small",
-    "mixed_currencies": "Several currencies are added up",
-    "stale": "Stale: its source cannot be read",
-    "guardrail_broken": "A guardrail is broken",
-    "unknown_direction": "Unclear whether a rise is good",
-    "repeats_decide": "Repeated rows decide the result",
-    "multiple_arms": "Users were seen in several arms",
-}
-_CAUSES = {"reversal": "The effect changed sides", "split_changed": _DOUBTS["split_changed"]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +34,7 @@ class Gain:
     lift: float | None
     worth: float | None
     unit: str
-    """With its stretch of time, such as "conversions a month"."""
+    """The unit includes its stretch of time, as in "conversions a month"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +42,7 @@ class Card:
     """All that the board shows of it, so that the board needs no sums."""
 
     record: Record
-    """Without its history and files."""
+    """The record lacks its history and its files here."""
     verdict: Verdict
     group: Group
     reason: str
@@ -81,7 +57,7 @@ class Card:
     lift_high: float | None
     lift_error: float | None
     looks: int
-    """Those that have ended."""
+    """This counts the looks that have ended."""
     timeline: Timeline
     progress: str
     share_done: float | None
@@ -94,7 +70,7 @@ class Card:
     days_to_verdict: float | None
     """Periods without dates count as days."""
     gain: Gain | None
-    """Of the arm that the team shipped."""
+    """This is the gain of the arm that the team shipped."""
 
     @property
     def rank(self) -> tuple[bool, int, str]:
@@ -108,8 +84,7 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
     arm = analysis.leading_arm if shipped is None else shipped
     look, band = analysis.shown_look(primary), primary.bands[arm]
     group, reason = _standing(analysis, verdict)
-    known_doubts = record.decision.detail.get("doubts", []) if record.decision else []
-    if is_answered and record.decision and set(verdict.doubts) <= set(known_doubts):
+    if is_answered and record.decision and set(verdict.doubts) <= set(record.decision.doubts):
         group, reason = Group.DECIDED, record.decision.text
     lift, low, high = (finite(each[look - 1]) for each in band.figures(as_lift=True))
     error = None
@@ -142,7 +117,7 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
         last_day=last.date().isoformat(),
         is_dated=timeline.is_dated,
         sparkline=sparkline(analysis, arm),
-        is_finished=is_over and verdict.outcome != "check_data",
+        is_finished=is_over and verdict.outcome != Outcome.CHECK_DATA,
         days_to_verdict=(verdict.look or 0) * 7 / timeline.looks_in_a_week if has_length else None,
         gain=None if shipped is None else _gain(analysis, shipped),
     )
@@ -162,45 +137,29 @@ def _standing(analysis: Analysis, verdict: Verdict) -> tuple[Group, str]:
         return Group.RUNNING, f"Chance of a winner: {rough_chance(chance)}"
     if analysis.ended >= analysis.settings.horizon:
         return Group.RUNNING, "No winner, and no planned end"
-    return Group.RUNNING, verdict.headline.removeprefix("Continue: ").capitalize()
+    return Group.RUNNING, words_for(analysis)[0].claim.capitalize()
 
 
 def _fault(analysis: Analysis) -> str | None:
-    codes = [doubt.code for doubt in doubts_of(analysis)]
-    if analysis.decision.outcome == "check_data":
-        codes.insert(0, analysis.decision.cause)
-    if not codes:
-        return None
-    if codes[0] == "sample_ratio":
-        return _uneven_split(analysis)
-    return (_DOUBTS | _CAUSES).get(codes[0], f"Alert: {codes[0].replace('_', ' ')}")
-
-
-def _uneven_split(analysis: Analysis) -> str:
-    """Today's split, unless that has come right since it was seen to be wrong."""
-    assignment, users = analysis.assignment, analysis.primary.looks.entered[:, -1]
-    mismatch = assignment.mismatch
-    assert mismatch
-    if assignment.schedule.has_changes or not failing_look(users[:, None], mismatch.planned):
-        users = mismatch.users
-    shares = users / users.sum()
-    gap = 100 * np.abs(shares - mismatch.planned).max()
-    places = 0 if gap >= 2 else 1 if gap >= 0.2 else 2
-    written = " / ".join(f"{100 * share:.{places}f}%" for share in shares)
-    return f"{'Split off plan' if assignment.is_stated else 'Uneven split'}: {written}"
+    """Say what stopped the verdict, or else the most urgent doubt."""
+    cause, doubts = analysis.decision.cause, analysis.doubts
+    if cause is Cause.REVERSAL:
+        return "The effect changed sides"
+    doubt = doubts.get(cause or "") or next(iter(doubts.values()), None)
+    return doubt.summary if doubt else None
 
 
 def _what_to_decide(analysis: Analysis, verdict: Verdict) -> str:
     if not verdict.still_supported:
         return verdict.headline
-    if analysis.decision.cause == "futility":
+    if analysis.decision.cause == Cause.FUTILITY:
         return "Given up: too little chance of a winner"
     control = analysis.arms[analysis.control]
     return {
-        "ship": f"{verdict.arm} won: ship it?",
-        "keep_control": f"Nothing beats {control}: keep it?",
-        "no_difference": "No difference that matters",
-        "inconclusive": "Ended with no winner",
+        Outcome.SHIP: f"{verdict.arm} won: ship it?",
+        Outcome.KEEP_CONTROL: f"Nothing beats {control}: keep it?",
+        Outcome.NO_DIFFERENCE: "No difference that matters",
+        Outcome.INCONCLUSIVE: "Ended with no winner",
     }[verdict.outcome]
 
 
@@ -215,7 +174,7 @@ def _last_data(analysis: Analysis, record: Record) -> str:
 
 
 def _shipped_arm(analysis: Analysis, record: Record) -> int | None:
-    shipped = record.decision and record.decision.detail.get("shipped")
+    shipped = record.decision and record.decision.shipped
     return next((arm for arm in analysis.primary.bands if analysis.arms[arm] == shipped), None)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from abcore.analysis.cohort import CohortTests
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import counted, number
-from abcore.health.doubts import doubts_of
 from abcore.views.naming import closed_reason
 from abcore.views.planning import cohort_sentences
 from abcore.views.rows import Row
@@ -47,8 +46,8 @@ def _at(analysis: Analysis, arm: int, look: int, otherwise: str, tone: str) -> W
     headline, tone = f"{name} is worse than {control}", "bad"
     if standing.better[at]:
         headline, tone = f"{name} is better than {control}", "good"
-    if doubts := doubts_of(analysis):
-        return f"{headline}, if {doubts[0].condition}", said, "alert"
+    for doubt in analysis.doubts.values():
+        return f"{headline}, if {doubt.condition}", said, "alert"
     return headline, said, tone
 
 

@@ -1,22 +1,47 @@
 """Each arm on each metric as it stands now, written out."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from enum import Enum
 from typing import NamedTuple
 
 from abcore.analysis.direction import is_undirected
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
-from abcore.health.doubts import doubts_of
 from abcore.inference.bands import Band
+from abcore.inference.decision import Cause
 from abcore.inference.rules import standing
 from abcore.plans.metric import Metric
 from abcore.views.naming import Effect, effect_of, levels_of, margin_of, title_of
 
 
+class Position(Enum):
+    """Where a band lies. Each has its words and its tone, and the JSON has its name."""
+
+    NO_BAND = "No band", "neutral"
+    SAFE = "Safe", "good"
+    BROKEN = "Broken", "bad"
+    NOT_SHOWN_SAFE = "Not shown safe", "alert"
+    BETTER = "Better", "good"
+    WORSE = "Worse", "bad"
+    WITHIN_MARGIN = "Within margin", "neutral"
+    UNCLEAR = "Unclear", "neutral"
+    HIGHER = "Higher", "neutral"
+    LOWER = "Lower", "neutral"
+    NOT_TRUSTED = "Not trusted", "alert"
+
+
 class Status(NamedTuple):
-    words: str
-    tone: str
+    position: Position
+    is_in_doubt: bool = False
+
+    @property
+    def words(self) -> str:
+        return str(self.position.value[0]) + (", in doubt" if self.is_in_doubt else "")
+
+    @property
+    def tone(self) -> str:
+        return "alert" if self.is_in_doubt else str(self.position.value[1])
 
 
 class Ends(NamedTuple):
@@ -32,7 +57,7 @@ class Comparison:
     arm: str
     users: str
     clusters: str
-    """Empty unless clusters were randomised."""
+    """This is empty unless clusters were randomised."""
     is_adjusted: bool
     """Whether the difference and the lift allow for entry periods or a covariate. The levels never
     do."""
@@ -50,20 +75,30 @@ class Comparison:
         return self.lift if self.lift.band else self.difference
 
 
-def status_of(band: Band, metric: Metric, look: int) -> Status:
-    """Where a band lies."""
+def position_of(band: Band, metric: Metric, look: int) -> Position:
     if band.closed[look - 1]:
-        return Status("No band", "neutral")
+        return Position.NO_BAND
     found, at = standing([band], metric), (0, look - 1)
     if metric.is_guardrail:
         if found.safe[at]:
-            return Status("Safe", "good")
-        return Status("Broken", "bad") if found.broken[at] else Status("Not shown safe", "alert")
+            return Position.SAFE
+        return Position.BROKEN if found.broken[at] else Position.NOT_SHOWN_SAFE
     if found.better[at]:
-        return Status("Better", "good")
+        return Position.BETTER
     if found.worse[at]:
-        return Status("Worse", "bad")
-    return Status("Within margin" if found.inside[at] else "Unclear", "neutral")
+        return Position.WORSE
+    return Position.WITHIN_MARGIN if found.inside[at] else Position.UNCLEAR
+
+
+def _status(analysis: Analysis, metric: Metric, position: Position) -> Status:
+    """Tell a band's position no more firmly than the data and the plan allow."""
+    if analysis.decision.cause in (Cause.SAMPLE_RATIO, Cause.SPLIT_CHANGED):
+        return Status(Position.NOT_TRUSTED)
+    if position not in (Position.SAFE, Position.BROKEN, Position.BETTER, Position.WORSE):
+        return Status(position)
+    if metric.role == "info" and is_undirected(metric, analysis.plan):
+        return Status(Position.HIGHER if position is Position.BETTER else Position.LOWER)
+    return Status(position, is_in_doubt=bool(analysis.doubts))
 
 
 def comparison(
@@ -79,7 +114,7 @@ def comparison(
         role += f", margin {margin_of(metric.margin, kind)}"
     if metric.lower_is_better:
         role += ", lower is better"
-    found = Comparison(
+    return Comparison(
         metric=title_of(analysis, scored),
         role=role,
         arm=analysis.arms[arm],
@@ -90,19 +125,10 @@ def comparison(
         arm_level=arm_level,
         difference=effect_of(band, look, kind, as_lift=False),
         lift=effect_of(band, look, kind, as_lift=True),
-        status=status_of(band, metric, look),
+        status=_status(analysis, scored.metric, position_of(band, metric, look)),
         lift_ends=_ends(band, look, as_lift=True),
         difference_ends=_ends(band, look, as_lift=False),
     )
-    if analysis.decision.cause in ("sample_ratio", "split_changed"):
-        return replace(found, status=Status("Not trusted", "alert"))
-    is_directed = scored.metric.role != "info" or not is_undirected(scored.metric, analysis.plan)
-    if found.status.tone in ("good", "bad") and not is_directed:
-        words = "Higher" if found.status.tone == "good" else "Lower"
-        return replace(found, status=Status(words, "neutral"))
-    if found.status.tone in ("good", "bad") and doubts_of(analysis):
-        return replace(found, status=Status(f"{found.status.words}, in doubt", "alert"))
-    return found
 
 
 def _ends(band: Band, look: int, *, as_lift: bool) -> Ends | None:

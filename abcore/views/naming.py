@@ -6,7 +6,7 @@ import numpy as np
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
-from abcore.base.figures import ABSENT, counted, number, percent
+from abcore.base.figures import counted, number, percent
 from abcore.inference.bands import Band
 from abcore.inference.method import Method
 from abcore.inference.width import MIN_NONZERO, MIN_USERS, Closed
@@ -18,24 +18,28 @@ from abcore.plans.values import Amount, Match
 from abcore.schema.vocabulary import EVENT, ranked
 
 _CLOSED_REASONS = {
-    Closed.EMPTY_ARM: "an arm has no users",
+    Closed.EMPTY_ARM: "an arm has no {units}",
     Closed.ZERO_DENOMINATOR: "an arm's denominator sums to zero",
-    Closed.FEW_USERS: f"an arm has fewer than {MIN_USERS} users",
-    Closed.FEW_NONZERO: f"fewer than {MIN_NONZERO} users have a non-zero value",
+    Closed.FEW_USERS: f"an arm has fewer than {MIN_USERS} {{units}}",
+    Closed.FEW_NONZERO: f"fewer than {MIN_NONZERO} {{units}} have a non-zero value",
     Closed.NO_VARIATION: "the values do not vary within either arm",
     Closed.NOT_HORIZON: "this method gives a band only at the planned horizon",
-    Closed.NO_NOISE: "no variation within users can be measured yet",
-    Closed.NO_SHARED_PERIOD: "the two arms never took new users in the same period",
-    Closed.FEW_BEYOND: "too few users lie beyond the percentile",
+    Closed.NO_NOISE: "no variation within {units} can be measured yet",
+    Closed.NO_SHARED_PERIOD: "the two arms never took new {units} in the same period",
+    Closed.FEW_BEYOND: "too few {units} lie beyond the percentile",
 }
 
 
 class Effect(NamedTuple):
-    """An estimate and its band, written out."""
+    """An estimate and the ends of its band, written out."""
 
     estimate: str
-    band: str | None
-    """Such as "+1.2% to +4.0%"."""
+    ends: tuple[str, str] | None
+
+    @property
+    def band(self) -> str | None:
+        """This reads like "+1.2% to +4.0%"."""
+        return " to ".join(self.ends) if self.ends else None
 
     def __str__(self) -> str:
         return f"{self.estimate} ({self.band})" if self.band else self.estimate
@@ -43,9 +47,7 @@ class Effect(NamedTuple):
 
 def closed_reason(band: Band, look: int) -> str | None:
     reason = _CLOSED_REASONS.get(Closed(band.closed[look - 1]))
-    if reason and band.contrast.members is not None:
-        return reason.replace("users", "clusters")
-    return reason
+    return reason and reason.format(units="users" if band.contrast.members is None else "clusters")
 
 
 def unit_noun(analysis: Analysis) -> str:
@@ -58,13 +60,13 @@ def method_name(method: Method) -> str:
 
 
 def metric_name(analysis: Analysis, scored: Scored | None = None) -> str:
-    """From what it measures. By default, the primary one."""
+    """Name a metric by what it measures. By default, that is the primary one."""
     scored = scored or analysis.primary
     return uncapped_name(analysis, scored) + (", capped" if scored.metric.cap else "")
 
 
 def uncapped_name(analysis: Analysis, scored: Scored) -> str:
-    """As programs know it."""
+    """Name a metric by what it measures, as the column `metric` of the looks has it."""
     metric, noun = scored.metric, analysis.timeline.noun
     if summary := dict(analysis.plan.data.summary):
         if "successes" in summary:
@@ -72,9 +74,8 @@ def uncapped_name(analysis: Analysis, scored: Scored) -> str:
         return "the mean"
     name = scored.kind.label(metric, measured_thing(metric), noun) + _stretch(metric, noun)
     if trigger := metric.trigger or analysis.plan.primary.trigger:
-        what = _rows_of(trigger)
-        reached = f"with a row where {what}" if " is " in what else f"who reached {what}"
-        name += f", among users {reached}"
+        how = "who reached" if _is_one_word(trigger) else "with a row where"
+        name += f", among users {how} {_rows_of(trigger)}"
     return name
 
 
@@ -115,7 +116,12 @@ def _rows_of(match: Match) -> str:
     column, label = match
     if label == ANY:
         return column
-    return label if ranked([column], EVENT) else f"{column} is {label}"
+    return label if _is_one_word(match) else f"{column} is {label}"
+
+
+def _is_one_word(match: Match) -> bool:
+    """An event is called by its label, and a filled cell by its column."""
+    return match.label == ANY or bool(ranked([match.column], EVENT))
 
 
 def title_of(analysis: Analysis, scored: Scored) -> str:
@@ -184,4 +190,4 @@ def effect_of(band: Band, look: int, kind: MetricKind, *, as_lift: bool | None =
         estimate, low, high = (percent(figure, signed=True) for figure in figures)
     else:
         estimate, low, high = (difference_of(figure, kind) for figure in figures)
-    return Effect(estimate, None if low == ABSENT else f"{low} to {high}")
+    return Effect(estimate, (low, high) if np.isfinite(figures[1]) else None)

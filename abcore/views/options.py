@@ -15,7 +15,7 @@ from abcore.plans.check import CheckRequest
 from abcore.plans.choices import DEFAULT_METHOD
 from abcore.plans.declare import Stage
 from abcore.plans.metric import PRE_EXPOSURE, Metric
-from abcore.plans.plan import OPTIONS, Plan
+from abcore.plans.plan import OPTIONS, AnyPlan, Plan, ResolvedPlan
 from abcore.plans.planning import PlanRequest
 from abcore.plans.spec import Spec, Strategy, World
 from abcore.plans.tables import TablePlan, written_tables
@@ -82,7 +82,7 @@ _HOLD_MATCHES = ("event", "trigger", "where", "denominator", "value")
 
 
 def label_of(name: str) -> Callable[[str], str]:
-    """How a page shows an option's values."""
+    """Give the function by which a page shows an option's values."""
 
     def shown(value: str) -> str:
         column, equals, label = value.partition("=")
@@ -108,7 +108,7 @@ def as_title(option: str, value: str = "") -> str:
     return f"“{title}” set to “{label_of(option)(value)}”" if value else f"“{title}”"
 
 
-def plan_sentence(plan: Plan) -> str:
+def plan_sentence(plan: AnyPlan) -> str:
     """The settings that decide a verdict."""
     decision, settings = plan.decision, plan.to_dict()
     periods = plan.data.every or "look"
@@ -134,11 +134,11 @@ def plan_sentence(plan: Plan) -> str:
     return f"The plan being checked: {'; '.join(said)}."
 
 
-def plan_toml(plan: Plan) -> str:
+def plan_toml(plan: ResolvedPlan) -> str:
     return tomli_w.dumps(plan.document())
 
 
-def plan_difference(before: Plan, after: Plan) -> str:
+def plan_difference(before: AnyPlan, after: AnyPlan) -> str:
     """What changed, in words; empty if nothing did."""
     old, new = before.to_dict(), after.to_dict()
     said = _changes(
@@ -158,7 +158,7 @@ def plan_difference(before: Plan, after: Plan) -> str:
     return ", ".join(said)
 
 
-def _table_changes(before: Plan, after: Plan) -> list[str]:
+def _table_changes(before: AnyPlan, after: AnyPlan) -> list[str]:
     was, now = (written_tables(each.without_folders().tables) for each in (before, after))
     said = [f"the table {quoted(name)} removed" for name in was if name not in now]
     said += [f"the table {quoted(name)} added" for name in now if name not in was]
@@ -206,7 +206,7 @@ def offered_split(settings: Mapping[str, Any]) -> str:
 
 
 def plan_rows(analysis: Analysis, *, with_queries: bool = False) -> list[Row]:
-    """The columns first."""
+    """Give the plan as rows of a table, with the columns first."""
     decision, settings = analysis.plan.decision, analysis.plan.to_dict()
     shown = {name: _shown(settings, name) for name in settings if name not in ("fixed", "tables")}
     shown |= {"method": decision.method, "alpha": level(decision.alpha)}
@@ -228,13 +228,13 @@ def plan_rows(analysis: Analysis, *, with_queries: bool = False) -> list[Row]:
 
 
 def source_in_words(settings: Mapping[str, Any]) -> str:
-    """Where a table's rows come from, without any folder."""
+    """Say where a table's rows come from, without any folder."""
     place = settings.get("connection") or PurePath(settings.get("file") or "").name
     what = settings.get("query") or settings.get("table")
     return ": ".join(filter(None, [place, what])) or "from an upload"
 
 
-def source_rows(plan: Plan) -> list[Row]:
+def source_rows(plan: AnyPlan) -> list[Row]:
     return [{"Table": each.name, "Source": source_in_words(each.to_dict())} for each in plan.tables]
 
 

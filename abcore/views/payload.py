@@ -15,7 +15,7 @@ from abcore.inference.bands import Band
 from abcore.plans.caps import Limits
 from abcore.plans.metric import Metric
 from abcore.rows.account import Account
-from abcore.views.comparisons import status_of
+from abcore.views.comparisons import position_of
 from abcore.views.reading import reading_sentence
 from abcore.views.rows import band_row, design_row, look_rows
 from abcore.views.verdict import verdict_of
@@ -33,7 +33,7 @@ def payload(analysis: Analysis) -> dict[str, Any]:
         "error": analysis.error,
         "horizon": analysis.settings.horizon,
         "guarantee": analysis.guarantee,
-        "verdict": asdict(verdict_of(analysis)),
+        "verdict": verdict_of(analysis).to_dict(),
         "outlook": analysis.outlook and asdict(analysis.outlook),
         "worth": _worth(analysis),
         "name": analysis.plan.primary.name,
@@ -97,7 +97,7 @@ def _comparison(
     return {
         "arm": analysis.arms[arm],
         "control": analysis.arms[control],
-        "status": status_of(band, metric, analysis.current).words.lower().replace(" ", "_"),
+        "status": position_of(band, metric, analysis.current).name.lower(),
         "expected_difference": expected and finite(expected.difference),
         "expected_lift": expected and finite(expected.lift),
         "looks": look_rows(analysis, band),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from abcore.analysis.judged import Analysis
 from abcore.analysis.worth import Worth, expected_effect, worth_of
 from abcore.base.figures import counted, percent, rough_chance, rounded
-from abcore.health.doubts import doubts_of
+from abcore.inference.decision import Outcome
 from abcore.views.naming import (
     difference_of,
     effect_of,
@@ -33,7 +33,7 @@ class Figure:
 
 
 def gains(analysis: Analysis) -> list[Figure]:
-    """Of the leading arm, were it shipped."""
+    """Give the figures to expect if the leading arm were shipped."""
     return _doubted(analysis, [_expected(analysis), _worth(analysis)])
 
 
@@ -46,7 +46,7 @@ def brief_figures(analysis: Analysis) -> list[Figure]:
 
 
 def _doubted(analysis: Analysis, figures: list[Figure | None]) -> list[Figure]:
-    is_in_doubt = bool(doubts_of(analysis)) or analysis.decision.outcome == "check_data"
+    is_in_doubt = bool(analysis.doubts) or analysis.decision.outcome == Outcome.CHECK_DATA
     return [replace(figure, is_in_doubt=is_in_doubt) for figure in figures if figure]
 
 
@@ -120,7 +120,7 @@ def _chance(analysis: Analysis) -> Figure | None:
 
 
 def progress_of(analysis: Analysis) -> tuple[str, float | None]:
-    """How far the experiment is through its plan, in words and as a share."""
+    """Say how far the experiment is through its plan, in words and as a share."""
     entered = analysis.primary.looks.entered[:, analysis.current - 1].sum()
     users = counted(entered, unit_noun(analysis))
     if analysis.settings.is_single_look:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import listing, quoted
 from abcore.plans.data import DataPlan
-from abcore.plans.plan import Plan
+from abcore.plans.plan import ResolvedPlan
+from abcore.plans.tables import Role
 from abcore.plans.values import NO_COLUMN
 from abcore.schema.several import tables_in_use
 from abcore.views.naming import metric_name
@@ -21,13 +22,13 @@ def reading_sentence(analysis: Analysis) -> str:
     return "; ".join(clauses) + "."
 
 
-def _of_tables(plan: Plan) -> list[str]:
+def _of_tables(plan: ResolvedPlan) -> list[str]:
     tables = [each for each in tables_in_use(plan) if each.user]
     ids = ", ".join(f"{listing(each.user)} in {quoted(each.name)}" for each in tables)
     clauses = [f"Users are {ids}"]
     for each in (each for each in tables if each.arm):
         clauses.append(f"arms are {quoted(each.arm)} in {quoted(each.name)}")
-        if each.role == "assignments" and each.time != NO_COLUMN:
+        if each.role == Role.ASSIGNMENTS and each.time != NO_COLUMN:
             clauses.append(f"users enter at {quoted(each.time)}")
     return clauses
 

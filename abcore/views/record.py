@@ -5,28 +5,20 @@ from collections.abc import Sequence
 from abcore.analysis.judged import Analysis
 from abcore.base import timeline
 from abcore.base.figures import counted, listing
-from abcore.store.record import Entry, Record
+from abcore.store.history import Entry
+from abcore.store.record import Record
 from abcore.views.naming import unit_noun
 from abcore.views.options import plan_difference
 from abcore.views.rows import Row
 from abcore.views.verdict import verdict_of
 
-_KINDS = {
-    "plan": "Plan changed",
-    "data": "Data",
-    "state": "Verdict and health",
-    "decision": "Team's decision",
-    "about": "Description",
-    "export": "Exported",
-}
-
 
 def history_rows(history: Sequence[Entry]) -> list[Row]:
-    """The latest first."""
+    """Give the history as rows of a table, the latest first."""
     return [
         {
             "When (UTC)": f"{entry.at:%Y-%m-%d %H:%M}",
-            "What": _KINDS[entry.kind],
+            "What": entry.title,
             "Detail": entry.text,
         }
         for entry in reversed(history)
@@ -37,7 +29,8 @@ def change_rows(before: Analysis, after: Analysis) -> list[Row]:
     """What new data would change."""
     now, then = _facts(before), _facts(after)
     rows = [{" ": name, "Before": now[name], "After": then[name]} for name in now]
-    if difference := plan_difference(before.plan, after.plan):
+    if after.plan.differs_from(before.plan):
+        difference = plan_difference(before.plan, after.plan)
         rows.append({" ": "Plan", "Before": "", "After": f"Changed too: {difference}"})
     return rows
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from abcore.base.figures import ABSENT, counted, finite, level, number, percent
+from abcore.inference.decision import Outcome
 from abcore.plans.spec import Spec
 from abcore.simulation.contestants import Contestant
 from abcore.simulation.outcomes import Cost
@@ -29,7 +30,7 @@ _POLICIES = {
     ),
 }
 _BEYOND_CHANCE = 2
-"""Standard errors."""
+"""Two figures differ beyond chance if they are this many standard errors apart."""
 _ON_ASYMPTOTES = (
     "The asymptotic forms hold only as delta tends to 0. They can be 20 times too small, and are "
     "no bounds."
@@ -121,7 +122,7 @@ def world_words(spec: Spec) -> str:
 
 
 def cuts(asked: Spec, run: Spec) -> str:
-    """How a spec was made smaller for a chart; empty if it was not."""
+    """Say how a spec was made smaller for a chart. The text is empty if it was not."""
     said = []
     if run.world.periods < asked.world.periods:
         said.append(
@@ -172,7 +173,7 @@ def _exceeds(figure: Figure, value: float) -> bool:
 
 
 def _best(tried: Sequence[Tried], name: str, words: str) -> str:
-    """With any that chance cannot tell from it."""
+    """List the best strategy, with any that chance cannot tell from it."""
     best = min(tried, key=lambda each: each.figures[name].value)
     lowest = best.figures[name]
 
@@ -228,8 +229,8 @@ def run_words(run: BanditRun, look: int) -> tuple[str, str, str]:
     )
     if look < (run.decision.look or math.inf):
         return "Continue: no winner yet", reason, "open"
-    if run.decision.outcome == "ship":
+    if run.decision.outcome == Outcome.SHIP:
         return f"Stop: ship {arm}", reason, "good"
-    if run.decision.outcome == "keep_control":
+    if run.decision.outcome == Outcome.KEEP_CONTROL:
         return f"Stop: keep {control}", reason, "bad"
     return "Stop: still undecided", reason, "neutral"

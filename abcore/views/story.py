@@ -2,16 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.figures import ABSENT, counted, level, rough_chance
+from abcore.inference.decision import Cause, Outcome
 from abcore.views.naming import Effect, closed_reason, effect_of, margin_of, planned_end, title_of
 
 _NO_LONGER = "The current bands no longer support that decision."
 _ARMS_NAMED = 3
-Words = tuple[str, list[str]]
-"""A headline, and the sentences of the reason."""
+
+
+class Headline(NamedTuple):
+    """A verdict in a few words, in parts, so that a doubt can be fitted into it."""
+
+    action: str
+    """This is "Stop" or "Continue". It is empty once the bands no longer support the verdict."""
+    claim: str
+    tells_of: str = ""
+    """This is the code of a doubt that the claim already states."""
+
+    def __str__(self) -> str:
+        return f"{self.action}: {self.claim}" if self.action else self.claim
+
+
+Words = tuple[Headline, list[str]]
+"""The sentences of the reason follow the headline."""
 
 
 def words_for(analysis: Analysis) -> Words:
@@ -105,12 +122,14 @@ def _ship(story: _Story) -> Words:
     if story.analysis.guardrails:
         said.append("Every guardrail was shown safe then.")
     if story.decision.still_supported:
-        return f"Stop: ship {name}", said
+        return Headline("Stop", f"ship {name}"), said
     if unsafe := story.unsafe(story.arm, now):
-        state = "broken" if story.broken(story.arm, now) else "no longer shown safe"
+        is_broken = bool(story.broken(story.arm, now))
+        state = "broken" if is_broken else "no longer shown safe"
         said.append(f"That no longer holds for {unsafe}.")
-        return f"{name} could ship{when}; a guardrail is now {state}", said
-    return f"{name} was ahead{when}; no longer clear", [*said, _NO_LONGER]
+        claim = f"{name} could ship{when}; a guardrail is now {state}"
+        return Headline("", claim, "guardrail_broken" if is_broken else ""), said
+    return Headline("", f"{name} was ahead{when}; no longer clear"), [*said, _NO_LONGER]
 
 
 def _against_the_others(story: _Story) -> list[str]:
@@ -142,10 +161,10 @@ def _keep_control(story: _Story) -> Words:
     if len(arms) > _ARMS_NAMED:
         said.append("Every other arm is ruled out too.")
     if story.decision.still_supported:
-        return f"Stop: keep {story.control}", said
+        return Headline("Stop", f"keep {story.control}"), said
     by_guardrail = any(story.broken(arm, story.look) for arm in arms)
     what = "A guardrail was broken" if by_guardrail else f"{story.control} was ahead"
-    return f"{what}{when}; no longer clear", [*said, _NO_LONGER]
+    return Headline("", f"{what}{when}; no longer clear"), [*said, _NO_LONGER]
 
 
 def _no_difference(story: _Story) -> Words:
@@ -153,15 +172,15 @@ def _no_difference(story: _Story) -> Words:
     where = f"within ±{story.margin} of {story.control}"
     said = [f"The band for {who} lay {where}{story.when}.", story.so_far(story.arm)]
     if story.decision.still_supported:
-        return "Stop: no difference that matters", said
-    return f"No difference was found{story.when}; no longer clear", said
+        return Headline("Stop", "no difference that matters"), said
+    return Headline("", f"No difference was found{story.when}; no longer clear"), said
 
 
 def _inconclusive(story: _Story) -> Words:
     look = story.analysis.current
     if story.primary.bands[story.arm].closed[look - 1]:
         look = story.look
-    if story.decision.cause == "futility":
+    if story.decision.cause == Cause.FUTILITY:
         return _given_up(story, look)
     if story.analysis.settings.is_single_look:
         said = ["These data show no winner."]
@@ -171,7 +190,7 @@ def _inconclusive(story: _Story) -> Words:
         said.append(obstacle)
     else:
         said += [story.span(look), "That does not show that there is no effect."]
-    return "Stop: inconclusive", said
+    return Headline("Stop", "inconclusive"), said
 
 
 def _given_up(story: _Story, look: int) -> Words:
@@ -182,17 +201,17 @@ def _given_up(story: _Story, look: int) -> Words:
         story.obstacle(look) or story.span(look),
     ]
     if story.decision.still_supported:
-        return "Stop: inconclusive", said
+        return Headline("Stop", "inconclusive"), said
     said.append("A win still counts if giving up is taken out of the plan.")
-    return f"Given up{story.when}; {story.name} is now ahead", said
+    return Headline("", f"Given up{story.when}; {story.name} is now ahead"), said
 
 
 def _check_data(story: _Story) -> Words:
-    if story.decision.cause == "sample_ratio":
+    if story.decision.cause == Cause.SAMPLE_RATIO:
         said = (
             f"The split of users broke from the plan{story.when}, so no comparison can be trusted."
         )
-    elif story.decision.cause == "split_changed":
+    elif story.decision.cause == Cause.SPLIT_CHANGED:
         said = f"The arms' shares had changed{story.when}, so a plain comparison cannot be trusted."
     else:
         first = story.analysis.timeline.when(story.decision.withdrawn or 1)
@@ -200,26 +219,26 @@ def _check_data(story: _Story) -> Words:
             f"The band lay on one side of zero {first} and on the other{story.when}. The effect "
             "has changed, or the data are faulty."
         )
-    return "Stop: check the data", [said]
+    return Headline("Stop", "check the data"), [said]
 
 
 def _continue(story: _Story) -> Words:
     analysis = story.analysis
     noun, now, earliest = analysis.timeline.noun, analysis.current, analysis.plan.decision.min_looks
     if not analysis.ended:
-        return "Continue: too early to say", [f"The first {noun} has not ended."]
+        return Headline("Continue", "too early to say"), [f"The first {noun} has not ended."]
     said = [story.obstacle(now) or story.span(now)]
     if analysis.ended < earliest:
         said.append(f"The plan holds back any verdict until {noun} {earliest}.")
-        return "Continue: too early to say", said
+        return Headline("Continue", "too early to say"), said
     outlook = analysis.outlook
     if not outlook or story.primary.standing.better[:, now - 1].any():
-        return "Continue: no winner yet", said
+        return Headline("Continue", "no winner yet"), said
     if outlook.chance is not None:
         chance = rough_chance(outlook.chance)
         said.append(f"The chance of a winner by {planned_end(analysis)} is {chance}.")
     if analysis.is_unlikely_to_win:
-        return "Continue: unlikely to win", said
+        return Headline("Continue", "unlikely to win"), said
     size = {"margin": "the margin", "estimate": "the current estimate"}[outlook.basis]
     more = counted(outlook.looks or 0, f"more {noun}")
     if outlook.status == "never":
@@ -227,19 +246,19 @@ def _continue(story: _Story) -> Words:
             f"This fixed cohort is too small to show an effect the size of {size} reliably, "
             "however long it runs: it needs more users."
         )
-        return "Continue: more users are needed", said
+        return Headline("Continue", "more users are needed"), said
     if outlook.status == "reached":
         said.append(f"An effect the size of {size} would probably show within {more}.")
     elif outlook.status == "later" and outlook.chance is None:
         said.append(f"An effect the size of {size} may well not show within {more}.")
-    return "Continue: no winner yet", said
+    return Headline("Continue", "no winner yet"), said
 
 
-_WORDING: dict[str, Callable[[_Story], Words]] = {
-    "ship": _ship,
-    "keep_control": _keep_control,
-    "no_difference": _no_difference,
-    "inconclusive": _inconclusive,
-    "check_data": _check_data,
-    "continue": _continue,
+_WORDING: dict[Outcome, Callable[[_Story], Words]] = {
+    Outcome.SHIP: _ship,
+    Outcome.KEEP_CONTROL: _keep_control,
+    Outcome.NO_DIFFERENCE: _no_difference,
+    Outcome.INCONCLUSIVE: _inconclusive,
+    Outcome.CHECK_DATA: _check_data,
+    Outcome.CONTINUE: _continue,
 }

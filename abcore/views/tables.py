@@ -3,6 +3,7 @@
 from abcore.analysis.allocation import Allocation
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import ABSENT, number, percent
+from abcore.inference.decision import Outcome
 from abcore.rows.account import Account, LeftOut
 from abcore.views.comparisons import Comparison, comparisons
 from abcore.views.naming import effect_of, method_name
@@ -38,7 +39,7 @@ def comparison_rows(analysis: Analysis) -> list[Row]:
 def method_row(analysis: Analysis, arm: int) -> Row:
     decision, primary = analysis.decision, analysis.primary
     verdict = LABELS[decision.outcome]
-    if decision.outcome == "ship":
+    if decision.outcome == Outcome.SHIP:
         verdict += f" {analysis.arms[analysis.leading_arm]}"
     look = analysis.shown_look(primary)
     is_unproved = analysis.has_note("method_unproved")

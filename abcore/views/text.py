@@ -45,7 +45,7 @@ def blocks(*parts: str) -> str:
 
 
 def note_lines(notes: Iterable[Note]) -> str:
-    """For the owner's own terminal, so with their private clauses."""
+    """Write notes for the owner's own terminal, and so with their private clauses."""
     lines = [
         f"{'Warning' if note.is_warning else 'Note'}: {note.said.revealed()}" for note in notes
     ]

@@ -1,24 +1,30 @@
 """The decision in words."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
+from abcore.analysis.check import Doubt
 from abcore.analysis.judged import Analysis
 from abcore.base.figures import counted, level, percent
-from abcore.health.doubts import Doubt, doubts_of
-from abcore.inference.decision import Decision
+from abcore.inference.decision import Decision, Outcome
 from abcore.views.naming import method_name
-from abcore.views.story import words_for
+from abcore.views.story import Headline, words_for
 
 LABELS = {
-    "ship": "Ship",
-    "keep_control": "Keep control",
-    "no_difference": "No difference",
-    "inconclusive": "Inconclusive",
-    "check_data": "Check data",
-    "continue": "Continue",
+    Outcome.SHIP: "Ship",
+    Outcome.KEEP_CONTROL: "Keep control",
+    Outcome.NO_DIFFERENCE: "No difference",
+    Outcome.INCONCLUSIVE: "Inconclusive",
+    Outcome.CHECK_DATA: "Check data",
+    Outcome.CONTINUE: "Continue",
 }
-_TONES = {"ship": "good", "keep_control": "bad", "check_data": "alert", "continue": "open"}
+_TONES = {
+    Outcome.SHIP: "good",
+    Outcome.KEEP_CONTROL: "bad",
+    Outcome.CHECK_DATA: "alert",
+    Outcome.CONTINUE: "open",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +46,7 @@ class Verdict:
     """
 
     action: str
-    outcome: str
+    outcome: Outcome
     arm: str | None
     look: int | None
     period: str | None
@@ -53,6 +59,9 @@ class Verdict:
     def __str__(self) -> str:
         return f"{self.headline}. {self.reason}"
 
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"outcome": self.outcome.value}
+
 
 def tone_of(verdict: Verdict) -> str:
     if verdict.doubts or verdict.still_supported is False:
@@ -63,34 +72,33 @@ def tone_of(verdict: Verdict) -> str:
 def label_of(verdict: Verdict) -> str:
     if verdict.still_supported is False:
         return "No longer clear"
-    is_in_doubt = verdict.doubts and verdict.outcome != "check_data"
+    is_in_doubt = verdict.doubts and verdict.outcome != Outcome.CHECK_DATA
     return LABELS[verdict.outcome] + (": in doubt" if is_in_doubt else "")
 
 
-def _doubted(headline: str, decision: Decision, doubts: Sequence[Doubt]) -> str:
-    first, *others = doubts
+def _doubted(headline: Headline, decision: Decision, doubts: Mapping[str, Doubt]) -> str:
+    if not doubts or decision.outcome == Outcome.CHECK_DATA:
+        return str(headline)
+    (code, first), *others = doubts.items()
     more = f" (and {counted(len(others), 'more doubt')})" if others else ""
-    if decision.outcome == "check_data":
-        return headline
     if decision.still_supported is False:
-        is_said = first.code == "guardrail_broken" and "guardrail is now broken" in headline
-        return headline + more if is_said else f"{headline}; check that {first.condition}{more}"
-    action = "continue" if decision.outcome == "continue" else headline.removeprefix("Stop: ")
+        check = "" if code == headline.tells_of else f"; check that {first.condition}"
+        return f"{headline}{check}{more}"
+    action = "continue" if decision.outcome == Outcome.CONTINUE else headline.claim
     return f"{action[0].upper()}{action[1:]}, if {first.condition}{more}"
 
 
 def verdict_of(analysis: Analysis) -> Verdict:
     decision, timeline = analysis.decision, analysis.timeline
-    headline, sentences = words_for(analysis)
-    if decision.withdrawn and decision.outcome != "check_data":
+    said, sentences = words_for(analysis)
+    if decision.withdrawn and decision.outcome != Outcome.CHECK_DATA:
         when = timeline.when(decision.withdrawn)
         sentences.append(f"An earlier verdict of no difference, {when}, is withdrawn.")
-    if doubts := doubts_of(analysis):
-        headline = _doubted(headline, decision, doubts)
+    headline = _doubted(said, decision, analysis.doubts)
     if analysis.is_provisional:
         headline += " (provisional)"
     return Verdict(
-        action="continue" if decision.outcome == "continue" else "stop",
+        action="continue" if decision.outcome == Outcome.CONTINUE else "stop",
         outcome=decision.outcome,
         arm=None if decision.arm is None else analysis.arms[decision.arm],
         look=decision.look,
@@ -99,7 +107,7 @@ def verdict_of(analysis: Analysis) -> Verdict:
         provisional=analysis.is_provisional,
         headline=headline,
         reason=" ".join(sentences),
-        doubts=[doubt.code for doubt in doubts],
+        doubts=list(analysis.doubts),
     )
 
 
@@ -128,5 +136,5 @@ def guarantee_of(analysis: Analysis) -> str:
 
 
 def plain_guarantee(analysis: Analysis) -> str:
-    """The promise without its method."""
+    """State the guarantee without naming its method."""
     return f"There is at most a {_promise(analysis)}."

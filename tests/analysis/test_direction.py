@@ -3,7 +3,6 @@
 import pytest
 
 import abcore
-from abcore.health.doubts import doubts_of
 from tests.support.logs import ROOT, shop_log, written
 from tests.support.results import analysis_of
 
@@ -71,7 +70,7 @@ def test_a_rise_in_any_other_name_never_ships_calmly(name):
 def test_a_guardrail_of_unknown_direction_is_a_doubt_that_an_answer_settles():
     log = LOG.assign(x1=LOG.revenue)
     guardrail = {"name": "x1", "role": "guardrail", "value": "x1", "margin": "5%"}
-    (doubt,) = doubts_of(analysis_of(log, value="revenue", metrics=[guardrail]))
+    (doubt,) = analysis_of(log, value="revenue", metrics=[guardrail]).doubts.values()
     assert len(doubt.answers) == 2
     verdicts = [
         abcore.analyze(log, value="revenue", **({"metrics": [guardrail]} | changes)).verdict

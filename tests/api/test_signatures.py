@@ -15,7 +15,7 @@ PUBLIC += [getattr(abcore.bounds, name) for name in abcore.bounds.__all__]
 
 
 def parameters(function):
-    return set(inspect.signature(function).parameters) - {"unknown"}
+    return set(inspect.signature(function).parameters) - {"options"}
 
 
 def test_the_keywords_are_the_options():

@@ -74,7 +74,7 @@ def test_the_summary_counts_wins_days_and_what_was_shipped(team, shown):
 def test_an_arm_counts_as_shipped_only_where_that_is_said(cli, words, arm):
     keep("Test", daily_summaries([0.3] * 3))
     cli("decide", "Test", *words)
-    assert saved.load(Store(), "Test").decision.detail["shipped"] == arm
+    assert saved.load(Store(), "Test").decision.shipped == arm
 
 
 def test_a_mistaken_decision_is_taken_back_on_the_record(team, cli, shown):

@@ -44,7 +44,7 @@ def changed(rows, column, change, seed):
 def test_any_series_of_changes_in_a_database_equals_one_read(cli, shown, changes):
     with tempfile.TemporaryDirectory() as folder:
         name, orders = Path(folder).name, TABLES["orders"]
-        path = save(cli, Path(folder), TABLES, name=name)
+        path = save(cli, Path(folder), TABLES, name=name, lookback=None)
         for change, seed in changes:
             orders = changed(orders, "amount", change, seed)
             as_sqlite({"orders": orders}, path)

@@ -10,8 +10,8 @@ import abcore
 from abcore.experiments.draft import Draft
 from abcore.experiments.draft_tables import EXAMPLE, DraftTables
 from abcore.plans.documents import plan_settings
+from abcore.plans.tables import ASSIGNMENTS, EVENTS
 from abcore.sources.files.listing import File
-from abcore.sources.table import Role
 from abcore.store.drafts import Drafts
 from tests.support.company import as_sqlite, company, scorecard
 from tests.support.logs import written
@@ -42,7 +42,7 @@ def test_a_plan_waits_for_the_database_that_it_names(home):
 
 def test_a_log_becomes_the_first_of_several_tables_with_its_answers(home):
     draft = Draft.new(Drafts(), "visitor")
-    for role, name in ((Role.EVENTS, "orders"), (Role.ASSIGNMENTS, "exposures")):
+    for role, name in ((EVENTS, "orders"), (ASSIGNMENTS, "exposures")):
         draft.take(role, [uploaded(written(TABLES[name], home / f"{name}.csv"))], replacing=True)
     draft.answers.update(user=["user_id"], arm="variant", where=["experiment=checkout"])
     before = draft.experiment().verdict

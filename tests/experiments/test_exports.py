@@ -30,7 +30,7 @@ def passed_on(cli, home, *flags):
     status, _, said = cli("export", "Shop", home / "shop.abcore", *flags)
     assert status == 0, said
     assert cli("import", home / "shop.abcore", "--name", "Copy")[0] == 0
-    files = (file for file, _ in saved.load(Store(), "Copy").pipeline.inputs.files())
+    files = saved.load(Store(), "Copy").pipeline.inputs.files()
     read = pd.read_csv if flags else pd.read_parquet
     return [read(file.path) for file in files], said
 

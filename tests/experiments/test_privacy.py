@@ -38,7 +38,7 @@ def seen_in_monitor(monkeypatch, *, as_viewer):
     if as_viewer:
         monkeypatch.setattr("abcore.ui.access.may_edit", lambda: False)
     app = visit("monitor", experiment="Shop")
-    token = app.session_state["session"].subject.token
+    token = app.session_state["session"].kept["last opened"].subject.token
     seen = []
     for _, tab in tabs_of(app, f"details:{token}"):
         seen += [

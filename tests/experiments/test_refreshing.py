@@ -27,8 +27,10 @@ TABLES = company(users=400)
 LOG = shop_log(users=400)
 
 
-def plan_for(path, **more):
-    return scorecard(lambda name: {"file": str(path), "lookback": 3}, **more)
+def plan_for(path, lookback=3, **more):
+    """With `lookback=None` a refresh is as by default."""
+    stated = {} if lookback is None else {"lookback": lookback}
+    return scorecard(lambda name: {"file": str(path), **stated}, **more)
 
 
 def save(cli, folder, tables, *flags, name="Shop", **more):

@@ -116,7 +116,7 @@ def test_a_summary_comes_with_its_report_which_says_when_it_was_made(cli, home, 
 def test_no_copy_of_the_data_outlives_the_process(home, ending):
     code = (
         "import sys; from abcore.sources.inputs import Inputs; "
-        "held = Inputs.of(sys.argv[1]).snapshot(); print(flush=True); input()"
+        "held = Inputs.of_log(sys.argv[1]).snapshot(); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     environment = os.environ | {"TMPDIR": str(home)}

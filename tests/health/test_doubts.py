@@ -6,6 +6,7 @@ import pytest
 
 import abcore
 from abcore.experiments import saved
+from abcore.store.history import StateChange
 from abcore.store.repository import Store
 from abcore.views.markup import verdict_banner
 from abcore.views.verdict import label_of
@@ -36,7 +37,7 @@ def test_every_surface_carries_the_doubt(cli, home, code):
     assert "ab-alert" in verdict_banner(experiment.analysis)
     assert verdict.headline in experiment.report()
     assert verdict.headline in cli("show", "Shop", "--summary")[1]
-    assert verdict.headline in experiment.record.last("state").text
+    assert verdict.headline in experiment.record.last(StateChange).text
     assert json.loads(cli("list", "--json")[1])["experiments"][0]["verdict"]["doubts"] == [code]
 
 

@@ -152,7 +152,8 @@ def test_strays_rounded_ids_holdbacks_and_a_dominant_user(spark, home):
     there = abcore.analyze(distributed(spark, home, log), value="revenue")
     assert_same(there, abcore.analyze(log, value="revenue"))
     assert {"stray_time", "rounded_id", "held_back"} <= left_out(there).keys()
-    assert any(note.message.startswith("The user 'whale'") for note in there.notes)
+    (dominant,) = (note for note in there.notes if note.code == "dominant_user")
+    assert dominant.said.facts["who"].facts == {"id": "whale"}
 
 
 def test_a_currency_that_comes_late_is_asked_about(spark, home):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import abcore
 from abcore import InputError
-from abcore.health.doubts import doubts_of
 from abcore.plans.plan import Plan
 from tests.support.designs import DROPPED_ARM, LATE_ARM, RAMP, RAMP_PLAN, STEADY, draw
 from tests.support.logs import shop_log, written
@@ -36,7 +35,7 @@ def test_an_unplanned_ramp_is_handled_and_doubted_with_its_dates_and_shares():
 
 
 def test_the_schedule_that_was_found_settles_the_doubt():
-    (doubt,) = doubts_of(analysis_of(LOG, value="revenue"))
+    (doubt,) = analysis_of(LOG, value="revenue").doubts.values()
     (changes,) = doubt.answers.values()
     assert Plan.parse(changes) == Plan.parse(RAMP_PLAN)
     confirmed = analyze(**changes)

@@ -9,7 +9,8 @@ from contextlib import closing
 import pytest
 
 from abcore.experiments import following, saved
-from abcore.sources.table import Role
+from abcore.plans.tables import EVENTS
+from abcore.store.history import DataChange, StateChange
 from abcore.store.repository import Store
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
 
@@ -46,7 +47,7 @@ for nth in range(1, 400):
 
 def rows_in(experiment):
     """The rows of its stored data, once its sums are seen to agree."""
-    (file,) = experiment.pipeline.inputs.files_of(Role.EVENTS)
+    (file,) = experiment.pipeline.inputs.files_of(EVENTS)
     rows = len(file.path.read_text().splitlines()) - 1
     assert rows == experiment.analysis.measured.account.rows
     return rows
@@ -59,7 +60,7 @@ def state_of(folder):
         return None
     experiment = saved.load(store, "Shop")
     rows = rows_in(experiment)
-    assert f"{rows:,} rows" in experiment.record.last("data").text
+    assert f"{rows:,} rows" in experiment.record.last(DataChange).text
     return rows
 
 
@@ -113,8 +114,8 @@ def test_watchers_and_viewers_work_at_once(cli, home):
     experiment = following.refresh(store, saved.load(store, "Shop"))
     assert rows_in(saved.load(store, "Shop")) == len(LOG)
     # A day may be read half-written, and the history leaves out growth within a period.
-    assert f"{experiment.analysis.timeline.count} looks" in experiment.record.last("data").text
-    assert [entry.detail["outcome"] for entry in experiment.record.entries("state")] == [
+    assert f"{experiment.analysis.timeline.count} looks" in experiment.record.last(DataChange).text
+    assert [entry.advice.outcome for entry in experiment.record.entries(StateChange)] == [
         "continue",
         "ship",
     ]

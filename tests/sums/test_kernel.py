@@ -28,7 +28,7 @@ def built(metric, arm, entry, rows, covariate, looks, parts=1, cohort=None):
         return Events(
             arm=arm[members],
             entry=entry[members] * SECOND,
-            traits={inputs.get(f"covariate {metric.covariate}"): covariate[members]},
+            traits={inputs.get(f"covariate {''.join(metric.covariates)}"): covariate[members]},
             user=user[own] // parts,
             time=period[own] * SECOND,
             values={inputs["value"]: value[own], inputs.get("denominator"): below[own]},
@@ -71,7 +71,7 @@ def value_of(m, entry, rows, covariate, look):
         "ratio": [total, sum(row[2] for row in rows)],
     }[m.kind]
     return np.array(
-        vector + ([np.nan_to_num(covariate), np.isnan(covariate)] if m.covariate else []), float
+        vector + ([np.nan_to_num(covariate), np.isnan(covariate)] if m.covariates else []), float
     )
 
 

@@ -108,7 +108,7 @@ def _arm_at(schedule, time, bucket):
 @cache
 def _template(arms, days):
     log = draw(0, {0: (1,) * arms}, days=days).frame()
-    return Pipeline(Inputs.of(log)).reading(Plan.parse({"value": "revenue", "horizon": days}))
+    return Pipeline(Inputs.of_log(log)).reading(Plan.parse({"value": "revenue", "horizon": days}))
 
 
 def analysed(drawn, **settings):

@@ -44,7 +44,7 @@ def problems(app):
 
 
 def subject_of(app):
-    subject = app.session_state["session"].subject
+    subject = app.session_state["session"].kept["last opened"].subject
     return subject if subject.saved else replace(subject, ready=subject.draft.experiment())
 
 

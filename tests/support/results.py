@@ -11,7 +11,7 @@ from abcore.sources.inputs import Inputs
 
 
 def analysis_of(data, now=None, **plan):
-    return Pipeline(Inputs.of(data)).analysis(Plan.parse(plan), now or timeline.now())
+    return Pipeline(Inputs.of_log(data)).analysis(Plan.parse(plan), now or timeline.now())
 
 
 def looks_of(result, arm=0):

@@ -27,7 +27,7 @@ from tests.support.logs import shop_log
 
 def fresh_experiments(runs, harm=0.0, **plan):
     """New users and values for each run, through the kernel and the verdict."""
-    template = Pipeline(Inputs.of(shop_log(days=10).assign(speed=1.5)))
+    template = Pipeline(Inputs.of_log(shop_log(days=10).assign(speed=1.5)))
     reading = template.reading(Plan.parse({"value": "revenue", "horizon": 10, **plan}))
     effects = [3, -harm] if "metrics" in plan else [0]
     rng, first = np.random.default_rng(0), reading.data.timeline.first

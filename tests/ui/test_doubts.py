@@ -1,6 +1,7 @@
 """Settling doubts, and stating a design, in the pages."""
 
 from abcore.experiments import saved
+from abcore.store.history import PlanChange
 from abcore.store.repository import Store
 from tests.support.designs import RAMP, STEADY, draw
 from tests.support.logs import written
@@ -33,7 +34,7 @@ def test_a_saved_experiment_is_settled_on_the_record(cli, home):
     assert "Ship: in doubt" in words(visit("experiments"))
     app = press(visit("monitor", experiment="Shop"), "Yes, this was the plan")
     assert "Stop: ship B" in words(app)
-    assert saved.load(Store(), "Shop").record.last("plan")
+    assert saved.load(Store(), "Shop").record.last(PlanChange)
 
 
 def test_a_schedule_with_a_bad_date_can_be_mended():

@@ -94,7 +94,7 @@ def test_a_path_can_be_followed_without_losing_the_answers():
     app = visit("new_analysis", press(app, "Read it"))
     press(visit("monitor", press(app, "See the verdict")), "Save experiment")
     shop = saved.load(Store(), "shop")
-    assert shop.record.follow.paths == (str(SHOP),)
+    assert shop.record.follow.paths == {"events": (str(SHOP),)}
     assert shop.plan.decision.horizon == 14
 
 

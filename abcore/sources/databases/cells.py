@@ -24,7 +24,10 @@ _ARROW_WRITES = (
 
 
 def text_batches(cursor: Any, names: Sequence[str], in_utc: Collection[int] = ()) -> Iterator[Any]:
-    """Of a cursor that has run. `in_utc` are the places of times that are UTC without saying so."""
+    """Fetch a cursor's rows as text.
+
+    `in_utc` has the places of times that are UTC without saying so.
+    """
     yield pa.record_batch([pa.array([], pa.string())] * len(names), names=names)
     while rows := cursor.fetchmany(BATCH_ROWS):
         columns = [_as_text([row[place] for row in rows]) for place in range(len(names))]

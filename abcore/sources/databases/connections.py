@@ -21,7 +21,9 @@ def _key(name: str) -> str:
 
 
 def _configured() -> dict[str, Mapping[str, Any]]:
-    """As Streamlit has them: the working folder's over the home's. The environment comes last."""
+    """Collect the connections as Streamlit would: the working folder's secrets hold over the
+    home's, and the environment comes last.
+    """
     found: dict[str, Mapping[str, Any]] = {}
     for folder in (Path.home(), Path.cwd()):
         path = folder / ".streamlit" / "secrets.toml"

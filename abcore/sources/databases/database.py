@@ -31,10 +31,12 @@ class Session(Protocol):
 class Database(Protocol):
     @property
     def name(self) -> str:
-        """A connection's or a file's. It is all that may be shown or stored of it."""
+        """This is the connection's or the file's name, which is all that may be shown or stored of
+        it.
+        """
 
     def session(self, timeout: float) -> AbstractContextManager[Session]:
-        """Within it, the database's failures become bad input."""
+        """Open a session, within which the database's failures are raised as bad input."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,10 @@ _SHAPES = {
     10**6: r"\d{16}",
     10**9: r"\d{19}",
 }
-"""Times that a database can compare with a day, by their steps in a second. 0 is ISO text."""
+"""A database can compare these forms of time with a day.
+
+Each goes by its steps in a second, and 0 is ISO text.
+"""
 
 
 def steps_of(times: Iterable[str | None]) -> int | None:
@@ -48,7 +51,7 @@ def day_in_sql(day: date, steps: int) -> str:
 
 
 def written(batches: Iterable[Any], name: str) -> File:
-    """As a temporary Parquet file."""
+    """Write the rows to a temporary Parquet file."""
     first, rest = next(batches := iter(batches)), batches
     names = unique_names(first.schema.names, name)
     schema = pa.schema([(each, pa.string()) for each in names])
@@ -75,7 +78,7 @@ class Fetched(Source):
     listed: tuple[File, ...]
     extent: Extent
     rows_fetched: int = 0
-    """By the latest request. The others were held already."""
+    """The latest request fetched this many rows. The others were held already."""
 
     def version(self) -> object:
         return [file.version() for file in self.listed]
@@ -114,7 +117,7 @@ class Fetched(Source):
 
 
 def held_source(files: Sequence[File]) -> Source:
-    """Of one table's kept files, whether they were fetched or are the user's own."""
+    """Make a source of one table's kept files, whether they were fetched or are the user's own."""
     if extent := files[0].extent:
         return Fetched(files[0].table, tuple(files), extent)
     return FileSource(tuple(files))

@@ -24,7 +24,7 @@ _ONLY_READING = (
 
 
 def database_in(file: File) -> Database | None:
-    """None if the file is something else."""
+    """Give the database in a file, or None if the file is something else."""
     try:
         with file.path.open("rb") as stream:
             head = stream.read(16)

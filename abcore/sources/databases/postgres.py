@@ -13,7 +13,7 @@ _CASTS = {_BOOLEAN: "::text", _MONEY: "::numeric"}
 
 
 def copied(connection: Any, select: str) -> Iterator[Any]:
-    """Of a SQLAlchemy connection over psycopg."""
+    """Fetch a query's rows by COPY, on a SQLAlchemy connection over psycopg."""
     with connection.connection.driver_connection.cursor() as cursor:
         # COPY would run any further statement in the text. Asking for binary refuses those.
         cursor.execute(f"SELECT * FROM ({select}) described LIMIT 0", binary=True)

@@ -105,7 +105,9 @@ class DatabaseSource(Source):
         return replace(wanted, time=first.column_names[named[0]], steps=steps)
 
     def _latest_days(self, refresh: Refresh) -> Fetched | None:
-        """None if the earlier days cannot stand, and everything must be read.
+        """Fetch the latest days alone.
+
+        It gives None if the earlier days cannot stand, and all must be read.
 
         They are counted in the database too, which shows rows that came late or were deleted.
         """

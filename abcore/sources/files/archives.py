@@ -11,7 +11,7 @@ from typing import IO
 from abcore.base.scratch import Scratch
 from abcore.messages import refusal
 from abcore.sources import limits
-from abcore.sources.files.formats import Format, format_of
+from abcore.sources.files.formats import GZIP, WORKBOOK, ZIP, Format, format_of
 from abcore.sources.files.listing import File, is_companion
 
 _MOST_NESTED = 2
@@ -21,16 +21,16 @@ _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 def unpack(file: File, scratch: Scratch, depth: int = 0) -> Iterator[tuple[File, Format]]:
     """The file itself, or the data files inside it, each with its format."""
     found = format_of(file)
-    if found not in (Format.GZIP, Format.ZIP):
+    if found not in (GZIP, ZIP):
         yield file, found
         return
     if depth >= _MOST_NESTED:
         raise refusal("nested_archive", file=file.name)
     try:
-        if found is Format.ZIP and _is_workbook(file):
-            yield file, Format.WORKBOOK
+        if found is ZIP and _is_workbook(file):
+            yield file, WORKBOOK
             return
-        members = _unzipped(file, scratch) if found is Format.ZIP else [_gunzipped(file, scratch)]
+        members = _unzipped(file, scratch) if found is ZIP else [_gunzipped(file, scratch)]
     except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, UnicodeError):
         raise refusal("damaged_archive", file=file.name) from None
     except (NotImplementedError, RuntimeError):

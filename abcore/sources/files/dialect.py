@@ -1,11 +1,13 @@
 """A text table's separator and quote mark."""
 
 import csv
+import importlib.util
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from abcore.messages import refusal
 from abcore.sources import limits
@@ -14,7 +16,20 @@ from abcore.sources.files.header import is_numeric
 _DELIMITERS = "\t;|,\x01 "
 _MOST_TITLES = 10
 _WRAPPED = re.compile(r'"((?:[^"]|"")*+)";*\s*')
-csv.field_size_limit(limits.MAX_LINE_BYTES)
+
+
+@cache
+def _own_csv() -> Any:
+    """Load a private copy of the CSV parser, whose limit on a field's size is its own.
+
+    Raising the limit of the usual copy would change it for the whole host program.
+    """
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(limits.MAX_LINE_BYTES)
+    return module
 
 
 @dataclass(frozen=True)
@@ -27,7 +42,7 @@ class Dialect:
     """Whether some lines stand in quotes as a whole, as when a spreadsheet held each in a cell."""
 
     def split(self, line: str, escape: str | None = None) -> list[str]:
-        """One record's fields. Raises csv.Error when its quotes do not balance."""
+        """Split one record into fields. This raises csv.Error when its quotes do not balance."""
         if self.is_wrapped:
             line = _unwrapped(line)
         if self.quote not in line:
@@ -36,7 +51,7 @@ class Dialect:
             line = line.strip()
         else:  # The csv module allows spaces before an opening quote, but not after a closing one.
             line = re.sub(f"{self.quote} +(?={re.escape(self.delimiter)}|$)", self.quote, line)
-        reader = csv.reader(
+        reader = _own_csv().reader(
             [line],
             delimiter=self.delimiter,
             quotechar=self.quote,
@@ -44,10 +59,13 @@ class Dialect:
             skipinitialspace=True,
             strict=True,
         )
-        return next(reader)
+        try:
+            return list(next(reader))
+        except _own_csv().Error as error:
+            raise csv.Error(error) from None
 
     def rows(self, lines: Sequence[str]) -> list[list[str]]:
-        """Each line's fields. A line whose quotes do not balance is one field."""
+        """Split each line into fields. A line whose quotes do not balance is one field."""
         rows = []
         for line in lines:
             try:
@@ -64,7 +82,7 @@ def _unwrapped(line: str) -> str:
 
 class _Fit(NamedTuple):
     lines: float
-    """How many lines have the usual number of fields; half as many if none could be a header."""
+    """This many lines have the usual number of fields. It is halved if none could be a header."""
     fields: int
 
 

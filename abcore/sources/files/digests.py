@@ -36,7 +36,7 @@ def _digest_at(path: Path, place: int) -> str:
 
 
 def digest_of_start(path: Path, size: int) -> str:
-    """Of the first `size` bytes."""
+    """Give the digest of a file's first `size` bytes."""
     whole_chunks, rest = divmod(size, CHUNK_BYTES)
     before = "".join(chunk_digests(path)[:whole_chunks]).encode()
     return digest_of(before + chunk_at(path, whole_chunks)[:rest])

@@ -1,25 +1,33 @@
 """A file's format, from its first bytes."""
 
-from enum import Enum, auto
+import re
+from dataclasses import dataclass
 
 from abcore.messages import refusal
 from abcore.sources.files.listing import File
 
 
-class Format(Enum):
-    TEXT = auto()
-    PARQUET = auto()
-    WORKBOOK = auto()
-    GZIP = auto()
-    ZIP = auto()
+@dataclass(frozen=True, eq=False)
+class Format:
+    """A way to hold rows in a file."""
+
+    reader: str = ""
+    """This is the path of a function from a `File` and an `Opening` to a list of parts. An archive
+    has none."""
+
+
+TEXT = Format("abcore.sources.files.source:open_text_file")
+WORKBOOK = Format("abcore.sources.files.workbook:open_workbook")
+GZIP, ZIP = Format(), Format()
 
 
 _FORMATS = {
-    b"\x1f\x8b": Format.GZIP,
-    b"PK\x03\x04": Format.ZIP,
-    b"PK\x05\x06": Format.ZIP,
-    b"\xd0\xcf\x11\xe0": Format.WORKBOOK,
+    rb"\x1f\x8b": GZIP,
+    rb"PK(\x03\x04|\x05\x06)": ZIP,
+    rb"\xd0\xcf\x11\xe0": WORKBOOK,
+    rb"PAR1(?![0-9A-Za-z])": Format("abcore.sources.files.source:open_parquet"),
 }
+"""A file is known by a pattern of its first bytes, whatever it is called. Any other is text."""
 _NOT_DATA = {
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
@@ -45,6 +53,4 @@ def format_of(file: File) -> Format:
         raise refusal("database_among_files", file=file.name)
     if head[257:262] == b"ustar":
         raise refusal("tar_archive", file=file.name)
-    if head.startswith(b"PAR1") and not head[4:5].isalnum():
-        return Format.PARQUET
-    return next((found for magic, found in _FORMATS.items() if head.startswith(magic)), Format.TEXT)
+    return next((found for magic, found in _FORMATS.items() if re.match(magic, head)), TEXT)

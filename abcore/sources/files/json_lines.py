@@ -35,7 +35,7 @@ _AS_WRITTEN = f"""IF(contains(object, 'e+') OR contains(object, 'E+'),
     IF(json_valid({_IN_QUOTES}), {_IN_QUOTES}, object), object)"""
 """DuckDB would spell out 1.23457E+18, and so hide that an id was rounded."""
 Keys = tuple[str, ...]
-"""The way to a field."""
+"""These keys lead from a record to one of its fields."""
 
 
 def open_json(text: Text, workspace: Workspace) -> Part:
@@ -104,7 +104,9 @@ def _numbered(blocks: Iterator[Any]) -> Iterator[Any]:
 
 
 def _fields_under(cursor: DuckDBPyConnection, keys: Keys) -> Iterator[Keys]:
-    """Of the objects at a place in a block's records, and the place itself if it has values."""
+    """List the fields of the objects at a place in a block's records, and the place if it has
+    values.
+    """
     found = f"json_extract(object, {literal(pointer_to(*keys))})" if keys else "object"
     query = f"""SELECT json_structure('[' || string_agg(x, ',') FILTER (x ^@ '{{') || ']'),
         bool_or(NOT x ^@ '{{' AND x <> 'null')

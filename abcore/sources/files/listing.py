@@ -51,7 +51,7 @@ class File:
     table: str = ""
     """The plan's table that it is kept for."""
     extent: Extent | None = None
-    """Only for rows that were fetched from a database."""
+    """This says which rows were fetched, if they came from a database."""
 
     @staticmethod
     def temporary(name: str) -> "File":
@@ -66,7 +66,7 @@ class File:
         return str(self.path), status.st_ino, status.st_size, *times
 
     def copy(self) -> "File":
-        """A temporary copy."""
+        """Copy the file to a temporary one."""
         copy = File.temporary(self.name)
         try:
             shutil.copyfile(self.path, copy.path)
@@ -125,7 +125,7 @@ def files_at(given: str | os.PathLike[str]) -> list[File]:
 
 
 def _data_files(folder: Path) -> list[Path]:
-    """At most one more than the limit."""
+    """List a folder's data files, stopping at one more than the limit."""
     files = (each for each in folder.rglob("*") if each.is_file())
     data = (each for each in files if not is_companion(each.relative_to(folder)))
     return sorted(itertools.islice(data, limits.MAX_FILES + 1))

@@ -27,9 +27,9 @@ _LAST_LINES = 10
 
 class PlainLines(NamedTuple):
     first: int
-    """The first one's number."""
+    """This is the number of the first of the lines."""
     lines: Any
-    """An Arrow array of text."""
+    """The lines are an Arrow array of text."""
 
     def numbered(self, between: str) -> Any:
         """Their bytes, each line after its number and `between`."""
@@ -48,7 +48,7 @@ def can_copy_lines(dialect: Dialect) -> bool:
 def sorted_out(
     blocks: Iterable[Any], dialect: Dialect, header: Fields, header_line: int
 ) -> Iterator[PlainLines | tuple[int, str]]:
-    """In order: runs of plain lines, and each other line with its number."""
+    """Yield runs of plain lines, and each other line with its number, in the file's order."""
     is_possible = can_copy_lines(dialect) and len(header) <= _MOST_FIELDS
 
     def marked(block: tuple[Any, bool]) -> tuple[Any, Bools]:
@@ -85,8 +85,10 @@ def _long_runs(is_plain: Bools) -> Iterator[tuple[int, int]]:
 
 
 def _are_plain(lines: Any, delimiter: str, header: Fields) -> Bools:
-    """Those with the header's number of well-formed fields, unless they may be no data: a blank
-    row, a total, or the header again."""
+    """Tell which lines have the header's number of well-formed fields.
+
+    One that may be no data is not plain: a blank row, a total, or the header again.
+    """
     mark = f"\\x{ord(delimiter):02x}"
     field = f'(?:[^"{mark}\\x00]*|"(?:[^"\\x00]|"")*")'
     well_formed = f"^{field}(?:{mark}{field}){{{len(header) - 1}}}$"

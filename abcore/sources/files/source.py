@@ -3,11 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
+from pkgutil import resolve_name
 
 from abcore.messages import refusal
 from abcore.sources.files.archives import unpack
 from abcore.sources.files.delimited import open_delimited
-from abcore.sources.files.formats import Format
 from abcore.sources.files.json_lines import open_json
 from abcore.sources.files.listing import File, files_at
 from abcore.sources.files.text import open_text
@@ -44,7 +44,7 @@ class FileSource(Source):
         for file in self.listed:
             try:
                 for member, found in list(unpack(file, opening.workspace.scratch)):
-                    for part in _open(member, found, opening):
+                    for part in resolve_name(found.reader)(member, opening):
                         part.keeps, part.origin = member, file
                         parts.append(part)
             except OSError as error:
@@ -53,13 +53,12 @@ class FileSource(Source):
         return parts
 
 
-def _open(file: File, found: Format, opening: Opening) -> list[Part]:
-    if found is Format.PARQUET:
-        return [parquet_part(file.name, [file.path], opening.workspace)]
-    if found is Format.WORKBOOK:
-        from abcore.sources.files.workbook import open_workbook
+def open_parquet(file: File, opening: Opening) -> list[Part]:
+    return [parquet_part(file.name, [file.path], opening.workspace)]
 
-        return open_workbook(file, opening.sheets, opening.workspace)
+
+def open_text_file(file: File, opening: Opening) -> list[Part]:
+    """Open delimited text or JSON, whichever the file starts as."""
     text = open_text(file, opening.encoding)
     reader = open_json if _STARTS_AS_JSON.match(text.head[:10_000]) else open_delimited
     part = reader(text, opening.workspace)

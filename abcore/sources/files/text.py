@@ -32,7 +32,7 @@ class Survey:
     """What DuckDB would get wrong without saying so, if it read the file in place."""
 
     marks: Counter[str] = field(default_factory=Counter)
-    """How often each of `_COUNTED` comes."""
+    """This counts each of the marks in `_COUNTED`."""
     has_long_line: bool = False
     tail: bytes = b""
     sample: bytearray = field(default_factory=bytearray)
@@ -61,7 +61,7 @@ class Survey:
 
     @property
     def lines(self) -> int:
-        """Not counting blank ones at the end."""
+        """This is the number of lines, without any blank ones at the end."""
         ending = self.tail[len(self.tail.rstrip(b"\r\n")) :]
         return self.marks["\n"] + 1 - ending.count(b"\n")
 

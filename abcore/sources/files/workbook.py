@@ -18,6 +18,7 @@ from abcore.sources.files.header import HEAD_ROWS, header_index
 from abcore.sources.files.listing import File
 from abcore.sources.part import Part
 from abcore.sources.reasons import Reason
+from abcore.sources.source import Opening
 from abcore.sources.table import SHEET_COLUMN
 from abcore.sources.workspace import Workspace
 
@@ -25,8 +26,9 @@ _FEWEST_ROWS_OF_DATA = 10
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, IndexError, NotImplementedError)
 
 
-def open_workbook(file: File, sheets: Sequence[str], workspace: Workspace) -> list[Part]:
-    """A part for each sheet."""
+def open_workbook(file: File, opening: Opening) -> list[Part]:
+    """Give a part for each sheet."""
+    sheets, workspace = opening.sheets, opening.workspace
     try:
         every, by_sheet = _read(file, sheets)
     except BaseException as error:  # A panic in the Rust reader is no Exception.
@@ -86,7 +88,7 @@ def _chosen_sheets(book: CalamineWorkbook, sheets: Sequence[str], file: File) ->
 
 
 def _header(book: CalamineWorkbook, sheet: str, file: File) -> frozenset[str]:
-    """Empty if the sheet has none."""
+    """Give a sheet's header, which is empty if it has none."""
     rows = book.get_sheet_by_name(sheet).to_python(nrows=HEAD_ROWS)
     head = [list(map(_text, row)) for row in rows]
     with suppress(InputError):
@@ -104,7 +106,7 @@ def _named_sheet(book: CalamineWorkbook, sheet: str, file: File) -> str:
 
 
 def _sheets_of_data(book: CalamineWorkbook) -> list[str]:
-    """Those that hold a table, or else the first."""
+    """Choose the sheets that hold a table, or else the first."""
     names = book.sheet_names
     if len(names) == 1:
         return names

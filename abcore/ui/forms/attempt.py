@@ -33,7 +33,7 @@ class Attempt:
                 attempt.reading = draft.experiment(Stage.READ).reading(progress)
                 whole = draft.experiment()
                 if not draft.has_no_arms:
-                    attempt.experiment = whole.prepared(progress)
+                    attempt.experiment = whole.analysed(progress)
         except InputError as error:
             attempt.trouble = error
         return attempt

@@ -55,7 +55,7 @@ def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
             _settle(answers, error, error.implies | _answer(name, choice, answers))
 
     with st.container(border=True):
-        parts.html(markup.banner("One question", error.question, "open", small=True))
+        parts.html(markup.banner("One question", error.question.worded(), "open", small=True))
         st.selectbox(
             "Answer",
             [*error.choices, NO_COLUMN] if name == "arm" else error.choices,
@@ -178,7 +178,7 @@ def further_fields(form: Form, offered: Offered, width: int) -> None:
 
 
 def opening_form(form: Form, error: InputError) -> None:
-    """For a file that did not open: the settings that may be why."""
+    """Show the settings that may be why a file did not open."""
     if form.answers.get("sheet"):
         st.button("Choose the sheet again", on_click=form.answers.pop, args=("sheet",))
     if error.option == "encoding" or form.answers.get("encoding"):

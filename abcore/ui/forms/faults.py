@@ -14,7 +14,10 @@ _NAMES_A_COLUMN = (
 
 
 def faults_of(error: InputError | None, answers: Mapping[str, Any]) -> dict[str, Message]:
-    """By field. That of a further metric is "metrics.PLACE.NAME", and marks "metrics" too."""
+    """Put an error at its field.
+
+    That of a further metric is "metrics.PLACE.NAME", and marks "metrics" too.
+    """
     if not error or error.question or error.said.code == "bad_setting":
         return {}  # A question is asked at the top, and a form checks the spelling itself.
     if error.table and (option := table_option(error)):
@@ -39,7 +42,7 @@ def faults_of(error: InputError | None, answers: Mapping[str, Any]) -> dict[str,
 
 
 def table_option(error: InputError) -> str | None:
-    """Of the table that an error is about, the field that mends it."""
+    """Give the field that mends an error, in the table that the error is about."""
     option = "time" if error.option == "exposure_time" else error.option
     return option if error.table and option in TablePlan.options() else None
 

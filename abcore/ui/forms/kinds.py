@@ -37,7 +37,10 @@ REFINEMENTS = (
 
 
 def kind_in(form: Form) -> MetricKind | None:
-    """As it was chosen or found; or else as another answer implies. None while it is unknown."""
+    """Give the kind that was chosen or found, or that another answer implies.
+
+    It is None while unknown.
+    """
     if chosen := KINDS.get(str(form.value("metric"))):
         return chosen
     given = [name for name in DEFINING if form.value(name) and not _takes(None, name)]

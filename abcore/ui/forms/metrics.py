@@ -18,7 +18,7 @@ from abcore.ui.forms.offered import Offered
 
 
 class _Answers(dict[str, Any]):
-    """One metric's. A change to it is a change to the whole list, in the outer form's answers."""
+    """One metric's answers. A change to them is a change to the whole list, in the outer form."""
 
     def __init__(self, outer: Form, listed: list[dict[str, Any]], place: int) -> None:
         super().__init__(listed[place])

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 from abcore.base.timeline import Timeline
 from abcore.parsing.labels import ANY
+from abcore.plans.tables import Role
 from abcore.plans.values import Match
 from abcore.schema.choices import matches_in
-from abcore.sources.table import Role, Table, with_care
+from abcore.sources.table import Table, with_care
 from abcore.ui import session
 
 
 @dataclass(frozen=True, kw_only=True)
 class Offered:
     tables: Sequence[Table] = ()
-    """None for an experiment that holds only its sums."""
+    """These are the opened tables. An experiment that holds only its sums has none."""
     arms: Sequence[str] = ()
     timeline: Timeline | None = None
     """Unknown until the rows have been read."""
@@ -26,19 +27,21 @@ class Offered:
     @property
     def event_tables(self) -> list[str]:
         """Their names, of a plan that has tables."""
-        return sorted(each.key for each in self.tables if each.key and each.role is Role.EVENTS)
+        return sorted(
+            each.key for each in self.tables if each.given_name and each.role is Role.EVENTS
+        )
 
     @property
     def has_assignments(self) -> bool:
         return any(each.role is Role.ASSIGNMENTS for each in self.tables)
 
     def of_table(self, name: str | None) -> "Offered":
-        """With that table as the events."""
+        """Offer the same, with that table as the events."""
         return replace(self, tables=sorted(self.tables, key=lambda each: each.key != name))
 
     @property
     def columns(self) -> list[str]:
-        """Of all the tables."""
+        """These are the columns of all the tables."""
         return list(dict.fromkeys(column for table in self.tables for column in table.columns))
 
     @property
@@ -52,7 +55,7 @@ class Offered:
 
     @property
     def labels(self) -> dict[str, list[str]]:
-        """By each column of the events that has two or more."""
+        """These are the labels of each column of the events that has two or more."""
         found: dict[str, list[str]] = {}
         for table in self.tables[:1]:
             for column, label in _matches_of(table):
@@ -71,4 +74,4 @@ def _matches_of(table: Table) -> list[Match]:
     def work() -> list[Match]:
         return with_care([table], lambda: matches_in(table))
 
-    return session.remembered(f"matches:{table.key or table.role}", table, work)
+    return session.remembered(f"matches:{table.key}", table, work)

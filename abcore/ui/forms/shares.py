@@ -12,7 +12,7 @@ from abcore.ui.forms.form import Form
 from abcore.ui.forms.offered import Offered
 
 Weights = dict[str, str]
-"""As typed, by arm."""
+"""Each arm has its weight as it was typed."""
 
 
 def split_fields(form: Form, offered: Offered) -> None:

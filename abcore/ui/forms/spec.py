@@ -50,7 +50,9 @@ class _Editor:
 
 
 def choose_spec() -> Spec:
-    """The spec to run: a preset or a file at once, and the form's edits when they are submitted."""
+    """Give the spec to run: a preset or a file at once, and the form's edits when they are
+    submitted.
+    """
     left, right = st.columns(2)
     preset = left.selectbox("Start from", list(PRESETS), key="preset", persist_state="session")
     upload = right.file_uploader("Or upload a spec", max_upload_size=1, help="TOML or JSON.")

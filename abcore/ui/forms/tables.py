@@ -23,7 +23,7 @@ _FURTHER = (
 
 
 class _Answers(dict[str, Any]):
-    """One table's. A change to it is a change to all the tables, in the outer form's answers."""
+    """One table's answers. A change to them is a change to all the tables, in the outer form."""
 
     def __init__(self, outer: Form, name: str) -> None:
         super().__init__(outer.value("tables")[name])

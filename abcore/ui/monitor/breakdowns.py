@@ -14,7 +14,7 @@ from abcore.views.breakdowns import Section
 from abcore.views.charts import breakdowns as charts
 
 Views = dict[str, Callable[[Subject], None]]
-"""By the labels of their tabs."""
+"""Each tab's label has the function that draws it."""
 
 
 def of_the_metrics(analysis: Analysis) -> Views:

@@ -1,12 +1,10 @@
 """Recording what the team decided, correcting it, and taking it back."""
 
-from datetime import date
-
 import streamlit as st
 
-from abcore.base.figures import spoken_day
 from abcore.experiments import actions, saved
 from abcore.experiments.experiment import Experiment
+from abcore.store.history import TeamDecision
 from abcore.store.record import MAX_TEXT
 from abcore.store.repository import Store
 from abcore.ui import parts
@@ -14,21 +12,22 @@ from abcore.ui import parts
 
 def _form(experiment: Experiment) -> None:
     """It shows the decision that stands, so that a second click changes nothing."""
-    detail = experiment.decision.detail if experiment.decision else {}
-    day = date.fromisoformat(detail["day"]) if "day" in detail else None
-    said = detail["text"].removesuffix(f" (decided {spoken_day(day)})") if day else ""
+    standing = experiment.decision
+    said, day, shipped = (
+        (standing.words, standing.decided_on, standing.shipped) if standing else ("", None, None)
+    )
     analysis = experiment.analysis
     arms = [analysis.arms[arm] for arm in analysis.primary.bands]
-    with st.form(f"decision:{len(experiment.record.entries('decision'))}", border=False):
+    with st.form(f"decision:{len(experiment.record.entries(TeamDecision))}", border=False):
         text = st.text_input("What did the team decide?", said, max_chars=MAX_TEXT)
         left, right = st.columns(2)
         choices = [None, *arms]
-        index = choices.index(detail["shipped"]) if detail.get("shipped") in arms else 0
+        index = choices.index(shipped) if shipped in arms else 0
         shipped = left.selectbox("Arm shipped", choices, index, format_func=_as_choice)
         day = right.date_input("When", day or "today", format="YYYY-MM-DD")
         with st.container(horizontal=True):
             is_recorded = st.form_submit_button("Record the decision", type="primary")
-            is_taken_back = bool(detail) and st.form_submit_button("Take it back")
+            is_taken_back = bool(standing) and st.form_submit_button("Take it back")
     if not (is_recorded or is_taken_back):
         return
     with parts.explained():
@@ -56,7 +55,7 @@ def offer_to_decide(experiment: Experiment) -> None:
             "Decision",
             icon=":material/gavel:",
             type="primary" if is_due else "secondary",
-            key=f"decide:{len(experiment.record.entries('decision'))}",
+            key=f"decide:{len(experiment.record.entries(TeamDecision))}",
         ),
         st.container(width=380),
     ):

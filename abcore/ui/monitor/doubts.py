@@ -6,7 +6,6 @@ from typing import Any
 import streamlit as st
 
 from abcore.experiments.replanning import change_plan
-from abcore.health.doubts import doubts_of
 from abcore.store.repository import Store
 from abcore.ui import access, parts
 from abcore.ui.monitor.new_data import offer_shrunk_source
@@ -20,10 +19,10 @@ def offer_answers(subject: Subject) -> None:
             st.caption("This dashboard is view-only: the settings named here are its owner's.")
         return
     offer_shrunk_source(subject.experiment)
-    for doubt in doubts_of(subject.experiment.analysis):
+    for code, doubt in subject.experiment.analysis.doubts.items():
         for label, changes in doubt.answers.items():
             with st.container(horizontal=True, vertical_alignment="center"):
-                key = f"settle:{subject.token}:{doubt.code}:{label}"
+                key = f"settle:{subject.token}:{code}:{label}"
                 if st.button(label, key=key, icon=":material/check:"):
                     _apply(subject, changes)
                 if "split" in changes:

@@ -55,15 +55,15 @@ def _upload_form(experiment: Experiment, tables: list[str], waiting: list[Update
             with parts.explained():
                 if not (files or assigned):
                     raise refusal("no_file_chosen")
-                inputs = Inputs.of(files, assigned)
-                if table:
-                    inputs = Inputs({}, tables={table: sources_of(files)})
+                inputs = (
+                    Inputs({table: sources_of(files)}) if table else Inputs.of_log(files, assigned)
+                )
                 waiting[:] = _take(experiment, inputs, appends=appends)
                 st.rerun()
 
 
 def _take(experiment: Experiment, inputs: Inputs, *, appends: bool) -> list[Update]:
-    """Returns what waits to be confirmed."""
+    """Append the new data at once, or return the replacement that waits to be confirmed."""
     with parts.progress() as progress:
         if not appends:
             return [updates.replacement(Store(), experiment, inputs, progress=progress)]

@@ -8,7 +8,6 @@ import streamlit as st
 from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.experiments.experiment import Experiment
-from abcore.health.doubts import doubts_of
 from abcore.ui import parts
 from abcore.ui.replay import replay
 from abcore.views import markup
@@ -33,7 +32,7 @@ def overview(
         footnote = plain_guarantee(then)
         if look < analysis.timeline.count:
             footnote = f"Replay, as of {analysis.timeline.spoken(look)}. {footnote}"
-        doubted = {doubt.code for doubt in doubts_of(then)}
+        doubted = then.doubts
         warnings = parts.for_visitor(note for note in then.notes if note.is_warning)
         banner = markup.verdict_banner(then, footnote, method=guarantee_of(then))
         with st.container(gap="xsmall"):

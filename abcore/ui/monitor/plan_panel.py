@@ -81,7 +81,10 @@ def _with_columns(subject: Subject, offered: Offered) -> Offered:
 
 
 def _offer_to_record(subject: Subject) -> dict[str, Message]:
-    """Returns the faults of the last attempt, which stand until the edits change."""
+    """Offer to apply the edits.
+
+    Returns the last attempt's faults, which stand until the edits change.
+    """
     edited = ", ".join(as_title(name) for name in subject.edits)
     reason = (
         f"The result below is still under the saved plan, without your edits to {edited}. A change "

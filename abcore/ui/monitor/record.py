@@ -15,7 +15,7 @@ from abcore.ui import access, parts, session
 from abcore.ui.describing import about_fields
 from abcore.ui.monitor.new_data import new_data
 from abcore.ui.monitor.refreshing import schedule_field
-from abcore.ui.subject import Subject
+from abcore.ui.subject import Subject, last_opened
 from abcore.views.record import history_rows
 
 _MOST_ENTRIES_SHOWN = 200
@@ -46,11 +46,11 @@ def awaited_by(draft: Draft) -> Waiting | None:
 
 
 def save(draft: Draft, about: About, uploads: int | None = None, every: int = 0) -> None:
-    """And go to the saved experiment."""
+    """Save a draft, and go to the saved experiment."""
     with parts.explained(), st.spinner("Saving"):
         access.require_editing()
         kept = draft.save(Store(), about, uploads, every)
-        session.current().draft = None
+        last_opened().draft = None
         parts.tell_next(f"Saved as {quoted(kept.name)}.")
         st.switch_page(parts.MONITOR, query_params={"experiment": kept.name})
 
@@ -104,5 +104,5 @@ def offer_to_delete(name: str) -> None:
         if st.button("Delete for good", type="primary", key=f"delete-now:{name}"):
             access.require_editing()
             Store().delete(name)
-            session.current().subject = None
+            last_opened().subject = None
             st.switch_page(parts.EXPERIMENTS)

@@ -16,7 +16,7 @@ _SCHEDULES = (0, 900, 3600, 6 * 3600, 86_400)
 
 
 def schedule_field(every: int = 0, **more: Any) -> int:
-    """In seconds, with 0 for none."""
+    """Ask for a schedule, and return it in seconds, with 0 for none."""
     choices = sorted({*_SCHEDULES, every})
     chosen: int = st.selectbox(
         "Read its tables again",
@@ -49,7 +49,7 @@ def offer_refresh(experiment: Experiment, waiting: list[Update]) -> None:
 
 
 def offer_reading_again(experiment: Experiment, waiting: list[Update]) -> None:
-    """For an experiment whose sums an earlier release made."""
+    """Offer to read the rows of an experiment whose sums an earlier release made."""
     hint = "Under today's defaults. The history will say what changed."
     if st.button("Read everything again", icon=":material/refresh:", help=hint):
         with parts.progress() as progress, st.spinner("Reading the rows"):

@@ -9,7 +9,6 @@ from abcore.analysis.judged import Analysis
 from abcore.analysis.scoring import Scored
 from abcore.base.arrays import Floats, divide, first_true
 from abcore.base.timeline import Timeline
-from abcore.health.doubts import doubts_of
 from abcore.inference.bands import Band
 from abcore.inference.rules import standing
 from abcore.methods.table import paper_methods
@@ -77,7 +76,7 @@ def band_chart(
         name=f"{100 * (1 - analysis.error):.4g}% band",
         ended=analysis.ended,
         beside=beside,
-        is_in_doubt=bool(doubts_of(analysis)),
+        is_in_doubt=bool(analysis.doubts),
         horizon=analysis.plan.decision.horizon,
     )
 
@@ -127,7 +126,7 @@ class _Drawing:
         return self.scale * np.stack(band.figures(as_lift=self.as_lift))
 
     def _margin(self) -> Floats:
-        """At each look, on this scale."""
+        """Give the margin at each look, on this figure's scale."""
         margin, base = self.of.metric.margin, np.abs(self.of.band.contrast.mean[0])
         size = np.full(len(base), self.scale * margin.size if margin else np.nan)
         if not margin or margin.is_percent == self.as_lift:

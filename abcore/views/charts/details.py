@@ -19,7 +19,7 @@ _ESTIMATE_SIZE = "Size of the estimate"
 
 
 def arms_chart(analysis: Analysis) -> Any:
-    """Each arm's own level. With one look, the arms stand side by side."""
+    """Draw each arm's own level. With one look, the arms stand side by side."""
     bands, looks = analysis.primary.observed_bands, analysis.timeline.count
     sides = {analysis.control: (next(iter(bands.values())), 0)}
     sides |= {arm: (band, 1) for arm, band in bands.items()}

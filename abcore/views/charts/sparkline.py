@@ -13,7 +13,7 @@ _WIDTH, _HEIGHT = 300, 64
 
 
 def sparkline(analysis: Analysis, arm: int) -> str:
-    """As a data URL."""
+    """Draw a card's small chart, as the data URL of an image that needs no script."""
     svg = markup.render("sparkline.svg", width=_WIDTH, height=_HEIGHT, lines=_lines(analysis, arm))
     return "data:image/svg+xml;base64," + base64.b64encode(svg.strip().encode()).decode()
 

@@ -35,7 +35,7 @@ def units(kind: MetricKind, *, as_lift: bool = False) -> tuple[int, str]:
 
 
 def versus(arm: str, control: str, *, as_lift: bool) -> str:
-    """An axis's title."""
+    """Give the title of an axis that compares an arm with the control."""
     return f"{'Lift' if as_lift else 'Difference'}: {plain(arm, 20)} vs {plain(control, 20)}"
 
 
@@ -58,7 +58,7 @@ def figure(x_title: str, y_title: str, height: int = 400) -> Any:
 
 
 def spanning(ends: list[float] | None) -> dict[str, Any]:
-    """An axis's range. Given this way, it is also where a double click takes a viewer back to."""
+    """Give an axis's range in the form that a double click also takes a viewer back to."""
     return {"autorangeoptions": {"minallowed": ends[0], "maxallowed": ends[1]}} if ends else {}
 
 
