@@ -7,7 +7,7 @@ quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from abcore.messages import InputError
+from abcore.core.messages import InputError
 
 if TYPE_CHECKING:
     from abcore import bounds

@@ -1,5 +1,5 @@
 import sys
 
-from abcore.cli import main
+from abcore.app.cli import main
 
 sys.exit(main())

@@ -151,7 +151,7 @@ def pages(folder: Path, repeats: int) -> None:
     from streamlit.testing.v1 import AppTest
 
     from abcore.experiments.draft import Draft
-    from abcore.store.drafts import Drafts
+    from abcore.experiments.store.drafts import Drafts
 
     def monitor(**query: str) -> AppTest:
         app = AppTest.from_file(Path("app.py").absolute(), default_timeout=60).run()

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from playwright.async_api import Page, async_playwright
 
-from abcore.cli import main
+from abcore.app.cli import main
 from benchmarks.speed import ABCORE, generate, in_turns, row, run_parts
 
 EXPERIMENTS = 200
@@ -48,7 +48,7 @@ def commands(folder: Path, repeats: int) -> None:
     homes = [_store(folder, count) for count in (EXPERIMENTS, 1)]
     for words in (["list"], ["watch", "--once"]):
         both: list[list[object]] = [["env", f"ABCORE_HOME={h}", *ABCORE, *words] for h in homes]
-        in_turns(1, *both)  # A store that was judged by other code is judged again once.
+        in_turns(1, *both)  # A store that was evaluated by other code is evaluated again once.
         (many, _), (one, _) = in_turns(repeats, *both)
         name = f"`{' '.join(words)}`, {EXPERIMENTS} experiments against one"
         row(name, f"{many:.2f} s, {one:.2f} s", f"{many / one:.1f}x")

@@ -1,9 +1,9 @@
 """How often the plan would name a false winner on the analyst's own users, and its power."""
 
-from abcore.ui import parts
-from abcore.ui.checking import run_check
-from abcore.ui.subject import require_open, require_ready, title_for
-from abcore.views.options import plan_sentence
+from abcore.app.ui import elements
+from abcore.app.ui.open_experiment import require_open, require_ready, title_for
+from abcore.app.ui.studies import offer_aa_test
+from abcore.report.options import plan_sentence
 
 HEADING = "Check on my data"
 PURPOSE = (
@@ -11,16 +11,16 @@ PURPOSE = (
     "replayed. Each winner is then a false one. It works on a log without arms too."
 )
 
-parts.begin(edits=True)
-subject = require_open(HEADING, PURPOSE, parts.CHECK)
-if subject.draft and subject.draft.has_no_arms:
-    parts.title(f"{HEADING}: {subject.draft.name}", PURPOSE)
-    with parts.explained(stop=True), parts.progress() as progress:
-        experiment = subject.draft.experiment()
+elements.begin(edits=True)
+opened = require_open(HEADING, PURPOSE, elements.CHECK)
+if opened.draft and opened.draft.has_no_arms:
+    elements.title(f"{HEADING}: {opened.draft.name}", PURPOSE)
+    with elements.explained(stop=True), elements.progress() as progress:
+        experiment = opened.draft.experiment()
         plan = experiment.reading(progress).plan
 else:
-    experiment = require_ready(subject).experiment
+    experiment = require_ready(opened).experiment
     plan = experiment.analysis.plan
     title_for(experiment, HEADING, PURPOSE)
-parts.reading(plan_sentence(plan))
-run_check(experiment)
+elements.reading(plan_sentence(plan))
+offer_aa_test(experiment)

@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from abcore.base.figures import quoted
+from abcore.app import board as view
+from abcore.app.ui import access, cards, elements, intake, live
+from abcore.app.ui.open_experiment import offer_examples
+from abcore.app.ui.saving import offer_to_delete
+from abcore.core.formatting import quoted
+from abcore.core.messages import refusal
 from abcore.experiments import transfer
-from abcore.experiments.board import Board, load_board
-from abcore.messages import refusal
-from abcore.store.record import About
-from abcore.store.repository import Store
-from abcore.ui import access, cards, intake, live, parts, uploads
-from abcore.ui.monitor.record import offer_to_delete
-from abcore.ui.subject import offer_examples
-from abcore.views import board as view
-from abcore.views import markup
+from abcore.experiments.record import About
+from abcore.experiments.saved import Board, load_board
+from abcore.experiments.store.repository import Store
+from abcore.report import markup
 
 
 def offer_import() -> None:
@@ -20,17 +20,19 @@ def offer_import() -> None:
         upload = st.file_uploader("An exported experiment")
         name = st.text_input("Under another name", placeholder="Keep its own")
         if st.form_submit_button("Import it"):
-            with parts.explained():
+            with elements.explained():
                 if not upload:
                     raise refusal("no_file_chosen")
-                record = transfer.import_experiment(Store(), uploads.kept(upload), name or None)
-                uploads.release(upload)
-                parts.tell_next(f"Imported {quoted(record.name)}.")
+                record = transfer.import_experiment(
+                    Store(), intake.kept_upload(upload), name or None
+                )
+                intake.release_upload(upload)
+                elements.tell_next(f"Imported {quoted(record.name)}.")
                 st.rerun()
 
 
 def offer_upload() -> None:
-    with parts.explained():
+    with elements.explained():
         if files := intake.uploaded("Upload an event log", "first"):
             intake.start_with(files)
     st.caption(
@@ -47,15 +49,21 @@ def filtered(board: Board) -> tuple[Board, bool]:
     tags: list[str] = []
     owner = None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        search = st.text_input("Search", icon=":material/search:", **parts.in_address("search"))
+        search = st.text_input("Search", icon=":material/search:", **elements.in_address("search"))
         if all_tags:
-            tags = st.multiselect("Tags", all_tags, placeholder="Any", **parts.in_address("tags"))
+            tags = st.multiselect(
+                "Tags", all_tags, placeholder="Any", **elements.in_address("tags")
+            )
         if owners:
             owner = st.selectbox(
-                "Owner", owners, None, placeholder="Anyone", **parts.in_address("owner")
+                "Owner", owners, None, placeholder="Anyone", **elements.in_address("owner")
             )
         layout = st.segmented_control(
-            "View", ["Cards", "Table"], default="Cards", required=True, **parts.in_address("view")
+            "View",
+            ["Cards", "Table"],
+            default="Cards",
+            required=True,
+            **elements.in_address("view"),
         )
 
     def is_wanted(about: About, *more: str) -> bool:
@@ -72,7 +80,7 @@ def filtered(board: Board) -> tuple[Board, bool]:
 def show(board: Board, *, as_table: bool) -> None:
     if figures := view.tally(board.cards):
         with st.expander(view.tally_line(figures)):
-            parts.html(markup.tiles(figures))
+            elements.html(markup.tiles(figures))
     if not (board.cards or board.waiting):
         st.caption("No experiment matches.")
     elif as_table:
@@ -84,25 +92,25 @@ def show(board: Board, *, as_table: bool) -> None:
                 cards.grid(archived, "archived")
 
 
-parts.begin()
-with st.container(), parts.explained(stop=True), parts.progress() as progress:
+elements.begin()
+with st.container(), elements.explained(stop=True), elements.progress() as progress:
     version = Store().version()
     board = load_board(Store(), progress)
 has_any = bool(board.cards or board.waiting)
 
 with st.container(horizontal=True, vertical_alignment="center"):
     if has_any:
-        parts.title("Experiments", view.attention_line(board.current))
+        elements.title("Experiments", view.attention_line(board.current))
     else:
         promise = "Live bands and a verdict for an A/B test, valid however often you check."
-        parts.title("Stop or continue?", promise)
+        elements.title("Stop or continue?", promise)
     if access.may_edit():
         offer_import()
         if has_any and st.button("New analysis", type="primary", icon=":material/upload:"):
             intake.start_afresh()
 
 for name, fault in board.faults.items():
-    parts.problem(fault)
+    elements.problem(fault)
     if access.may_edit():
         offer_to_delete(name)
 

@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from abcore.messages import say
-from abcore.pipeline import notes_of
-from abcore.ui import intake, parts
-from abcore.ui.adding_tables import add_tables
-from abcore.ui.forms import columns, kinds
-from abcore.ui.forms import plan as plan_form
-from abcore.ui.forms.attempt import Attempt
-from abcore.ui.forms.tables import table_fields
-from abcore.ui.monitor.record import awaited_by, save
-from abcore.ui.subject import Subject, offer_examples
-from abcore.views.reading import reading_sentence
+from abcore.analysis.pipeline import notes_of
+from abcore.app.ui import elements, intake
+from abcore.app.ui.forms import columns, metrics
+from abcore.app.ui.forms import plan as plan_form
+from abcore.app.ui.forms.columns import table_fields
+from abcore.app.ui.forms.offered import Attempt
+from abcore.app.ui.intake import add_tables
+from abcore.app.ui.open_experiment import OpenExperiment, offer_examples
+from abcore.app.ui.saving import awaited_by, save
+from abcore.core.messages import say
+from abcore.report.options import reading_sentence
 
 PURPOSE = "Upload an export as it is. Whatever is guessed is shown, and can be corrected."
 JOINING = "Check how they are read. The button at the foot of the page adds them to the experiment."
@@ -24,7 +24,7 @@ def columns_section(attempt: Attempt) -> None:
     st.subheader("Users" if offered.event_tables else "Columns", anchor=False)
     with st.container():
         if attempt.experiment:
-            parts.reading(reading_sentence(attempt.experiment.analysis))
+            elements.reading(reading_sentence(attempt.experiment.analysis))
         columns.preview([each for each in attempt.tables if not each.given_name])
     columns.main_fields(form, offered, 3 if offered.event_tables else 5)
     further = [name for name in columns.FURTHER if name != "where" or not offered.event_tables]
@@ -39,7 +39,7 @@ def metric_section(attempt: Attempt) -> None:
     if not attempt.form.value("summary"):
         st.subheader("Metric", anchor=False)
         with st.grid(4, min_column_width=200):
-            kinds.defining_fields(attempt.form, attempt.offered)
+            metrics.defining_fields(attempt.form, attempt.offered)
 
 
 def plan_section(attempt: Attempt) -> None:
@@ -52,42 +52,42 @@ def plan_section(attempt: Attempt) -> None:
 
 
 def last_step(attempt: Attempt) -> None:
-    label, page, icon = "See the verdict", parts.MONITOR, ":material/monitoring:"
+    label, page, icon = "See the verdict", elements.MONITOR, ":material/monitoring:"
     if attempt.draft.has_no_arms:
-        label, page, icon = "Check this plan on the log", parts.CHECK, ":material/shuffle:"
+        label, page, icon = "Check this plan on the log", elements.CHECK, ":material/shuffle:"
     trouble, waiting = attempt.trouble, awaited_by(attempt.draft)
     if waiting:
-        label = f"Add them to {parts.as_code(waiting.name)}, and see the verdict"
+        label = f"Add them to {elements.as_code(waiting.name)}, and see the verdict"
     is_pressed = st.button(label, type="primary", icon=icon, disabled=bool(trouble))
     if is_pressed and waiting:
         save(attempt.draft, waiting)
     elif is_pressed:
-        st.switch_page(page, query_params=Subject.of_draft(attempt.draft).link)
+        st.switch_page(page, query_params=OpenExperiment.of_draft(attempt.draft).link)
     if trouble:
-        parts.problem(
+        elements.problem(
             say("not_yet.question") if trouble.question else say("not_yet", why=trouble.said)
         )
 
 
-parts.begin(edits=True)
+elements.begin(edits=True)
 draft = None
-with st.container(gap=None), parts.explained():
+with st.container(gap=None), elements.explained():
     draft = intake.open_draft()
 with st.container(horizontal=True, vertical_alignment="center"):
     if draft and (awaiting := awaited_by(draft)):
-        parts.title(f"First data of {awaiting.name}", JOINING)
+        elements.title(f"First data of {awaiting.name}", JOINING)
     else:
-        parts.title("New analysis", KEPT if draft else PURPOSE)
+        elements.title("New analysis", KEPT if draft else PURPOSE)
     if draft and st.button("Start another", icon=":material/add:"):
         intake.start_afresh()
 if not draft:
-    with parts.explained():
+    with elements.explained():
         intake.first_files()
         intake.offer_drafts()
     offer_examples()
     st.stop()
 
-with st.container(), parts.explained():
+with st.container(), elements.explained():
     if draft.record.has_tables:
         add_tables(intake.tables_of(draft))
     else:
@@ -118,6 +118,6 @@ with st.container():
     if attempt.reading:
         st.subheader("Every row", anchor=False)
         columns.account(attempt.reading)
-        parts.notes(notes_of(attempt.reading))
+        elements.notes(notes_of(attempt.reading))
 plan_section(attempt)
 last_step(attempt)

@@ -5,34 +5,34 @@ from typing import Any
 
 import streamlit as st
 
-from abcore.messages import InputError
-from abcore.planning.planner import make_plan
-from abcore.plans.planning import PlanRequest
-from abcore.ui import access, parts, session
-from abcore.ui.forms.form import Form
-from abcore.ui.planning import offer_a_log, offer_to_start
-from abcore.ui.subject import opened
-from abcore.views import markup
-from abcore.views import planning as view
-from abcore.views.charts.planning import effect_chart, power_chart
+from abcore.app.ui import access, elements, session
+from abcore.app.ui.forms.form import Form
+from abcore.app.ui.open_experiment import currently_open
+from abcore.app.ui.studies import offer_a_log, offer_to_start
+from abcore.config.requests import PowerRequest
+from abcore.core.messages import InputError
+from abcore.report import markup
+from abcore.report import power as view
+from abcore.report.charts.studies import effect_chart, power_chart
+from abcore.stats.power import analyse_power
 
 FIRST_ANSWERS = {"baseline": 0.1, "effect": "5%", "users": 5000}
 
-parts.begin()
+elements.begin()
 answers: dict[str, Any] = session.lasting(access.visitor_id(), "plan", dict(FIRST_ANSWERS))
 with st.container(horizontal=True, vertical_alignment="center"):
-    parts.title("Plan", "How many users and days a test needs, when it is looked at every day.")
-    subject = None
+    elements.title("Plan", "How many users and days a test needs, when it is looked at every day.")
+    opened = None
     with suppress(InputError):  # This page needs no experiment.
-        subject = opened()
-    is_wanted = subject and st.button("Fill in from the open experiment", icon=":material/input:")
-if subject and is_wanted:
-    with parts.explained():
-        answers.update(subject.made_ready().experiment.planner_inputs())
+        opened = currently_open()
+    is_wanted = opened and st.button("Fill in from the open experiment", icon=":material/input:")
+if opened and is_wanted:
+    with elements.explained():
+        answers.update(opened.made_ready().experiment.planner_inputs())
 if access.may_edit():
     offer_a_log(answers)
 
-form = Form(PlanRequest.options(), "plan", answers)
+form = Form(PowerRequest.options(), "plan", answers)
 is_cohort = answers.get("population") == "static"
 with st.grid(4, min_column_width=190):
     form.show("population")
@@ -48,17 +48,17 @@ with form.section("Alpha, arms, split and waiting", ["alpha", "arms", "control_s
 if form.has_faults():
     st.stop()
 
-with parts.explained(stop=True), parts.progress() as progress:
-    request = PlanRequest.parse(answers, called=lambda name: f"“{form.options[name].title}”")
-    planned = session.remembered("plan", request, lambda: make_plan(request, progress))
+with elements.explained(stop=True), elements.progress() as progress:
+    request = PowerRequest.parse(answers, called=lambda name: f"“{form.options[name].title}”")
+    planned = session.remembered("plan", request, lambda: analyse_power(request, progress))
 
-parts.html(markup.banner(*view.planned_words(planned)))
+elements.html(markup.banner(*view.power_analysis_words(planned)))
 offer_to_start(planned, is_length_stated=bool(answers.get("horizon")))
-parts.table(view.planned_rows(planned))
+elements.table(view.power_analysis_rows(planned))
 if planned.cohort:
-    parts.soft(view.cohort_sentences(planned.cohort, request.horizon, "day"))
+    elements.soft(view.cohort_sentences(planned.cohort, request.horizon, "day"))
 left, right = st.columns(2, gap="large")
 with left:
-    parts.chart(power_chart(planned), "power")
+    elements.chart(power_chart(planned), "power")
 with right:
-    parts.chart(effect_chart(planned), "effects")
+    elements.chart(effect_chart(planned), "effects")

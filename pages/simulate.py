@@ -5,23 +5,22 @@ from functools import partial
 
 import streamlit as st
 
+from abcore.app.ui import elements, session
+from abcore.app.ui.forms.spec import choose_spec
+from abcore.app.ui.overview import overview
+from abcore.app.ui.replay import replay
+from abcore.config.plan import ResolvedPlan
+from abcore.config.spec import Spec
 from abcore.experiments.experiment import Experiment
-from abcore.plans.plan import ResolvedPlan
-from abcore.plans.spec import Spec
+from abcore.report import markup
+from abcore.report import simulation as view
+from abcore.report.charts import studies as charts
+from abcore.report.options import plan_toml
 from abcore.simulation import runner
-from abcore.simulation.bandits import Bandit
-from abcore.simulation.contestants import contestants
-from abcore.simulation.logs import FILE_NAME, SimulatedLog
-from abcore.simulation.single import bandit_run
+from abcore.simulation.bandits import Bandit, bandit_run
+from abcore.simulation.examples import FILE_NAME, SimulatedLog
+from abcore.simulation.runner import contestants
 from abcore.simulation.splits import Split
-from abcore.ui import parts, session
-from abcore.ui.forms.spec import choose_spec
-from abcore.ui.monitor.overview import overview
-from abcore.ui.replay import replay
-from abcore.views import markup
-from abcore.views import simulation as view
-from abcore.views.charts import simulation as charts
-from abcore.views.options import plan_toml
 
 PURPOSE = (
     "Try methods and the paper's policies in a world where the truth is known. Everything here is "
@@ -30,26 +29,26 @@ PURPOSE = (
 
 
 def simulated_runs(name: str, spec: Spec) -> runner.Simulated:
-    with parts.progress() as progress:
+    with elements.progress() as progress:
         simulated = session.remembered(name, spec, lambda: runner.run(spec, progress))
-    parts.soft(view.described(spec))
+    elements.soft(view.described(spec))
     return simulated
 
 
 def many_runs(spec: Spec) -> None:
     simulated = simulated_runs("many runs", spec)
-    parts.reading(view.which_did_better(simulated))
-    parts.table(view.strategy_rows(simulated))
+    elements.reading(view.which_did_better(simulated))
+    elements.table(view.strategy_rows(simulated))
     st.caption(view.footnote(simulated))
     left, right = st.columns(2, gap="large")
     with left:
         heading = "Decided by each period" if spec.world.has_effect else "False winners by period"
         st.subheader(heading, anchor=False)
-        parts.chart(charts.winners_chart(simulated), "decided")
+        elements.chart(charts.winners_chart(simulated), "decided")
     with right:
         st.subheader("Stopping times", anchor=False)
         st.caption("Boxes hold the middle half of runs, and whiskers nine in ten.")
-        parts.chart(charts.times_chart(simulated), "times")
+        elements.chart(charts.times_chart(simulated), "times")
 
 
 def one_split(split: Split, seed: int, key: str) -> None:
@@ -61,9 +60,9 @@ def one_split(split: Split, seed: int, key: str) -> None:
         log, draft = session.remembered("one run", key, simulate)
     overview(draft, key, autoplay=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        parts.download("This run as an event log", log.csv, FILE_NAME, "text/csv")
+        elements.download("This run as an event log", log.csv, FILE_NAME, "text/csv")
         plan = partial(plan_toml, ResolvedPlan.of(log.plan))
-        parts.download("Its plan", plan, "simulated-plan.toml", "application/toml")
+        elements.download("Its plan", plan, "simulated-plan.toml", "application/toml")
         st.caption("In New analysis, the log with that plan file gives the same verdict.")
 
 
@@ -72,8 +71,8 @@ def one_bandit(bandit: Bandit, seed: int, key: str) -> None:
         run = session.remembered("one run", key, lambda: bandit_run(bandit, seed))
 
     def draw(look: int, controls: Callable[[], None]) -> None:
-        parts.html(markup.banner(*view.run_words(run, look)))
-        parts.chart(charts.run_chart(run).figure(as_lift=False, upto=look), f"band:{key}")
+        elements.html(markup.banner(*view.run_words(run, look)))
+        elements.chart(charts.run_chart(run).figure(as_lift=False, upto=look), f"band:{key}")
         controls()
 
     replay(run.timeline, key, draw, autoplay=True)
@@ -89,7 +88,9 @@ def one_run(spec: Spec) -> None:
         )
         presses["count"] += st.button("Another run", icon=":material/casino:")
     chosen, seed = found[place], spec.seed + presses["count"]
-    parts.soft(f"Simulated data, seed {seed}. {view.world_words(spec)} {view.how_it_works(chosen)}")
+    elements.soft(
+        f"Simulated data, seed {seed}. {view.world_words(spec)} {view.how_it_works(chosen)}"
+    )
     key = f"run{hash((repr(chosen), seed))}"
     if isinstance(chosen, Split):
         one_split(chosen, seed, key)
@@ -104,9 +105,9 @@ def tradeoff(spec: Spec) -> None:
     )
     across = runner.across_explorations(spec)
     simulated = simulated_runs("trade-off", across)
-    parts.reading(f"{view.which_did_better(simulated)} {view.cuts(spec, across)}")
-    parts.chart(charts.tradeoff_chart(simulated), "tradeoff")
-    parts.table(view.strategy_rows(simulated))
+    elements.reading(f"{view.which_did_better(simulated)} {view.cuts(spec, across)}")
+    elements.chart(charts.tradeoff_chart(simulated), "tradeoff")
+    elements.table(view.strategy_rows(simulated))
 
 
 def false_winners(spec: Spec) -> None:
@@ -115,18 +116,18 @@ def false_winners(spec: Spec) -> None:
         f"The same world with no effect, so that every winner is false. {view.cuts(spec, null)}"
     )
     simulated = simulated_runs("no effect", null)
-    parts.chart(charts.winners_chart(simulated), "false-winners")
-    parts.table(view.strategy_rows(simulated))
+    elements.chart(charts.winners_chart(simulated), "false-winners")
+    elements.table(view.strategy_rows(simulated))
 
 
-parts.begin(edits=True)
-parts.title("Simulate", PURPOSE)
-with parts.explained(stop=True):
+elements.begin(edits=True)
+elements.title("Simulate", PURPOSE)
+with elements.explained(stop=True):
     spec = choose_spec()
     has_bandit = any(isinstance(each, Bandit) for each in contestants(spec))
 views = {"One run": one_run, "Many runs": many_runs, "False winners": false_winners}
 if has_bandit and spec.world.has_effect:
     views["Regret against time"] = tradeoff
-for label, tab in parts.tabs(list(views), "simulate-tabs"):
-    with tab, parts.explained():
+for label, tab in elements.tabs(list(views), "simulate-tabs"):
+    with tab, elements.explained():
         views[label](spec)

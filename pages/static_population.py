@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import streamlit as st
 
-from abcore.analysis import cohort
-from abcore.analysis.judged import Analysis
-from abcore.base.figures import number
-from abcore.messages import note
-from abcore.plans.plan import OPTIONS
-from abcore.ui import parts
-from abcore.ui.forms.form import Form
-from abcore.ui.monitor.overview import choose_arm
-from abcore.ui.subject import Subject, require_open, require_ready, title_for
-from abcore.views import cohort as view
-from abcore.views import markup
-from abcore.views.charts.band import band_chart
-from abcore.views.charts.details import radius_chart
-from abcore.views.planning import cohort_rows
-from abcore.views.verdict import guarantee_of
+from abcore.analysis import paper
+from abcore.analysis.evaluation import Analysis
+from abcore.app.ui import elements
+from abcore.app.ui.forms.form import Form
+from abcore.app.ui.open_experiment import OpenExperiment, require_open, require_ready, title_for
+from abcore.app.ui.overview import choose_arm
+from abcore.config.plan import OPTIONS
+from abcore.core.formatting import number
+from abcore.core.messages import note
+from abcore.report import markup
+from abcore.report import power as view
+from abcore.report.charts.band import band_chart
+from abcore.report.charts.details import radius_chart
+from abcore.report.power import cohort_rows
+from abcore.report.verdict import guarantee_of
 
 HEADING = "Static population"
 PURPOSE = (
@@ -27,22 +27,22 @@ PURPOSE = (
 )
 
 
-def as_cohort(subject: Subject) -> Analysis:
+def as_cohort(opened: OpenExperiment) -> Analysis:
     """The plan's own analysis if the tests apply; or else its per-period values, on a cohort."""
-    analysis, noun = subject.experiment.analysis, subject.experiment.analysis.timeline.noun
-    choices = subject.choices.setdefault("static", {})
+    analysis, noun = opened.experiment.analysis, opened.experiment.analysis.timeline.noun
+    choices = opened.choices.setdefault("static", {})
     for name in [name for name, answer in choices.items() if answer is None]:
         del choices[name]  # A cleared field goes back to its default.
-    suits = cohort.suits_cohort_tests(analysis)
+    suits = paper.suits_cohort_tests(analysis)
     periods = analysis.plan.design.cohort
-    form = Form(OPTIONS, f"static:{subject.token}", choices)
-    if not analysis.primary.looks.is_fixed_cohort:
+    form = Form(OPTIONS, f"static:{opened.token}", choices)
+    if not analysis.primary.statistics.is_fixed_cohort:
         periods = choose_cohort(analysis, form)
     elif not suits:
         st.caption("These tests are on each user's value per period, with no window or covariate.")
 
     if not analysis.timeline.is_single_look:
-        form = replace(form, current={"horizon": cohort.cohort_horizon(analysis, periods)})
+        form = replace(form, current={"horizon": paper.cohort_horizon(analysis, periods)})
         with st.container(width=320):
             form.show(
                 "horizon", label=f"Length of the test, in {noun}s since entry", hint="State it"
@@ -54,11 +54,11 @@ def as_cohort(subject: Subject) -> Analysis:
             "The planned length ends before this cohort is all in. State a length for the test."
         )
         st.stop()
-    changes = {} if suits else cohort.cohort_changes(analysis, periods)
-    with parts.progress() as progress:
-        changed = subject.experiment.changed(**changes, horizon=form.value("horizon"))
+    changes = {} if suits else paper.cohort_changes(analysis, periods)
+    with elements.progress() as progress:
+        changed = opened.experiment.changed(**changes, horizon=form.value("horizon"))
         found = changed.analysed(progress).analysis
-    if not choices.get("horizon") or found.plan.decision.horizon == form.current.get("horizon"):
+    if not choices.get("horizon") or found.plan.inference.horizon == form.current.get("horizon"):
         return found
     return replace(found, remarks=(*found.remarks, note("plan_changed.length")))
 
@@ -68,7 +68,7 @@ def choose_cohort(analysis: Analysis, form: Form) -> int:
         "Users keep arriving in this log, so neither test applies to it whole. Freeze a cohort: "
         "those who entered first, each timed from entry."
     )
-    form = replace(form, current={"cohort": cohort.suggested_cohort(analysis)})
+    form = replace(form, current={"cohort": paper.suggested_cohort(analysis)})
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=240):
             form.show("cohort", label=f"Entered in the first k {analysis.timeline.noun}s")
@@ -80,7 +80,7 @@ def choose_cohort(analysis: Analysis, form: Form) -> int:
     return int(OPTIONS["cohort"].parse(form.value("cohort")))
 
 
-def formulas(tests: cohort.CohortTests) -> None:
+def formulas(tests: paper.CohortTests) -> None:
     st.latex(
         r"\text{Proposition 19: } \sqrt{2\,(\sigma_r^2 + \sigma_\varepsilon^2/T)\,h\,"
         r"\log(2/\alpha)}, \qquad h = 1/n_A + 1/n_B"
@@ -95,45 +95,47 @@ def formulas(tests: cohort.CohortTests) -> None:
     )
 
 
-parts.begin()
-subject = require_ready(require_open(HEADING, PURPOSE, parts.STATIC)).as_seen()
-title_for(subject.experiment, HEADING, PURPOSE)
-with parts.explained(stop=True):
-    analysis = as_cohort(subject)
-    tests = cohort.cohort_tests(analysis, choose_arm(analysis, f"static:{subject.token}"))
+elements.begin()
+opened = require_ready(require_open(HEADING, PURPOSE, elements.STATIC)).as_seen()
+title_for(opened.experiment, HEADING, PURPOSE)
+with elements.explained(stop=True):
+    analysis = as_cohort(opened)
+    tests = paper.cohort_tests(analysis, choose_arm(analysis, f"static:{opened.token}"))
 
 noun, horizon = analysis.timeline.noun, analysis.settings.horizon
 told = {*tests.adaptive.doubts, "frozen_cohort"}
-parts.notes([each for each in tests.adaptive.notes if each.code in told])
+elements.notes([each for each in tests.adaptive.notes if each.code in told])
 once, always = f"One look, at {noun} {horizon}", f"A look every {noun}"
 if analysis.timeline.is_single_look:
     once, always = "One look", "Any number of looks"
 left, right = st.columns(2, gap="large")
 with left:
     st.subheader(f"{once}: Proposition 19", anchor=False)
-    parts.html(markup.banner(*view.fixed_words(tests), guarantee_of(tests.fixed), small=True))
+    elements.html(markup.banner(*view.fixed_words(tests), guarantee_of(tests.fixed), small=True))
 with right:
     st.subheader(f"{always}: Theorem 20", anchor=False)
-    parts.html(markup.banner(*view.adaptive_words(tests), guarantee_of(tests.adaptive), small=True))
+    elements.html(
+        markup.banner(*view.adaptive_words(tests), guarantee_of(tests.adaptive), small=True)
+    )
 chart = replace(band_chart(tests.adaptive, tests.arm), name="Theorem 20")
-parts.chart(chart.figure(as_lift=False), "static-band")
+elements.chart(chart.figure(as_lift=False), "static-band")
 
 st.subheader("The two radii", anchor=False)
-parts.table(view.radius_rows(tests))
-parts.soft(view.sigmas_sentence(tests))
+elements.table(view.radius_rows(tests))
+elements.soft(view.sigmas_sentence(tests))
 
 st.subheader("What this cohort can show", anchor=False)
-parts.soft(view.sizes_sentences(tests))
+elements.soft(view.sizes_sentences(tests))
 if tests.sizes:
-    parts.table(cohort_rows(tests.sizes, horizon, noun))
+    elements.table(cohort_rows(tests.sizes, horizon, noun))
 
 if tests.sigmas:
     st.subheader("The two terms of Theorem 20's radius", anchor=False)
     floor = number(tests.floor[analysis.current - 1])
-    parts.soft(
+    elements.soft(
         "It decides when the estimate rises above the bars. They never fall below the floor, now "
         f"{floor}."
     )
-    parts.chart(radius_chart(tests), "radius")
+    elements.chart(radius_chart(tests), "radius")
 with st.expander("Formulas and constants"):
     formulas(tests)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import abcore
-from abcore.cli import main
+from abcore.app.cli import main
 
 _SLOWEST = (
     "test_browser",

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 import abcore
-from abcore.cli.parser import build_parser
+from abcore.app.cli.parser import build_parser
 from tests.support.logs import ROOT, shop_log
 
 PAGES = [

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from abcore.plans.choices import METHODS, METRIC_KINDS
+from abcore.config.choices import METHODS, METRIC_KINDS
 from tests.support.source import source_trees
 
 NAMES = {*METHODS, *METRIC_KINDS}
@@ -32,4 +32,4 @@ def test_nothing_branches_on_the_name_of_a_kind_or_a_method():
 
 def test_one_module_owns_the_session():
     users = [path for path, tree in source_trees().items() if "session_state" in ast.dump(tree)]
-    assert users == ["abcore/ui/session.py"]
+    assert users == ["abcore/app/ui/session.py"]

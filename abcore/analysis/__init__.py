@@ -1,1 +1,1 @@
-"""A whole experiment's metrics, measured and then judged."""
+"""The pipeline from sources to a verdict, and all that a result can be asked."""

@@ -1,22 +1,92 @@
 """How users were assigned, by the plan and by the data, and how the arms are compared for it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from abcore.analysis.planned import planned_schedule
-from abcore.base.arrays import Floats, first_true
-from abcore.base.timeline import DAY, SECOND, Timeline, moment_of
-from abcore.inference.sample_ratio import Mismatch, failing_look, first_mismatch
-from abcore.plans.design import DesignPlan
-from abcore.plans.schedule import Change
-from abcore.shares import changes
-from abcore.shares.arrivals import Arrivals
-from abcore.shares.found import Stage, found_stages
-from abcore.shares.schedule import Schedule
+from abcore.config.notation import SplitChange
+from abcore.config.parts import DesignPlan
+from abcore.core.arrays import Floats, Ints, first_true
+from abcore.core.messages import refusal
+from abcore.core.timeline import DAY, SECOND, Timeline, moment_of, named_span
+from abcore.ingest.cells import fold
+from abcore.ingest.columns.arms import find_arm
+from abcore.stats import ramps
+from abcore.stats.ramps import Phase, found_phases
+from abcore.stats.traffic import Arrivals, Mismatch, Schedule, failing_look, first_mismatch
+
+Weights = Sequence[tuple[str, float]]
+
+
+def change_spans(design: DesignPlan, timeline: Timeline) -> tuple[Ints, Ints]:
+    """The ticks from which, and before which, each planned change takes place."""
+    spans: list[tuple[int, int]] = []
+    for place, change in enumerate(design.split_from):
+        if timeline.is_single_look:
+            raise refusal("needs_time", option="split_from")
+        try:
+            span = named_span(change.moment, timeline.timezone, is_numbered=not timeline.is_dated)
+        except ValueError:
+            key = "bad_moment.date" if timeline.is_dated else "bad_moment.period"
+            raise refusal(key, option="split_from", given=change.moment) from None
+        if spans and span[0] < spans[-1][1]:
+            earlier = design.split_from[place - 1].moment
+            raise refusal("schedule_out_of_order", later=change.moment, earlier=earlier)
+        spans.append(span)
+    starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+    return starts, ends
+
+
+def planned_schedule(
+    design: DesignPlan, arms: tuple[str, ...], timeline: Timeline, arrivals: Arrivals
+) -> Schedule:
+    """Until the first change, shares that are not stated are even among the arms in use."""
+    starts, ends = change_spans(design, timeline)
+    if design.split:
+        opening = stated_shares(design, arms)
+    elif len(starts) and (before := arrivals.counts[:, arrivals.ends <= starts[0]].any(1)).any():
+        opening = before / before.sum()
+    else:
+        opening = np.full(len(arms), 1 / len(arms))
+    phases = [opening]
+    for change, end in zip(design.split_from, ends, strict=True):
+        weights: Weights = change.weights
+        if end > arrivals.ends.max(initial=0):
+            weights = _without_arms_to_come(weights, arms, phases[-1])
+        phases.append(_shares(weights, arms, "split_from"))
+    return Schedule(shares=np.stack(phases), starts=starts, ends=ends)
+
+
+def stated_shares(design: DesignPlan, arms: tuple[str, ...]) -> Floats:
+    """Give each arm's planned share at the start. An arm that is added later need not be named."""
+    if not design.split:
+        return np.full(len(arms), 1 / len(arms))
+    shares = _shares(design.split, arms, "split")
+    phases = [design.split, *(change.weights for change in design.split_from)]
+    named = {fold(label) for weights in phases for label, _ in weights}
+    if missing := [arm for arm in arms if fold(arm) not in named]:
+        raise refusal("arms_without_weight", arms=missing)
+    return shares
+
+
+def _shares(weights: Weights, arms: tuple[str, ...], option: str) -> Floats:
+    """An arm that is to get nobody need not be in the data."""
+    by_arm = {find_arm(arms, label, option): weight for label, weight in weights if weight}
+    ordered = np.array([by_arm.get(arm, 0.0) for arm in arms])
+    shares: Floats = ordered / ordered.sum()
+    return shares
+
+
+def _without_arms_to_come(weights: Weights, arms: tuple[str, ...], before: Floats) -> Weights:
+    """A change that lies ahead may add an arm. If it also leaves one out, that is a misspelling."""
+    named = {fold(label) for label, _ in weights}
+    if any(share and fold(arm) not in named for arm, share in zip(arms, before, strict=True)):
+        return weights
+    known = [(label, weight) for label, weight in weights if fold(label) in map(fold, arms)]
+    return known if any(weight for _, weight in known) else weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +135,9 @@ class Assignment:
     @cached_property
     def _evidence(self) -> dict[int, Floats]:
         arrivals, looks = self.arrivals, self.timeline.count
-        cuts = changes.cuts_between_strata(arrivals)
+        cuts = ramps.cuts_between_strata(arrivals)
         return {
-            arm: changes.evidence_by_look(arrivals, cuts, [self.control, arm], looks)
+            arm: ramps.evidence_by_look(arrivals, cuts, [self.control, arm], looks)
             for arm in self._compared
         }
 
@@ -83,7 +153,7 @@ class Assignment:
     @cached_property
     def changed(self) -> dict[int, int]:
         """This gives each arm the look at which its ratio changed, by the plan or beyond doubt."""
-        return self.changed_by(changes.CERTAIN)
+        return self.changed_by(ramps.CERTAIN)
 
     def changed_by(self, z: float) -> dict[int, int]:
         """Give each arm the look at which its ratio changes by plan, or the evidence first passes
@@ -124,21 +194,21 @@ class Assignment:
         While a change is under way the plan allows any mix, so those users are taken as they came.
         """
         arrivals = self.arrivals
-        first, last = self.schedule.stages(arrivals)
+        first, last = self.schedule.phases(arrivals)
         planned = self.schedule.shares[first].T * arrivals.counts.sum(0)
         by_slot = np.where(first == last, planned, arrivals.counts)
         return np.stack([np.bincount(arrivals.look, own, self.timeline.count) for own in by_slot])
 
     @cached_property
-    def stages(self) -> list[Stage]:
+    def phases(self) -> list[Phase]:
         """These are the successive splits that the data show."""
-        return found_stages(self.arrivals) if len(self.arrivals.starts) else []
+        return found_phases(self.arrivals) if len(self.arrivals.starts) else []
 
     def found_plan(self) -> dict[str, object]:
         """The settings that state the shares which the data show."""
-        opening, *later = (tuple(zip(self.arms, s.weights, strict=True)) for s in self.stages)
-        moments = self._written([stage.start for stage in self.stages[1:]])
-        listed = [str(Change(*change)) for change in zip(moments, later, strict=True)]
+        opening, *later = (tuple(zip(self.arms, s.weights, strict=True)) for s in self.phases)
+        moments = self._written([stage.start for stage in self.phases[1:]])
+        listed = [str(SplitChange(*change)) for change in zip(moments, later, strict=True)]
         return {"split": list(opening), "split_from": listed or None}
 
     def _written(self, starts: list[int]) -> list[str]:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from enum import Enum, auto
 
-from abcore.analysis.measured import Measured
-from abcore.messages import InputError, say
-from abcore.parsing.words import is_form_of, mentions, words_in
-from abcore.plans.metric import Metric
-from abcore.plans.plan import ResolvedPlan
-from abcore.schema import vocabulary as words
-from abcore.schema.outcome import outcome_name
+from abcore.analysis.aggregates import Aggregates
+from abcore.config.metric import Metric
+from abcore.config.plan import ResolvedPlan
+from abcore.core.messages import InputError, say
+from abcore.ingest.cells import is_form_of, mentions, words_in
+from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.guessing import outcome_name
 
 
 class Sense(Enum):
@@ -95,12 +95,12 @@ def directed(plan: ResolvedPlan, *, may_guess: bool = True) -> ResolvedPlan:
     return replace(plan, metrics=tuple(metrics))
 
 
-def with_directions(measured: Measured, *, may_guess: bool) -> Measured:
+def with_directions(aggregates: Aggregates, *, may_guess: bool) -> Aggregates:
     """A saved experiment is never turned around unasked: it gets a doubt instead."""
-    plan, guessed = directed(measured.plan, may_guess=may_guess), dict(measured.guessed)
-    if plan.primary.lower_is_better and not measured.plan.primary.lower_is_better:
+    plan, guessed = directed(aggregates.plan, may_guess=may_guess), dict(aggregates.guessed)
+    if plan.primary.lower_is_better and not aggregates.plan.primary.lower_is_better:
         guessed["lower_is_better"] = "yes"
-    return replace(measured, plan=plan, guessed=guessed)
+    return replace(aggregates, plan=plan, guessed=guessed)
 
 
 def require_direction(plan: ResolvedPlan) -> None:

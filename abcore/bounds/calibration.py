@@ -7,10 +7,9 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from abcore.base.arrays import Floats
-from abcore.bounds.concentration import corollary10_failure
-from abcore.bounds.domain import probability, require
-from abcore.messages import refusal, suggestion
+from abcore.bounds.concentration import corollary10_failure, probability, require
+from abcore.core.arrays import Floats
+from abcore.core.messages import refusal, suggestion
 
 
 def _adaptive_entry_failure(delta: float, rho: float) -> float:

@@ -11,9 +11,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abcore.base.arrays import Floats, divide
-from abcore.bounds.concentration import corollary10_radius, proposition11_radius
-from abcore.bounds.domain import at_least, first_integer, positive, probability, require
+from abcore.bounds.concentration import (
+    at_least,
+    corollary10_radius,
+    first_integer,
+    positive,
+    probability,
+    proposition11_radius,
+    require,
+)
+from abcore.core.arrays import Floats, divide
 
 FORCED_PULLS = 3
 _GAMMA = {"ucb": 4.0, "etc": 8.0, "etc-prime": 16.0}

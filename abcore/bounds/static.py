@@ -6,9 +6,16 @@ Sizes returned count both arms together; `share` is the part of the cohort in on
 import numpy as np
 from numpy.typing import ArrayLike
 
-from abcore.base.arrays import Floats
-from abcore.bounds.concentration import iterated_log
-from abcore.bounds.domain import at_least, first_integer, positive, probability, require, variance
+from abcore.bounds.concentration import (
+    at_least,
+    first_integer,
+    iterated_log,
+    positive,
+    probability,
+    require,
+    variance,
+)
+from abcore.core.arrays import Floats
 
 
 def _inverse_size(n_control: ArrayLike, n_arm: ArrayLike) -> Floats:

@@ -1,28 +1,95 @@
-"""What a team does with an experiment. Each action writes all of its change, or none."""
+"""What a team does with an experiment, from fixing its plan to deciding.
+
+Each change is written whole.
+"""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from abcore.analysis.measured import Measured
-from abcore.base import timeline
-from abcore.base.figures import counted, listing, quoted, spoken_day
-from abcore.experiments import launching, succession
+from abcore.analysis.aggregates import Aggregates
+from abcore.config.notation import NO_LIMITS, OF_THE_METRIC, Cap, Fixed
+from abcore.config.plan import Plan, ResolvedPlan
+from abcore.config.values import Match
+from abcore.core import timeline
+from abcore.core.formatting import counted, listing, quoted, spoken_day
+from abcore.core.messages import InputError, Message, refusal
+from abcore.core.work import Progress
+from abcore.experiments import merging
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.plan_changes import plan_entry
+from abcore.experiments.record import (
+    MAX_TAGS,
+    MAX_TEXT,
+    About,
+    DataChange,
+    DescriptionChange,
+    Entry,
+    TeamDecision,
+    checked_text,
+)
+from abcore.experiments.remarks import plan_entry
 from abcore.experiments.saved import commit, load
-from abcore.inference.decision import Outcome
-from abcore.messages import Message, refusal
-from abcore.plans.caps import NO_LIMITS, Cap
-from abcore.plans.plan import Plan
-from abcore.schema.arms import find_arm
-from abcore.store.chunks import described
-from abcore.store.history import DataChange, DescriptionChange, Entry, TeamDecision
-from abcore.store.record import MAX_TAGS, MAX_TEXT, About, checked_text
-from abcore.store.repository import Store
+from abcore.experiments.store.chunks import described
+from abcore.experiments.store.repository import PlannedExperiment, Store
+from abcore.ingest.cells import natural_order, without_missing
+from abcore.ingest.columns.arms import find_arm
+from abcore.ingest.columns.names import filters_on, passes
+from abcore.stats.power import PowerAnalysis
+from abcore.stats.stopping import Outcome
+
+
+def length_of(planned: PowerAnalysis, *, is_stated: bool) -> int:
+    """The days that were asked for; or, if none were, the days that the plan needs."""
+    needed = planned.methods[0].days
+    return planned.request.horizon if is_stated or not needed else needed
+
+
+def fixed_settings(
+    planned: PowerAnalysis, days: int, log: ResolvedPlan | None = None
+) -> dict[str, Any]:
+    """A plan's settings, with the record that they were fixed now. The effect is the margin.
+
+    `log` is the plan under which a log was read for the planner, whose metric is then fixed too.
+    """
+    request = planned.request
+    settings: dict[str, Any] = {
+        "horizon": days,
+        "alpha": request.alpha,
+        "margin": str(request.effect),
+        "control_share": request.control_share or 1 / request.arms,
+    }
+    settings |= _metric_of(log) if log else {}
+    if request.population != "iid" and not request.effect.is_percent:
+        settings["metric"] = "per-period"  # The planner's amounts are then a day's.
+    method = planned.methods[0].method.name
+    fixed = Fixed(timeline.now(), tuple(settings.items()))
+    return settings | {"method": method, "fixed": fixed.to_dict()}
+
+
+def _metric_of(log: ResolvedPlan) -> dict[str, Any]:
+    """Give the metric's settings as single values, which is what the record of fixing holds."""
+    if log.data.summary:
+        return {}
+    own = log.restated().to_dict()
+    found = {name: own[name] for name in OF_THE_METRIC if name in own}
+    joiners = {"value": ",", "event": "=", "trigger": "="}
+    return {k: joiners[k].join(each) if k in joiners else each for k, each in found.items()}
+
+
+def planned_experiment(about: About, settings: dict[str, Any]) -> PlannedExperiment:
+    return PlannedExperiment(**about.checked().described(), settings=settings)
+
+
+def joined_to_planned(plan: ResolvedPlan, waiting: PlannedExperiment) -> ResolvedPlan:
+    """The plan of the first data, answerable to what was fixed, wherever it departs from that."""
+    fixed = Plan.parse(waiting.settings)
+    share = plan.design.control_share or fixed.design.control_share
+    return plan.with_inference(fixed=fixed.inference.fixed).with_design(control_share=share)
+
 
 _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGNORECASE)
 
@@ -35,37 +102,42 @@ def save(
     If an experiment of that name is waiting for its first data, these join it.
     """
     now, files = timeline.now(), draft.pipeline.files(draft.analysis.plan)
-    measured = with_fixed_caps(draft.analysis.measured)
-    if measured.timeline.is_single_look:
-        measured = succession.as_upload(measured, 1)
+    aggregates = with_fixed_caps(draft.analysis.aggregates)
+    if aggregates.timeline.is_single_look:
+        aggregates = merging.as_upload(aggregates, 1)
     described_as = about.checked().described()
-    if waiting := store.waiting_as(about.name):
-        measured = replace(measured, plan=launching.joined(measured.plan, waiting))
+    if waiting := store.planned_as(about.name):
+        aggregates = replace(aggregates, plan=joined_to_planned(aggregates.plan, waiting))
         described_as = {key: described_as[key] or own for key, own in waiting.described().items()}
-    experiment = draft.with_sums(measured).with_record(
+    experiment = draft.with_sums(aggregates).with_record(
         **described_as, files=described(files), history=(), created_at=now, updated_at=now
     )
-    entries: list[Entry] = [data_entry(f"Saved from {listing(measured.account.files)}", measured)]
+    entries: list[Entry] = [
+        data_entry(f"Saved from {listing(aggregates.account.files)}", aggregates)
+    ]
     if first_plan and draft.analysis.plan.differs_from(first_plan):
         entries.append(plan_entry(first_plan, draft.analysis.plan))
     return commit(store, experiment, entries, files, joins_plan=bool(waiting))
 
 
-def with_fixed_caps(measured: Measured) -> Measured:
+def with_fixed_caps(aggregates: Aggregates) -> Aggregates:
     """Each percentile cap becomes the number that it came to, so that new data cannot move it."""
     metrics = tuple(
         metric if cap == NO_LIMITS else replace(metric, cap=Cap.at(cap))
-        for metric, cap in zip(measured.plan.metrics, measured.caps, strict=True)
+        for metric, cap in zip(aggregates.plan.metrics, aggregates.caps, strict=True)
     )
     asked = tuple(
         str(metric.cap) if metric.cap and metric.cap.has_percentile else earlier
-        for metric, earlier in zip_longest(measured.plan.metrics, measured.asked_caps)
+        for metric, earlier in zip_longest(aggregates.plan.metrics, aggregates.asked_caps)
     )
-    return replace(measured, plan=replace(measured.plan, metrics=metrics), asked_caps=asked)
+    return replace(aggregates, plan=replace(aggregates.plan, metrics=metrics), asked_caps=asked)
 
 
-def data_entry(action: str, measured: Measured, late: Message | None = None) -> DataChange:
-    rows, looks = counted(measured.account.used, "row"), counted(measured.timeline.count, "look")
+def data_entry(action: str, aggregates: Aggregates, late: Message | None = None) -> DataChange:
+    rows, looks = (
+        counted(aggregates.account.used, "row"),
+        counted(aggregates.timeline.count, "look"),
+    )
     text = f"{action}: {rows} used, {looks}."
     if late:
         text += f" Note that {late}"
@@ -121,9 +193,9 @@ def take_back_decision(store: Store, experiment: Experiment) -> Experiment:
 
 def describe(store: Store, name: str, changes: Mapping[str, Any]) -> str:
     """Change some of `About`'s fields, with or without data. Returns the name that it has now."""
-    if waiting := store.waiting_as(name):
+    if waiting := store.planned_as(name):
         about = replace(waiting, **changes).checked()
-        store.write_waiting(replace(waiting, **about.described()), in_place_of=name)
+        store.write_planned(replace(waiting, **about.described()), in_place_of=name)
         return about.name
     experiment = load(store, name)
     old, new = experiment.record.described(), replace(experiment.record, **changes).checked()
@@ -146,3 +218,59 @@ def _written(value: str | tuple[str, ...]) -> str:
 
 def set_archived(store: Store, experiment: Experiment, *, archived: bool) -> Experiment:
     return commit(store, experiment.with_record(archived=archived))
+
+
+MAX_EXPERIMENTS = 1000
+Outcomes = dict[str, Experiment | InputError]
+"""Each label has its experiment, or the error that stopped it."""
+
+
+def read_each(whole: Experiment, column: str, progress: Progress) -> Outcomes:
+    """A question that most of them raise is the file's, and is raised once for all."""
+    drafts = _drafts(whole, column, progress)
+    outcomes: Outcomes = {}
+    for done, (label, draft) in enumerate(drafts.items()):
+        progress(done / len(drafts), f"Reading {done + 1:,} of {len(drafts):,}")
+        outcomes[label] = _read(draft)
+    if counts := _counts_of_file(outcomes):
+        for label, outcome in outcomes.items():
+            if isinstance(outcome, InputError) and outcome.option == "counts":
+                draft = drafts[label]
+                outcomes[label] = _read(replace(draft, plan=draft.plan.with_data(counts=counts)))
+    whole.pipeline.release()
+    asking = [each for each in outcomes.values() if isinstance(each, InputError) and each.question]
+    for error in asking:
+        if sum(each.question == error.question for each in asking) > len(outcomes) / 2:
+            raise error
+    return outcomes
+
+
+def _read(draft: Experiment) -> Experiment | InputError:
+    try:
+        return draft.analysed()
+    except InputError as error:
+        if error.may_pass:
+            raise
+        return error
+
+
+def _counts_of_file(outcomes: Outcomes) -> str | None:
+    """Summaries count alike throughout a file, so the experiments that show how speak for all."""
+    seen = {each.plan.data.counts for each in outcomes.values() if isinstance(each, Experiment)}
+    return seen.pop() if len(seen) == 1 else None
+
+
+def _drafts(whole: Experiment, column: str, progress: Progress) -> dict[str, Experiment]:
+    """They share the opened files."""
+    tables = whole.tables(progress)
+    table = next((each for each in reversed(tables) if each.named(column)), tables[0])
+    column = table.find(column, "each")
+    among = partial(passes, where=filters_on(table, whole.plan))
+    labels = without_missing(table.labels(column, MAX_EXPERIMENTS + 1, among))
+    if not 0 < len(labels) <= MAX_EXPERIMENTS:
+        raise refusal("each_count", column=column, limit=MAX_EXPERIMENTS)
+    others = [each for each in whole.plan.data.where if table.named(each.column) != column]
+    return {
+        label: replace(whole, plan=whole.plan.with_data(where=(*others, Match(column, label))))
+        for label in sorted(labels, key=natural_order)
+    }

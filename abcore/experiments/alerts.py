@@ -1,6 +1,8 @@
 """Telling a Slack-compatible webhook of each change of verdict or health, once."""
 
 import asyncio
+import hashlib
+import json
 import math
 import re
 import ssl
@@ -12,10 +14,65 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 
-from abcore.messages import Message, refusal, say
-from abcore.store import outbox
-from abcore.store.repository import Store
-from abcore.views.text import webhook_body
+from abcore.core.messages import Message, refusal, say
+from abcore.experiments.store.repository import Store
+from abcore.report.text import webhook_body
+
+_LEASE_SECONDS = 60
+_OLDEST = """
+    SELECT history.id, name, detail, due
+    FROM history JOIN experiments ON experiments.id = experiment
+    WHERE due IS NOT NULL AND NOT archived ORDER BY history.id"""
+_SET_DUE = "UPDATE history SET due = ? WHERE id = ?"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    id: int
+    experiment: str
+    text: str
+
+
+def has_due_alerts(store: Store) -> bool:
+    with store.transaction() as connection:
+        return bool(connection.execute(_OLDEST).fetchone())
+
+
+def claim(store: Store) -> Alert | None:
+    """The oldest change not yet told, unless another watcher is telling it now."""
+    with store.transaction(write=True) as connection:
+        row = connection.execute(_OLDEST).fetchone()
+        if not row or row["due"] > time.time():
+            return None
+        connection.execute(_SET_DUE, [time.time() + _LEASE_SECONDS, row["id"]])
+    return Alert(id=row["id"], experiment=row["name"], text=json.loads(row["detail"])["text"])
+
+
+def settle(store: Store, change: Alert, *, is_done: bool) -> None:
+    """One that is not done stays first in line."""
+    with store.transaction(write=True) as connection:
+        connection.execute(_SET_DUE, [None if is_done else 0, change.id])
+
+
+def hold(store: Store, address: str, seconds: float, reason: str) -> None:
+    """No watcher is to post to this address for a while."""
+    values = [_digest(address), time.time() + seconds, reason]
+    with store.transaction(write=True) as connection:
+        connection.execute("INSERT OR REPLACE INTO holds VALUES (?, ?, ?)", values)
+
+
+def held(store: Store, address: str) -> tuple[float, str]:
+    """Give the seconds for which an address is still to be left alone, and why."""
+    with store.transaction() as connection:
+        query = "SELECT until, reason FROM holds WHERE webhook = ?"
+        until, reason = connection.execute(query, [_digest(address)]).fetchone() or (0, "")
+    return max(until - time.time(), 0), reason
+
+
+def _digest(address: str) -> str:
+    """The address is a secret."""
+    return hashlib.sha256(address.encode()).hexdigest()
+
 
 TIMEOUT_SECONDS = 10.0
 SECONDS_BETWEEN_POSTS = 1.0
@@ -47,18 +104,18 @@ def checked_webhook(address: str) -> httpx.URL:
 
 def deliver(store: Store, url: httpx.URL) -> Iterator[tuple[Message, bool]]:
     """Post the waiting changes in order. Yields what became of each, and whether it was told."""
-    while outbox.has_waiting(store):
+    while has_due_alerts(store):
         _wait_for_turn(store, url)
-        if not (change := outbox.claim(store)):
+        if not (change := claim(store)):
             return
         failure = asyncio.run(_post(url, webhook_body(change.experiment, change.text)))
         is_gone = bool(failure and failure.status in _ADDRESS_IS_GONE)
         rest = (
             _A_DAY if is_gone else max(failure.retry_after if failure else 0, SECONDS_BETWEEN_POSTS)
         )
-        outbox.hold(store, str(url), rest, failure.reason if failure else "")
+        hold(store, str(url), rest, failure.reason if failure else "")
         is_settled = not failure or failure.status in _POST_IS_BAD
-        outbox.settle(store, change, is_done=is_settled)
+        settle(store, change, is_done=is_settled)
         if not failure:
             yield say("webhook.told", name=change.experiment), True
         elif is_settled:
@@ -68,7 +125,7 @@ def deliver(store: Store, url: httpx.URL) -> Iterator[tuple[Message, bool]]:
 
 
 def _wait_for_turn(store: Store, url: httpx.URL) -> None:
-    seconds, reason = outbox.held(store, str(url))
+    seconds, reason = held(store, str(url))
     if seconds > _LONGEST_WAIT_SECONDS:
         raise refusal("webhook.held", reason=reason, minutes=math.ceil(seconds / 60))
     time.sleep(seconds)

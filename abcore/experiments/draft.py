@@ -6,24 +6,24 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from abcore.base import timeline
-from abcore.base.memo import Memo
+from abcore.config.choices import COUNT_ANY_ROW
+from abcore.config.options import Stage
+from abcore.config.plan import OPTIONS, Plan
+from abcore.config.tables import ASSIGNMENTS
+from abcore.config.values import NO_COLUMN
+from abcore.core import timeline
+from abcore.core.messages import InputError, note
+from abcore.core.work import Memo
 from abcore.experiments import actions, watching
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.plan_changes import plan_entry
-from abcore.messages import InputError, note
-from abcore.plans.choices import COUNT_ANY_ROW
-from abcore.plans.declare import Stage
-from abcore.plans.plan import OPTIONS, Plan
-from abcore.plans.tables import ASSIGNMENTS
-from abcore.plans.values import NO_COLUMN
-from abcore.sources.databases.days import held_source
-from abcore.sources.files.listing import File
-from abcore.sources.inputs import Inputs
-from abcore.sources.source import Source
-from abcore.store.drafts import DraftRecord, Drafts
-from abcore.store.record import About
-from abcore.store.repository import Store
+from abcore.experiments.record import About
+from abcore.experiments.remarks import plan_entry
+from abcore.experiments.store.drafts import DraftRecord, Drafts
+from abcore.experiments.store.repository import Store
+from abcore.ingest.sources.fetching import held_source
+from abcore.ingest.sources.files import File
+from abcore.ingest.sources.inputs import Inputs
+from abcore.ingest.sources.source import Source
 
 _one_at_a_time = threading.RLock()
 _GUESSED_OR_ABSENT = ("value", "event", "every", "exposure_time", "lower_is_better", "counts")
@@ -111,18 +111,18 @@ class Draft:
         with suppress(InputError), self.changing_files() as (record, _):  # It may have expired.
             record.tables = [each for each in record.tables if each.stored != stored]
 
-    def plan(self, up_to: Stage = Stage.JUDGE) -> Plan:
+    def plan(self, up_to: Stage = Stage.EVALUATE) -> Plan:
         """Parse only the answers that these stages need, so that a later fault stops nothing."""
         wanted = [name for name, option in OPTIONS.items() if option.stage <= up_to]
         settings = {name: self.answers.get(name) for name in wanted}
         if listed := settings.get("metrics"):
             metrics = begun_metrics(listed)
             settings["metrics"] = (
-                metrics if up_to is Stage.JUDGE else list(filter(_parses, metrics))
+                metrics if up_to is Stage.EVALUATE else list(filter(_parses, metrics))
             )
         return Plan.parse(settings)
 
-    def experiment(self, up_to: Stage = Stage.JUDGE) -> Experiment:
+    def experiment(self, up_to: Stage = Stage.EVALUATE) -> Experiment:
         """The same object until something changes, so that its analysis is worked out once."""
         base, plan = self._base(), self.plan(up_to)
         if self.has_no_arms:
@@ -152,7 +152,7 @@ class Draft:
         record, settings = self.record, plan.to_dict()
         seen = record.first_plan or settings
         if record.has_new_files:
-            may_be_guessed = {*experiment.analysis.measured.guessed, *_GUESSED_OR_ABSENT}
+            may_be_guessed = {*experiment.analysis.aggregates.guessed, *_GUESSED_OR_ABSENT}
             guessed = [
                 name for name in may_be_guessed & OPTIONS.keys() if record.answers.get(name) is None
             ]

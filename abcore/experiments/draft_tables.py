@@ -5,18 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
+from abcore.config.plan import Plan
+from abcore.config.tables import ASSIGNMENTS, EVENTS, TablePlan, named_tables
+from abcore.core.messages import refusal, suggestion
 from abcore.experiments.draft import Draft
-from abcore.experiments.gathering import database_source, sources_for
-from abcore.messages import refusal, suggestion
-from abcore.plans.plan import Plan
-from abcore.plans.tables import ASSIGNMENTS, EVENTS, TablePlan, named_tables
-from abcore.schema.several import likely_role
-from abcore.sources.databases.connections import connected, connection_names
-from abcore.sources.databases.database import Database
-from abcore.sources.databases.in_files import database_in
-from abcore.sources.databases.source import DatabaseSource
-from abcore.sources.files.listing import Extent, File
-from abcore.sources.source import Source
+from abcore.experiments.inputs import database_source, sources_for
+from abcore.ingest.columns.tables import likely_role
+from abcore.ingest.sources.database import Database, database_in
+from abcore.ingest.sources.fetching import DatabaseSource
+from abcore.ingest.sources.files import Extent, File
+from abcore.ingest.sources.servers import connected, connection_names
+from abcore.ingest.sources.source import Source
 
 EXAMPLE = Path(__file__).parent.parent / "example" / "simulated_shop.sqlite"
 _SOURCE_KEYS = ("file", "connection", "table", "query", "columns")

@@ -5,26 +5,26 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from abcore.analysis.judged import Analysis
-from abcore.analysis.measured import Measured
-from abcore.analysis.prefill import request_like
-from abcore.base import timeline
-from abcore.base.progress import Progress, no_progress
+from abcore.analysis.aggregates import Aggregates
+from abcore.analysis.evaluation import Analysis
+from abcore.analysis.pipeline import Pipeline
+from abcore.analysis.worth import request_like
+from abcore.config.plan import Plan, ResolvedPlan
+from abcore.config.tables import Role
+from abcore.core import timeline
+from abcore.core.messages import Note
+from abcore.core.work import Progress, no_progress
+from abcore.experiments.cards import Card, card_of
+from abcore.experiments.record import Advice, Follow, Record, TeamDecision
 from abcore.experiments.remarks import record_notes
-from abcore.messages import Note
-from abcore.pipeline import Pipeline
-from abcore.plans.plan import Plan, ResolvedPlan
-from abcore.plans.tables import Role
-from abcore.reading.result import Reading
-from abcore.sources.inputs import Inputs
-from abcore.sources.table import Table
-from abcore.store.history import Advice, TeamDecision
-from abcore.store.record import Follow, Record
-from abcore.views.cards import Card, card_of
-from abcore.views.verdict import Verdict, verdict_of
+from abcore.experiments.wording import history_rows
+from abcore.ingest.reading import Reading
+from abcore.ingest.sources.inputs import Inputs
+from abcore.ingest.sources.table import Table
+from abcore.report.verdict import Verdict, verdict_of
 
 if TYPE_CHECKING:
-    from abcore.simulation.resplit import Checked
+    from abcore.simulation.aa_test import AATest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class Experiment:
     def of_sums(name: str, analysis: Analysis) -> "Experiment":
         """Make a draft that has an analysis's sums, and no rows."""
         draft = Experiment.draft(name, Inputs({}), analysis.plan.restated(), taken_at=analysis.now)
-        return draft.with_sums(analysis.measured)
+        return draft.with_sums(analysis.aggregates)
 
     @property
     def name(self) -> str:
@@ -74,7 +74,7 @@ class Experiment:
     def analysed(self, progress: Progress = no_progress) -> "Experiment":
         """Run the pipeline, and give the experiment that holds its sums under the resolved plan."""
         analysis = self.pipeline.analysis(self.plan, self.record.checked_at, progress)
-        return self.with_sums(analysis.measured)
+        return self.with_sums(analysis.aggregates)
 
     def tables(self, progress: Progress = no_progress) -> tuple[Table, ...]:
         """Open every table that it has rows of, in use or not, with any assignments last."""
@@ -89,11 +89,11 @@ class Experiment:
 
     def planner_inputs(self, progress: Progress = no_progress) -> dict[str, Any]:
         """The baseline, spread and traffic of a next experiment on such users."""
-        return request_like(self.pipeline.measured(self.plan, progress), self.record.checked_at)
+        return request_like(self.pipeline.aggregates(self.plan, progress), self.record.checked_at)
 
-    def measured_plan(self) -> ResolvedPlan:
-        """With the guesses made, even for a log that has no arms to judge."""
-        return self.pipeline.measured(self.plan).plan
+    def resolved_plan(self) -> ResolvedPlan:
+        """Give the plan with its guesses made, even for a log that has no arms to compare."""
+        return self.pipeline.aggregates(self.plan).plan
 
     def changed(self, **changes: Any) -> "Experiment":
         """Give the experiment under a changed plan, in which all that was guessed so far stands."""
@@ -109,15 +109,15 @@ class Experiment:
 
     def named_after_data(self) -> "Experiment":
         """Call it after its first file, unless it has a name."""
-        return self.with_record(name=self.name or self.analysis.measured.account.files[0])
+        return self.with_record(name=self.name or self.analysis.aggregates.account.files[0])
 
     def with_record(self, **fields: Any) -> "Experiment":
         return replace(self, record=replace(self.record, **fields))
 
-    def with_sums(self, measured: Measured) -> "Experiment":
+    def with_sums(self, aggregates: Aggregates) -> "Experiment":
         """These sums, and their plan, in place of what the data would give."""
-        pipeline = replace(self.pipeline, known=measured)
-        return replace(self, plan=measured.plan.restated(), pipeline=pipeline)
+        pipeline = replace(self.pipeline, known=aggregates)
+        return replace(self, plan=aggregates.plan.restated(), pipeline=pipeline)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -131,15 +131,24 @@ class Experiment:
     def warnings(self) -> list[Note]:
         return [note for note in self.notes if note.is_warning]
 
-    def report(self, checked: "Checked | None" = None, look: int | None = None) -> str:
+    def report(self, checked: "AATest | None" = None, look: int | None = None) -> str:
         """Write the HTML report, as it stood at a `look`.
 
         `checked` is an A/A test on these data.
         """
-        from abcore.views.report import report_html  # Plotly is slow to load.
+        from abcore.report.document import Cover, report_html
 
         then = self.analysis.at(look) if look else self.analysis
-        return report_html(then, self.record, checked, is_replay=then is not self.analysis)
+        record = self.record
+        cover = Cover(
+            name=record.name,
+            hypothesis=record.hypothesis,
+            owner=record.owner,
+            decision=record.decision.text if record.decision else None,
+            data_at=record.updated_at,
+            history=history_rows(record.history),
+        )
+        return report_html(then, cover, checked, is_replay=then is not self.analysis)
 
     @property
     def is_simulated(self) -> bool:

@@ -6,19 +6,19 @@ from datetime import datetime, timedelta
 
 import duckdb
 
-from abcore.base import timeline
-from abcore.base.progress import Progress, no_progress
-from abcore.experiments import rereading, saved, updates, watching
+from abcore.config.documents import merged_settings
+from abcore.config.plan import ResolvedPlan
+from abcore.core import timeline
+from abcore.core.messages import InputError, refusal
+from abcore.core.work import Progress, no_progress
+from abcore.experiments import saved, updates, watching
+from abcore.experiments.cards import Card
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.snapshots import finished_lines, inputs_at
-from abcore.messages import InputError, refusal
-from abcore.plans.documents import merged_settings
-from abcore.plans.plan import ResolvedPlan
-from abcore.sources.inputs import Inputs
-from abcore.store.database import StoreError
-from abcore.store.record import Follow, Record
-from abcore.store.repository import ChangedMeanwhileError, Store
-from abcore.views.cards import Card
+from abcore.experiments.record import Follow, Record
+from abcore.experiments.store.database import StoreError
+from abcore.experiments.store.repository import ChangedMeanwhileError, Store
+from abcore.experiments.watching import finished_lines, inputs_at
+from abcore.ingest.sources.inputs import Inputs
 
 _NOTE_A_CHECK_EVERY = timedelta(minutes=5)
 
@@ -62,9 +62,9 @@ def on_request(
 ) -> updates.Update:
     """Its sources as they are now, even if they have shrunk. A failure marks it stale."""
     record, now = experiment.record, timeline.now()
-    has_sources = record.follow or rereading.has_sources(experiment.plan)
+    has_sources = record.follow or watching.has_sources(experiment.plan)
     is_detached = experiment.plan.tables and not record.is_attached
-    if full and experiment.analysis.measured.is_outdated and (is_detached or not has_sources):
+    if full and experiment.analysis.aggregates.is_outdated and (is_detached or not has_sources):
         return _copy_read_again(experiment, progress)
     if not has_sources:
         raise refusal("nothing_to_refresh", name=experiment.name)
@@ -75,7 +75,7 @@ def on_request(
     try:
         inputs = _taken(experiment, follow, full=full)
         pipeline = updates.pipeline_for(experiment, inputs, afresh=full)
-        action = ("Read again" if full else "Refreshed") + rereading.fetched_in_words(inputs)
+        action = ("Read again" if full else "Refreshed") + watching.fetched_in_words(inputs)
         seen = experiment.with_record(follow=follow)
         return updates.taking_in(seen, pipeline, action, progress, taken_at=now)
     except InputError as error:
@@ -94,7 +94,7 @@ def _taken(experiment: Experiment, follow: Follow | None, *, full: bool = False)
         raise refusal("missing_source")
     if follow and experiment.plan.is_of_a_log:  # Its plan does not say where its files are.
         return finished_lines(inputs_at(follow.paths))
-    inputs = rereading.read_again(experiment, experiment.plan, full=full)
+    inputs = watching.read_again(experiment, experiment.plan, full=full)
     return finished_lines(inputs) if follow else inputs.snapshot()
 
 
@@ -116,7 +116,7 @@ def _read_again(
     try:
         inputs = _taken(experiment, follow)
         pipeline = updates.pipeline_for(experiment, inputs)
-        action = "Refreshed" + rereading.fetched_in_words(inputs)
+        action = "Refreshed" + watching.fetched_in_words(inputs)
         update = updates.taking_in(seen, pipeline, action, progress, taken_at=now, is_routine=True)
         return update.apply(store)
     except InputError as error:
@@ -145,7 +145,7 @@ def _mark_stale(
 
 def rescheduled(store: Store, experiment: Experiment, every: int | None) -> Experiment:
     """`every` is in seconds: 0 for never, and None for whenever its files change."""
-    if not rereading.has_sources(experiment.plan):
+    if not watching.has_sources(experiment.plan):
         raise refusal("schedule_without_tables")
     if not experiment.record.is_attached:
         raise refusal("not_attached", name=experiment.name)
@@ -156,13 +156,13 @@ def rescheduled(store: Store, experiment: Experiment, every: int | None) -> Expe
 
 def attached(store: Store, experiment: Experiment, progress: Progress) -> updates.Update:
     """An imported experiment, read from the sources that its plan names."""
-    if not rereading.has_sources(experiment.plan):
+    if not watching.has_sources(experiment.plan):
         raise refusal("nothing_to_refresh", name=experiment.name)
-    measured, now = experiment.analysis.measured, timeline.now()
-    settings = merged_settings(measured.plan.document(), {})  # Its paths start from here.
-    allowed = experiment.with_sums(replace(measured, plan=ResolvedPlan.parse(settings)))
+    aggregates, now = experiment.analysis.aggregates, timeline.now()
+    settings = merged_settings(aggregates.plan.document(), {})  # Its paths start from here.
+    allowed = experiment.with_sums(replace(aggregates, plan=ResolvedPlan.parse(settings)))
     allowed = allowed.with_record(is_attached=True)
     inputs = _taken(allowed, None, full=True)
-    action = "Attached to its sources" + rereading.fetched_in_words(inputs)
+    action = "Attached to its sources" + watching.fetched_in_words(inputs)
     pipeline = updates.pipeline_for(allowed, inputs)
     return updates.taking_in(allowed, pipeline, action, progress, taken_at=now)

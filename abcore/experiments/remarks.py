@@ -1,13 +1,89 @@
-"""What an experiment's record adds to its verdict."""
+"""What an experiment's record adds to its verdict, such as a late change of plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from abcore.analysis.judged import Analysis
-from abcore.experiments.plan_changes import could_sway
-from abcore.inference.decision import DECIDED
-from abcore.messages import Message, Note, note, say
-from abcore.store.history import DataChange, PlanChange, StateChange
-from abcore.store.record import Record
+from abcore.analysis.direction import Sense, sense_of
+from abcore.analysis.evaluation import Analysis
+from abcore.config.options import LateChange, PlanOption
+from abcore.config.plan import OPTIONS, AnyPlan
+from abcore.config.tables import TablePlan
+from abcore.config.values import NO_COLUMN
+from abcore.core import timeline
+from abcore.core.messages import Message, Note, note, say
+from abcore.experiments.record import DataChange, PlanChange, Record, StateChange
+from abcore.ingest.cells import ANY
+from abcore.report.options import plan_difference
+from abcore.stats.stopping import DECIDED
+
+
+def plan_entry(before: AnyPlan, after: AnyPlan, text: str = "") -> PlanChange:
+    """Record a change of plan. Without `text`, it is told by the settings that differ."""
+    old, new = before.without_folders().to_dict(), after.without_folders().to_dict()
+    was = {name: old.get(name) for name in OPTIONS if old.get(name) != new.get(name)}
+    return PlanChange(at=timeline.now(), text=text or plan_difference(before, after), was=was)
+
+
+def could_sway(changes: Sequence[PlanChange], analysis: Analysis) -> bool:
+    """Whether today's plan differs from the first in a way that could be chosen to suit a result.
+
+    A change that does not say what it replaced may have been of that kind.
+    """
+    first: dict[str, Any] = {}
+    for change in changes:
+        if change.was is None:
+            return True
+        first = change.was | first
+    now = analysis.plan.to_dict()
+    return any(_is_a_choice(name, was, now.get(name), analysis) for name, was in first.items())
+
+
+def _is_suspect(option: PlanOption, was: Any, now: Any) -> bool:
+    is_first_stated = option.late is LateChange.SUSPECT_ONCE_STATED and was is None
+    return was != now and option.late is not LateChange.HARMLESS and not is_first_stated
+
+
+def _is_a_choice(name: str, was: Any, now: Any, analysis: Analysis) -> bool:
+    """Some options are suspect only between certain values, or for certain data."""
+    if not _is_suspect(OPTIONS[name], was, now):
+        return False
+    if name == "lower_is_better" and was is None:  # Saying it for the first time is no choice.
+        return sense_of(analysis.plan.primary, analysis.plan) is Sense.GOOD
+    if name == "cluster":  # Dropping one narrows the band.
+        return was not in (None, NO_COLUMN)
+    if name == "currency":
+        return bool(now != ANY)
+    if name == "metrics":
+        first, today = _guardrails(was), _guardrails(now)
+        if len(first) == len(today):
+            pairs = zip(first, today, strict=True)
+            return any(_with_direction_of(old, new, analysis) != new for old, new in pairs)
+        return True
+    if name == "tables":
+        return any(_rows_differ(own, (now or {}).get(key, own)) for key, own in (was or {}).items())
+    if name == "stratify":
+        return "entry" in (was, now)
+    if name == "method":  # Changed shares leave only one.
+        return not (analysis.assignment.changed and analysis.method.allows_ramps)
+    return True
+
+
+def _rows_differ(was: dict[str, Any], now: dict[str, Any]) -> bool:
+    options = TablePlan.plan_options().items()
+    return any(_is_suspect(option, was.get(name), now.get(name)) for name, option in options)
+
+
+def _guardrails(metrics: Sequence[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    return [each for each in metrics or () if each.get("role") == "guardrail"]
+
+
+def _with_direction_of(was: dict[str, Any], now: dict[str, Any], analysis: Analysis) -> object:
+    """A guardrail as it was, with the direction that has been said since, if its name has none."""
+    (metric,) = (each for each in analysis.plan.further if each.name == now["name"])
+    if "lower_is_better" not in now or sense_of(metric, analysis.plan) is Sense.GOOD:
+        return was
+    return {"lower_is_better": now["lower_is_better"]} | was
+
 
 _CHANGES_LISTED = 4
 
@@ -16,7 +92,7 @@ def record_notes(record: Record, analysis: Analysis) -> Iterator[Note]:
     if record.stale:
         when = f"{record.updated_at:%Y-%m-%d %H:%M}"
         yield note("stale", level="alert", when=when, why=record.stale)
-    if analysis.measured.is_outdated and record.files:
+    if analysis.aggregates.is_outdated and record.files:
         yield note("outdated", level="info")
     if changes := record.entries(PlanChange):
         yield _plan_changed(changes, analysis)
@@ -30,7 +106,7 @@ def record_notes(record: Record, analysis: Analysis) -> Iterator[Note]:
         last = withdrawn[-1]
         yield note("verdict_withdrawn", day=last.day, headline=last.headline)
     if analysis.timeline.counts_uploads:
-        was_planned = bool(analysis.plan.decision.horizon)
+        was_planned = bool(analysis.plan.inference.horizon)
         horizon = analysis.settings.horizon
         yield note("uploads_are_looks", level="info" if was_planned else "warning", horizon=horizon)
 

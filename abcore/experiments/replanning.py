@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from abcore.base import timeline
-from abcore.base.progress import Progress, no_progress
-from abcore.experiments import new_defaults, rereading, succession, updates, watching
+from abcore.config.options import Stage
+from abcore.config.plan import Plan
+from abcore.core import timeline
+from abcore.core.messages import refusal
+from abcore.core.work import Progress, no_progress
+from abcore.experiments import merging, updates, watching
 from abcore.experiments.actions import with_fixed_caps
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.plan_changes import plan_entry
+from abcore.experiments.remarks import plan_entry
 from abcore.experiments.saved import commit
-from abcore.messages import refusal
-from abcore.plans.declare import Stage
-from abcore.plans.plan import Plan
-from abcore.sources.files.listing import File
-from abcore.store.chunks import described
-from abcore.store.repository import Store
-from abcore.views.options import plan_difference
+from abcore.experiments.store.chunks import described
+from abcore.experiments.store.repository import Store
+from abcore.ingest.sources.files import File
+from abcore.report.options import plan_difference
 
 _LEAVING_ROWS_OUT = ("start", "end", "where", "exclude_arm", "two_arm_users", "drop_duplicates")
 
@@ -28,16 +28,14 @@ def change_plan(
     changes: Mapping[str, Any],
     progress: Progress = no_progress,
 ) -> Experiment:
-    before, taken_at = experiment.analysis.measured, timeline.now()
+    before, taken_at = experiment.analysis.aggregates, timeline.now()
     changed, has_new_rows = under_changes(experiment, changes)
-    measured = changed.pipeline.measured(changed.plan, progress)
-    asked_cap = measured.plan.primary.cap
-    if measured.timeline.is_single_look:
+    aggregates = changed.pipeline.aggregates(changed.plan, progress)
+    asked_cap = aggregates.plan.primary.cap
+    if aggregates.timeline.is_single_look:
         uploads = before.timeline.count if before.timeline.counts_uploads else 1
-        measured = succession.as_upload(measured, uploads)
-    changed = changed.with_sums(
-        with_fixed_caps(succession.with_standing_warnings(before, measured))
-    )
+        aggregates = merging.as_upload(aggregates, uploads)
+    changed = changed.with_sums(with_fixed_caps(merging.with_standing_warnings(before, aggregates)))
     files: list[File] = []
     if has_new_rows:
         files, follow = changed.pipeline.files(changed.plan), changed.record.follow
@@ -55,12 +53,12 @@ def change_plan(
         return experiment
     difference = plan_difference(before.plan, as_asked)
     had_uploads = before.timeline.counts_uploads and before.timeline.count > 1
-    if had_uploads and measured.plan.up_to(Stage.MEASURE) != before.plan.up_to(Stage.MEASURE):
+    if had_uploads and aggregates.plan.up_to(Stage.AGGREGATE) != before.plan.up_to(Stage.AGGREGATE):
         difference += (
             ", which empties the looks of earlier uploads, since only the latest file is kept"
         )
     entry = plan_entry(before.plan, changed.analysis.plan, difference or "where its files are")
-    entries = [entry, *new_defaults.entries(experiment.analysis, changed.analysis)]
+    entries = [entry, *merging.entries_on_new_defaults(experiment.analysis, changed.analysis)]
     return commit(store, changed, entries, files)
 
 
@@ -69,14 +67,14 @@ def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[E
 
     It also says whether the sources had to be read again, for rows that the copy lacks.
     """
-    before, changed = experiment.analysis.measured, experiment.changed(**changes)
+    before, changed = experiment.analysis.aggregates, experiment.changed(**changes)
     _refuse_rows_not_exported(experiment, changed.plan)
-    if rereading.needs_other_rows(experiment, changed.plan):
-        inputs = rereading.read_again(experiment, changed.plan).snapshot()
+    if watching.needs_other_rows(experiment, changed.plan):
+        inputs = watching.read_again(experiment, changed.plan).snapshot()
         return replace(changed, pipeline=updates.pipeline_for(experiment, inputs)), True
     has_all_rows = experiment.record.files and not before.timeline.counts_uploads
     if has_all_rows:
-        has_new_method = changed.plan.decision.method != before.plan.decision.method
+        has_new_method = changed.plan.inference.method != before.plan.inference.method
         if has_new_method and not before.arrivals:  # Such sums lack what the joint band needs.
             return replace(changed, pipeline=replace(changed.pipeline, known=None)), False
         return changed, False
@@ -90,7 +88,7 @@ def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[E
 
 def _refuse_rows_not_exported(experiment: Experiment, plan: Plan) -> None:
     """A new filter only takes rows away. Another in place of an old one may want some back."""
-    if not any(note.code == "trimmed_copy" for note in experiment.analysis.measured.notes):
+    if not any(note.code == "trimmed_copy" for note in experiment.analysis.aggregates.notes):
         return
     was, now = experiment.plan.to_dict(), plan.to_dict()
     for option in _LEAVING_ROWS_OUT:

@@ -1,22 +1,70 @@
-"""Loading saved experiments, and writing one back with its state on the record."""
+"""Loading saved experiments and their cards, and writing one back with its state on the record."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from abcore.analysis.measured import Measured
-from abcore.base import timeline
-from abcore.base.memo import Memo
+from abcore.analysis.aggregates import Aggregates
+from abcore.analysis.pipeline import Pipeline
+from abcore.config.plan import AnyPlan
+from abcore.core import timeline
+from abcore.core.messages import InputError, Message, refusal, say
+from abcore.core.work import Memo, Progress, no_progress
+from abcore.experiments.cards import Card
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.record import Entry, PlanChange, Record, StateChange, StoredFile
 from abcore.experiments.remarks import is_withdrawn
-from abcore.messages import say
-from abcore.pipeline import Pipeline
-from abcore.sources.files.listing import File
-from abcore.store import versions
-from abcore.store.history import Entry, PlanChange, StateChange
-from abcore.store.record import Record
-from abcore.store.repository import Store, doubting
-from abcore.store.source import stored_inputs
-from abcore.views.options import as_title
+from abcore.experiments.store import chunks
+from abcore.experiments.store.repository import PlannedExperiment, Store, doubting
+from abcore.ingest.sources.fetching import held_source
+from abcore.ingest.sources.files import File
+from abcore.ingest.sources.inputs import Inputs
+from abcore.ingest.sources.parsed import ParsedRows
+from abcore.ingest.sources.part import Part
+from abcore.ingest.sources.source import Opening, Source
+from abcore.report.options import as_title
+
+
+@dataclass(frozen=True)
+class StoredSource(Source):
+    """The files are copied out only when they are needed."""
+
+    store: Store
+    record: Record
+    table: str
+
+    @property
+    def _stored(self) -> list[StoredFile]:
+        return self.record.files_of(self.table)
+
+    @cached_property
+    def _copies(self) -> list[File]:
+        if not self._stored:
+            raise refusal("only_sums", name=self.record.name)
+        return self.store.copy_out(self.record, self._stored)
+
+    def version(self) -> object:
+        return self._stored
+
+    def files(self) -> list[File]:
+        return self._copies
+
+    def snapshot(self) -> Source:
+        return held_source(self._copies)
+
+    def by_day(self, time: str | None) -> Source:
+        return self.snapshot().by_day(time)
+
+    def open(self, opening: Opening) -> list[Part]:
+        return self.snapshot().open(opening)
+
+
+def stored_inputs(store: Store, record: Record, plan: AnyPlan) -> Inputs:
+    """If only sums were kept, the plan's tables get sources that say so when they are opened."""
+    names = [each.table for each in record.files] or [each.name for each in plan.tables_among(())]
+    tables = {name: [StoredSource(store, record, name)] for name in names}
+    return Inputs(tables, parsed=ParsedRows(store.parsed_folder(record.id)))
+
 
 _NOT_HEALTH = (
     "provisional",
@@ -31,30 +79,30 @@ _NOT_HEALTH = (
 
 def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
     """Load a saved experiment. The `cache` of an earlier load spares reading its rows again."""
-    record, measured = store.read(name)
+    record, aggregates = store.read(name)
     with doubting(name):
-        return _stored(store, record, measured, cache or Memo()).analysed()
+        return _stored(store, record, aggregates, cache or Memo()).analysed()
 
 
 def has_earlier_version(store: Store, experiment: Experiment) -> bool:
     with store.transaction() as connection:
-        return versions.exists(connection, experiment.record.id)
+        return chunks.has_earlier(connection, experiment.record.id)
 
 
 def earlier_version(store: Store, experiment: Experiment) -> Experiment | None:
     found = store.read_earlier(experiment.name)
     if not found:
         return None
-    record, measured = found
+    record, aggregates = found
     record = replace(record, is_attached=record.is_attached and experiment.record.is_attached)
-    return _stored(store, replace(record, **experiment.record.described()), measured, Memo())
+    return _stored(store, replace(record, **experiment.record.described()), aggregates, Memo())
 
 
-def _stored(store: Store, record: Record, measured: Measured, cache: Memo) -> Experiment:
-    simulated = tuple(note for note in measured.notes if note.code == "simulated")
-    inputs = replace(stored_inputs(store, record, measured.plan), notes=simulated)
-    pipeline = Pipeline(inputs, is_running=True, known=measured, cache=cache)
-    return Experiment(record=record, plan=measured.plan.restated(), pipeline=pipeline)
+def _stored(store: Store, record: Record, aggregates: Aggregates, cache: Memo) -> Experiment:
+    simulated = tuple(note for note in aggregates.notes if note.code == "simulated")
+    inputs = replace(stored_inputs(store, record, aggregates.plan), notes=simulated)
+    pipeline = Pipeline(inputs, is_running=True, known=aggregates, cache=cache)
+    return Experiment(record=record, plan=aggregates.plan.restated(), pipeline=pipeline)
 
 
 def commit(
@@ -71,12 +119,12 @@ def commit(
     told = experiment.with_record(history=(*experiment.record.history, *entries))
     if state := _new_state(told, last, entries):
         entries = [*entries, state]
-    measured = experiment.analysis.measured
-    if measured.guessed:  # Once they are saved, the guesses are the plan.
-        measured = replace(measured, guessed={})
+    aggregates = experiment.analysis.aggregates
+    if aggregates.guessed:  # Once they are saved, the guesses are the plan.
+        aggregates = replace(aggregates, guessed={})
     record = store.write(
         experiment.record,
-        measured,
+        aggregates,
         entries=entries,
         files=files,
         announce=last is not None,
@@ -85,7 +133,7 @@ def commit(
     )
     if parsed := experiment.pipeline.inputs.parsed:
         parsed.keep(store.parsed_folder(record.id))
-    return _stored(store, record, measured, experiment.pipeline.cache)
+    return _stored(store, record, aggregates, experiment.pipeline.cache)
 
 
 def _new_state(
@@ -130,3 +178,35 @@ def _withdrawal(last: StateChange, causes: Sequence[Entry]) -> str:
         for each in causes
     ]
     return str(say("withdrawal", headline=last.headline, why=" ".join(why)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Board:
+    cards: list[Card]
+    """The cards that need action come first."""
+    waiting: list[PlannedExperiment]
+    faults: dict[str, Message]
+    """This says why an experiment could not be loaded, under its name."""
+
+    @property
+    def current(self) -> list[Card]:
+        return [card for card in self.cards if not card.record.archived]
+
+
+def load_board(store: Store, progress: Progress = no_progress) -> Board:
+    cards, faults = [], {}
+    stored = store.fingerprints()
+    for done, (id, name, fingerprint) in enumerate(stored):
+        card = store.cards.get(id, fingerprint, Card)
+        if not card:
+            progress(done / len(stored), f"Evaluating experiment {done + 1:,} of {len(stored):,}")
+            try:
+                card = load(store, name).card
+            except InputError as error:
+                if store.has(name):
+                    faults[name] = error.said
+                continue
+            store.cards.put(id, fingerprint, card)
+        cards.append(card)
+    cards.sort(key=lambda card: card.rank)
+    return Board(cards=cards, waiting=store.waiting(), faults=faults)

@@ -1,21 +1,212 @@
-"""An experiment as one file: a store that holds nothing else."""
+"""Export and import. An export is a store with one experiment, and only the data that it uses.
+
+A log may hold other experiments, and columns such as e-mail addresses. Neither goes into an export.
+"""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
-from abcore.analysis.measured import Measured
-from abcore.base import timeline
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from abcore.analysis.aggregates import Aggregates
+from abcore.analysis.aggregating import aggregate
+from abcore.analysis.pipeline import Pipeline, notes_of
+from abcore.core import timeline
+from abcore.core.arrays import Ints
+from abcore.core.messages import InputError, Note, note, refusal, say
 from abcore.experiments import saved
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.trimming import trimmed
-from abcore.messages import Note, note, refusal, say
-from abcore.sources.files.listing import File
-from abcore.store.chunks import described
-from abcore.store.history import Export
-from abcore.store.record import Record, checked_name
-from abcore.store.repository import Store
+from abcore.experiments.merging import has_same_sums
+from abcore.experiments.record import Export, Record, checked_name
+from abcore.experiments.store.chunks import described
+from abcore.experiments.store.repository import Store
+from abcore.ingest.cells import NO_CELL
+from abcore.ingest.columns.names import filters_on
+from abcore.ingest.columns.spelling import TimeSpelling, number_sql, time_spelling
+from abcore.ingest.columns.summaries import summary_columns
+from abcore.ingest.columns.vocabulary import EVENT, ranked, telling_columns
+from abcore.ingest.read import read
+from abcore.ingest.reading import Reading
+from abcore.ingest.rows.account import parts_of, places_of
+from abcore.ingest.rows.projection import Projection
+from abcore.ingest.sources.files import File
+from abcore.ingest.sources.formats import FileSource
+from abcore.ingest.sources.inputs import Inputs
+from abcore.ingest.sources.part import Part
+from abcore.ingest.sources.table import TRIMMED_COLUMN, Table
+from abcore.ingest.sources.workspace import numbers_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trimmed:
+    files: list[File]
+    rows: int
+    columns: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Wanted:
+    """What is kept of one part."""
+
+    table: Table
+    part: Part
+    columns: dict[str, str]
+    """This is the SQL of each column that is kept.
+
+    Numbers are kept parsed, since fewer rows might not show their spelling.
+    """
+    lines: Ints
+    projection: Projection | None = None
+
+
+def trimmed(experiment: Experiment) -> Trimmed:
+    """A Parquet file for each part. The copy is read once, to be sure of the same sums."""
+    plan = experiment.plan
+    reading = read(experiment.pipeline.tables(plan), plan, lists_rows=True)
+    wanted = list(_of_log(reading) if reading.extraction else _of_summaries(reading))
+    files: dict[str, list[File]] = {}
+    for each in wanted:
+        files.setdefault(each.table.key, []).append(_written(each))
+    inputs = Inputs({name: [FileSource(tuple(own))] for name, own in files.items()})
+    try:
+        is_same = has_same_sums(
+            aggregate(reading), Pipeline(inputs, is_running=True).aggregates(plan)
+        )
+    except InputError as error:
+        if error.may_pass:
+            raise
+        is_same = False
+    if not is_same:
+        raise refusal("export_differs", name=experiment.name)
+    filled = (name for each in wanted for name, sql in each.columns.items() if sql != NO_CELL.sql)
+    return Trimmed(
+        files=inputs.files(),
+        rows=sum(len(each.lines) for each in wanted),
+        columns=list(dict.fromkeys(filled)),
+    )
+
+
+def _of_log(reading: Reading) -> Iterator[_Wanted]:
+    assert reading.extraction
+    assert reading.needed_places is not None
+    places, parts = np.sort(reading.needed_places), parts_of(reading.tables)
+    projections = {each.part: each for each in reading.extraction.projections}
+    alerts = (note.said for note in notes_of(reading) if note.level == "alert")
+    doubted = [str(said.facts["column"]) for said in alerts if "column" in said.facts]
+    for table in reading.tables:
+        for part in table.parts:
+            if projection := projections.get(part):
+                start, end = (
+                    places_of(parts.index(part) + step, np.zeros(1, int), projection.number)[0]
+                    for step in (0, 1)
+                )
+                lines = (
+                    places[np.searchsorted(places, start) : np.searchsorted(places, end)] - start
+                )
+                columns = _columns_of(projection, doubted)
+            else:  # The table has no rows yet.
+                lines, columns = places[:0], dict.fromkeys(part.columns, NO_CELL.sql)
+            yield _Wanted(
+                table=table, part=part, columns=columns, lines=lines, projection=projection
+            )
+
+
+def _columns_of(projection: Projection, doubted: Sequence[str]) -> dict[str, str]:
+    """`doubted` columns put the verdict in doubt, and must go on doing so.
+
+    The columns by which a tracker's export is known are kept, empty.
+    """
+    laid, part = projection.layout, projection.part
+    numbers = {projection.scan_columns[at].column: f"v{at}" for at in projection.parsed}
+    texts = [*laid.user, laid.time, laid.arm, *laid.currencies.values(), *doubted]
+    texts += [column for column, _ in filters_on(laid.table, projection.plan)]
+    texts += [projection.scan_columns[at].column for at in projection.labelled]
+    for own in (projection.scan_columns[at] for at in projection.parsed):
+        texts += [each.column for each in (own.rows, own.steps) if each]
+    if laid.event_id:
+        texts += [laid.event_id, *ranked(laid.table.columns, EVENT)[:1]]
+    if projection.gives_cluster:
+        texts.append(projection.plan.design.cluster_column)
+    columns = dict.fromkeys(telling_columns(laid.table), NO_CELL.sql)
+    columns |= {name: f"CAST({sql} AS DOUBLE)" for name, sql in numbers.items() if name}
+    columns |= {name: part.cell(name).sql for name in texts if name}
+    columns |= _parsed_time(laid.time, projection.time, part)
+    return {name: sql for name, sql in columns.items() if part.has(name)}
+
+
+def _of_summaries(reading: Reading) -> Iterator[_Wanted]:
+    (table,), data = reading.tables, reading.plan.data
+    summary = summary_columns(table, reading.plan)
+    assert summary
+    numbers = {
+        name: number_sql(table, name, data.decimal, is_count=name in summary.counts)
+        for name in sorted(summary.all)
+    }
+    time = table.named(data.time or "")
+    spelling = time_spelling(table, time, data) if time else None
+    left_out = np.concatenate([np.zeros(0, int), *reading.ledger.places.values()])
+    for number, part in enumerate(table.parts):
+        texts = [data.arm, time, *(column for column, _ in data.where)]
+        columns = dict.fromkeys(telling_columns(table), NO_CELL.sql)
+        columns |= {name: part.cell(name).sql for name in texts if name and part.has(name)}
+        columns |= {name: f"CAST({sql[part]} AS DOUBLE)" for name, sql in numbers.items()}
+        columns |= _parsed_time(time, spelling, part)
+        lines = np.concatenate([np.zeros(0, int), *(own for _, own in part.batches("1"))])
+        lines = lines[~np.isin(places_of(number, lines), left_out)]
+        yield _Wanted(table=table, part=part, columns=columns, lines=lines)
+
+
+def _parsed_time(name: str | None, spelling: TimeSpelling | None, part: Part) -> dict[str, str]:
+    """Keep a time parsed if it took other rows to tell its year, or its day from its month."""
+    if name and spelling and (spelling.orders or spelling.start):
+        return {name: f"make_timestamp({spelling.sql[part]})"}
+    return {}
+
+
+def _written(wanted: _Wanted) -> File:
+    file = replace(File.temporary(wanted.part.name), table=wanted.table.key)
+    names = list(wanted.columns)
+    select = ", ".join(f"{sql} AS x{place}" for place, sql in enumerate(wanted.columns.values()))
+    relation = wanted.projection.relation if wanted.projection else wanted.part.relation
+    empty = wanted.part.workspace.cursor(wanted.part.arrow).sql(
+        f"SELECT {select} FROM {relation} LIMIT 0"
+    )
+    fields = [
+        each.with_name(name)
+        for each, name in zip(empty.to_arrow_table().schema, names, strict=True)
+    ]
+    schema = pa.schema([*fields, (TRIMMED_COLUMN, pa.int64())])
+    numbers, done = _row_numbers(wanted), 0
+    with pa.parquet.ParquetWriter(file.path, schema, compression="zstd") as writer:
+        for batch in _kept(wanted, select, relation):
+            cells = [batch[f"x{place}"] for place in range(len(names))]
+            writer.write_batch(pa.record_batch([*cells, numbers[done : done + len(batch)]], schema))
+            done += len(batch)
+    return file
+
+
+def _row_numbers(wanted: _Wanted) -> Ints:
+    """Two rows share a number only if they were the same in the columns that are left out too."""
+    if not wanted.projection:
+        return np.arange(len(wanted.lines))
+    batches = _kept(wanted, wanted.projection.select, wanted.projection.relation)
+    row_hashes = np.concatenate(
+        [np.zeros(0, np.uint64), *(numbers_of(b["row_hash"]) for b in batches)]
+    )
+    _, first, same = np.unique(row_hashes, return_index=True, return_inverse=True)
+    return first[same]
+
+
+def _kept(wanted: _Wanted, select: str, relation: str) -> Iterator[Any]:
+    for batch, lines in wanted.part.batches(select, relation) if len(wanted.lines) else ():
+        at = np.minimum(np.searchsorted(wanted.lines, lines), len(wanted.lines) - 1)
+        yield batch.filter(pa.array(wanted.lines[at] == lines))
+
 
 SUFFIX = ".abcore"
 
@@ -25,26 +216,26 @@ def exported(store: Store, experiment: Experiment, *, all_data: bool = False) ->
 
     Unless `all_data`, that is only the rows and columns which the plan uses.
     """
-    record, measured = experiment.record, experiment.analysis.measured
+    record, aggregates = experiment.record, experiment.analysis.aggregates
     if all_data or not record.files:
         files = store.copy_out(record, record.files)
-        holds = say("exported.all" if files else "exported.sums", files=measured.account.files)
+        holds = say("exported.all" if files else "exported.sums", files=aggregates.account.files)
     else:
         copy = trimmed(experiment)
         files, record = copy.files, replace(record, files=described(copy.files))
-        rows = measured.account.rows
+        rows = aggregates.account.rows
         holds = say("exported.trimmed", kept=copy.rows, rows=rows, columns=copy.columns)
-        notes = tuple(each for each in measured.notes if each.code != "trimmed_copy")
-        measured = replace(measured, notes=(*notes, note("trimmed_copy", level="info")))
+        notes = tuple(each for each in aggregates.notes if each.code != "trimmed_copy")
+        aggregates = replace(aggregates, notes=(*notes, note("trimmed_copy", level="info")))
     if not all_data:
-        notes = tuple(Note.of(each.said.redacted(), each.level) for each in measured.notes)
-        users = {arm: who.redacted() for arm, who in measured.furthest_users.items()}
-        measured = replace(measured, notes=notes, furthest_users=users)
+        notes = tuple(Note.of(each.said.redacted(), each.level) for each in aggregates.notes)
+        users = {arm: who.redacted() for arm, who in aggregates.furthest_users.items()}
+        aggregates = replace(aggregates, notes=notes, furthest_users=users)
     if record.files != experiment.record.files:
         entry = Export(at=timeline.now(), text=str(holds))
         record = replace(record, history=(*record.history, entry))
     file = File.temporary(experiment.name + SUFFIX)
-    _copy(record, measured, files, Store(file.path, say("what.export")))
+    _copy(record, aggregates, files, Store(file.path, say("what.export")))
     with closing(sqlite3.connect(file.path)) as connection:
         connection.execute("PRAGMA journal_mode = DELETE")
     return file, str(say("exported.rest", data=holds))
@@ -59,13 +250,13 @@ def import_experiment(store: Store, file: File, name: str | None = None) -> Reco
     experiment = saved.load(source, names[0])
     record, files = experiment.record, source.copy_out(experiment.record, experiment.record.files)
     named = replace(record, name=checked_name(name or record.name))
-    return _copy(named, experiment.analysis.measured, files, store)
+    return _copy(named, experiment.analysis.aggregates, files, store)
 
 
-def _copy(record: Record, measured: Measured, files: Sequence[File], target: Store) -> Record:
+def _copy(record: Record, aggregates: Aggregates, files: Sequence[File], target: Store) -> Record:
     """A path means nothing elsewhere, and an imported file must never open one or run a query."""
     fresh = replace(
         record, id=0, revision=0, follow=None, stale=None, history=(), is_attached=False
     )
-    measured = replace(measured, plan=measured.plan.without_folders())
-    return target.write(fresh, measured, entries=record.history, files=files, announce=False)
+    aggregates = replace(aggregates, plan=aggregates.plan.without_folders())
+    return target.write(fresh, aggregates, entries=record.history, files=files, announce=False)

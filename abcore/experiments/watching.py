@@ -1,22 +1,151 @@
-"""What following a source takes: its paths and their state, or a schedule."""
+"""A saved experiment's sources: seeing that they have changed, and taking a still copy of them."""
 
+import codecs
 import hashlib
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from abcore.base import timeline
-from abcore.experiments.gathering import gathered
-from abcore.experiments.rereading import has_sources
-from abcore.experiments.snapshots import finished_lines, inputs_at
-from abcore.messages import InputError, Message, refusal
-from abcore.plans.plan import AnyPlan, Plan
-from abcore.plans.tables import ASSIGNMENTS, EVENTS
-from abcore.schema.several import tables_in_use
-from abcore.sources.inputs import Inputs
-from abcore.store.record import Follow
+from abcore.config.options import Stage
+from abcore.config.plan import AnyPlan, Plan
+from abcore.config.tables import ASSIGNMENTS, EVENTS, TablePlan
+from abcore.core import timeline
+from abcore.core.formatting import counted
+from abcore.core.limits import MAX_LINE_BYTES
+from abcore.core.messages import InputError, Message, Note, note, refusal
+from abcore.experiments.experiment import Experiment
+from abcore.experiments.inputs import resolve_inputs, sources_for, wanted_extent
+from abcore.experiments.record import Follow
+from abcore.experiments.store.database import StoreError
+from abcore.ingest.columns.tables import tables_in_use
+from abcore.ingest.sources.fetching import DatabaseSource, Fetched, Refresh
+from abcore.ingest.sources.files import File
+from abcore.ingest.sources.formats import TEXT, FileSource, format_of
+from abcore.ingest.sources.inputs import Inputs, sources_of
+from abcore.ingest.sources.source import Source
+
+_LINE_ENDS = {codecs.BOM_UTF16_LE: (b"\n\0",), codecs.BOM_UTF16_BE: (b"\0\n",)}
+
+
+def inputs_at(paths: Mapping[str, Sequence[str]]) -> Inputs:
+    """Find each table's files. Assignments that lie in a folder of events are not events too."""
+    tables = {name: sources_of(own) for name, own in paths.items()}
+    assigned = {file.path for file in Inputs(tables).files_of(ASSIGNMENTS)}
+    for place, path in enumerate(paths.get(EVENTS, ())):
+        if Path(path).expanduser().is_dir():
+            files = (file for file in tables[EVENTS][place].files() if file.path not in assigned)
+            tables[EVENTS][place] = FileSource(tuple(files))
+    return Inputs(tables)
+
+
+def finished_lines(inputs: Inputs) -> Inputs:
+    """A snapshot of files that are being written: a last line waits until it has its line end."""
+    notes: list[Note] = []
+
+    def finished(sources: Sequence[Source]) -> list[Source]:
+        if not all(isinstance(each, FileSource) for each in sources):
+            return [each.snapshot() for each in sources]
+        copies = [file.copy() for each in sources for file in each.files()]
+        for copy in copies:
+            if _size(copy) and _drop_unfinished_line(copy):
+                notes.append(note("unfinished_line", level="info", file=copy.name))
+        if len(copies) > 1:
+            copies = [copy for copy in copies if _size(copy)]
+        return [FileSource(tuple(copies))]
+
+    tables = {name: finished(own) for name, own in inputs.tables.items()}
+    return Inputs(tables, tuple(notes))
+
+
+def _size(file: File) -> int:
+    return file.path.stat().st_size
+
+
+def _drop_unfinished_line(file: File) -> bool:
+    """Cut off a last line that has no line end, and return whether there was one."""
+    if format_of(file) is not TEXT:
+        return False
+    with file.path.open("r+b") as stream:
+        head = stream.read(64)
+        is_json_document = head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"[", b"{\n", b"{\r"))
+        if is_json_document:
+            return False
+        start = stream.seek(max(stream.seek(0, os.SEEK_END) - MAX_LINE_BYTES, 0))
+        tail = stream.read()
+        marks = _LINE_ENDS.get(head[:2], (b"\n", b"\r"))
+        end = max((tail.rfind(mark) + len(mark) for mark in marks if mark in tail), default=0)
+        stream.truncate(start + end)
+        return bool(tail[end:].strip())
+
+
+def has_sources(plan: AnyPlan) -> bool:
+    return any(each.has_source for each in tables_in_use(plan))
+
+
+def needs_other_rows(experiment: Experiment, plan: Plan) -> bool:
+    """Whether a changed plan wants rows that the saved copy may lack."""
+    if plan.up_to(Stage.AGGREGATE) == experiment.plan.up_to(Stage.AGGREGATE):
+        return False
+    return any(
+        each.has_source and not _is_held(experiment, each, plan) for each in tables_in_use(plan)
+    )
+
+
+def _is_held(experiment: Experiment, table: TablePlan, plan: Plan) -> bool:
+    saved = [each for each in experiment.plan.tables if each.name == table.name]
+    files = experiment.record.files_of(table.name)
+    if not (saved and files and saved[0].source == table.source):
+        return False
+    return not files[0].extent or files[0].extent.covers(wanted_extent(table, plan))
+
+
+def read_again(experiment: Experiment, plan: Plan, *, full: bool = False) -> Inputs:
+    """Tables are read together, so that they end together. An upload keeps its copy."""
+    if not experiment.record.is_attached:
+        raise refusal("not_attached", name=experiment.name)
+    held = experiment.pipeline.inputs.tables
+    uploads = [each.name for each in plan.tables if not each.has_source and each.name in held]
+    tables: dict[str, Sequence[Source]] = {name: held[name] for name in uploads}
+    for table in (each for each in tables_in_use(plan) if each.name not in uploads):
+        sources = sources_for(table, plan)
+        if (
+            not full
+            and isinstance(sources[0], DatabaseSource)
+            and _is_held(experiment, table, plan)
+        ):
+            sources = [replace(sources[0], refresh=_refresh(experiment, table))]
+        tables[table.name] = sources
+    return Inputs(tables)
+
+
+def _refresh(experiment: Experiment, table: TablePlan) -> Refresh | None:
+    timeline = experiment.analysis.timeline
+    if isinstance(table.lookback, str) or not timeline.is_dated:
+        return None
+    try:
+        held = experiment.pipeline.inputs.tables[table.name][0].snapshot()
+    except StoreError:  # The copy is damaged, and reading everything will mend it.
+        return None
+    if not isinstance(held, Fetched) or held.extent.time != table.time:
+        return None
+    last_day = min(_last_day(experiment), experiment.record.checked_at.date())
+    return Refresh(held=held, last_day=last_day, lookback=table.lookback)
+
+
+def _last_day(experiment: Experiment) -> date:
+    timeline = experiment.analysis.timeline
+    return timeline.start(timeline.count + 1).date()
+
+
+def fetched_in_words(inputs: Inputs) -> str:
+    """Such as ", fetching 1,200 rows"; empty if no database was asked."""
+    fetched = [each for own in inputs.tables.values() for each in own if isinstance(each, Fetched)]
+    rows = sum(each.rows_fetched for each in fetched)
+    return f", fetching {counted(rows, 'row')}" if fetched else ""
+
 
 MISSING = "missing"
 HOURLY = 3600
@@ -41,7 +170,7 @@ def take_with_plan(
     plan: Plan, paths: Sequence[str], assignments: str | None, *, follow: bool, every: int | None
 ) -> tuple[Plan, Inputs, Follow | None]:
     """Take a still copy of a log or of the plan's tables. `every` is a schedule, in seconds."""
-    plan, inputs = gathered(plan, list(paths), assignments)
+    plan, inputs = resolve_inputs(plan, list(paths), assignments)
     if every and not has_sources(plan):
         raise refusal("schedule_without_tables")
     if plan.is_of_a_log:

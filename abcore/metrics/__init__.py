@@ -1,1 +1,1 @@
-"""From users' events to each metric's sums and estimate. There is one file for each kind."""
+"""From users' events to each metric's sufficient statistics, for every kind of metric."""

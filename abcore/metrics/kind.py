@@ -4,18 +4,17 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from abcore.base.progress import Progress
-from abcore.messages import Note, Sentence, refusal
-from abcore.metrics.breakdowns import Breakdown
+from abcore.config.metric import Metric, Quantity
+from abcore.config.notation import NO_LIMITS, Limits
+from abcore.core.messages import Note, Sentence, refusal
+from abcore.core.work import Progress
+from abcore.metrics.attributes import Breakdown
+from abcore.metrics.events import EventLog
 from abcore.metrics.scope import Scope
-from abcore.plans.caps import NO_LIMITS, Limits
-from abcore.plans.metric import Metric
-from abcore.plans.quantity import Quantity
-from abcore.sums.contrast import Contrast
-from abcore.sums.looks import Looks
-from abcore.sums.moments import VALUE
-from abcore.sums.shard import Extremes
-from abcore.users.events import EventLog
+from abcore.stats.contrast import Contrast
+from abcore.stats.moments import VALUE
+from abcore.stats.products import Extremes
+from abcore.stats.sufficient import Statistics
 
 TRIGGER = "trigger"
 _OF_OTHER_KINDS = Sentence(
@@ -24,10 +23,10 @@ _OF_OTHER_KINDS = Sentence(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measurement:
+class MetricAggregate:
     """What a log came to for one metric."""
 
-    looks: Looks
+    statistics: Statistics
     cap: Limits = NO_LIMITS
     """The numbers that the metric's cap came to."""
     extremes: tuple[Extremes, ...] = ()
@@ -107,21 +106,23 @@ class MetricKind(ABC):
         """
 
     @abstractmethod
-    def measure(
+    def aggregate(
         self,
         log: EventLog,
         metric: Metric,
         scope: Scope,
         breakdowns: tuple[Breakdown, ...],
         progress: Progress,
-    ) -> Measurement:
+    ) -> MetricAggregate:
         """Go through the log's shards, and keep what `contrast` needs."""
 
     @abstractmethod
-    def contrast(self, looks: Looks, control: int, arm: int, *, adjust: bool = True) -> Contrast:
+    def contrast(
+        self, statistics: Statistics, control: int, arm: int, *, adjust: bool = True
+    ) -> Contrast:
         """The estimate and its variance at each look. `adjust` applies any covariate."""
 
-    def contrasts(self, looks: Looks, control: int) -> dict[int, Contrast]:
+    def contrasts(self, statistics: Statistics, control: int) -> dict[int, Contrast]:
         """Compare every arm but the control with the control."""
-        arms = (arm for arm in range(looks.arms) if arm != control)
-        return {arm: self.contrast(looks, control, arm) for arm in arms}
+        arms = (arm for arm in range(statistics.arms) if arm != control)
+        return {arm: self.contrast(statistics, control, arm) for arm in arms}

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abcore.base.arrays import Bools, Floats, Ints
-from abcore.rows.shards import Shards
-from abcore.sums.items import Items
-from abcore.sums.kernel import total_by_slot
+from abcore.core.arrays import Bools, Floats, Ints
+from abcore.core.shards import Shards
+from abcore.stats.kernel import total_by_slot
+from abcore.stats.quantiles import Items
 
 _MOST_EDGES = 2000
 _MOST_CELLS = 2_000_000

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abcore.analysis.scoring import Scored
-from abcore.base.arrays import Floats, Ints, first_true
-from abcore.inference.rules import Ruling, rulings
+from abcore.analysis.metric_results import MetricResult
+from abcore.core.arrays import Floats, Ints, first_true
+from abcore.stats.stopping import Ruling, rulings
 
 UNDECIDED = -1
 
@@ -55,18 +55,18 @@ class Endings:
         return np.searchsorted(decided, times, side="right") / len(self.time)
 
 
-def endings_of(primary: Scored, guardrails: Sequence[Scored] = ()) -> Endings:
+def endings_of(primary: MetricResult, guardrails: Sequence[MetricResult] = ()) -> Endings:
     """Each run's first ruling, against arm 0. Regret is left for a caller who knows the truth."""
     safety = [each.standing for each in guardrails]
-    ruled = rulings(primary.standing, safety, primary.scorer.earliest)
+    ruled = rulings(primary.standing, safety, primary.evaluator.earliest)
     at = first_true(ruled.ruling != Ruling.CONTINUE)
     runs = np.arange(len(at))
     ruling, best = ruled.ruling[runs, at], ruled.best[runs, at]
     winner = np.select(
         [ruling == Ruling.SHIP, ruling == Ruling.KEEP_CONTROL], [best + 1, 0], UNDECIDED
     )
-    time = np.where(at < 0, primary.looks.count, at + 1)
-    gives_up = primary.gives_up_at(primary.looks.count)
+    time = np.where(at < 0, primary.statistics.count, at + 1)
+    gives_up = primary.gives_up_at(primary.statistics.count)
     is_given_up = (gives_up > 0) & (gives_up < time)
     time, winner = np.where(is_given_up, gives_up, time), np.where(is_given_up, UNDECIDED, winner)
     return Endings(time=time, winner=winner, regret=np.zeros(len(at)))

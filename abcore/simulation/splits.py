@@ -1,23 +1,145 @@
-"""A fixed split, many runs at a time, judged by the code that judges real logs."""
+"""A fixed split's simulated runs, summed and then evaluated as real logs are."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.random import Generator
 
-from abcore.analysis.scoring import Scored, Scorer
-from abcore.base.figures import level
-from abcore.base.timeline import Timeline
-from abcore.inference.method import Method, Population
-from abcore.messages import refusal
-from abcore.methods.table import METHODS
-from abcore.plans.choices import DEFAULT_METHOD
-from abcore.plans.limits import MAX_LOOKS
-from abcore.plans.plan import Plan, ResolvedPlan
-from abcore.plans.spec import Strategy
+from abcore.analysis.metric_results import Evaluator, MetricResult
+from abcore.config.choices import DEFAULT_METHOD
+from abcore.config.plan import Plan, ResolvedPlan
+from abcore.config.spec import Strategy
+from abcore.core.arrays import Floats
+from abcore.core.formatting import level
+from abcore.core.limits import MAX_LOOKS
+from abcore.core.messages import refusal
+from abcore.core.timeline import Timeline
 from abcore.simulation.outcomes import Cost, Endings, endings_of
 from abcore.simulation.worlds import Sampler
-from abcore.sums.looks import Looks
+from abcore.stats.kernel import sum_panel, sum_sparse, sum_steps
+from abcore.stats.method import Method, Population
+from abcore.stats.moments import VALUE, Moments, StepFunctions
+from abcore.stats.products import MOST_LOOKS, Ages, Products, reach, sum_products, within_squares
+from abcore.stats.registry import METHODS
+from abcore.stats.sufficient import Statistics, Strata
+
+_TYPICAL_VALUES = 400_000
+_TYPICAL_CELLS = 1_000_000
+
+
+def simulate_looks(
+    sampler: Sampler, rng: Generator, runs: int, *, with_within: bool, by_entry: bool
+) -> Statistics:
+    """`by_entry` keeps each entry period's sums apart too."""
+    arms = range(len(sampler.arms))
+    strata = within = None
+    if by_entry or sampler.is_observed_once or sampler.sums_periods:
+        drawn = [_Drawn(sampler, rng, arm, runs, by_entry=by_entry) for arm in arms]
+        cohorts = Moments.stack([each.moments for each in drawn])
+        moments = cohorts.pooled(1)
+        strata = Strata(moments=cohorts) if by_entry else None
+        if with_within and not sampler.is_observed_once:
+            within = np.stack([each.within() for each in drawn])
+    else:
+        panels = [_panel(sampler, rng, arm, runs, with_within) for arm in arms]
+        moments = Moments.stack([sums for sums, _ in panels])
+        within = np.stack([squares for _, squares in panels])
+    users = moments.users
+    return Statistics(
+        moments=moments,
+        entered=users,
+        returning=np.zeros_like(users) if sampler.is_observed_once else users.cumsum(-1) - users,
+        within=within,
+        strata=strata,
+    )
+
+
+def _panel(
+    sampler: Sampler, rng: Generator, arm: int, runs: int, with_within: bool
+) -> tuple[Moments, Floats]:
+    periods, entry = sampler.periods(rng, arm, runs), sampler.entries(arm)
+    looks = sampler.world.periods
+    return sum_panel(periods, entry, runs=runs, looks=looks, with_within=with_within)
+
+
+def typical_looks(sampler: Sampler, rng: Generator, *, by_entry: bool) -> Statistics:
+    """A few runs with their products. Correlations do not depend on the number of users, so a
+    large world is drawn smaller."""
+    world = replace(sampler.world, periods=min(sampler.world.periods, MOST_LOOKS))
+    shrinking = min(_TYPICAL_VALUES / Sampler(world).values_in_a_run, 1)
+    sampler = Sampler(replace(world, users=max(int(world.users * shrinking), 1)))
+    arms = len(sampler.arms)
+    cells = arms * world.periods ** (3 if by_entry else 2)
+    runs = max(int(min(_TYPICAL_VALUES / sampler.values_in_a_run, _TYPICAL_CELLS / cells)), 1)
+    drawn = [_Drawn(sampler, rng, arm, runs, by_entry=by_entry) for arm in range(arms)]
+    cohorts = Moments.stack([each.moments for each in drawn])
+    strata = None
+    if by_entry:
+        looks = reach(world.periods, arms=arms, values=1, by_stratum=True)
+        by_stratum = Products.stack([each.products_by_entry(looks) for each in drawn], 0)
+        strata = Strata(moments=cohorts, products=by_stratum)
+    looks = reach(world.periods, arms=arms, values=1)
+    moments = cohorts.pooled(1)
+    products = Products.stack([each.products(looks) for each in drawn], 0)
+    return Statistics(moments=moments, entered=moments.users, products=products, strata=strata)
+
+
+class _Drawn:
+    """One arm's users in several runs, through the kernel. Sums are by entry period and run."""
+
+    def __init__(
+        self, sampler: Sampler, rng: Generator, arm: int, runs: int, *, by_entry: bool
+    ) -> None:
+        self._runs, self._looks = runs, sampler.world.periods
+        entry = sampler.entries(arm).astype(int)
+        self._entry = np.tile(entry, runs)
+        self._run = np.arange(runs).repeat(len(entry))
+        self._values = _values(sampler, rng, arm, runs)
+        self._steps = self._values.accumulated()
+        is_mean = not (sampler.is_observed_once or sampler.sums_periods)
+        self._ages = Ages(self._entry, self._looks) if is_mean else None
+
+        are_apart = by_entry or not (sampler.is_observed_once or sampler.is_fixed_cohort)
+        cohorts = self._looks if are_apart else 1
+        self._cell = self._entry * runs + self._run if are_apart else self._run
+        self._age = np.maximum(np.arange(1.0, self._looks + 1) - np.arange(cohorts)[:, None], 1)
+        totals = sum_steps(self._steps, self._cell, cohorts * runs, self._looks)
+        self._totals = self.moments = totals.grouped(cohorts, runs)
+        if is_mean:
+            self.moments = self._totals.scaled(VALUE, 1 / self._age[:, None])
+
+    def within(self) -> Floats:
+        slot = self._run[self._values.user] * self._looks + self._values.look
+        by_period = sum_sparse(self._values.values[VALUE], slot, self._totals.users.sum(0))
+        by_run = self._totals.mapped(lambda array: array.swapaxes(0, 1))
+        return within_squares(by_run, by_period, self._age)
+
+    def products(self, looks: int) -> Products:
+        return sum_products(self._steps, self._run, self.moments.pooled(0), looks, self._ages)
+
+    def products_by_entry(self, looks: int) -> Products:
+        early = self.moments[:looks].mapped(lambda array: array.reshape(-1, *array.shape[2:]))
+        products = sum_products(self._steps, self._cell, early, looks, self._ages)
+        return products.grouped(looks, self._runs)
+
+
+def _values(sampler: Sampler, rng: Generator, arm: int, runs: int) -> StepFunctions:
+    """Draw each period's own values. Users are numbered through one run, and then the next."""
+    entry = sampler.entries(arm).astype(int)
+    by_period = sampler.periods(rng, arm, runs)
+    if sampler.is_observed_once:
+        values = np.hstack(list(by_period)).ravel()
+        return StepFunctions(
+            user=np.arange(len(values)), look=np.tile(entry, runs), values={VALUE: values}
+        )
+    table = np.zeros((runs, len(entry), sampler.world.periods))
+    for period, own in enumerate(by_period):
+        table[:, : own.shape[1], period] = own
+    is_in = np.arange(sampler.world.periods) >= np.tile(entry, runs)[:, None]
+    user, look = np.nonzero(is_in)
+    return StepFunctions(user=user, look=look, values={VALUE: table.reshape(is_in.shape)[is_in]})
+
 
 _MAX_USERS = 5_000_000
 _MAX_PERIODS_APART = 400
@@ -54,7 +176,7 @@ class Split:
     @property
     def _stratify(self) -> str | None:
         """A method that needs steady shares is run all the same, to show what it then does."""
-        if self._is_ramped and not self.method.allows_changed_shares:
+        if self._is_ramped and not self.method.allows_ramps:
             return self.strategy.stratify if self.strategy.stratify == "entry" else "none"
         if self.strategy.stratify in (None, "auto") and self._is_large and not self._is_ramped:
             return "none"
@@ -75,7 +197,7 @@ class Split:
         Every period is split exactly, so the estimate is then the plain one, with the same spread.
         """
         sampler, asked = self.sampler, self._stratify
-        if asked == "none" or not self.method.allows_changed_shares:
+        if asked == "none" or not self.method.allows_ramps:
             return False
         are_alike = sampler.is_fixed_cohort or (
             sampler.is_observed_once and not sampler.world.weekday
@@ -125,9 +247,9 @@ class Split:
         return Plan.parse(settings)
 
     @cached_property
-    def scorer(self) -> Scorer:
+    def evaluator(self) -> Evaluator:
         arms = len(self.sampler.arms)
-        return Scorer.of(self.plan.primary, ResolvedPlan.of(self.plan), self._timeline, arms)
+        return Evaluator.of(self.plan.primary, ResolvedPlan.of(self.plan), self._timeline, arms)
 
     def check(self) -> None:
         sampler, method, periods = self.sampler, self.method, self.sampler.world.periods
@@ -138,7 +260,7 @@ class Split:
         users = sampler.users_by_look[:, -1]
         if not users.all() or users.sum() > _MAX_USERS:
             raise refusal("bad_strategy.users", limit=_MAX_USERS)
-        if self.strategy.stratify == "entry" and not method.allows_changed_shares:
+        if self.strategy.stratify == "entry" and not method.allows_ramps:
             raise refusal("strata_need_joint", method=method.name)
         if self._is_large and self.keeps_periods_apart:
             raise refusal(
@@ -148,28 +270,28 @@ class Split:
             raise refusal("bad_strategy.needs_cohort", method=method.name)
         if method.needs_period_means and sampler.is_observed_once:
             raise refusal("bad_strategy.needs_staying", method=method.name)
-        if method.only_at_horizon and self.scorer.settings.horizon > periods:
+        if method.only_at_horizon and self.evaluator.settings.horizon > periods:
             raise refusal("bad_strategy.late_horizon", method=method.name)
         population = Population(
             is_fixed_cohort=sampler.is_fixed_cohort,
             is_panel=not sampler.is_observed_once,
             has_period_means=not (sampler.is_observed_once or sampler.sums_periods),
         )
-        method.require(population, self.scorer.settings)
+        method.require(population, self.evaluator.settings)
 
-    def judge(self, looks: Looks) -> Endings:
-        compared = replace(looks, is_stratified=self.is_stratified)
-        if looks.strata and self.strategy.stratify != "entry":
+    def evaluate(self, statistics: Statistics) -> Endings:
+        compared = replace(statistics, is_stratified=self.is_stratified)
+        if statistics.strata and self.strategy.stratify != "entry":
             changes = [int(each.moment) - 1 for each in self.sampler.world.split_from]
-            may_join = ~np.isin(np.arange(looks.count), changes)
-            compared = replace(compared, strata=replace(looks.strata, may_join=may_join))
-        return self._endings(self.scorer.score(compared, 0))
+            may_join = ~np.isin(np.arange(statistics.count), changes)
+            compared = replace(compared, strata=replace(statistics.strata, may_join=may_join))
+        return self._endings(self.evaluator.evaluate(compared, 0))
 
-    def judge_by_z_tests(self, looks: Looks) -> Endings:
-        return self._endings(self.scorer.score_by_z_tests(looks, 0))
+    def evaluate_by_z_tests(self, statistics: Statistics) -> Endings:
+        return self._endings(self.evaluator.evaluate_by_z_tests(statistics, 0))
 
-    def _endings(self, scored: Scored) -> Endings:
-        endings = endings_of(scored)
+    def _endings(self, evaluated: MetricResult) -> Endings:
+        endings = endings_of(evaluated)
         regret = (self.sampler.costs @ self.sampler.users_by_look)[endings.time - 1]
         if self.sampler.is_fixed_cohort:
             regret = regret * endings.time
@@ -181,7 +303,7 @@ class Split:
         if len(sampler.arms) != 2 or not sampler.gap:
             return None
         users = sampler.users_by_look[:, 0].astype(float)
-        time = self.method.sure_by(sampler.gap, users, self.scorer.settings)
+        time = self.method.sure_by(sampler.gap, users, self.evaluator.settings)
         if time is None:
             return None
         return Cost(float(time), float(time * sampler.gap * users[sampler.means.argmin()]))

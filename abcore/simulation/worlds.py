@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from abcore.base.arrays import Floats, Ints, previous
-from abcore.messages import refusal
-from abcore.plans.spec import World
+from abcore.config.spec import World
+from abcore.core.arrays import Floats, Ints, previous
+from abcore.core.messages import refusal
 
 _USUAL_REVENUE_NOISE = 5
 """The noise of revenue is by default this many times the control's mean."""

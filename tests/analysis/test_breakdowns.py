@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import abcore
-from abcore.analysis.ages import by_age
-from abcore.analysis.segments import segments
+from abcore.analysis.breakdowns import by_age, segments
 from tests.support.logs import shop_log
 from tests.support.results import is_within, looks_of
 from tests.support.simulated import fresh_experiments

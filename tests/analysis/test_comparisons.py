@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore.inference.heterogeneity import by_cochrans_q
-from abcore.inference.settings import Settings
+from abcore.stats.bands import by_cochrans_q
+from abcore.stats.method import Settings
 from tests.support.logs import shop_log
 from tests.support.paired import DAYS, Crowd
 from tests.support.results import is_within, looks_of

@@ -8,16 +8,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from abcore.analysis.scoring import Scorer
-from abcore.base.timeline import DAY, Timeline
-from abcore.plans.plan import Plan
-from abcore.plans.quantity import Quantity
-from abcore.plans.spec import Spec
-from abcore.rows.codes import BLANK
-from abcore.simulation.contestants import contestants
-from abcore.simulation.summed import simulate_looks, typical_looks
-from abcore.users.groups import Groups
-from abcore.users.resolve import EntryRules, resolve
+from abcore.analysis.metric_results import Evaluator
+from abcore.config.metric import Quantity
+from abcore.config.plan import Plan
+from abcore.config.spec import Spec
+from abcore.core.timeline import DAY, Timeline
+from abcore.ingest.rows.membership import Groups
+from abcore.ingest.rows.scan import BLANK
+from abcore.ingest.rows.users import EntryRules, resolve_users
+from abcore.simulation.runner import contestants
+from abcore.simulation.splits import simulate_looks, typical_looks
 from tests.support.designs import Drawn, analysed, draw, names_a_winner
 from tests.support.paired import Crowd
 from tests.support.results import is_within
@@ -49,7 +49,7 @@ def dealt_again(seed, lift=0.0, *, users=20_000, days=7):
 
 def resolved(rows, **rules):
     """The users as reading finds them."""
-    events, _ = resolve(
+    events, _ = resolve_users(
         EntryRules(
             arms=Groups(("A", "B"), np.array([0, 1, BLANK], np.int16)),
             labels={},
@@ -110,12 +110,12 @@ def standings_of_ten(role, effect, *, listed=10, runs=2000):
     metric = {"value": "revenue", "metric": "mean", "role": role, "margin": 0.05}
     metrics = [metric | {"name": str(place)} for place in range(listed)]
     plan = Plan.parse({"horizon": 14, "metric": "mean", "metrics": metrics})
-    scorer = Scorer.of(plan.further[0], plan, Timeline("period", 1, 14), 2)
+    evaluator = Evaluator.of(plan.further[0], plan, Timeline("period", 1, 14), 2)
     rng = np.random.default_rng(0)
     typical = typical_looks(split.sampler, rng, by_entry=False)
     for _ in range(10):
         looks = simulate_looks(split.sampler, rng, runs, with_within=False, by_entry=False)
-        yield scorer.score(replace(looks, typical=typical), 0).standing
+        yield evaluator.evaluate(replace(looks, typical=typical), 0).standing
 
 
 def share_with_any(flags):

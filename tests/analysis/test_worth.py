@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import abcore
-from abcore.planning.shrinking import fitted_lift, planned_effect, share_kept
 from abcore.simulation.outcomes import endings_of
+from abcore.stats.forecasts import fitted_lift, planned_effect, share_kept
 from tests.support.logs import shop_log
 from tests.support.simulated import daily_summaries, judged_runs
 
@@ -20,20 +20,24 @@ def first_comparison(result):
 def test_winners_overstate_the_truth_and_their_expected_lift_does_not():
     truth = 0.08
     scored = judged_runs(truth, runs=3000)
-    endings, band, scorer = endings_of(scored), scored.bands[1], scored.scorer
+    endings, band, evaluator = endings_of(scored), scored.bands[1], scored.evaluator
     kept = {
         look: share_kept(
             planned_effect(
-                band, scorer.method, scorer.settings, look=look, pace=scorer.pace(band, look)
+                band,
+                evaluator.method,
+                evaluator.settings,
+                look=look,
+                pace=evaluator.pace(band, look),
             )
         )
         for look in range(1, 29)
     }
     won = np.flatnonzero(endings.winner == 1)
-    measured = band.estimate[won, endings.time[won] - 1]
-    expected = measured * [kept[look] for look in endings.time[won]]
+    aggregates = band.estimate[won, endings.time[won] - 1]
+    expected = aggregates * [kept[look] for look in endings.time[won]]
     assert 0.77 < len(won) / 3000 < 0.83
-    assert measured.mean() > 1.25 * truth
+    assert aggregates.mean() > 1.25 * truth
     assert expected.mean() == pytest.approx(truth, rel=0.15)
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from abcore import InputError, bounds
-from abcore.bounds import spending
+from abcore.stats import sequential
 
 COHORT = {"n_control": 5000, "n_arm": 5000, "sigma_user": 1}
 UNIT = {"sigma_user": 1, "sigma_noise": 1, "delta": 0.05}
@@ -28,7 +28,7 @@ UNIT = {"sigma_user": 1, "sigma_noise": 1, "delta": 0.05}
         ),
         (lambda: bounds.theorem20_period(0.15, **COHORT, sigma_noise=1, delta=0.05), 11),
         (
-            lambda: spending.next_critical_value(np.array(3.0), np.array(0.95), np.array(0.002)),
+            lambda: sequential.next_critical_value(np.array(3.0), np.array(0.95), np.array(0.002)),
             2.88372291,
         ),
     ],
@@ -169,7 +169,7 @@ def test_theorem18():
 @pytest.mark.parametrize(("before", "budget"), [(2.1, 0.004), (5.2, 3e-7), (3.0, 1e-6)])
 def test_the_critical_value_spends_its_budget(before, budget, r):
     now, s = (
-        float(spending.next_critical_value(np.array(before), np.array(r), np.array(budget))),
+        float(sequential.next_critical_value(np.array(before), np.array(r), np.array(budget))),
         np.sqrt(1 - r * r),
     )
 
@@ -209,4 +209,4 @@ def test_students_values_have_the_normal_ones_tails_at_any_degrees_of_freedom():
     normal = np.append(np.linspace(0.1, 12, 60), np.nan)[:, None]
     degrees = np.append(np.geomspace(1, 1e8, 400), [0, np.nan, np.inf])
     right = -special.stdtrit(degrees, special.ndtr(-normal))
-    np.testing.assert_allclose(spending.as_students(normal, degrees), right, rtol=1e-11)
+    np.testing.assert_allclose(sequential.as_students(normal, degrees), right, rtol=1e-11)

@@ -23,7 +23,7 @@ def test_a_saved_experiment_shows_what_analyze_does_without_its_file(cli, home, 
     expected = json.loads(cli("analyze", path, *flags)[1])
     assert cli("save", "Shop", path, "--hypothesis", "More revenue", *flags)[0] == 0
     path.unlink()
-    monkeypatch.setattr("abcore.sources.workspace.duckdb", None)
+    monkeypatch.setattr("abcore.ingest.sources.workspace.duckdb", None)
     found = shown("SHOP")
     assert {key: found[key] for key in expected if key not in ("plan", "guessed")} == {
         k: v for k, v in expected.items() if k not in ("plan", "guessed")

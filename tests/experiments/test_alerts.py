@@ -133,7 +133,7 @@ def test_retry_after_is_honoured(cli, home, hook, monkeypatch, as_date):
     hook.status = 200
     assert "10 more minutes" in cli(*hook.watch)[2]
     assert hook.posts == []
-    monkeypatch.setattr("abcore.store.outbox.time.time", lambda: now + 700)
+    monkeypatch.setattr("abcore.experiments.alerts.time.time", lambda: now + 700)
     assert cli(*hook.watch)[0] == 0
     assert len(hook.posts) == 1
 

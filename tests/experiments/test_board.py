@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import abcore
+from abcore.app import board
 from abcore.experiments import saved
-from abcore.experiments.board import load_board
-from abcore.store.repository import Store
-from abcore.views import board
+from abcore.experiments.saved import load_board
+from abcore.experiments.store.repository import Store
 from tests.support.logs import SHOP, written
 from tests.support.simulated import daily_summaries
 
@@ -116,7 +116,7 @@ def test_only_what_changed_is_judged_again(team, cli, monkeypatch):
     assert loaded == ["Going"]
     assert second.current == [card for card in first.cards if card.record.name != "Going"]
     cli("delete", "Going", "--yes")
-    assert len(list(Store().judged.folder.iterdir())) == 4
+    assert len(list(Store().cards.folder.iterdir())) == 4
 
 
 def test_a_typical_lift_is_offered_from_the_twentieth_finished_experiment(cli):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore.store.repository import Store
+from abcore.experiments.store.repository import Store
 from tests.support.logs import shop_log, written
 from tests.support.results import left_out, same_looks
 

@@ -55,7 +55,9 @@ def test_any_series_of_changes_in_a_database_equals_one_read(cli, shown, changes
 @settings(max_examples=12)
 @given(changes=CHANGES)
 def test_any_series_of_changes_in_a_followed_file_equals_one_read(cli, shown, monkeypatch, changes):
-    monkeypatch.setattr("abcore.rows.projection.FEWEST_ROWS", 0)  # Its parsed rows are then kept.
+    monkeypatch.setattr(
+        "abcore.ingest.rows.projection.FEWEST_ROWS", 0
+    )  # Its parsed rows are then kept.
     with tempfile.TemporaryDirectory() as folder:
         name, log = Path(folder).name, LOG
         path = written(log, Path(folder) / "log.csv")

@@ -7,12 +7,12 @@ import pytest
 import tomli_w
 
 import abcore
+from abcore.config.documents import plan_settings
+from abcore.config.tables import ASSIGNMENTS, EVENTS
 from abcore.experiments.draft import Draft
 from abcore.experiments.draft_tables import EXAMPLE, DraftTables
-from abcore.plans.documents import plan_settings
-from abcore.plans.tables import ASSIGNMENTS, EVENTS
-from abcore.sources.files.listing import File
-from abcore.store.drafts import Drafts
+from abcore.experiments.store.drafts import Drafts
+from abcore.ingest.sources.files import File
 from tests.support.company import as_sqlite, company, scorecard
 from tests.support.logs import written
 from tests.support.pages import press, problems, run, visit
@@ -91,9 +91,9 @@ def test_a_shared_visitor_can_pick_a_table_but_send_no_sql_and_no_path(home, mon
 )
 def test_a_shared_page_has_no_field_for_sql_and_refuses_it_in_a_plan(monkeypatch, plan):
     app = press(visit("new_analysis"), "Several tables")
-    monkeypatch.setattr("abcore.ui.access.is_shared", lambda: True)
-    monkeypatch.setattr("abcore.ui.access.require_login", lambda: None)
-    monkeypatch.setattr("abcore.ui.access.may_edit", lambda: True)
+    monkeypatch.setattr("abcore.app.ui.access.is_shared", lambda: True)
+    monkeypatch.setattr("abcore.app.ui.access.require_login", lambda: None)
+    monkeypatch.setattr("abcore.app.ui.access.may_edit", lambda: True)
     app = visit("new_analysis", app)
     assert not app.toggle
     content = tomli_w.dumps(plan).encode()

@@ -10,7 +10,7 @@ import pytest
 import tomli_w
 
 from abcore.experiments import saved
-from abcore.store.repository import Store
+from abcore.experiments.store.repository import Store
 from tests.support.company import as_sqlite, company, scorecard
 from tests.support.logs import shop_log, written
 from tests.support.simulated import daily_summaries
@@ -125,8 +125,8 @@ def test_an_export_is_of_the_current_format(cli, home):
     cli("save", "Shop", written(OURS, home / "log.csv"))
     passed_on(cli, home)
     with closing(sqlite3.connect(home / "shop.abcore")) as connection:
-        ((measured,),) = connection.execute("SELECT measured FROM experiments")
-    assert json.loads(measured)["format"] == 3
+        ((aggregates,),) = connection.execute("SELECT measured FROM experiments")
+    assert json.loads(aggregates)["format"] == 3
 
 
 def test_an_import_refuses_a_plan_that_wants_rows_which_it_lacks(cli, home):

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 import abcore
-from abcore.base import timeline
+from abcore.core import timeline
+from abcore.core.messages import refusal
 from abcore.experiments import following, saved
-from abcore.messages import refusal
-from abcore.store.repository import Store
+from abcore.experiments.store.repository import Store
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
 from tests.support.results import same_looks
 

@@ -6,7 +6,7 @@ import tomli_w
 
 import abcore
 from abcore.experiments import saved
-from abcore.store.repository import Store
+from abcore.experiments.store.repository import Store
 from tests.support.logs import journeys, written
 from tests.support.results import looks_of
 

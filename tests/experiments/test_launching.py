@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 import abcore
-from abcore.base import timeline
+from abcore.core import timeline
 from tests.support.logs import SHOP, shop_log, written
 from tests.support.results import message
 

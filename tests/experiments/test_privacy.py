@@ -8,7 +8,7 @@ import pytest
 import tomli_w
 
 from abcore.experiments import saved
-from abcore.store.repository import Store
+from abcore.experiments.store.repository import Store
 from tests.support.company import as_sqlite, company, scorecard
 from tests.support.logs import shop_log, written
 from tests.support.pages import tabs_of, visit, words
@@ -36,9 +36,9 @@ def forwarded(cli, home):
 
 def seen_in_monitor(monkeypatch, *, as_viewer):
     if as_viewer:
-        monkeypatch.setattr("abcore.ui.access.may_edit", lambda: False)
+        monkeypatch.setattr("abcore.app.ui.access.may_edit", lambda: False)
     app = visit("monitor", experiment="Shop")
-    token = app.session_state["session"].kept["last opened"].subject.token
+    token = app.session_state["session"].kept["last opened"].opened.token
     seen = []
     for _, tab in tabs_of(app, f"details:{token}"):
         seen += [

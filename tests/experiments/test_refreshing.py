@@ -14,11 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import abcore
-from abcore.base import timeline
-from abcore.sources import parsed
-from abcore.sources.databases.source import DatabaseSource
-from abcore.sources.part import Part
-from abcore.store.repository import Store
+from abcore.core import timeline
+from abcore.experiments.store.repository import Store
+from abcore.ingest.sources import parsed
+from abcore.ingest.sources.fetching import DatabaseSource
+from abcore.ingest.sources.part import Part
 from tests.support.company import METRICS, START, as_sqlite, company, scorecard, until
 from tests.support.logs import shop_log, written
 from tests.support.results import same_looks
@@ -58,10 +58,10 @@ def assert_first_read(found, result):
 def rows_parsed(monkeypatch):
     """How many rows each scan of a text file has parsed."""
     counts, batches = [], Part.batches
-    monkeypatch.setattr("abcore.rows.projection.FEWEST_ROWS", 0)
+    monkeypatch.setattr("abcore.ingest.rows.projection.FEWEST_ROWS", 0)
 
     def counted(part, select, relation=""):
-        counts.extend([part.rows] if " AS print" in select else [])
+        counts.extend([part.rows] if " AS row_hash" in select else [])
         return batches(part, select, relation)
 
     monkeypatch.setattr(Part, "batches", counted)

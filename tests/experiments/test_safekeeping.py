@@ -95,10 +95,9 @@ def test_good_data_repair_a_damaged_copy(cli, home, good):
 
 def test_a_failed_write_leaves_the_earlier_report(home):
     (report := home / "report.html").write_text("earlier")
-    limited = (
-        "import resource, sys, abcore.cli; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6,) * 2)"
-    )
-    command = [sys.executable, "-c", f"{limited}; sys.exit(abcore.cli.main())"]
+    limited = "import resource, sys, abcore.app.cli"
+    limited += "; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6,) * 2)"
+    command = [sys.executable, "-c", f"{limited}; sys.exit(abcore.app.cli.main())"]
     done = subprocess.run([*command, "analyze", SHOP, "--report", report], capture_output=True)
     assert b"Cannot write" in done.stderr
     assert report.read_text() == "earlier"
@@ -107,7 +106,7 @@ def test_a_failed_write_leaves_the_earlier_report(home):
 
 def test_a_summary_comes_with_its_report_which_says_when_it_was_made(cli, home, monkeypatch):
     cli("save", "Shop", SHOP)
-    monkeypatch.setattr("abcore.base.timeline.now", lambda: datetime(2031, 1, 2, tzinfo=UTC))
+    monkeypatch.setattr("abcore.core.timeline.now", lambda: datetime(2031, 1, 2, tzinfo=UTC))
     assert cli("show", "Shop", "--summary", "--report", home / "report.html")[0] == 0
     assert "made by abcore on 2031-01-02" in (home / "report.html").read_text()
 
@@ -115,7 +114,7 @@ def test_a_summary_comes_with_its_report_which_says_when_it_was_made(cli, home, 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_no_copy_of_the_data_outlives_the_process(home, ending):
     code = (
-        "import sys; from abcore.sources.inputs import Inputs; "
+        "import sys; from abcore.ingest.sources.inputs import Inputs; "
         "held = Inputs.of_log(sys.argv[1]).snapshot(); print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import abcore
-from abcore.plans.plan import Plan
+from abcore.config.plan import Plan
 from tests.support.logs import journeys
 from tests.support.results import analysis_of, codes, looks_of, message
 
@@ -199,7 +199,7 @@ def test_the_check_replays_a_triggered_funnel_and_refuses_a_quantile_by_name():
 def test_the_pace_of_a_metric_that_waits_is_counted_from_its_first_users():
     log = journeys(users=4000, days=10)
     primary = analysis_of(log, metric="retention", delay=2, window=3, stratify="none").primary
-    pace = primary.scorer.pace(primary.bands[1], 10)
+    pace = primary.evaluator.pace(primary.bands[1], 10)
     assert (pace.start, pace.power) == (4, pytest.approx(1, abs=0.15))
 
 

@@ -6,11 +6,10 @@ from hypothesis import strategies as st
 from scipy.stats import binom, norm
 
 import abcore
+from abcore.core.shards import LocalShards
+from abcore.ingest.rows import local
 from abcore.metrics import ordering
-from abcore.rows import local
-from abcore.rows.shards import LocalShards
-from abcore.sums.below import sum_below
-from abcore.sums.items import Items
+from abcore.stats.quantiles import Items, sum_below
 from tests.support.logs import one_row_each, shop_log
 from tests.support.results import assert_same_looks, looks_of, message
 

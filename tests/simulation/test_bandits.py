@@ -5,11 +5,10 @@ import pytest
 
 import abcore
 from abcore import InputError
-from abcore.plans.spec import Spec
+from abcore.config.spec import Spec
 from abcore.simulation import runner
-from abcore.simulation.contestants import contestants
-from abcore.simulation.races import run_bandit
-from abcore.simulation.single import bandit_run
+from abcore.simulation.bandits import bandit_run, run_bandit
+from abcore.simulation.runner import contestants
 from tests.support.results import is_within
 from tests.support.simulated import strategies
 

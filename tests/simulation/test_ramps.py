@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import abcore
-from abcore.plans.spec import Spec
-from abcore.simulation.contestants import contestants
+from abcore.config.spec import Spec
 from abcore.simulation.examples import PRESETS
 from abcore.simulation.outcomes import UNDECIDED
-from abcore.simulation.summed import typical_looks
+from abcore.simulation.runner import contestants
+from abcore.simulation.splits import typical_looks
 from tests.support.logs import simulated_log
 from tests.support.results import is_within
 
@@ -66,10 +66,10 @@ def test_sharing_critical_values_between_runs_changes_no_rate(ramp, monkeypatch)
     (split,) = contestants(Spec.read({"runs": 1, "world": world | ramp}))
     draw = partial(typical_looks, split.sampler, np.random.default_rng(0), by_entry=bool(ramp))
     shared = draw()
-    monkeypatch.setattr("abcore.simulation.summed._TYPICAL_CELLS", 1)  # One run at a time.
+    monkeypatch.setattr("abcore.simulation.splits._TYPICAL_CELLS", 1)  # One run at a time.
 
     def wins(run, typical):
-        return split.judge(replace(run, typical=typical)).winner[0] != UNDECIDED
+        return split.evaluate(replace(run, typical=typical)).winner[0] != UNDECIDED
 
     runs = [draw() for _ in range(200)]
     alone = np.array([wins(run, run) for run in runs])

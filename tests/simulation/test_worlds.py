@@ -9,9 +9,9 @@ import pytest
 import tomli_w
 
 import abcore
-from abcore.plans.spec import Spec
-from abcore.simulation.contestants import contestants
+from abcore.config.spec import Spec
 from abcore.simulation.examples import PRESETS
+from abcore.simulation.runner import contestants
 from tests.support.logs import simulated_log
 
 

@@ -6,18 +6,18 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from abcore.analysis.judged import judge
-from abcore.analysis.measure import measure
-from abcore.base import timeline
-from abcore.base.timeline import DAY, HOUR, SECOND
-from abcore.health.checks import CHECKS
-from abcore.metrics.kinds import quantities_of
-from abcore.pipeline import Pipeline
-from abcore.plans.plan import Plan
-from abcore.rows.shards import LocalShards
-from abcore.shares.arrivals import Entries
-from abcore.sources.inputs import Inputs
-from abcore.users.events import Events
+from abcore.analysis.aggregating import aggregate
+from abcore.analysis.diagnostics.registry import CHECKS
+from abcore.analysis.evaluation import evaluate
+from abcore.analysis.pipeline import Pipeline
+from abcore.config.plan import Plan
+from abcore.core import timeline
+from abcore.core.shards import LocalShards
+from abcore.core.timeline import DAY, HOUR, SECOND
+from abcore.ingest.sources.inputs import Inputs
+from abcore.metrics.events import Events
+from abcore.metrics.registry import quantities_of
+from abcore.stats.traffic import Entries
 
 START = pd.Timestamp("2026-03-02")
 STEADY = {0: (1, 1)}
@@ -128,10 +128,10 @@ def analysed(drawn, **settings):
     log = replace(
         reading.data,
         shards=LocalShards([lambda: events]),
-        entries=Entries.of(events.entry[units], events.arm[units], arms=drawn.arms, unit="day"),
+        entries=Entries.of(events.entry[units], events.arm[units], arms=drawn.arms, grain="day"),
         is_clustered=cluster is not None,
     )
-    return judge(measure(replace(reading, data=log, plan=plan)), timeline.now(), CHECKS)
+    return evaluate(aggregate(replace(reading, data=log, plan=plan)), timeline.now(), CHECKS)
 
 
 def names_a_winner(analysis):

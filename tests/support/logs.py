@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from abcore.plans.spec import Spec
-from abcore.simulation.contestants import contestants
-from abcore.simulation.logs import SimulatedLog
+from abcore.config.spec import Spec
+from abcore.simulation.examples import SimulatedLog
+from abcore.simulation.runner import contestants
 
 ROOT = Path(__file__).parent.parent.parent
 SHOP = ROOT / "tests" / "data" / "shop.csv"

@@ -44,8 +44,8 @@ def problems(app):
 
 
 def subject_of(app):
-    subject = app.session_state["session"].kept["last opened"].subject
-    return subject if subject.saved else replace(subject, ready=subject.draft.experiment())
+    opened = app.session_state["session"].kept["last opened"].opened
+    return opened if opened.saved else replace(opened, ready=opened.draft.experiment())
 
 
 def widget(app, kind, label):

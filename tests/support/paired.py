@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from abcore.analysis.fitting import with_kinds
-from abcore.analysis.scoring import Scorer
-from abcore.base.progress import no_progress
-from abcore.base.timeline import DAY, Timeline
-from abcore.inference.bands import Band
-from abcore.metrics.kinds import inputs_of
+from abcore.analysis.aggregating import with_kinds
+from abcore.analysis.metric_results import Evaluator
+from abcore.config.plan import Plan
+from abcore.core.shards import LocalShards
+from abcore.core.timeline import DAY, Timeline
+from abcore.core.work import no_progress
+from abcore.metrics.events import EventLog, Events
+from abcore.metrics.registry import inputs_of
 from abcore.metrics.scope import Scope
-from abcore.plans.plan import Plan
-from abcore.rows.shards import LocalShards
-from abcore.shares.arrivals import Entries
-from abcore.users.events import EventLog, Events
+from abcore.stats.bands import Band
+from abcore.stats.traffic import Entries
 
 DAYS = 10
 
@@ -63,12 +63,12 @@ class Crowd:
             entries=replace(Entries.none(arms), starts=self.entry[:1]),  # With times of day.
         )
         plan = with_kinds(plan, log)
-        scorer = Scorer.of(plan.primary, plan, log.timeline, 2)
+        evaluator = Evaluator.of(plan.primary, plan, log.timeline, 2)
         scope = Scope.of(plan.primary, plan, log)
-        looks = scorer.kind.measure(log, plan.primary, scope, (), no_progress).looks
+        looks = evaluator.kind.aggregate(log, plan.primary, scope, (), no_progress).statistics
         for control in range(0, arms, 2):
-            contrast = scorer.kind.contrast(looks, control, control + 1)
-            yield Band(contrast, scorer.method.width(contrast, scorer.settings))
+            contrast = evaluator.kind.contrast(looks, control, control + 1)
+            yield Band(contrast, evaluator.method.width(contrast, evaluator.settings))
 
 
 def winners(bands):

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from abcore.base import timeline
-from abcore.pipeline import Pipeline
-from abcore.plans.plan import Plan
-from abcore.sources.inputs import Inputs
+from abcore.analysis.pipeline import Pipeline
+from abcore.config.plan import Plan
+from abcore.core import timeline
+from abcore.ingest.sources.inputs import Inputs
 
 
 def analysis_of(data, now=None, **plan):

@@ -6,22 +6,22 @@ import numpy as np
 import pandas as pd
 
 import abcore
-from abcore.analysis.judged import judge
-from abcore.analysis.measure import measure
-from abcore.base import timeline
-from abcore.base.timeline import DAY
-from abcore.health.checks import CHECKS
-from abcore.metrics.breakdowns import grouping_by
-from abcore.metrics.kinds import quantities_of
-from abcore.pipeline import Pipeline
-from abcore.plans.plan import Plan
-from abcore.plans.spec import Spec
-from abcore.rows.shards import LocalShards
-from abcore.shares.arrivals import Entries
-from abcore.simulation.contestants import contestants
-from abcore.simulation.summed import simulate_looks, typical_looks
-from abcore.sources.inputs import Inputs
-from abcore.users.events import Events
+from abcore.analysis.aggregating import aggregate
+from abcore.analysis.diagnostics.registry import CHECKS
+from abcore.analysis.evaluation import evaluate
+from abcore.analysis.pipeline import Pipeline
+from abcore.config.plan import Plan
+from abcore.config.spec import Spec
+from abcore.core import timeline
+from abcore.core.shards import LocalShards
+from abcore.core.timeline import DAY
+from abcore.ingest.sources.inputs import Inputs
+from abcore.metrics.attributes import grouping_by
+from abcore.metrics.events import Events
+from abcore.metrics.registry import quantities_of
+from abcore.simulation.runner import contestants
+from abcore.simulation.splits import simulate_looks, typical_looks
+from abcore.stats.traffic import Entries
 from tests.support.logs import shop_log
 
 
@@ -49,9 +49,9 @@ def fresh_experiments(runs, harm=0.0, **plan):
         log = replace(
             reading.data,
             shards=LocalShards([lambda events=events: events]),
-            entries=Entries.of(events.entry, arm, arms=2, unit="day"),
+            entries=Entries.of(events.entry, arm, arms=2, grain="day"),
         )
-        yield judge(measure(replace(reading, data=log)), timeline.now(), CHECKS)
+        yield evaluate(aggregate(replace(reading, data=log)), timeline.now(), CHECKS)
 
 
 def strategies(world, *listed, runs=1000):
@@ -75,4 +75,4 @@ def judged_runs(effect, *, runs, seed=0):
     rng = np.random.default_rng(seed)
     typical = typical_looks(split.sampler, np.random.default_rng(0), by_entry=False)
     looks = simulate_looks(split.sampler, rng, runs, with_within=False, by_entry=False)
-    return split.scorer.score(replace(looks, typical=typical), 0)
+    return split.evaluator.evaluate(replace(looks, typical=typical), 0)

@@ -1,0 +1,145 @@
+"""The table of health checks, with those whose signs are seen while the rows are read."""
+
+from abcore.analysis.diagnostics.plan import (
+    ASSUMPTIONS,
+    GUARDRAIL_BROKEN,
+    PLAN_CHANGED,
+    PROVED_ERROR,
+    UNKNOWN_DIRECTION,
+)
+from abcore.analysis.diagnostics.timing import (
+    EARLY_VERDICT,
+    LAST_PERIOD,
+    NOTHING_TO_SHOW,
+    PAST_HORIZON,
+    SLOW_START,
+)
+from abcore.analysis.diagnostics.traffic import SAMPLE_RATIO, SPLIT_CHANGED
+from abcore.analysis.diagnostics.values import (
+    COVARIATES,
+    OUTLIERS,
+    REPEATS_DECIDE,
+    ZERO_DENOMINATOR,
+)
+from abcore.analysis.evaluation import Analysis, Check, Doubt, HealthCheck
+from abcore.config.plan import ResolvedPlan
+from abcore.config.values import NO_COLUMN
+from abcore.core.messages import Note
+from abcore.ingest.cells import ANY
+from abcore.metrics.registry import kind_of
+
+
+def _cluster_doubt(analysis: Analysis, note: Note) -> Doubt:
+    answers: dict[str, dict[str, object]] = {
+        "Its values were randomised": {"cluster": note.said.facts["column"]},
+        "Users were randomised one by one": {"cluster": NO_COLUMN},
+    }
+    return Doubt("Perhaps not randomised by user", "users were randomised one by one", answers)
+
+
+def _several_arms_doubt(analysis: Analysis, note: Note) -> Doubt:
+    condition, answers = "the users left out are like the rest", {}
+    if note.said.option == "two_arm_users":
+        answers = {"Keep each user in the first arm": {"two_arm_users": "first"}}
+        if not analysis.plan.design.two_arm_users:
+            condition = "the first arm is the one that users really saw"
+    return Doubt("Users were seen in several arms", condition, answers)
+
+
+def _may_lack_users(note: Note, plan: ResolvedPlan) -> bool:
+    """A metric that counts any later row needs no user to have done nothing at first."""
+    counts_returns = plan.primary.delay and not plan.primary.names_outcome
+    return not (plan.design.all_users_listed or counts_returns)
+
+
+def _adds_up_amounts(note: Note, plan: ResolvedPlan) -> bool:
+    """Whether a user bought at all is the same in any currency."""
+    summed = (metric for metric in plan.metrics if not kind_of(metric).is_rate)
+    return any(note.said.facts["value"] in metric.value for metric in summed)
+
+
+OF_ROWS: tuple[HealthCheck, ...] = (
+    Check(
+        "buyers_only",
+        doubt=Doubt(
+            "The log may list buyers only",
+            "the log lists every user",
+            {"The log lists every user": {"all_users_listed": True}},
+        ),
+        doubts_as_warning=True,
+        applies=_may_lack_users,
+    ),
+    Check("blank_values", applies=lambda note, plan: kind_of(plan.primary).blank_is_zero),
+    Check(
+        "hidden_ramp",
+        doubt=Doubt(
+            "The split may have changed",
+            "the split never changed",
+            {"The split never changed": {"stratify": "none"}},
+        ),
+        applies=lambda note, plan: plan.design.stratify != "none",
+    ),
+    Check(
+        "suspected_cluster",
+        doubt=_cluster_doubt,
+        applies=lambda note, plan: not plan.design.cluster,
+    ),
+    Check(
+        "no_cluster",
+        doubt=Doubt(
+            "Some users have no cluster", "the users without a cluster were randomised alone"
+        ),
+    ),
+    Check("multiple_arms", doubt=_several_arms_doubt),
+    Check(
+        "mixed_currencies",
+        doubt=Doubt(
+            "Several currencies are added up",
+            "the amounts are in one currency",
+            {"The amounts are all in one currency": {"currency": ANY}},
+        ),
+        applies=_adds_up_amounts,
+    ),
+    Check(
+        "uneven_trigger",
+        doubt=Doubt("The arms are triggered unevenly", "the arm has no say in who is triggered"),
+    ),
+    Check(
+        "short_table",
+        doubt=Doubt(
+            "A table ends earlier than the rest", "the table that ends early lacks nothing"
+        ),
+        doubts_as_warning=True,
+    ),
+    Check(
+        "unmatched_events",
+        doubt=Doubt("Many ids match no assignment", "the two files write ids alike"),
+        doubts_as_warning=True,
+    ),
+    Check(
+        "stale",
+        doubt=Doubt("Stale: its source cannot be read", "the data that could not be read agree"),
+    ),
+)
+
+
+CHECKS: tuple[HealthCheck, ...] = (
+    SAMPLE_RATIO,
+    SPLIT_CHANGED,
+    UNKNOWN_DIRECTION,
+    REPEATS_DECIDE,
+    PLAN_CHANGED,
+    LAST_PERIOD,
+    PAST_HORIZON,
+    SLOW_START,
+    EARLY_VERDICT,
+    ASSUMPTIONS,
+    OUTLIERS,
+    NOTHING_TO_SHOW,
+    ZERO_DENOMINATOR,
+    COVARIATES,
+    PROVED_ERROR,
+    GUARDRAIL_BROKEN,
+    *OF_ROWS,
+)
+"""Notes of one level are shown in this order."""

@@ -1,0 +1,201 @@
+"""The saved experiments together: groups, rows, a search, and what the finished ones came to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean, median
+from typing import Any
+
+from abcore.config.plan import Plan
+from abcore.core.formatting import ABSENT, counted, level, percent, rounded, spoken_day
+from abcore.experiments.cards import Card, Gain, Group
+from abcore.experiments.record import About
+from abcore.experiments.store.repository import PlannedExperiment
+from abcore.experiments.wording import state_of
+from abcore.report.naming import Row, measured_thing
+from abcore.report.prospects import Figure
+from abcore.stats.forecasts import FEWEST_TO_FIT, fitted_lift
+from abcore.stats.stopping import Outcome
+
+TITLES = {
+    Group.DECISION: "Needs a decision",
+    Group.DATA: "Needs a look at the data",
+    Group.UNLIKELY: "Unlikely to win",
+    Group.RUNNING: "Running",
+    Group.DECIDED: "Decided",
+}
+WAITING = "Waiting for its first data"
+_METRICS_TOLD = 3
+
+
+def matches(about: About, search: str, *more: str) -> bool:
+    """Whether each word of the search is somewhere in what is said of an experiment."""
+    said = " ".join([about.name, about.hypothesis, about.owner, *about.tags, *more]).casefold()
+    return all(word in said for word in search.casefold().split())
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Whatever their case."""
+    return sorted({each.casefold(): each for each in sorted(labels)}.values(), key=str.casefold)
+
+
+def has_labels(about: About, tags: Sequence[str], owner: str | None) -> bool:
+    has_tags = set(map(str.casefold, tags)) <= set(map(str.casefold, about.tags))
+    return has_tags and (owner or about.owner).casefold() == about.owner.casefold()
+
+
+def terminal_row(card: Card) -> Row:
+    return {
+        "Name": card.record.name,
+        "Why": card.reason if len(card.reason) <= 48 else f"{card.reason[:47]}…",
+        "Verdict": card.verdict.headline,
+        "Metric": card.metric,
+        "Arm": card.arm,
+        "Users": f"{card.users:,}",
+        "Lift": card.effect.estimate,
+        "Band": card.effect.band or ABSENT,
+        "Last data": card.last_day,
+        "Warnings": str(card.warnings),
+        "State": state_of(card.record),
+    }
+
+
+def table_row(card: Card) -> dict[str, object]:
+    """Give a card's row with numbers as numbers, so that they sort. Lifts are in per cent."""
+    lifts = {"Lift": card.lift, "Band from": card.lift_low, "Band to": card.lift_high}
+    return {
+        "Name": card.record.name,
+        "Group": "Archived" if card.record.archived else TITLES[card.group],
+        "Why": card.reason + (" (simulated)" if card.is_simulated else ""),
+        "Metric": card.metric,
+        "Arm": card.arm,
+        "Users": card.users,
+        **{name: None if lift is None else 100 * lift for name, lift in lifts.items()},
+        "Last data": card.last_day,
+        **_labels(card.record),
+    }
+
+
+def planned_row(waiting: PlannedExperiment) -> dict[str, object]:
+    return {
+        "Name": waiting.name,
+        "Group": TITLES[Group.RUNNING],
+        "Why": WAITING,
+        **_labels(waiting),
+    }
+
+
+def _labels(about: About) -> dict[str, str]:
+    return {"Owner": about.owner, "Tags": ", ".join(about.tags)}
+
+
+def attention_line(cards: Sequence[Card]) -> str:
+    counts = Counter(card.group for card in cards)
+    said = [
+        f"{counts[group]:,} {'needs' if counts[group] == 1 else 'need'} {what}"
+        for group, what in ((Group.DECISION, "a decision"), (Group.DATA, "a look at the data"))
+        if counts[group]
+    ]
+    if unlikely := counts[Group.UNLIKELY]:
+        said.append(f"{unlikely:,} {'is' if unlikely == 1 else 'are'} unlikely to win")
+    return " · ".join(said) or "Nothing needs attention."
+
+
+def planned_line(settings: Mapping[str, Any]) -> str:
+    return f"Planned for {counted(settings['horizon'], 'day')}"
+
+
+def fixed_sentence(settings: Mapping[str, Any]) -> str:
+    plan = Plan.parse(settings)
+    inference = plan.inference
+    assert inference.fixed
+    what = f" on {measured_thing(plan.primary)}" if settings.keys() & {"value", "event"} else ""
+    return (
+        f"The plan was fixed on {spoken_day(inference.fixed.at)}: to run for "
+        f"{counted(settings['horizon'], 'day')}{what}, with "
+        f"{percent(plan.design.control_share)} of users in the control. A change under "
+        f"{plan.primary.margin} is no matter, and the chance of a false verdict is at most "
+        f"{level(inference.alpha)}."
+    )
+
+
+def typical_lift(cards: Iterable[Card]) -> float | None:
+    """Fitted to the real experiments that finished without a doubt, once there are enough."""
+    sound = [
+        (card.lift, card.lift_error)
+        for card in cards
+        if card.is_finished and not (card.is_simulated or card.verdict.doubts)
+        if card.lift is not None and card.lift_error
+    ]
+    if len(sound) < FEWEST_TO_FIT:
+        return None
+    return float(f"{fitted_lift(*zip(*sound, strict=True)):.2g}")
+
+
+def tally(cards: Iterable[Card]) -> list[Figure]:
+    """Sum up the finished experiments. The list is empty if there are none."""
+    finished = [card for card in cards if card.is_finished]
+    return [_won(finished), _time_taken(finished), _shipped(finished)] if finished else []
+
+
+def tally_line(figures: Sequence[Figure]) -> str:
+    """It holds none of the users' text."""
+    won, days, _ = figures
+    said = f"So far: {won.value} won {won.unit}"
+    return said if days.value == ABSENT else f"{said} · {days.value} days to decide"
+
+
+def _won(finished: Sequence[Card]) -> Figure:
+    winners = [card for card in finished if card.verdict.outcome == Outcome.SHIP]
+    sure = [card for card in winners if card.verdict.still_supported and not card.verdict.doubts]
+    detail = "Finished: a verdict fell, the plan ran out, or the team decided."
+    if unsure := len(winners) - len(sure):
+        detail = f"Not counted: {counted(unsure, 'win')} in doubt or no longer clear."
+    if simulated := sum(card.is_simulated for card in finished):
+        detail += f" Simulated: {simulated}."
+    return Figure(
+        label="Won", value=f"{len(sure):,}", unit=f"of {len(finished):,} finished", detail=detail
+    )
+
+
+def _time_taken(finished: Sequence[Card]) -> Figure:
+    days = [card.days_to_verdict for card in finished if card.days_to_verdict]
+    if not days:
+        return Figure(label="Days to decide", value=ABSENT, detail="None has a dated verdict.")
+    detail = f"The median of {counted(len(days), 'verdict')}."
+    if any(card.days_to_verdict and not card.is_dated for card in finished):
+        detail += " Numbered periods count as days."
+    return Figure(label="Days to decide", value=f"{round(median(days), 1):g}", detail=detail)
+
+
+def _shipped(finished: Sequence[Card]) -> Figure:
+    """Gains are added up only within one metric."""
+    by_metric: dict[tuple[str, str], list[Gain]] = defaultdict(list)
+    for card in finished:
+        if card.gain:
+            by_metric[card.metric, card.gain.unit].append(card.gain)
+    label = "Expected gain of those shipped"
+    if not by_metric:
+        return Figure(label=label, value=ABSENT, detail="No decision names a shipped arm yet.")
+    (metric, unit), gains = max(by_metric.items(), key=lambda each: len(each[1]))
+    said = [_gains_in(name, own_unit, own) for (name, own_unit), own in by_metric.items()]
+    if len(by_metric) > 1:
+        more = len(said) - _METRICS_TOLD
+        told = [*said[:_METRICS_TOLD], *[f"And {counted(more, 'more metric')}."] * (more > 0)]
+        count = sum(map(len, by_metric.values()))
+        return Figure(label=label, value=f"{count:,}", unit="shipped", detail=" ".join(told))
+    detail = f"{len(gains):,} shipped, at {_mean_lift(gains)} in {metric} on average."
+    return Figure(label=label, value=_total(gains), unit=unit, detail=detail)
+
+
+def _gains_in(metric: str, unit: str, gains: Sequence[Gain]) -> str:
+    return f"{metric}: {_total(gains)} {unit or 'on average'}."
+
+
+def _total(gains: Sequence[Gain]) -> str:
+    worths = [each.worth for each in gains if each.worth is not None]
+    return rounded(sum(worths)) if worths else _mean_lift(gains)
+
+
+def _mean_lift(gains: Sequence[Gain]) -> str:
+    lifts = [each.lift for each in gains if each.lift is not None]
+    return percent(fmean(lifts), signed=True) if lifts else ABSENT

@@ -1,0 +1,110 @@
+"""The server process, and the router that leads to each page."""
+
+import gc
+import importlib
+import logging
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import streamlit as st
+from starlette.middleware import Middleware
+from streamlit import net_util
+
+from abcore.app.ui import access, elements, session
+from abcore.app.ui.auth_middleware import AuthMiddleware
+from abcore.experiments.store.drafts import Drafts
+
+MIDDLEWARE = [Middleware(AuthMiddleware)]
+_LARGE_LIBRARIES = ("pandas", "scipy.special")
+
+
+def send_nothing_out() -> None:
+    """Streamlit would ask a public service for this machine's address, on a foreign origin."""
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, lookup, lambda: None)
+
+
+def _spare_the_collector() -> None:
+    """Streamlit searches for garbage after every click, and all visitors wait while it does.
+
+    Most of that search would go through libraries, which never become garbage.
+    """
+    for name in _LARGE_LIBRARIES:
+        importlib.import_module(name)
+    gc.freeze()
+
+
+def _open_browser() -> None:
+    address = st.get_option("server.address")
+    host = "localhost" if address in (None, "0.0.0.0", "::", "::1") else address
+    webbrowser.open(f"http://{host}:{st.get_option('server.port')}")
+
+
+@asynccontextmanager
+async def lifespan(app: Any) -> AsyncIterator[None]:
+    """Streamlit opens a browser for a script, but not for an `st.App`."""
+    Drafts().sweep()
+    _spare_the_collector()
+    if not st.get_option("server.headless"):
+        threading.Timer(0.5, _open_browser).start()
+    yield
+
+
+_LOGO = Path(__file__).with_name("logo.svg")
+
+
+class Page(NamedTuple):
+    file: str
+    title: str
+    address: str
+    """It is public, and never changes."""
+    icon: str
+    edits: bool = False
+
+
+PAGES = (
+    Page(elements.EXPERIMENTS, "Experiments", "experiments", "science"),
+    Page(elements.MONITOR, "Monitor", "monitor", "monitoring"),
+    Page(elements.NEW_ANALYSIS, "New analysis", "new-analysis", "upload", edits=True),
+    Page(elements.CHECK, "Check on my data", "check", "shuffle", edits=True),
+    Page(elements.STATIC, "Static population", "static-population", "groups"),
+    Page(elements.SIMULATE, "Simulate", "simulate", "casino", edits=True),
+    Page(elements.PLAN, "Plan", "plan", "calendar_month"),
+)
+
+
+def route() -> None:
+    session.forget_gone_widgets()
+    st.set_page_config(page_title="abcore", page_icon=str(_LOGO), layout="wide")
+    pages = [
+        st.Page(
+            page.file,
+            title=page.title,
+            url_path=page.address,
+            icon=f":material/{page.icon}:",
+            default=page is PAGES[0],
+            visibility="hidden" if page.edits and not access.may_edit() else "visible",
+        )
+        for page in PAGES
+    ]
+    chosen = st.navigation(pages, position="top")
+    st.logo(str(_LOGO))
+    access.require_login()
+    chosen.run()
+
+
+def on_error(error: Exception) -> bool:
+    """Show that abcore itself failed.
+
+    The traceback goes to the server's log, not to the visitor.
+    """
+    logging.getLogger("abcore").error("A page failed", exc_info=error)
+    st.error(
+        "Something went wrong in abcore itself. Nothing saved was changed. Reload the page; the "
+        "server's log has the details."
+    )
+    return True

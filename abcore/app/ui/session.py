@@ -1,0 +1,97 @@
+"""All that one visitor's session holds. No other module touches Streamlit's session state."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import streamlit as st
+from streamlit.runtime.state import get_session_state
+
+from abcore.core.work import Memo
+
+T = TypeVar("T")
+_MOST_LASTING = 10_000
+_lasting: dict[tuple[str, str], Any] = {}
+_lock = threading.Lock()
+
+
+@dataclass
+class Session:
+    is_admitted: bool = False
+    """Whether the visitor has given the password."""
+    ticket: str | None = None
+    """What the browser trades for a login that lasts."""
+    name: str = field(default_factory=secrets.token_urlsafe)
+    """Stands in for the visitor's cookie, in a browser that takes none."""
+    news: str | None = None
+    """What the last action did, for the next page to say."""
+    memo: Memo = field(default_factory=Memo)
+    """Pages' slow results."""
+    kept: dict[str, Any] = field(default_factory=dict)
+
+
+def current() -> Session:
+    session: Session = st.session_state.setdefault("session", Session())
+    return session
+
+
+def kept(name: str, first: T) -> T:
+    """A page's own state, such as a form's answers. It starts as `first`, and outlasts the page."""
+    value: T = current().kept.setdefault(name, first)
+    return value
+
+
+def lasting(visitor: str, name: str, first: T) -> T:
+    """Keep a page's state as `kept` does, but through a reload too.
+
+    The oldest go when there are many.
+    """
+    with _lock:
+        value: T = _lasting.pop((visitor, name), first)
+        _lasting[visitor, name] = value
+        if len(_lasting) > _MOST_LASTING:
+            del _lasting[next(iter(_lasting))]
+    return value
+
+
+def remembered(name: str, inputs: object, work: Callable[[], T]) -> T:
+    """The result of some work, which is done again only when its inputs change."""
+    return current().memo.get(name, inputs, work)
+
+
+def widget(key: str) -> Any:
+    """What a widget holds now, for its callback."""
+    return st.session_state[key]
+
+
+def has_widget(key: str) -> bool:
+    return key in st.session_state
+
+
+def set_widget(key: str, value: object) -> None:
+    """What a widget that is about to be drawn will show.
+
+    Streamlit sends a value once, and a widget that is still loading would miss it and then report
+    an empty one. So it is sent at every run, until the browser has reported on that widget.
+    """
+    is_shown = key in st.session_state and st.session_state[key] == value
+    if not (is_shown and _is_reported(key)):
+        st.session_state[key] = value
+
+
+def _is_reported(key: str) -> bool:
+    reported = get_session_state().get_widget_states()
+    return any(state.id.endswith(f"-{key}") for state in reported)
+
+
+def forget_gone_widgets() -> None:
+    """Streamlit keeps the callbacks of every widget that a session has shown, and has no call to
+    drop them. Through them it would hold the rows of each experiment that was ever open."""
+    with suppress(AttributeError):  # Another version may arrange its state otherwise.
+        state = get_session_state()._state
+        widgets = state._new_widget_state
+        for gone in widgets.widget_metadata.keys() - {*widgets.states, *state._old_state}:
+            del widgets.widget_metadata[gone]

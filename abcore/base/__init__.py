@@ -1,1 +1,0 @@
-"""What every layer stands on. Nothing here knows of experiments."""

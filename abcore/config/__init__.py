@@ -1,0 +1,1 @@
+"""Every option, declared once. Nothing here loads a heavy library, so `--help` is quick."""

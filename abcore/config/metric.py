@@ -1,0 +1,254 @@
+"""The part of a plan that says what is measured, and what that asks of the data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import partial
+from typing import Any, Self
+
+from abcore.config import notation
+from abcore.config import values as v
+from abcore.config.choices import COUNT_ANY_ROW, METRIC_KINDS
+from abcore.config.notation import Cap, FunnelSteps, Length, LengthFrom
+from abcore.config.options import LateChange, PlanPart, Stage, plan_option
+from abcore.config.values import Amount, Match
+from abcore.core.formatting import quoted
+
+PRE_EXPOSURE = "pre-exposure"
+"""In place of a covariate's column, this means the metric itself over a user's rows before entry.
+"""
+
+TABLE_OPTIONS = ("table", "denominator_table", "trigger_table")
+
+_column = partial(plan_option, stage=Stage.READ, metavar="COL")
+_shaping = partial(plan_option, stage=Stage.AGGREGATE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(PlanPart):
+    """What is measured, and which way is good."""
+
+    table: str | None = _column(
+        v.text,
+        "Table",
+        "Of a plan with several tables, the one that is measured.",
+        metavar="NAME",
+        late=LateChange.SUSPECT,
+    )
+    value: tuple[str, ...] = _column(
+        v.texts,
+        "Value",
+        "The outcome. Several columns are a wide panel, one a period.",
+        default=(),
+        metavar="COL[,COL]",
+        late=LateChange.SUSPECT,
+    )
+    event: Match | None = _column(
+        v.match,
+        "Event",
+        "Count only matching rows as outcomes. COL=* counts filled cells.",
+        metavar="COL=LABEL",
+        late=LateChange.SUSPECT,
+    )
+    denominator: str | None = _column(
+        v.text,
+        "Denominator",
+        "Compare a ratio of totals: a column, or COL=LABEL to count rows.",
+        late=LateChange.SUSPECT,
+    )
+    denominator_table: str | None = _column(
+        v.text,
+        "Denominator's table",
+        "The table of a ratio's denominator, if it is another. Without a column, its rows count.",
+        metavar="NAME",
+        late=LateChange.SUSPECT,
+    )
+    funnel: FunnelSteps | None = _column(
+        notation.funnel,
+        "Funnel's steps",
+        "Count the users who pass these steps in order.",
+        metavar="COL=A,B,C",
+        late=LateChange.SUSPECT,
+    )
+    trigger: Match | None = _column(
+        v.match,
+        "Trigger",
+        "Users enter at their first matching row, and the rest are left out. The arm must have no "
+        "effect on who gets that far.",
+        metavar="COL=LABEL",
+        late=LateChange.SUSPECT,
+    )
+    trigger_table: str | None = _column(
+        v.text,
+        "Trigger's table",
+        "The table of the trigger, if it is another.",
+        metavar="NAME",
+        late=LateChange.SUSPECT,
+    )
+    covariates: tuple[str, ...] = _column(
+        v.one_or_more,
+        "Covariate",
+        "Reduce variance with numbers or labels known at entry, or with 'pre-exposure' rows.",
+        key="covariate",
+        default=(),
+        metavar="COL[,COL]",
+        repeats=True,
+        late=LateChange.SUSPECT,
+    )
+    kind: str | None = _shaping(
+        tuple(METRIC_KINDS),
+        "Metric",
+        "What each user's rows become.",
+        key="metric",
+        late=LateChange.SUSPECT,
+    )
+    cap: Cap | None = _shaping(
+        notation.cap,
+        "Cap",
+        "Cap a user's value in a period at a number, or at a percentile of the non-zero values. "
+        "LOW,HIGH limits both sides.",
+        metavar="X|99.9%|LOW,HIGH",
+        late=LateChange.SUSPECT,
+    )
+    quantile: float | None = _shaping(
+        v.share(0, 1, strict=True, example="0.5 for the median, or 95%"),
+        "Percentile",
+        "Compare the lowest value with this share at or below it.",
+        metavar="Q",
+        late=LateChange.SUSPECT,
+    )
+    quantile_of: str = _shaping(
+        ("users", "rows"),
+        "Percentile of",
+        "What is ranked: users' totals (the default), or single rows.",
+        default="users",
+        late=LateChange.SUSPECT,
+    )
+    delay: Length | None = _shaping(
+        LengthFrom(0),
+        "Delay",
+        "Leave out a user's first N periods, or hours or days. The window starts after them.",
+        metavar="N|24h|7d",
+        late=LateChange.SUSPECT,
+    )
+    window: Length | None = _shaping(
+        LengthFrom(1),
+        "Window",
+        "Count only a user's first N periods; or hours or days from the moment of entry.",
+        metavar="N|24h|7d",
+        late=LateChange.SUSPECT,
+    )
+    complete_windows: bool = _shaping(
+        v.flag,
+        "Complete windows only",
+        "Count a user only once the window has ended.",
+        default=False,
+        late=LateChange.SUSPECT,
+    )
+    margin: Amount | None = plan_option(
+        v.amount(1e6, "0.5 or 2%"),
+        "Margin",
+        "The smallest difference that matters: a lift (2%) or an absolute amount (0.5).",
+        metavar="2%|0.5",
+        stage=Stage.EVALUATE,
+        late=LateChange.SUSPECT,
+    )
+    lower_is_better: bool | None = plan_option(
+        v.flag,
+        "Lower is better",
+        "A fall in the metric is good. It is known for names such as churn, latency and revenue.",
+        stage=Stage.EVALUATE,
+        late=LateChange.SUSPECT,
+    )
+    name: str | None = plan_option(
+        v.text,
+        "Metric's name",
+        "What the scorecard calls the metric.",
+        metavar="TEXT",
+        stage=Stage.EVALUATE,
+        late=LateChange.HARMLESS,
+    )
+    role: str = plan_option(
+        ("guardrail", "info"),
+        "Role",
+        "A guardrail must be shown safe before shipping.",
+        default="info",
+        stage=Stage.EVALUATE,
+        late=LateChange.SUSPECT,
+    )
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any], called: Callable[[str], str] | None = None) -> Self:
+        """Retention counts any row, unless it is told which."""
+        metric = super().parse(given, called)
+        if metric.kind in COUNT_ANY_ROW and not metric.names_outcome:
+            return replace(metric, value=(v.NO_COLUMN,))
+        return metric
+
+    @property
+    def names_outcome(self) -> bool:
+        return bool(self.value or self.event or self.funnel)
+
+    @property
+    def tables(self) -> dict[str, str]:
+        """This holds the tables that the metric names, under the options that name them."""
+        named = {name: getattr(self, name) for name in TABLE_OPTIONS}
+        return {option: name for option, name in named.items() if name}
+
+    @property
+    def is_primary(self) -> bool:
+        return self.role == "primary"
+
+    @property
+    def is_guardrail(self) -> bool:
+        return self.role == "guardrail"
+
+    @property
+    def described(self) -> "Metric":
+        """For a part of it, such as a funnel's step, to which its role and margin do not apply."""
+        return replace(self, role="info", margin=None)
+
+    @property
+    def has_denominator(self) -> bool:
+        return bool(self.denominator or self.denominator_table)
+
+    @property
+    def called(self) -> str:
+        """This is what a message calls the metric."""
+        return quoted(self.name) if self.name else "the metric"
+
+    @property
+    def sign(self) -> int:
+        """A difference times this sign is a gain."""
+        return -1 if self.lower_is_better else 1
+
+
+class Timing(Enum):
+    OUTCOME = "a number for each row from entry on"
+    AT_ENTRY = "a number or a label for each user: the latest one known at entry"
+    BEFORE_ENTRY = "a number for each user: the sum over the rows before entry"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number to take from rows. Metrics declare these, and events are keyed by them, so two
+    metrics that want the same number share it."""
+
+    columns: tuple[str, ...] = ()
+    """These columns hold the number.
+
+    With none, each row counts 1. Several are a wide panel, one column a period. A name that is no
+    column but reads COL=LABEL counts the matching rows.
+    """
+    rows: Match | None = None
+    """Only these rows have a number."""
+    timing: Timing = Timing.OUTCOME
+    table: str | None = None
+    """This names the table, if the plan has several.
+
+    What is known at entry may be in any of them.
+    """
+    steps: FunnelSteps | None = None
+    """If a funnel's steps stand in place of columns, a row's number is that of its step, from 1."""
+    is_grouping: bool = False
+    """It only sorts users into segments, so no cell of it can cost a row its place."""

@@ -1,0 +1,1 @@
+"""What every package stands on: time, arrays, formatting, errors and notes."""

@@ -1,1 +1,0 @@
-"""Contrasts and a plan, to bands and a decision. Arrays may carry a leading axis of runs."""

@@ -1,0 +1,343 @@
+"""The part that each column plays: as the plan says, or else as guessed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from abcore.config.metric import Metric
+from abcore.config.plan import AnyPlan, Plan, ResolvedPlan
+from abcore.config.tables import Role, TablePlan
+from abcore.config.values import NO_COLUMN, Match
+from abcore.core.messages import InputError, about_table, question, refusal
+from abcore.ingest.cells import NO_CELL, Cell, fold
+from abcore.ingest.columns import guessing
+from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.arms import arm_column
+from abcore.ingest.columns.guessing import exposure_column, outcome_of
+from abcore.ingest.columns.names import (
+    filters_on,
+    find_all,
+    find_optional,
+    is_none,
+    passes,
+    with_names_found,
+)
+from abcore.ingest.columns.pooling import money_columns, require_one_experiment
+from abcore.ingest.columns.tables import (
+    own_ids,
+    stated_columns,
+    time_of,
+    user_of,
+    with_tables_named,
+)
+from abcore.ingest.columns.vocabulary import column_of, event_id_column, tracker_of
+from abcore.ingest.sources.part import Part
+from abcore.ingest.sources.table import Table
+from abcore.ingest.values import is_rounded_id
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TableLayout:
+    """One table's columns, as it spells them."""
+
+    table: Table
+    user: tuple[str, ...]
+    """These columns hold the user's id. There are none if each row is a user."""
+    time: str | None
+    arm: str | None
+    assigns: bool
+    """Whether its rows put users in the experiment. Without an `arm`, all are in the same one."""
+    event_id: str | None = None
+    """An event that a tracker sent twice has the same one."""
+    held_back: str | None = None
+    """Where it is true, the row is outside the experiment."""
+    currencies: dict[str, str] = field(default_factory=dict)
+    """For a column of money, the column that says in which currency."""
+
+    def arm_cell(self, part: Part) -> Cell:
+        if self.arm:
+            return part.cell(self.arm)
+        return Cell("'everyone'") if self.assigns else NO_CELL
+
+    @property
+    def holds_outcomes(self) -> bool:
+        return self.table.role is Role.EVENTS
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether it stacks files in which a user and a time would show the same event twice."""
+        return bool(self.holds_outcomes and self.user and self.time) and len(self.table.parts) > 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    plan: ResolvedPlan
+    guessed: dict[str, str]
+    tables: tuple[TableLayout, ...]
+    """The primary metric's events first, and any assignments last."""
+
+    @property
+    def events(self) -> TableLayout:
+        return self.tables[0]
+
+    @property
+    def assigning(self) -> TableLayout:
+        return next(each for each in self.tables if each.assigns)
+
+    def called(self, name: str | None) -> TableLayout:
+        return next((each for each in self.tables if each.table.key == name), self.events)
+
+    def describing(self, column: str | None) -> list[TableLayout]:
+        """The tables from which users take this trait. An order's country is not its buyer's."""
+        having = [each for each in self.tables if column and each.table.named(column)]
+        for role in (Role.ATTRIBUTES, Role.ASSIGNMENTS):
+            if own := [each for each in having if each.table.role is role]:
+                return own
+        return having
+
+
+def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) -> Layout:
+    """Find every table's columns. The primary metric's events come first among the tables."""
+    stated = stated_columns(asked, tables)
+    plan = with_names_found(with_tables_named(asked), tables)
+    assignments = next((table for table in tables if table.role is Role.ASSIGNMENTS), None)
+    events, arm, plan = _events(
+        tables[0], assignments, stated, plan, needs_arms, not asked.primary.names_outcome
+    )
+    last = []
+    if assignments:
+        with about_table(assignments.given_name):
+            last.append(_assignments(assignments, stated[assignments.key], events, arm, plan))
+        if plan.design.cluster_column in last[0].user:
+            raise refusal("assignments_of_clusters", column=plan.design.cluster)
+    others = [_further(each, events, plan) for each in tables[1:] if each is not assignments]
+    laid = tuple(_with_further_parts(each, plan) for each in (events, *others, *last))
+    written = _as_flags if asked.is_of_a_log else _as_tables
+    plan, guessed = written(plan, laid, stated)
+    if not asked.primary.names_outcome:
+        guessed |= _guessed_outcome(plan.primary)
+    return Layout(plan=ResolvedPlan.of(plan), guessed=guessed, tables=laid)
+
+
+def _events(
+    events: Table,
+    assignments: Table | None,
+    stated: Mapping[str, TablePlan],
+    plan: Plan,
+    needs_arms: bool,
+    needs_outcome: bool,
+) -> tuple[TableLayout, str, Plan]:
+    """Lay out the primary metric's events. Returns the arm's column too, and the outcome's plan.
+
+    Each guess is made among the columns that have no part yet.
+    """
+    own, assigning = stated[events.key], assignments or events
+    if plan.data.exposure_time and not assignments and not is_none(events, plan.data.exposure_time):
+        raise refusal("exposure_without_assignments")
+    with about_table(events.given_name, is_first=True):
+        user = find_all(events, own.user, "user")
+        time = find_optional(events, own.time, "time") if own.time else None
+    taken = [*named_columns(plan), *user, *filter(None, [time])]
+    taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
+    with about_table(assigning.given_name):
+        arm = _arm(assigning, stated[assigning.key].arm, plan, taken, user, needs_arms)
+    taken.append(arm)
+    with about_table(events.given_name, is_first=True):
+        if not own.user:
+            user = _guess_user(events, assignments, arm, [*taken, *own_ids(events)])
+            taken += user
+        if not own.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
+            time = guessing.time_column(events, user, taken, needs_outcome=needs_outcome)
+            taken += filter(None, [time])
+        if time and not user and not own.user:
+            choices = [*guessing.could_be_ids(events, taken), NO_COLUMN]
+            raise question("which_user.or_rows", option="user", choices=choices)
+    where = filters_on(assigning, plan)
+    require_one_experiment(assigning, arm, taken, partial(passes, where=where))
+    if needs_outcome:
+        plan = _with_guessed_outcome(plan, events, taken)
+    optional = filter(None, [time, plan.design.cluster_column])
+    _check_parts(plan, events, [*user, arm, *optional, *plan.primary.value], time)
+    _check_ids(events, user)
+    own_arm = None if assignments else events.named(arm)
+    laid = TableLayout(table=events, user=user, time=time, arm=own_arm, assigns=not assignments)
+    return laid, arm, plan
+
+
+def _further(table: Table, first: TableLayout, plan: Plan) -> TableLayout:
+    """Lay out a table of other events, or of attributes."""
+    own, taken = plan.table(table.key), named_columns(plan)
+    if not first.user:
+        raise refusal("tables_need_user")
+    if not table.rows:
+        return TableLayout(table=table, user=(), time=None, arm=None, assigns=False)
+    with about_table(table.given_name):
+        user = user_of(table, own, first.user, taken)
+        _check_ids(table, user)
+        time = None
+        if first.time and table.role is Role.EVENTS:
+            time = time_of(table, own, taken, user)
+    return TableLayout(table=table, user=user, time=time, arm=None, assigns=False)
+
+
+def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
+    """Find the columns that no option names.
+
+    A filter on the holdback overrules the tracker's own.
+    """
+    table, tracker = laid.table, tracker_of(laid.table)
+    event_id, held_back = event_id_column(table, laid.user), column_of(table, tracker.held_back)
+    own = [metric for metric in plan.metrics if metric.table in (None, table.key)]
+    values = [name for metric in own for name in metric.value]
+    return replace(
+        laid,
+        event_id=event_id if laid.holds_outcomes and event_id not in laid.user else None,
+        held_back=None if held_back in (*named_columns(plan), laid.arm) else held_back,
+        currencies=money_columns(table, values) if laid.holds_outcomes else {},
+    )
+
+
+def named_columns(plan: AnyPlan) -> list[str]:
+    named = [*plan.design.breakdowns, plan.design.cluster_column]
+    named += [column for column, _ in plan.data.where]
+    named += [column for table in plan.tables for column, _ in table.where]
+    for metric in plan.metrics:
+        named += [*metric.value, metric.denominator, *metric.covariates]
+        named += [each.column for each in (metric.event, metric.trigger, metric.funnel) if each]
+    return [name for name in named if name]
+
+
+def _arm(
+    table: Table,
+    given: str | None,
+    plan: Plan,
+    taken: list[str],
+    user: Sequence[str],
+    needs_arms: bool,
+) -> str:
+    if given and not needs_arms and is_none(table, given):
+        return NO_COLUMN
+    if given:
+        return table.find(given, "arm")
+    try:
+        own_user = [column for column in user if table.named(column)]
+        return arm_column(table, taken, own_user, may_lack_one=not needs_arms)
+    except InputError:
+        if not needs_arms:
+            return NO_COLUMN
+        for column in words.ranked(plan.design.breakdowns, words.CLEAR_ARM):
+            raise refusal("by_the_arm", option="by", column=column) from None
+        raise
+
+
+def _guess_user(
+    events: Table, assignments: Table | None, arm: str, taken: list[str]
+) -> tuple[str, ...]:
+    """An id that both tables have is preferred."""
+    if not assignments:
+        return guessing.user_columns(events, events.named(arm), taken)
+    shared = [column for column in events.columns if assignments.named(column)]
+    if words.ranked(shared, words.USER):
+        taken = taken + [column for column in events.columns if column not in shared]
+    return guessing.user_columns(events, None, taken)
+
+
+def _with_guessed_outcome(plan: Plan, events: Table, taken: list[str]) -> Plan:
+    """A column that another metric measures may be the primary outcome too."""
+    in_metrics = [name for metric in plan.further for name in metric.value]
+    outcome = outcome_of(events, [name for name in taken if name not in in_metrics])
+    if isinstance(outcome, Match):
+        return plan.with_primary(event=outcome)
+    return plan.with_primary(value=(outcome,) if outcome else ())
+
+
+def _check_parts(plan: Plan, events: Table, playing: list[str], time: str | None) -> None:
+    for column in playing:
+        if playing.count(column) > 1:
+            raise refusal("two_parts", column=column)
+        twins = [
+            each for each in events.columns if fold(each).startswith(f"{fold(column)} (column ")
+        ]
+        if any(events.sample(twin) != events.sample(column) for twin in twins):
+            raise refusal("two_columns", column=column)
+    widths = {len(metric.value) for metric in plan.metrics}
+    if max(widths) > 1 and (time or len(widths) > 1):
+        widest = max(plan.metrics, key=lambda metric: len(metric.value))
+        raise refusal("bad_panel", option="value", column=widest.value[-1])
+
+
+def _check_ids(events: Table, user: Sequence[str]) -> None:
+    for column in user:
+        rounded = list(filter(is_rounded_id, events.sample(column)))
+        if len(rounded) > len(events.sample(column)) / 2:  # Fewer are counted as the rows are read.
+            raise refusal("rounded_ids.most", example=rounded[0], column=column)
+
+
+def _assignments(
+    table: Table, own: TablePlan, events: TableLayout, arm: str, plan: Plan
+) -> TableLayout:
+    if not events.user:
+        raise refusal("assignments_without_user")
+    user = tuple(filter(None, map(table.named, events.user)))
+    if table.given_name:
+        user = user_of(table, own, events.user, [arm])
+    elif len(user) != len(events.user):
+        user = guessing.user_columns(table, arm, [arm])
+    if len(user) != len(events.user):
+        raise refusal("assignments_lack_user", column=events.user[0])
+    time = own.time
+    if time:
+        time = find_optional(table, time, "exposure_time")
+    elif events.time:
+        time = exposure_column(table, events.table, events.time, [arm, *user, *named_columns(plan)])
+    if not events.time:
+        time = None
+    return TableLayout(table=table, user=user, time=time, arm=table.named(arm), assigns=True)
+
+
+def _as_flags(
+    plan: Plan, laid: Sequence[TableLayout], stated: Mapping[str, TablePlan]
+) -> tuple[Plan, dict[str, str]]:
+    """Write a log's columns into its plan as flags would. Returns those that were guessed too."""
+    events, last = laid[0], laid[-1]
+    user, arm, time = events.user or (NO_COLUMN,), last.arm or NO_COLUMN, events.time or NO_COLUMN
+    exposure_time = None if last is events else last.time or NO_COLUMN
+    of_events, of_last = stated[events.table.key], stated[last.table.key]
+    found = {
+        "arm": None if of_last.arm else arm,
+        "user": None if of_events.user else ",".join(user),
+        "time": None if of_events.time else time,
+        "exposure_time": None if of_last.time else exposure_time,
+    }
+    plan = plan.with_data(user=user, arm=arm, time=time, exposure_time=exposure_time)
+    return plan, {name: column for name, column in found.items() if column}
+
+
+def _as_tables(
+    plan: Plan, laid: Sequence[TableLayout], stated: Mapping[str, TablePlan]
+) -> tuple[Plan, dict[str, str]]:
+    """Write the columns into each table's own keys. Returns those that were guessed too.
+
+    The top of the plan then names no column, so that the metrics can change tables.
+    """
+    tables, guessed = {each.name: each for each in plan.tables}, {}
+    for each in (each for each in laid if each.table.rows):
+        name = each.table.key
+        time = None if each.table.role is Role.ATTRIBUTES else each.time or NO_COLUMN
+        tables[name] = replace(
+            tables[name], user=each.user or (NO_COLUMN,), time=time, arm=each.arm
+        )
+        for key, column in {"user": ",".join(each.user), "time": time, "arm": each.arm}.items():
+            if column and not getattr(stated[name], key):
+                guessed[f"tables.{name}.{key}"] = column
+    first = stated[laid[0].table.key]
+    said = (",".join(first.user), first.time)  # The same name in another table is no guess.
+    plan = plan.with_data(user=(), time=None, arm=None, exposure_time=None)
+    plan = replace(plan, tables=tuple(tables.values()))
+    return plan, {key: column for key, column in guessed.items() if column not in said}
+
+
+def _guessed_outcome(metric: Metric) -> dict[str, str]:
+    if metric.event:
+        return {"event": str(metric.event)}
+    return {"value": ",".join(metric.value) or NO_COLUMN}

@@ -1,0 +1,304 @@
+"""What a log's rows turned out to hold, as notes for the result."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from abcore.config.plan import AnyPlan
+from abcore.config.values import NO_COLUMN, Match
+from abcore.core.arrays import Floats
+from abcore.core.formatting import quoted
+from abcore.core.messages import Level, Note, note, question, refusal, say, suggestion
+from abcore.core.timeline import DAY, Timeline
+from abcore.ingest import times
+from abcore.ingest.cells import (
+    ANY,
+    BLANK,
+    fold,
+    fold_label,
+    is_blank,
+    literal,
+    mentions,
+    without_missing,
+)
+from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.clusters import suspected_cluster
+from abcore.ingest.columns.guessing import outcome_name
+from abcore.ingest.columns.layout import Layout, TableLayout, named_columns
+from abcore.ingest.columns.names import filters_on, passes
+from abcore.ingest.columns.pooling import currency_columns, is_money, unlike_splits
+from abcore.ingest.columns.sample import MOST_COLUMNS_TRIED, holds_dates, is_filled, kind_of_dates
+from abcore.ingest.columns.spelling import rough_ticks
+from abcore.ingest.rows.extraction import Extraction
+from abcore.ingest.rows.membership import Groups
+from abcore.ingest.rows.scan import Scanner
+from abcore.ingest.rows.tally import Tally
+from abcore.ingest.sources.table import ORIGINS, TRIMMED_COLUMN, Table
+from abcore.ingest.sources.workspace import Reason
+from abcore.stats.ramps import CERTAIN, changes_in
+
+_MOST_UNMATCHED = 0.8
+_MOST_IN_SEVERAL_ARMS = 0.05
+_FEW = 0.01
+
+
+def unknown_arms(plan: AnyPlan, scanner: Scanner) -> Iterator[Note]:
+    for label in plan.data.exclude_arm:
+        if fold_label(label) not in scanner.arms.codes and label.lower() != "null":
+            yield note("unknown_arm", label=label)
+
+
+def time_formats(extraction: Extraction) -> Iterator[Note]:
+    by_table = {each.number: each.time for each in extraction.projections}
+    for time in by_table.values():
+        if time and time.utc_by:
+            zone = extraction.layout.plan.data.timezone
+            yield note("time_format.utc", level="info", tracker=time.utc_by, zone=zone)
+        elif time and time.start:
+            details = ", ".join(time.details)
+            yield note("time_format.yearless", level="info", details=details, start=time.start)
+        elif time and time.details:
+            yield note("time_format", level="info", details=", ".join(time.details))
+
+
+def of_files(tables: Sequence[Table]) -> Iterator[Note]:
+    """What was decided of the files themselves."""
+    encodings = {part.encoding for table in tables for part in table.parts if part.encoding}
+    for encoding in sorted(encodings):
+        yield note("encoding", level="info", encoding=encoding)
+    for table in tables:
+        for name, first in table.repeated_files:
+            yield note("repeated_file", level="info", file=name, first=first)
+    if any(table.named(TRIMMED_COLUMN) for table in tables):
+        yield note("trimmed_copy", level="info")
+
+
+def several_arms(tally: Tally, plan: AnyPlan) -> Iterator[Note]:
+    """Only users who come back can change arm, so leaving them out takes the most active.
+
+    Most of them belong to the largest arm, and yet the smallest loses as many. So their number is
+    set against that arm's size.
+    """
+    everyone, asked = tally.in_several_arms + tally.users.sum(), plan.design.two_arm_users
+    who = (
+        say("multiple_arms.clusters") if plan.design.cluster_column else say("multiple_arms.users")
+    )
+    if kept := tally.kept_in_first_arm:
+        facts: dict[str, Any] = {"users": kept, "share": kept / everyone, "who": who}
+        if kept / everyone > _MOST_IN_SEVERAL_ARMS and not (asked or tally.has_one_way_moves):
+            yield note("multiple_arms.diluted", level="alert", **facts)
+        else:
+            yield note("multiple_arms.kept", **facts)
+    if dropped := tally.in_several_arms:
+        facts = {"users": dropped, "share": dropped / everyone, "who": who}
+        rows = tally.ledger.total(Reason.MULTIPLE_ARMS, Reason.MIXED_CLUSTER)
+        smallest = tally.users[tally.users > 0].min() / tally.users.mean()
+        weight = max(dropped / everyone, rows / (rows + tally.used) / 2) / smallest
+        is_biased = weight > _MOST_IN_SEVERAL_ARMS or (asked == "drop" and tally.has_one_way_moves)
+        if not is_biased:
+            yield note("multiple_arms", **facts)
+        else:
+            key = "multiple_arms.many" if asked == "drop" else "multiple_arms.at_once"
+            yield note(key, level="alert", **facts)
+
+
+def repeats(layout: Layout, tally: Tally) -> Iterator[Note]:
+    events = layout.events
+    if tally.resent:
+        column = next(each.event_id for each in layout.tables if each.event_id)
+        yield note("duplicate_rows.resent", level="info", rows=tally.resent, column=column)
+    if not (rows := tally.kept_duplicates):
+        return
+    if not events.user:
+        yield note("duplicate_rows.without_ids", level="info", rows=rows)
+    elif layout.plan.data.drop_duplicates is False:
+        yield note("duplicate_rows.meant", level="info", rows=rows)
+    else:
+        yield note("duplicate_rows", level="warning" if events.time else "info", rows=rows)
+
+
+def cluster_notes(layout: Layout, tally: Tally) -> Iterator[Note]:
+    users, named = tally.without_cluster, str(layout.plan.design.cluster)
+    if users > _FEW * tally.users.sum() and not _gives_every_user(layout, named):
+        yield note("no_cluster.in_assignments", level="alert", users=users, column=named)
+    elif users:
+        yield note("no_cluster", users=users, column=named)
+    if column := suspected_cluster(layout):
+        choices = [column, NO_COLUMN]
+        asks = question("which_cluster", option="cluster", choices=choices, column=column)
+        yield replace(note("suspected_cluster", level="alert", column=column), asks=asks)
+
+
+def _gives_every_user(layout: Layout, column: str) -> bool:
+    """Events lack the users who did nothing."""
+    return any(each.assigns or not each.holds_outcomes for each in layout.describing(column))
+
+
+def user_notes(layout: Layout, tally: Tally, timeline: Timeline) -> Iterator[Note]:
+    events = layout.events
+    if not events.user:
+        yield note("no_user_column", level="warning" if "user" in layout.guessed else "info")
+    if users := tally.without_rows:
+        yield note("without_rows", level="info", users=users, share=users / tally.users.sum())
+    if tally.enter_by_outcome and events.assigns and _may_lack_users(layout, tally, timeline):
+        yield note("buyers_only")
+
+
+def _may_lack_users(layout: Layout, tally: Tally, timeline: Timeline) -> bool:
+    """Not if the measure is never 0, nor if everyone has a row in every period."""
+    if layout.plan.primary.funnel:  # Its first step is no success.
+        return False
+    name = outcome_name(layout.plan.primary, layout.plan)
+    is_a_measure = mentions(name, words.ALWAYS_POSITIVE) and not mentions(name, words.TAKINGS)
+    is_never_zero = is_a_measure and bool(layout.plan.primary.value)
+    is_full_panel = timeline.count > 1 and tally.used == tally.users.sum() * timeline.count
+    return not (is_never_zero or is_full_panel)
+
+
+def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> Iterator[Note]:
+    """Signs that the file does not mean what it was read as."""
+    events, primary = layout.events, layout.plan.primary
+    # In a log of events a blank is a row of another kind. In a panel, or with one row a user, it
+    # may be a lost measurement.
+    is_panel = not timeline.is_dated or tally.used == tally.users.sum()
+    is_alone = len(layout.tables) == 1
+    if tally.blanks.any() and is_panel and is_alone and primary.value and not primary.event:
+        by_arm = zip(arms.names, tally.blanks, strict=True)
+        yield note("blank_values", counts=", ".join(f"{n:,} in {quoted(arm)}" for arm, n in by_arm))
+    unmatched = tally.ledger.of_table(0)[Reason.NO_ARM]
+    if not events.assigns and unmatched > _MOST_UNMATCHED * events.table.rows:
+        # A company's own tables hold all its users, and an experiment may take in few of them.
+        level: Level = "warning" if layout.plan.is_of_a_log else "info"
+        yield note("unmatched_events", level=level, events=unmatched)
+    others = [column for column in events.table.columns if column != events.time]
+    exposures = [each for each in others if mentions(each, ("expos", "assign"))]
+    exposures = [each for each in exposures if holds_dates(events.table, each)]
+    if events.assigns and events.time and exposures:
+        yield note("exposure_column", column=exposures[0])
+    assigning = layout.assigning
+    if assigning.arm:
+        taken = [
+            *named_columns(layout.plan),
+            *assigning.user,
+            assigning.arm,
+            assigning.time,
+            *ORIGINS,
+        ]
+        yield from unlike_splits(assigning.table, assigning.user, assigning.arm, taken)
+
+
+def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
+    assigning = layout.assigning
+    if layout.events.time or not assigning.arm or layout.plan.design.cluster_column:
+        return
+    table = assigning.table
+    columns = [
+        each for each in table.columns[:MOST_COLUMNS_TRIED] if not mentions(each, words.AFTER_ENTRY)
+    ]
+    dated = [each for each in columns if is_filled(table, each) and kind_of_dates(table, each)]
+    likeliest = [each for each in dated if mentions(each, words.EXPOSING)]
+    for column in [*likeliest, *words.ranked(dated, words.TIME), *dated][:1]:
+        if changes_in(_entries_by_day(layout, assigning, column, arms), CERTAIN):
+            key = "hidden_ramp.time_unused" if assigning is layout.events else "hidden_ramp.no_time"
+            yield note(key, level="alert", column=column)
+
+
+def _entries_by_day(layout: Layout, laid: TableLayout, column: str, arms: Sequence[str]) -> Floats:
+    """Count the users who entered each arm on each day, shaped (arms, days)."""
+    table, places = laid.table, {fold_label(arm): place for place, arm in enumerate(arms)}
+    where = filters_on(table, layout.plan)
+    kind = kind_of_dates(table, column) or times.DATES
+    by_day = []
+    for part in table.parts:
+        user = ", ".join(part.cell(name).text for name in laid.user)
+        rows = f"""SELECT {laid.arm_cell(part).text} AS arm, {rough_ticks(part.cell(column), kind)}
+            AS ticks, {f"hash({user})" if user else "row_number() OVER ()"} AS who
+            {part.sound_rows} AND {passes(part, where)}"""
+        firsts = f"SELECT arm, min(ticks) // {DAY} AS day FROM ({rows}) GROUP BY who, arm"
+        by_day += part.query(f"SELECT arm, day, count(*) FROM ({firsts}) GROUP BY ALL")
+    found = [(arm, day, users) for arm, day, users in by_day if arm and day is not None]
+    days = {day: place for place, day in enumerate(sorted({day for _, day, _ in found}))}
+    counts = np.zeros((len(arms), len(days)))
+    for arm, day, users in found:
+        if fold_label(arm) in places:
+            counts[places[fold_label(arm)], days[day]] += users
+    return counts
+
+
+_SIGNS = {"$": "usd", "€": "eur", "£": "gbp"}
+_FEW_BLANKS = 0.05
+
+
+def currency_notes(layout: Layout) -> Iterator[Note]:
+    with_money = [each for each in layout.tables if each.currencies]
+    if layout.plan.data.currency not in (None, ANY) and not with_money:
+        raise refusal("no_currency_column")
+    if not (with_money or layout.plan.data.currency):
+        yield from _of_users(layout)
+    for laid in with_money:
+        yield from _of_rows(layout, laid)
+
+
+def _of_rows(layout: Layout, laid: TableLayout) -> Iterator[Note]:
+    asked = layout.plan.of_table(laid.table.key).data.currency
+    for value, column in laid.currencies.items() if asked != ANY else ():
+        found = _currencies(layout, laid, value, column)
+        others = [each for each in found if fold(each) != fold(asked or "")]
+        if asked and others == found and found:
+            hint = suggestion(asked, found)
+            raise refusal(
+                "no_such_label", option="currency", label=asked, column=column, suggestion=hint
+            )
+        if asked and others:
+            yield note("other_currencies", value=value, currency=asked, others=others)
+        elif not asked and _are_several(found):
+            yield _mixed(value, column, found, "currency", [*found, ANY])
+
+
+def _are_several(currencies: Sequence[str]) -> bool:
+    return len({_SIGNS.get(each, fold(each)) for each in currencies}) > 1
+
+
+def _mixed(value: str, column: str, found: list[str], option: str, choices: list[str]) -> Note:
+    facts: dict[str, Any] = {"value": value, "column": column, "found": found, "option": option}
+    asks = question("which_currency", choices=choices, **facts)
+    return replace(note("mixed_currencies.column", level="alert", **facts), asks=asks)
+
+
+def _of_users(layout: Layout) -> Iterator[Note]:
+    """Where the assignments give each user a currency, a filter chooses among the users."""
+    filtered = [column for column, _ in layout.plan.data.where]
+    filtered += [column for own in layout.plan.tables for column, _ in own.where]
+    values = [(name, metric.table) for metric in layout.plan.metrics for name in metric.value]
+    for table in (each.table for each in layout.tables if not each.holds_outcomes):
+        for column in (each for each in currency_columns(table) if each not in filtered):
+            found = without_missing(table.labels(column))
+            choices = [str(Match(column, label)) for label in (*found, ANY)]
+            for value, name in values if _are_several(found) else ():
+                if is_money(layout.called(name).table, value):
+                    yield _mixed(value, column, found, "where", choices)
+
+
+def _currencies(layout: Layout, laid: TableLayout, value: str, column: str) -> list[str]:
+    """List the currencies of the rows that have an amount.
+
+    Many without one may be in the home currency.
+    """
+    table, rows = laid.table, Counter[str]()
+    where = filters_on(table, layout.plan)
+    for part in table.parts:
+        cell = part.cell(column)
+        currency = f"IF({is_blank(cell)}, {literal(BLANK)}, upper(trim({cell.text})))"
+        has_amount = f"regexp_matches({part.cell(value).text}, '[1-9]')"
+        if table.is_in_spark:  # Its sample has one row of each currency, which may be any row.
+            has_amount += f" OR NOT {is_blank(cell)}"
+        query = f"""SELECT {currency}, count(*)
+            {part.sound_rows} AND ({has_amount})
+            AND {passes(part, where, laid.arm_cell(part))} GROUP BY ALL LIMIT 200"""
+        rows.update(dict(part.query(query)))
+    if rows[BLANK] < _FEW_BLANKS * rows.total():
+        del rows[BLANK]
+    return sorted(+rows, key=lambda currency: (-rows[currency], currency))

@@ -1,0 +1,298 @@
+"""The scan, which turns batches into rows and notes what it sees of the whole log."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from abcore.config.parts import DataPlan
+from abcore.core.arrays import Bools, Ints
+from abcore.core.messages import refusal
+from abcore.core.shards import Rows
+from abcore.core.timeline import DAY, FROM_THE_START, NEVER, clock_of, named_span
+from abcore.ingest import cells
+from abcore.ingest.cells import fold_label, is_total
+from abcore.ingest.columns.spelling import TimeSpelling
+from abcore.ingest.rows.account import Ledger
+from abcore.ingest.sources.workspace import Reason, numbers_of
+
+
+class Span(NamedTuple):
+    """The ticks from which, and before which, rows count."""
+
+    start: int
+    end: int
+
+
+def span_of(data: DataPlan, time: TimeSpelling | None) -> Span:
+    """An end that is a date or a period includes all of it."""
+    start, end = -NEVER, NEVER
+    if data.start is not None:
+        start = _named_span("start", data.start, time, data.timezone).start
+    if data.end is not None:
+        end = _named_span("end", data.end, time, data.timezone).end
+    if start >= end:
+        raise refusal("start_after_end")
+    return Span(start, end)
+
+
+def _named_span(option: str, written: str, time: TimeSpelling | None, timezone: str) -> Span:
+    """The period, day or instant that an option names."""
+    if not time:
+        raise refusal("needs_time", option=option)
+    try:
+        return Span(*named_span(written, timezone, is_numbered=time.is_numbered))
+    except ValueError:
+        key = "bad_moment.period" if time.is_numbered else "bad_moment.date"
+        raise refusal(key, option=option, given=written) from None
+
+
+BLANK = -1
+_MOST_LABELS = 200
+
+
+class LabelCodes:
+    """The labels of the column that `option` names."""
+
+    def __init__(self, column: str | None, option: str) -> None:
+        self.column = column
+        self.option = option
+        self.codes: dict[str, int] = {}
+        self.spellings: list[Counter[str]] = []
+
+    def code(self, text: str, rows: int = 0) -> int:
+        """The label's number, counting `rows` more of this spelling."""
+        label = fold_label(text)
+        if label in cells.MISSING_LABELS:
+            return BLANK
+        if label not in self.codes:
+            if len(self.codes) >= _MOST_LABELS:
+                raise refusal(
+                    "too_many_labels", option=self.option, column=self.column, limit=_MOST_LABELS
+                )
+            self.codes[label] = len(self.codes)
+            self.spellings.append(Counter())
+        code = self.codes[label]
+        self.spellings[code][label if label.isdigit() else text.strip()] += rows
+        return code
+
+    def encode(self, column: Any, chosen: Bools) -> Ints:
+        """An Arrow column of text without nulls as codes; BLANK in the rows not chosen."""
+        if not chosen.all():
+            codes = np.full(len(column), BLANK, np.int16)
+            codes[chosen] = self.encode(column.filter(chosen), chosen[chosen])
+            return codes
+        encoded = column.dictionary_encode()
+        indices = numbers_of(encoded.indices)
+        texts = encoded.dictionary.to_pylist()
+        counts = np.bincount(indices, minlength=len(texts))
+        known = np.full(len(texts), BLANK, np.int16)
+        for place in np.flatnonzero(counts):  # It may have come with more labels than it uses.
+            known[place] = self.code(texts[place], int(counts[place]))
+        by_row: Ints = known.take(indices)
+        return by_row
+
+    def merge(self, other: "LabelCodes") -> None:
+        for spellings in other.spellings:
+            for text, rows in spellings.items():
+                self.code(text, rows)
+
+    @property
+    def names(self) -> list[str]:
+        """Each label in its commonest spelling."""
+        return [min(each, key=lambda text: (-each[text], text)) for each in self.spellings]
+
+
+_MOST_REMEMBERED = 100_000
+
+
+@dataclass
+class RoundedIds:
+    rows: int = 0
+    arms_by_key: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """Each rounded id has the arm of every row that assigns it."""
+    repeated: set[int] = field(default_factory=set)
+    """These ids are on several rows of a table that should have one row a user."""
+
+    def note(self, rows: Rows, is_rounded: Bools, *, one_row_each: bool) -> None:
+        chosen = np.flatnonzero(is_rounded)
+        self.rows += len(chosen)
+        for row in chosen[: max(_MOST_REMEMBERED - len(self.arms_by_key), 0)]:
+            key = int(rows["key"][row])
+            arms = self.arms_by_key[key]
+            if rows["arm"][row] != BLANK:
+                arms.append(int(rows["arm"][row]))
+                if one_row_each and len(arms) > 1:
+                    self.repeated.add(key)
+
+    def merge(self, other: "RoundedIds") -> None:
+        """The other's ids are its own."""
+        self.rows += other.rows
+        self.arms_by_key.update(other.arms_by_key)
+        self.repeated |= other.repeated
+
+    @property
+    def has_too_many(self) -> bool:
+        return len(self.arms_by_key) >= _MOST_REMEMBERED
+
+    @property
+    def shared(self) -> set[int]:
+        """The keys that surely stand for several users."""
+        in_two_arms = {key for key, arms in self.arms_by_key.items() if len(set(arms)) > 1}
+        return self.repeated | in_two_arms
+
+
+class Spanned(NamedTuple):
+    first: int
+    last: int
+    rows: int
+
+    def joined(self, other: "Spanned") -> "Spanned":
+        return Spanned(
+            min(self.first, other.first), max(self.last, other.last), self.rows + other.rows
+        )
+
+
+@dataclass
+class TimesSeen:
+    """What the scan has seen of the times in each table of outcomes. Tables go by their numbers."""
+
+    spans: dict[int, Spanned] = field(default_factory=dict)
+    with_clock: set[int] = field(default_factory=set)
+    """These tables have a time that is not midnight."""
+    weekdays: set[int] = field(default_factory=set)
+    """These weekdays occur in the other tables. Two are enough to show that they are not weekly."""
+
+    @property
+    def date_only(self) -> set[int]:
+        return self.spans.keys() - self.with_clock
+
+    def note(self, table: int, time: Ints) -> None:
+        if not len(time):
+            return
+        self._add(table, Spanned(int(time.min()), int(time.max()), len(time)))
+        if table in self.with_clock or (time[:100] % DAY).any() or (time % DAY).any():
+            self.with_clock.add(table)
+        elif len(self.weekdays) < 2:
+            self.weekdays.update(np.flatnonzero(np.bincount(time // DAY % 7)).tolist())
+
+    def merge(self, other: "TimesSeen") -> None:
+        for table, span in other.spans.items():
+            self._add(table, span)
+        self.with_clock |= other.with_clock
+        self.weekdays |= other.weekdays
+
+    def _add(self, table: int, span: Spanned) -> None:
+        self.spans[table] = span.joined(self.spans[table]) if table in self.spans else span
+
+
+ENOUGH_USERS = 20
+"""An arm with this many is no typing error."""
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Scanner:
+    def __init__(
+        self,
+        arms: LabelCodes,
+        labels: dict[str, LabelCodes],
+        *,
+        excluded_arms: Sequence[str],
+        has_times: bool,
+        has_ids: bool,
+        timezone: str,
+        end: int,
+        without_outlying_dates: Span | None,
+    ) -> None:
+        """`labels` are by their columns in a projection."""
+        self._has_times = has_times
+        self._without_strays = without_outlying_dates
+        self._excluded_arms = excluded_arms
+        self._timezone = timezone
+        self._end = end
+        self.has_ids = has_ids
+        self.arms = arms
+        self.labels = labels
+        self.ledger = Ledger()
+        self.rounded = RoundedIds()
+        self.some_users: dict[int, set[int]] = {}
+        """Each arm's label has all of its users here, or at least `ENOUGH_USERS` of them."""
+        self.times = TimesSeen()
+
+    def rows(self, batch: Any, places: Ints, *, table: int, holds_outcomes: bool) -> Rows:
+        """The rows that are kept, with labels as codes and times as instants.
+
+        The others go in the ledger.
+        """
+        labelled = {"arm": self.arms, **self.labels}
+        numeric = [name for name in batch.schema.names if name not in (*labelled, "line")]
+        rows = {name: numbers_of(batch[name]) for name in numeric}
+        reason = rows.pop("reason").copy()
+        is_rounded = rows.pop("rounded")
+        has_labels = (reason == 0) | ((reason >= Reason.NO_USER) & (reason <= Reason.BAD_VALUE))
+        for name, codes in labelled.items():
+            rows[name] = codes.encode(batch[name], has_labels)
+        self._add_reasons(reason, rows)
+        if is_rounded.any():
+            one_row_each = not (holds_outcomes and self._has_times)
+            self.rounded.note(rows, (is_rounded != 0) & (reason == 0), one_row_each=one_row_each)
+        rows["place"] = places
+        # A user may be assigned twice without that being a duplicate.
+        distinct = rows["arm"] + 1000 * np.int64(table) if holds_outcomes else places
+        rows["row_hash"] = (rows["row_hash"] + distinct.astype(np.uint64)) * _GOLDEN + rows["key"]
+        if not self.has_ids:
+            rows["key"] = places.astype(np.uint64)
+        if reason.any():
+            self.ledger.enter(reason, places)
+            kept = np.flatnonzero(reason == 0)
+            rows = {name: column.take(kept) for name, column in rows.items()}
+        self._note_users(rows)
+        if holds_outcomes:
+            self.times.note(table, rows["time"])
+        if (utc := rows.pop("utc", None)) is not None:
+            clock, ticks = clock_of(self._timezone), rows["time"]
+            rows["time"] = np.where(clock.ticks(utc) == ticks, utc, clock.instants(ticks))
+        return rows
+
+    def merge(self, other: "Scanner") -> None:
+        """Take in what was seen of other users, elsewhere."""
+        self.arms.merge(other.arms)
+        for name, codes in self.labels.items():
+            codes.merge(other.labels[name])
+        for label, code in other.arms.codes.items():
+            users = self.some_users.setdefault(self.arms.codes[label], set())
+            users.update(list(other.some_users[code])[:ENOUGH_USERS])
+        self.ledger.merge(other.ledger)
+        self.rounded.merge(other.rounded)
+        self.times.merge(other.times)
+
+    @property
+    def has_small_arm(self) -> bool:
+        return any(0 < len(users) < ENOUGH_USERS for users in self.some_users.values())
+
+    def _add_reasons(self, reason: Ints, rows: Rows) -> None:
+        """Add the reasons for leaving a row out that depend on its arm's label or on its time."""
+        for label, code in self.arms.codes.items():
+            if is_total(label):  # With a real user and time, it is an arm of that name.
+                is_no_event = (reason == Reason.NO_USER) | (reason == Reason.BAD_TIME)
+                reason[(rows["arm"] == code) & is_no_event] = Reason.FOOTER
+        for label in self.arms.codes.keys() & map(fold_label, self._excluded_arms):
+            reason[rows["arm"] == self.arms.codes[label]] = Reason.EXCLUDED_ARM
+        if self._end < NEVER:
+            reason[(reason == 0) & (rows["time"] >= self._end)] = Reason.AFTER_END
+        if kept := self._without_strays:
+            time = rows["time"]  # An early row without an arm is before entry, and may be wanted.
+            is_early = (time < kept.start) & (time != FROM_THE_START) & (rows["arm"] != BLANK)
+            reason[(reason == 0) & (is_early | (time >= kept.end))] = Reason.STRAY_TIME
+
+    def _note_users(self, rows: Rows) -> None:
+        for code in range(len(self.arms.codes)):
+            users = self.some_users.setdefault(code, set())
+            if len(users) >= ENOUGH_USERS:
+                continue
+            keys = rows["key"][rows["arm"] == code]
+            users.update(keys[:1000].tolist())
+            if len(users) < ENOUGH_USERS:
+                users.update(np.unique(keys)[:ENOUGH_USERS].tolist())

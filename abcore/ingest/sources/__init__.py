@@ -1,0 +1,1 @@
+"""Files, databases, DataFrames and Spark, each opened as a table of cells."""

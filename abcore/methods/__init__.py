@@ -1,1 +1,0 @@
-"""The ways to build a band. There is one file for each."""

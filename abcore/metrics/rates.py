@@ -1,0 +1,184 @@
+"""The kinds in which a user's value is 0 or 1: conversion, retention and funnels."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
+from typing import ClassVar
+
+import numpy as np
+
+from abcore.config.metric import Metric, Quantity
+from abcore.config.values import NO_COLUMN
+from abcore.core.arrays import Floats, Ints
+from abcore.core.messages import Note, Sentence, note, refusal
+from abcore.core.timeline import FROM_THE_START
+from abcore.core.work import Progress
+from abcore.metrics.additive import AdditiveKind, Summing, prepare_summing
+from abcore.metrics.attributes import Breakdown
+from abcore.metrics.events import EventLog, Events
+from abcore.metrics.kind import MetricAggregate
+from abcore.metrics.scope import Periods, Placed, Scope, first_after, periods_of
+from abcore.stats.moments import VALUE, StepFunctions
+from abcore.stats.products import Sums
+
+_NOTHING_TO_CAP = Sentence(
+    "nothing_to_cap",
+    "A conversion is 0 or 1, so there is nothing to cap. Leave out {@cap}, or use {@metric:total}.",
+)
+NOT_BINARY = Sentence(
+    "not_binary",
+    "The values are not all 0 or 1. Any non-zero one is a conversion; to compare amounts use "
+    "{@metric:total}.",
+)
+
+
+class Conversion(AdditiveKind):
+    title = "Conversion"
+    family = "A rate"
+    settings: ClassVar[tuple[str, ...]] = tuple(
+        name for name in AdditiveKind.settings if name != "cap"
+    )
+    is_rate = True
+    accrues = True
+    adds_up = True
+
+    def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
+        return is_binary and bool(metric.value or metric.event)
+
+    def takes_summaries(self, *, is_binary: bool) -> bool:
+        return is_binary
+
+    def settled(self, metric: Metric) -> Metric:
+        if metric.cap:
+            raise refusal(_NOTHING_TO_CAP)
+        return super().settled(metric)
+
+    def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:
+        if is_binary or not metric.value:
+            return []
+        return [note(NOT_BINARY, level="info")]
+
+    def label(self, metric: Metric, what: str, period: str) -> str:
+        return f"conversion ({what})"
+
+    def level(self, periods: Periods) -> Floats:
+        return periods.any_nonzero.astype(float)
+
+    def user_values(self, periods: Periods) -> StepFunctions:
+        conversions = super().user_values(periods)
+        return conversions.with_values({VALUE: np.minimum(conversions.values[VALUE], 1)})
+
+
+_NEEDS_A_STRETCH = Sentence(
+    "retention_needs_window",
+    "Retention needs {@}. For week 2, use {@delay:7} and {@window:7}.",
+)
+
+
+class Retention(Conversion):
+    title = "Retention"
+    family = "Retention"
+    settings = ("value", "event", "delay", "window", "covariate", "trigger")
+    starts_with = (("value", [NO_COLUMN]), ("delay", "7d"), ("window", "7d"))
+    accrues = False
+
+    def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
+        return False
+
+    def takes_summaries(self, *, is_binary: bool) -> bool:
+        return False
+
+    def settled(self, metric: Metric) -> Metric:
+        for option in ("delay", "window"):
+            if not getattr(metric, option):
+                raise refusal(_NEEDS_A_STRETCH, option=option)
+        return replace(super().settled(metric), complete_windows=True)
+
+    def label(self, metric: Metric, what: str, period: str) -> str:
+        return f"retention ({what})" if metric.value or metric.event else "retention"
+
+
+_NEEDS_STEPS = Sentence(
+    "funnel_needs_steps", "A funnel needs its steps, in order. Give them with {@funnel}."
+)
+_COUNTS_STEPS = Sentence(
+    "funnel_counts_steps",
+    "A funnel counts the users who reach its last step, so it has no {@}. Leave that out.",
+)
+
+
+class Funnel(Conversion):
+    title = "Funnel"
+    family = "A funnel"
+    settings = ("funnel", "window", "complete_windows", "delay", "covariate", "trigger")
+    starts_with = (("value", [NO_COLUMN]),)
+    has_ages = False
+
+    def outcome(self, metric: Metric) -> Quantity:
+        return Quantity(steps=metric.funnel, table=metric.table)
+
+    def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
+        return bool(metric.funnel)
+
+    def takes_summaries(self, *, is_binary: bool) -> bool:
+        return False
+
+    def settled(self, metric: Metric) -> Metric:
+        if not metric.funnel:
+            raise refusal(_NEEDS_STEPS)
+        if metric.value or metric.event:
+            raise refusal(_COUNTS_STEPS, option="value" if metric.value else "event")
+        return super().settled(metric)
+
+    def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:
+        return []
+
+    def label(self, metric: Metric, what: str, period: str) -> str:
+        assert metric.funnel
+        return f"the funnel from {metric.funnel.labels[0]} to {metric.funnel.labels[-1]}"
+
+    def rows(self, events: Events, metric: Metric, placed: Placed) -> dict[str, Floats]:
+        *_, last = self._reaching(events, metric, placed)
+        return _ones_at(last, events)
+
+    def _reaching(self, events: Events, metric: Metric, placed: Placed) -> Iterator[Ints]:
+        """Yield the rows at which users reach each step: the earliest from the step before on."""
+        assert metric.funnel
+        step = events.values[self.outcome(metric)]
+        reached = np.full(len(events.entry), FROM_THE_START)
+        for number in range(1, len(metric.funnel.labels) + 1):
+            rows = np.flatnonzero((step == number) & placed.counts)
+            reached = first_after(events, rows, reached)
+            yield rows[(events.time[rows] == reached[events.user[rows]])]
+
+    def aggregate(
+        self,
+        log: EventLog,
+        metric: Metric,
+        scope: Scope,
+        breakdowns: tuple[Breakdown, ...],
+        progress: Progress,
+    ) -> MetricAggregate:
+        whole = super().aggregate(log, metric, scope, breakdowns, progress)
+        summing = prepare_summing(self, metric, log, scope, groups=len(log.arms))
+        by_shard = log.shards.map(partial(self._earlier_steps, summing, len(log.arms)))
+        totals = reduce(lambda left, right: list(map(add, left, right)), by_shard)
+        return replace(
+            whole, statistics=replace(whole.statistics, steps=tuple(map(summing.finish, totals)))
+        )
+
+    def _earlier_steps(self, summing: Summing, arms: int, events: Events) -> list[Sums]:
+        placed, found = summing.scope.placed(events), []
+        *earlier, _ = self._reaching(events, summing.metric, placed)
+        for rows in earlier:
+            periods = periods_of(events, _ones_at(rows, events), placed, summing.scope.looks)
+            units = summing.units(summing.users(events, periods), events.cluster)
+            found.append(summing.sums(periods, units, events.arm, arms))
+        return found
+
+
+def _ones_at(rows: Ints, events: Events) -> dict[str, Floats]:
+    values = np.full(len(events.user), np.nan)
+    values[rows] = 1
+    return {VALUE: values}

@@ -1,0 +1,38 @@
+"""The kinds that `config.choices.METRIC_KINDS` lists, loaded."""
+
+from pkgutil import resolve_name
+
+from abcore.config.choices import METRIC_KINDS
+from abcore.config.metric import Metric, Quantity
+from abcore.config.plan import AnyPlan
+from abcore.metrics.attributes import covariate_quantities, grouping_by
+from abcore.metrics.kind import TRIGGER, MetricKind
+from abcore.metrics.scope import trigger_of
+from abcore.stats.moments import VALUE
+
+KINDS: dict[str, MetricKind] = {
+    name: resolve_name(where)(name) for name, where in METRIC_KINDS.items()
+}
+
+
+def kind_of(metric: Metric, *, is_binary: bool = False) -> MetricKind:
+    """The kind that the plan names, or else the last in the table that is usual for the data."""
+    if metric.kind:
+        return KINDS[metric.kind].variant(metric)
+    usual = [kind for kind in KINDS.values() if kind.is_usual(metric, is_binary=is_binary)]
+    return usual[-1].variant(metric)
+
+
+def inputs_of(metric: Metric) -> dict[str, Quantity]:
+    """All that a metric wants from the rows. VALUE comes first."""
+    inputs = kind_of(metric).inputs(metric)
+    covariates = covariate_quantities(metric, inputs[VALUE])
+    inputs |= {f"covariate {name}": quantity for name, quantity in covariates.items()}
+    trigger = trigger_of(metric)
+    return inputs | {TRIGGER: trigger} if trigger else inputs
+
+
+def quantities_of(plan: AnyPlan) -> list[Quantity]:
+    """All that must be taken from the rows. The first is the primary metric's value."""
+    wanted = [quantity for metric in plan.metrics for quantity in inputs_of(metric).values()]
+    return list(dict.fromkeys([*wanted, *map(grouping_by, plan.design.breakdowns)]))

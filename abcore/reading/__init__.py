@@ -1,1 +1,0 @@
-"""Tables to clean events or summaries: the schema, the rows and the users, joined up."""

@@ -1,0 +1,1 @@
+"""A result as sentences, tables, charts, HTML and JSON, for every surface alike."""

@@ -1,0 +1,1 @@
+"""Plotly figures. Plotly is slow to load, so only code that draws imports them."""

@@ -1,0 +1,268 @@
+"""An analysis for programs: as rows, as CSV that is safe in a spreadsheet, and as JSON. Fields are
+only ever added.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from abcore.analysis.breakdowns import FunnelStep, by_age, heterogeneity, segments, steps_of
+from abcore.analysis.diagnostics.values import variance_saved
+from abcore.analysis.evaluation import Analysis
+from abcore.analysis.metric_results import MetricResult
+from abcore.analysis.worth import Expected, expected_effect, worth_of
+from abcore.config.metric import Metric
+from abcore.config.notation import Limits
+from abcore.core.formatting import finite
+from abcore.ingest.reading import Reading
+from abcore.ingest.rows.account import Account
+from abcore.report.comparisons import position_of
+from abcore.report.naming import closed_reason, uncapped_name
+from abcore.report.options import reading_sentence
+from abcore.report.verdict import verdict_of
+from abcore.stats.bands import Band
+
+FIGURES = ("mean_control", "mean_arm", "estimate", "low", "high", "lift", "lift_low", "lift_high")
+
+
+def band_row(band: Band, look: int) -> dict[str, Any]:
+    at, contrast = look - 1, band.contrast
+    series = [*contrast.mean, *band.figures(as_lift=False), *band.figures(as_lift=True)]
+    return {
+        "n_control": int(contrast.users[0, at]),
+        "n_arm": int(contrast.users[1, at]),
+        **{name: finite(values[at]) for name, values in zip(FIGURES, series, strict=True)},
+        "closed_reason": closed_reason(band, look),
+    }
+
+
+def design_row(band: Band, look: int) -> dict[str, Any]:
+    """What differs from `band_row` under clusters, a covariate or entry periods."""
+    at, contrast = look - 1, band.contrast
+    return {
+        "users_control": int(contrast.people[0, at]),
+        "users_arm": int(contrast.people[1, at]),
+        "within_entry_periods": bool(contrast.is_stratified[at]),
+        "observed_control": finite(contrast.observed_mean[0, at]),
+        "observed_arm": finite(contrast.observed_mean[1, at]),
+        "adjusted": bool(contrast.is_adjusted[at]),
+    }
+
+
+def look_rows(analysis: Analysis, band: Band) -> list[dict[str, Any]]:
+    return [
+        {
+            "look": look,
+            "period": analysis.timeline.label(look),
+            **band_row(band, look),
+            "provisional": look > analysis.ended,
+            **design_row(band, look),
+        }
+        for look in range(1, analysis.timeline.count + 1)
+    ]
+
+
+def _label(analysis: Analysis, evaluated: MetricResult) -> str:
+    """Programs know the primary metric by what it measures, whatever people call it."""
+    return (not evaluated.metric.is_primary and evaluated.metric.name) or uncapped_name(
+        analysis, evaluated
+    )
+
+
+def flat_rows(analysis: Analysis) -> list[dict[str, Any]]:
+    """A row for each metric, arm and look."""
+    control = analysis.arms[analysis.control]
+    rows = []
+    for evaluated in analysis.metrics:
+        for arm, band in evaluated.bands.items():
+            names = {
+                "metric": _label(analysis, evaluated),
+                "arm": analysis.arms[arm],
+                "control": control,
+            }
+            rows += [names | row for row in look_rows(analysis, band)]
+    return rows
+
+
+_STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # The last four are the full-width forms.
+_CONTROL_CODE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""All but the line end, and with those that turn the direction of writing around."""
+
+
+def _inert(cell: Any) -> Any:
+    """Text loses its control codes, and gets a leading apostrophe if it could run as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = _CONTROL_CODE.sub(" ", cell)
+    return f"'{text}" if text.lstrip().startswith(_STARTS_A_FORMULA) else text
+
+
+def safe_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
+    out = io.StringIO()
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(header)
+    writer.writerows(map(_inert, row) for row in rows)
+    return out.getvalue().encode("utf-8-sig")
+
+
+def looks_csv(analysis: Analysis) -> bytes:
+    rows = flat_rows(analysis)
+    return safe_csv(list(rows[0]), (row.values() for row in rows))
+
+
+def left_out_csv(reading: Reading) -> bytes:
+    return safe_csv(["file", "line", "reason", "row"], reading.left_out_rows())
+
+
+SCHEMA = 1
+
+
+def payload(analysis: Analysis) -> dict[str, Any]:
+    aggregates = analysis.aggregates
+    primary, *further = zip(analysis.metrics, aggregates.caps, strict=True)
+    return {
+        "schema": SCHEMA,
+        "method": analysis.method.name,
+        "alpha": analysis.plan.inference.alpha,
+        "error": analysis.error,
+        "horizon": analysis.settings.horizon,
+        "guarantee": analysis.guarantee,
+        "verdict": verdict_of(analysis).to_dict(),
+        "outlook": analysis.outlook and asdict(analysis.outlook),
+        "worth": _worth(analysis),
+        "name": analysis.plan.primary.name,
+        **_metric(analysis, *primary),
+        "metrics": [
+            {
+                "name": evaluated.metric.name,
+                "role": evaluated.metric.role,
+                **_metric(analysis, evaluated, cap),
+            }
+            for evaluated, cap in further
+        ],
+        "pairs": [
+            _comparison(analysis, analysis.plan.primary, each.band, each.base, each.arm)
+            for each in analysis.pairs
+        ],
+        "by_age": _ages(analysis),
+        "notes": [
+            {"code": note.code, "message": note.message, "level": note.level}
+            for note in analysis.notes
+        ],
+        "plan": analysis.plan.without_queries().document(),
+        "reading": reading_sentence(analysis),
+        "guessed": aggregates.guessed,
+        "rows": _rows(aggregates.account),
+    }
+
+
+def _metric(analysis: Analysis, evaluated: MetricResult, cap: Limits) -> dict[str, Any]:
+    comparisons = [
+        _comparison(
+            analysis,
+            evaluated.metric,
+            band,
+            analysis.control,
+            arm,
+            expected_effect(analysis, evaluated, arm),
+        )
+        for arm, band in evaluated.bands.items()
+    ]
+    return {
+        "metric": evaluated.kind.name,
+        "cap": cap.high,
+        "cap_low": cap.low,
+        "variance_saved": variance_saved(evaluated, analysis.control),
+        "comparisons": comparisons,
+        "funnel": _funnel(analysis, evaluated),
+        "segments": _segments(analysis, evaluated),
+        "heterogeneity": _heterogeneity(analysis, evaluated),
+    }
+
+
+def _comparison(
+    analysis: Analysis,
+    metric: Metric,
+    band: Band,
+    control: int,
+    arm: int,
+    expected: Expected | None = None,
+) -> dict[str, Any]:
+    return {
+        "arm": analysis.arms[arm],
+        "control": analysis.arms[control],
+        "status": position_of(band, metric, analysis.current).name.lower(),
+        "expected_difference": expected and finite(expected.difference),
+        "expected_lift": expected and finite(expected.lift),
+        "looks": look_rows(analysis, band),
+    }
+
+
+def _funnel(analysis: Analysis, evaluated: MetricResult) -> list[dict[str, Any]]:
+    def comparison(step: FunnelStep, arm: int) -> dict[str, Any]:
+        control, own = step.continued[arm][:, analysis.current - 1]
+        found = _comparison(
+            analysis, evaluated.metric.described, step.bands[arm], analysis.control, arm
+        )
+        return found | {"continued_control": finite(control), "continued_arm": finite(own)}
+
+    return [
+        {"step": step.name, "comparisons": [comparison(step, arm) for arm in step.bands]}
+        for step in steps_of(evaluated)
+    ]
+
+
+def _worth(analysis: Analysis) -> dict[str, Any] | None:
+    arm = analysis.leading_arm
+    worth = worth_of(analysis, arm)
+    return {"arm": analysis.arms[arm], **asdict(worth)} if worth else None
+
+
+def _segments(analysis: Analysis, evaluated: MetricResult) -> list[dict[str, Any]]:
+    return [
+        {
+            "by": segment.by,
+            "segment": segment.name,
+            "arm": analysis.arms[arm],
+            "sample_ratio_failed": segment.split_failed,
+            **band_row(band, analysis.current),
+            **design_row(band, analysis.current),
+        }
+        for segment in segments(analysis, evaluated)
+        for arm, band in segment.bands.items()
+    ]
+
+
+def _heterogeneity(analysis: Analysis, evaluated: MetricResult) -> list[dict[str, Any]]:
+    return [
+        {
+            "by": each.by,
+            "arm": analysis.arms[each.arm],
+            "differs": bool(each.look),
+            "lift_differs": bool(each.lift_look),
+            "look": each.look,
+            "segments_tested": each.tested,
+        }
+        for each in heterogeneity(analysis, evaluated)
+    ]
+
+
+def _ages(analysis: Analysis) -> list[dict[str, Any]]:
+    return [
+        {"arm": analysis.arms[arm], "age": age, **band_row(band, age)}
+        for arm, band in by_age(analysis).items()
+        for age in range(1, len(band.estimate) + 1)
+    ]
+
+
+def _rows(account: Account) -> dict[str, Any]:
+    left_out = [
+        asdict(each) | {"first_lines": [{"file": f, "line": n} for f, n in each.first_lines]}
+        for each in account.left_out
+    ]
+    found = {"total": account.rows, "used": account.used, "left_out": left_out}
+    tables = {name: _rows(own) for name, own in account.tables.items()}
+    return found | {"tables": tables} if tables else found

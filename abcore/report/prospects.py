@@ -1,0 +1,206 @@
+"""What a manager asks: what to expect, its worth, the risks, and what was planned."""
+
+from dataclasses import dataclass, replace
+
+from abcore.analysis.evaluation import Analysis
+from abcore.analysis.worth import Worth, expected_effect, worth_of
+from abcore.core.formatting import counted, level, listing, percent, rough_chance, rounded, split_of
+from abcore.report.comparisons import Position, comparisons
+from abcore.report.naming import (
+    difference_of,
+    effect_of,
+    has_lift,
+    margin_of,
+    measured_thing,
+    planned_end,
+    title_of,
+    unit_noun,
+)
+from abcore.report.verdict import plain_guarantee
+from abcore.stats.stopping import Outcome
+
+_STRETCHES = {"month": "a month", "experiment": "over these users"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    label: str
+    value: str
+    unit: str = ""
+    detail: str
+    is_in_doubt: bool = False
+
+    def __str__(self) -> str:
+        value = f"{self.value} {self.unit}".strip() + (", in doubt" if self.is_in_doubt else "")
+        return f"{self.label}: {value}. {self.detail}"
+
+
+def gains(analysis: Analysis) -> list[Figure]:
+    """Give the figures to expect if the leading arm were shipped."""
+    return _doubted(analysis, [_expected(analysis), _worth(analysis)])
+
+
+def monitor_figures(analysis: Analysis) -> list[Figure]:
+    return [*gains(analysis), *_doubted(analysis, [_chance(analysis)])]
+
+
+def brief_figures(analysis: Analysis) -> list[Figure]:
+    return [*_doubted(analysis, [_measured(analysis)]), *gains(analysis)]
+
+
+def _doubted(analysis: Analysis, figures: list[Figure | None]) -> list[Figure]:
+    is_in_doubt = bool(analysis.doubts) or analysis.decision.outcome == Outcome.CHECK_DATA
+    return [replace(figure, is_in_doubt=is_in_doubt) for figure in figures if figure]
+
+
+def _measured(analysis: Analysis) -> Figure | None:
+    primary, arm = analysis.primary, analysis.leading_arm
+    effect = effect_of(primary.bands[arm], analysis.shown_look(primary), primary.kind)
+    if not effect.band:
+        return None
+    return Figure(
+        label=f"Measured effect of {analysis.arms[arm]}",
+        value=effect.estimate,
+        detail=f"In {title_of(analysis, primary)}, with a band of {effect.band}.",
+    )
+
+
+def _expected(analysis: Analysis) -> Figure | None:
+    primary, arm = analysis.primary, analysis.leading_arm
+    if not (expected := expected_effect(analysis, primary, arm)):
+        return None
+    value = difference_of(expected.difference, primary.kind)
+    if has_lift(primary.bands[arm], analysis.shown_look(primary)):
+        value = percent(expected.lift, signed=True)
+    return Figure(
+        label=f"To expect if {analysis.arms[arm]} ships",
+        value=value,
+        detail="Nearer to zero than measured, since part of any result is luck."
+        + _unless(analysis),
+    )
+
+
+def _unless(analysis: Analysis) -> str:
+    at = (analysis.primary.place(analysis.leading_arm), analysis.current - 1)
+    broken = [str(each.metric.name) for each in analysis.guardrails if each.standing.broken[at]]
+    return f" But it breaks the guardrail {', '.join(broken)}." if broken else ""
+
+
+def _worth(analysis: Analysis) -> Figure | None:
+    if not (worth := worth_of(analysis, analysis.leading_arm)):
+        return None
+    whose = f", of {analysis.arms[analysis.leading_arm]}" if len(analysis.arms) > 2 else ""
+    worst, best = rounded(worth.worst), rounded(worth.best)
+    return Figure(
+        label=f"Worth {stretch_of(worth)}{whose}",
+        value=rounded(worth.expected),
+        unit=worth_unit(analysis),
+        detail=f"From {worst} at worst to {best} at best, at its average traffic so far.",
+    )
+
+
+def stretch_of(worth: Worth) -> str:
+    return _STRETCHES.get(worth.per, f"in {worth.per}")
+
+
+def worth_unit(analysis: Analysis) -> str:
+    metric, summary = analysis.plan.primary, dict(analysis.plan.data.summary)
+    if summary:
+        return summary.get("successes", "in total")
+    if analysis.primary.kind.is_rate:
+        return "conversions"
+    return f"in {'capped ' if metric.cap else ''}{measured_thing(metric)}"
+
+
+def _chance(analysis: Analysis) -> Figure | None:
+    if analysis.chance is None or analysis.chance == 1:
+        return None
+    return Figure(
+        label="Chance of a winner",
+        value=rough_chance(analysis.chance).removeprefix("about "),
+        detail=f"By {planned_end(analysis)}, if data keep coming at this pace.",
+    )
+
+
+def progress_of(analysis: Analysis) -> tuple[str, float | None]:
+    """Say how far the experiment is through its plan, in words and as a share."""
+    entered = analysis.primary.statistics.entered[:, analysis.current - 1].sum()
+    users = counted(entered, unit_noun(analysis))
+    if analysis.settings.is_single_look:
+        return f"Analysed once · {users}", None
+    done, horizon = analysis.ended, analysis.settings.horizon
+    now = f"{analysis.timeline.noun.capitalize()} {done}"
+    plan = f"a default plan of {horizon}"
+    if analysis.plan.inference.horizon:
+        plan = f"{horizon} planned"
+    said = f"{now} of {plan}" if done <= horizon else f"{now}, past {plan}"
+    return f"{said} · {users}", min(done / horizon, 1)
+
+
+_NAMED = 4
+
+
+def risks(analysis: Analysis) -> list[str]:
+    """Say what could go wrong, beyond what the warnings say."""
+    if analysis.decision.outcome == Outcome.CHECK_DATA:
+        return ["No figure here can be relied on until the data are mended."]
+    return [*_worst_case(analysis), *_other_metrics(analysis), plain_guarantee(analysis)]
+
+
+def _worst_case(analysis: Analysis) -> list[str]:
+    primary, arm = analysis.primary, analysis.leading_arm
+    ends = effect_of(primary.bands[arm], analysis.shown_look(primary), primary.kind).ends
+    if not ends:
+        return []
+    worst = ends[:: primary.metric.sign][0]
+    name, measure = analysis.arms[arm], title_of(analysis, primary)
+    return [f"At the bad end of its band, {name} changes {measure} by {worst}."]
+
+
+def _other_metrics(analysis: Analysis) -> list[str]:
+    """The guardrails of the leading arm, and any other metric that it harms."""
+    arm = analysis.arms[analysis.leading_arm]
+    own = [each for each in comparisons(analysis) if each.arm == arm][1:]
+    by_status: dict[str, list[str]] = {}
+    for evaluated, each in zip(analysis.metrics[1:], own, strict=True):
+        status = each.status.words.lower()
+        if evaluated.metric.is_guardrail:
+            by_status.setdefault(f"Guardrails, {status}", []).append(each.metric)
+        elif each.status.position is Position.WORSE:
+            by_status.setdefault(f"Other metrics, {status}", []).append(each.metric)
+    said = [f"{status}: {listing(names, _NAMED)}." for status, names in by_status.items()]
+    return said if analysis.guardrails else [*said, "No guardrail watched for harm elsewhere."]
+
+
+def planned(analysis: Analysis) -> list[str]:
+    primary = analysis.primary
+    aim = "lower" if primary.metric.lower_is_better else "raise"
+    said = [f"To {aim} {title_of(analysis, primary)}, against {analysis.arms[analysis.control]}."]
+    if primary.metric.margin:
+        said[0] += f" A change under {margin_of(primary.metric.margin, primary.kind)} is no matter."
+    said.append(f"{_length(analysis)} {_split(analysis)}".strip())
+    fixed = [note.message for note in analysis.notes if note.code == "fixed_in_advance"]
+    if not analysis.plan.inference.fixed:
+        fixed = ["There is no record that this plan was made before the data were seen."]
+    return said + fixed
+
+
+def _length(analysis: Analysis) -> str:
+    inference = analysis.plan.inference
+    if analysis.settings.is_single_look:
+        return ""
+    length = counted(analysis.settings.horizon, analysis.timeline.noun)
+    said = (
+        f"To run for {length}." if inference.horizon else f"No length was stated: {length} apply."
+    )
+    if inference.futility:
+        said += f" To give up once the chance of a winner is under {level(inference.futility)}."
+    return said
+
+
+def _split(analysis: Analysis) -> str:
+    assignment = analysis.assignment
+    if not assignment.is_stated:
+        return "No split of users was stated."
+    phases = ", then ".join(split_of(shares) for shares in assignment.schedule.shares)
+    return f"To split users {phases} between {listing(analysis.arms, _NAMED)}."

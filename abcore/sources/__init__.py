@@ -1,1 +1,0 @@
-"""Files, DataFrames and Spark, each to tables of cells. It knows nothing of what columns mean."""

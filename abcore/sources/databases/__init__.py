@@ -1,1 +1,0 @@
-"""Tables and queries of databases, fetched as text and kept as Parquet."""

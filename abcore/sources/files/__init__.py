@@ -1,1 +1,0 @@
-"""Files and folders, in every format that abcore reads."""

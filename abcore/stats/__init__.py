@@ -1,0 +1,1 @@
+"""The statistics: arrays in and arrays out, with no knowledge of files or charts."""

@@ -1,1 +1,0 @@
-"""The parts of Monitor, some of which other pages show too."""

@@ -1,1 +1,0 @@
-"""Rows to users: who is in which arm, from when, and which rows are outcomes."""

@@ -1,1 +1,0 @@
-"""Sentences, tables and figures: one source for the pages, the command line and the report."""

@@ -1,0 +1,220 @@
+"""PostgreSQL and MySQL: the numbers of files, no writing, no secrets, and clear faults."""
+
+import json
+import socket
+import threading
+from contextlib import closing, suppress
+
+import pandas as pd
+import pytest
+import sqlalchemy
+import tomli_w
+
+import abcore
+from abcore.experiments.store.repository import Store
+from abcore.ingest.sources import database
+from tests.support import servers
+from tests.support.company import company, scorecard, until
+from tests.support.results import assert_same_looks
+
+TABLES = company()
+IN_PARIS = {"timezone": "Europe/Paris", "by": "country", "covariate": "past_spend"}
+LONG = {
+    "postgresql": "select generate_series(1, 2000000) as user_id, now() as created_at",
+    "mysql": "select a.user_id, a.created_at from orders a, orders b",
+}
+SLOW = {
+    "postgresql": "select pg_sleep(20)",
+    "mysql": "select sum(a.id * b.id * c.id) from orders a, orders b, orders c",
+}
+
+
+def fill(engine, tables, if_exists="replace"):
+    """With real types: times with zones, decimals, and where there are any, booleans."""
+    with engine.begin() as connection:
+        is_mysql = engine.name == "mysql"
+        if is_mysql:
+            connection.exec_driver_sql("SET time_zone = '+00:00'")
+        for name, frame in tables.items():
+            times = list(frame.select_dtypes("datetime"))
+            types = dict.fromkeys(times, sqlalchemy.TIMESTAMP(timezone=True))
+            types |= dict.fromkeys(frame.select_dtypes(float), sqlalchemy.Numeric(12, 2))
+            if is_mysql:
+                flags = frame.select_dtypes(bool)
+                frame = frame.assign(**{flag: flags[flag].astype(str) for flag in flags})
+            else:
+                frame = frame.assign(**{time: frame[time].dt.tz_localize("UTC") for time in times})
+            frame.to_sql(name, connection, index=False, dtype=types, if_exists=if_exists)
+
+
+@pytest.fixture(scope="module", params=["postgresql", "mysql"])
+def server(request):
+    with getattr(servers, request.param)() as engine:
+        yield engine
+
+
+@pytest.fixture
+def shop(server, monkeypatch):
+    fill(server, TABLES)
+    monkeypatch.setenv("ABCORE_DB_SHOP", servers.url_of(server))
+    return server
+
+
+def plan_with(**orders):
+    plan = scorecard(lambda name: {"connection": "shop"})
+    plan["tables"]["orders"] |= orders
+    return plan
+
+
+def refusal_of(**orders):
+    with pytest.raises(abcore.InputError) as caught:
+        abcore.analyze(plan=plan_with(**orders))
+    assert servers.PASSWORD not in str(caught.value)
+    assert "127.0.0.1" not in str(caught.value)
+    return str(caught.value)
+
+
+def saved(cli, home, *flags):
+    plan = scorecard(lambda name: {"connection": "shop", "lookback": 3})
+    (home / "plan.toml").write_text(tomli_w.dumps(plan))
+    status, _, errors = cli("save", "Shop", "--plan", home / "plan.toml", *flags)
+    assert status == 0, errors
+
+
+def test_the_scorecard_is_that_of_the_files(shop, home):
+    for name, frame in TABLES.items():
+        frame.to_csv(home / f"{name}.csv", index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
+    from_files = abcore.analyze(plan=scorecard(lambda n: {"file": home / f"{n}.csv"}), **IN_PARIS)
+    from_server = abcore.analyze(plan=plan_with(), **IN_PARIS)
+    assert_same_looks(from_server, from_files)
+    assert from_server.to_dict()["segments"] == [
+        pytest.approx(each) for each in from_files.to_dict()["segments"]
+    ]
+    assert from_server.to_frame().query("metric == 'Gifts'").mean_arm.iloc[-1] > 0
+
+
+def test_a_query_keeps_its_signs_and_may_end_in_a_comment(shop):
+    query = "select * from orders where status like '%d' and status <> 'a;:b'; -- all of them"
+    assert_same_looks(abcore.analyze(plan=plan_with(query=query)), abcore.analyze(plan=plan_with()))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "delete from orders",
+        "select 1; commit; delete from orders",
+        "select 1) t; commit; set transaction read write; delete from orders; commit; "
+        "select * from (select 1",
+        "with gone as (delete from orders returning *) select * from gone",
+        "select wipe()",
+    ],
+)
+def test_a_query_cannot_write_even_past_the_check_of_its_text(shop, monkeypatch, query):
+    body = {
+        "postgresql": "RETURNS int AS 'DELETE FROM orders; SELECT 1' LANGUAGE sql",
+        "mysql": "RETURNS int BEGIN DELETE FROM orders; RETURN 1; END",
+    }
+    with shop.begin() as connection:
+        connection.exec_driver_sql("DROP FUNCTION IF EXISTS wipe")
+        connection.exec_driver_sql(f"CREATE FUNCTION wipe() {body[shop.name]}")
+    refusal_of(query=query)
+    monkeypatch.setattr(database, "_one_statement", lambda text: text)
+    assert "could not run the query" in refusal_of(query=query)
+    assert len(pd.read_sql("select * from orders", shop)) == len(TABLES["orders"])
+
+
+def test_each_fault_names_its_cause(shop, monkeypatch):
+    assert "has no table 'order'. Did you mean 'orders'" in refusal_of(table="order")
+    assert "could not run the query" in refusal_of(query="selec 1")
+    assert "price" in refusal_of(columns=["user_id", "price"])
+    assert "did not answer within 0.5 seconds" in refusal_of(query=SLOW[shop.name], timeout=0.5)
+    for change, words in [
+        ({"password": "wrong"}, "refused its user or password"),
+        ({"database": "missing"}, "has no such database"),
+        ({"port": servers.free_port()}, "cannot be reached"),
+    ]:
+        url = shop.url.set(**change).render_as_string(hide_password=False)
+        monkeypatch.setenv("ABCORE_DB_SHOP", url)
+        assert words in refusal_of()
+
+
+def test_a_connection_that_is_cut_half_way_gives_no_result(shop, monkeypatch):
+    def pump(source, target, most):
+        with suppress(OSError):
+            while most > 0 and (data := source.recv(65_536)):
+                target.sendall(data)
+                most -= len(data)
+        for each in (source, target):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+
+    def relay(listener):
+        client, _ = listener.accept()
+        with client, socket.create_connection(("127.0.0.1", shop.url.port)) as upstream:
+            threading.Thread(target=pump, args=[client, upstream, 10**9], daemon=True).start()
+            pump(upstream, client, 10**6)
+
+    with closing(socket.create_server(("127.0.0.1", 0))) as listener:
+        threading.Thread(target=relay, args=[listener], daemon=True).start()
+        url = shop.url.set(port=listener.getsockname()[1])
+        monkeypatch.setenv("ABCORE_DB_FLAKY", url.render_as_string(hide_password=False))
+        said = refusal_of(connection="flaky", query=LONG[shop.name])
+    assert "was lost before all the rows had come" in said
+
+
+def test_a_refresh_fetches_only_the_lookback_and_equals_a_first_read(shop, cli, shown, home):
+    fill(shop, until(TABLES, "2026-03-13"))
+    saved(cli, home)
+    fill(shop, TABLES)
+    recent = sum(map(len, TABLES.values())) - sum(map(len, until(TABLES, "2026-03-09").values()))
+    assert f"fetching {recent + len(TABLES['customers']):,} rows" in cli("update", "Shop")[2]
+    first_read = abcore.analyze(plan=plan_with()).to_dict()
+    assert shown()["comparisons"][0]["looks"] == [
+        pytest.approx(each) for each in first_read["comparisons"][0]["looks"]
+    ]
+
+
+def test_a_column_that_has_gone_leaves_the_last_result_stale(shop, cli, shown, home):
+    saved(cli, home)
+    before = shown()["comparisons"]
+    fill(shop, {"orders": TABLES["orders"].rename(columns={"amount": "total"})})
+    status, _, errors = cli("update", "Shop")
+    assert status == 2
+    assert "no column 'amount'" in errors
+    assert shown()["comparisons"] == before
+    assert "stale" in shown()["codes"]
+    fill(shop, TABLES)
+    assert cli("update", "Shop")[0] == 0
+    assert "stale" not in shown()["codes"]
+
+
+def test_no_secret_reaches_a_store_an_export_a_report_or_a_message(shop, cli, home, monkeypatch):
+    saved(cli, home, "--refresh-every", "1h")
+    token = "t0ken-of-ours"
+    monkeypatch.setenv("ABCORE_DB_SHOP", f"{servers.url_of(shop)}?token={token}")
+    said = [cli("update", "Shop"), cli("show", "Shop", "--json", "--report", home / "report.html")]
+    said += [cli("export", "Shop", home / "shop.abcore"), cli("list"), cli("watch", "--once")]
+    assert json.loads(said[1][1])["experiment"]["stale"]
+    files = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    assert Store().path.read_bytes() in files
+    for secret in (servers.PASSWORD, token, f"1:{shop.url.port}"):
+        assert secret not in str(said)
+        assert not any(secret.encode() in content for content in files)
+
+
+def test_behind_pgbouncer_the_next_client_finds_the_connection_as_it_was(monkeypatch):
+    state = """SELECT pg_backend_pid(), (SELECT count(*) FROM pg_prepared_statements),
+        (SELECT string_agg(name || setting, ' ' ORDER BY name) FROM pg_settings)"""
+    with servers.postgresql() as server, servers.pgbouncer(server) as pooler:
+        fill(server, TABLES)
+        monkeypatch.setenv("ABCORE_DB_SHOP", servers.url_of(pooler))
+        with pooler.connect() as application:
+            before = application.exec_driver_sql(state).one()
+            application.rollback()
+            result = abcore.analyze(plan=plan_with())
+            assert application.exec_driver_sql(state).one() == before
+            application.rollback()
+            refusal_of(query="select 1 / 0")
+            assert application.exec_driver_sql(state).one()[1:] == before[1:]
+            application.exec_driver_sql("INSERT INTO sessions VALUES (1, now())")
+    assert_same_looks(result, abcore.analyze(TABLES, plan=scorecard()))

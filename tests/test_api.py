@@ -1,0 +1,47 @@
+"""The public functions' keywords are the declared options, and each is explained."""
+
+import inspect
+
+import pytest
+
+import abcore
+from abcore.config.plan import OPTIONS
+from abcore.config.requests import AATestRequest, PowerRequest
+from tests.support.logs import SHOP
+
+PUBLIC = [abcore.analyze, abcore.check, abcore.plan, abcore.simulate, abcore.save]
+PUBLIC += [getattr(abcore.bounds, name) for name in abcore.bounds.__all__]
+
+
+def parameters(function):
+    return set(inspect.signature(function).parameters) - {"options"}
+
+
+def test_the_keywords_are_the_options():
+    options = [name for name, option in OPTIONS.items() if not option.in_files_only]
+    assert parameters(abcore.analyze) == {"data", "assignments", "plan", *options}
+    assert parameters(abcore.check) == {*parameters(abcore.analyze), *AATestRequest.options()}
+    assert parameters(abcore.plan) == {"data", "plan", *PowerRequest.options()}
+
+
+@pytest.mark.parametrize("function", PUBLIC, ids=lambda function: function.__name__)
+def test_the_docstring_has_every_argument_and_an_example(function):
+    text = function.__doc__
+    if function is abcore.check:
+        text += abcore.analyze.__doc__
+    assert [name for name in parameters(function) if f" {name}: " not in text] == []
+    assert ">>> " in function.__doc__
+
+
+def test_a_misspelt_keyword_is_bad_input():
+    with pytest.raises(abcore.InputError, match="Did you mean 'horizon'"):
+        abcore.analyze(SHOP, horizont=14)
+    with pytest.raises(abcore.InputError, match="Did you mean 'baseline'"):
+        abcore.plan(users=10, effect="5%", basline=0.1)
+
+
+def test_data_of_an_unknown_kind_are_bad_input():
+    with pytest.raises(abcore.InputError, match="cannot be read from a list"):
+        abcore.analyze({"variant": ["A", "B"]})
+    with pytest.raises(abcore.InputError, match="A set cannot be analysed"):
+        abcore.analyze({"A", "B"})
