@@ -2,16 +2,19 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-all lint
 
 run: .venv/.has-app
 	$(BIN)/abcore app
 
 # The tests start many processes, which should not each compile the package.
-# Many wait on a browser, so three workers keep two cores busy.
 test: .venv/.has-$(EXTRAS)
 	@$(BIN)/python -m compileall -q abcore
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -m "not slow" -n 2 --dist worksteal
+
+# Many of the slow tests wait on a browser, so three workers keep two cores busy.
+test-all: test
+	$(BIN)/pytest -m slow -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.has-$(EXTRAS)
 	$(BIN)/ruff check .

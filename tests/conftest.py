@@ -21,6 +21,10 @@ _SLOWEST = (
     "test_dialects",
     "test_faults",
     "test_error_rates",
+    "test_ramp_error_rates",
+    "test_method_error_rates",
+    "test_false_verdicts",
+    "test_changing_sources",
     "test_error_rates_by_kind",
     "test_refreshing",
 )
@@ -38,13 +42,24 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def cli(capsys):
-    """Run a command in this process, and return its exit status, output and errors."""
+def cli(capsys, monkeypatch):
+    """Run a command in this process, and return its exit status, output and errors.
+
+    `cli.refusal` runs one that must be refused, and returns its error.
+    """
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])
         return (status, *capsys.readouterr())
 
+    def refusal(*arguments):
+        errors = []
+        with monkeypatch.context() as patch:
+            patch.setattr("abcore.app.cli.explanation", lambda e: errors.append(e) or e.said)
+            assert run(*arguments)[0] == 2
+        return errors[0]
+
+    run.refusal = refusal
     return run
 
 

@@ -8,6 +8,7 @@ import abcore
 from abcore.config.plan import OPTIONS
 from abcore.config.requests import AATestRequest, PowerRequest
 from tests.support.logs import SHOP
+from tests.support.results import refused
 
 PUBLIC = [abcore.analyze, abcore.check, abcore.plan, abcore.simulate, abcore.save]
 PUBLIC += [getattr(abcore.bounds, name) for name in abcore.bounds.__all__]
@@ -34,14 +35,14 @@ def test_the_docstring_has_every_argument_and_an_example(function):
 
 
 def test_a_misspelt_keyword_is_bad_input():
-    with pytest.raises(abcore.InputError, match="Did you mean 'horizon'"):
+    with refused("no_such_setting", close="horizon"):
         abcore.analyze(SHOP, horizont=14)
-    with pytest.raises(abcore.InputError, match="Did you mean 'baseline'"):
+    with refused("no_such_setting", close="baseline"):
         abcore.plan(users=10, effect="5%", basline=0.1)
 
 
 def test_data_of_an_unknown_kind_are_bad_input():
-    with pytest.raises(abcore.InputError, match="cannot be read from a list"):
+    with refused("not_a_frame", kind="list"):
         abcore.analyze({"variant": ["A", "B"]})
-    with pytest.raises(abcore.InputError, match="A set cannot be analysed"):
+    with refused("unknown_source", kind="set"):
         abcore.analyze({"A", "B"})

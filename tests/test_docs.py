@@ -56,6 +56,7 @@ def test_the_python(page):
     assert not failed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_COMMANDS)
 def test_the_commands(cli, page):
     """They run in order and share a store, as they would for a reader."""

@@ -1,6 +1,8 @@
 """Rules on the source that the import contracts cannot state."""
 
 import ast
+import subprocess
+import sys
 
 import pytest
 
@@ -33,3 +35,17 @@ def test_nothing_branches_on_the_name_of_a_kind_or_a_method():
 def test_one_module_owns_the_session():
     users = [path for path, tree in source_trees().items() if "session_state" in ast.dump(tree)]
     assert users == ["abcore/app/ui/session.py"]
+
+
+def test_importing_and_reading_leave_the_host_programs_csv_limit_alone(home):
+    rows = [
+        f'{user},{"AB"[user % 2]},{user % 3},"{"x" * 200_000 * (user == 5)}"' for user in range(99)
+    ]
+    (home / "log.csv").write_text("\n".join(["user_id,variant,revenue,remark", *rows, "ragged"]))
+    code = f"""
+import csv, abcore
+limit = csv.field_size_limit()
+used = abcore.analyze({str(home / "log.csv")!r}).to_dict()["rows"]["used"]
+print(used, csv.field_size_limit() == limit)"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.split() == ["99", "True"], done.stderr

@@ -32,6 +32,8 @@ from abcore.stats.ramps import CERTAIN, SEEN, EntryStrata, has_changed
 from abcore.stats.sufficient import Statistics, Strata
 from abcore.stats.traffic import Arrivals, failing_look
 
+# Whether a log allows a plan's metrics, and which kind each of them is.
+
 
 def with_kinds(plan: ResolvedPlan, log: EventLog) -> ResolvedPlan:
     """The plan with each metric's kind made explicit, if the log allows its settings."""
@@ -91,6 +93,9 @@ def _check_periods(kind: MetricKind, metric: Metric, scope: Scope) -> None:
     raise refusal("not_per_period", option=option)
 
 
+# Who reached a trigger, and whether the arm had a say in it.
+
+
 def trigger_notes(log: EventLog, plan: ResolvedPlan) -> Iterator[Note]:
     """The sample-ratio test covers the primary metric's trigger while the shares are steady."""
     has_steady_shares = not plan.design.split_from and not has_changed(
@@ -133,6 +138,9 @@ def _is_uneven(units: Floats, reached: Floats) -> bool:
     if not expected.sum():
         return False
     return bool(failing_look(reached.sum(1, keepdims=True), expected / expected.sum()))
+
+
+# The sums of a file that holds counts, means and variances instead of users.
 
 
 def looks_of_totals(summaries: Summaries) -> Statistics:
@@ -186,6 +194,9 @@ def _by_stratum(totals: Moments, strata: EntryStrata) -> Moments:
         mean=np.where(users > 0, mean_before + gap, 0),
         squares=np.maximum(squares_after - squares_before - between, 0),
     )
+
+
+# From what was read to each metric's sums.
 
 
 def aggregate(reading: Reading, progress: Progress = no_progress) -> Aggregates:

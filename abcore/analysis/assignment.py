@@ -18,6 +18,8 @@ from abcore.stats import ramps
 from abcore.stats.ramps import Phase, found_phases
 from abcore.stats.traffic import Arrivals, Mismatch, Schedule, failing_look, first_mismatch
 
+# A plan's traffic split, as numbers for the arms and the times of the data.
+
 Weights = Sequence[tuple[str, float]]
 
 
@@ -87,6 +89,9 @@ def _without_arms_to_come(weights: Weights, arms: tuple[str, ...], before: Float
         return weights
     known = [(label, weight) for label, weight in weights if fold(label) in map(fold, arms)]
     return known if any(weight for _, weight in known) else weights
+
+
+# How users were assigned, by the plan and by the data, and how the arms are compared for it.
 
 
 @dataclass(frozen=True, kw_only=True)

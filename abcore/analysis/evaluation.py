@@ -23,6 +23,8 @@ from abcore.stats.registry import METHODS, applicable
 from abcore.stats.stopping import Cause, Decision, Outcome, decide
 from abcore.stats.traffic import Arrivals
 
+# What a health check is made of: its notes, and the doubt that they cast on a verdict.
+
 A = TypeVar("A")
 
 
@@ -74,6 +76,8 @@ def doubts_among(notes: Iterable[Note], checked: A, checks: Sequence[Check[A]]) 
             doubts[note.code] = doubt if isinstance(doubt, Doubt) else doubt(checked, note)
     return doubts
 
+
+# Sums and a plan, to bands, notes and a decision. This is quick, and needs no rows.
 
 HealthCheck = Check["Analysis"]
 UNLIKELY = 0.01

@@ -27,6 +27,8 @@ from abcore.stats.registry import METHODS
 from abcore.stats.stopping import Earliest, Standing, standing
 from abcore.stats.sufficient import Statistics
 
+# One metric's bands: the kind, the method and the settings that the plan gives it.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluator:
@@ -227,6 +229,9 @@ def for_any_metric(inference: InferencePlan) -> InferencePlan:
     names = ("sigma_user", "sigma_noise", "range", "delta", "futility")
     own: dict[str, Any] = dict.fromkeys(names)
     return replace(inference, method=method, **own)
+
+
+# The arms other than the control, against each other, in the primary metric.
 
 
 @dataclass(frozen=True, kw_only=True)

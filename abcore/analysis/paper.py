@@ -17,6 +17,8 @@ from abcore.stats.paper_methods import Static, cohort_sigmas, estimated_variance
 from abcore.stats.power import CohortSizes, cohort_sizes
 from abcore.stats.registry import METHODS
 
+# Which arm the paper's UCB rule would give the next user of a running experiment.
+
 _PROPOSITION_11 = METHODS["growing"]
 
 
@@ -78,6 +80,8 @@ def _radii_of_values(contrast: Contrast, settings: Settings) -> Floats:
     delta = bounds.calibrate("theorem12", settings.error)
     return bounds.theorem12_radius(contrast.users[:, -1], sigma=sigma, delta=delta)
 
+
+# The paper's two tests on a fixed cohort, side by side.
 
 _THEOREM_20 = Static("static")
 _PROPOSITION_19 = METHODS["static-fixed"]

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from abcore.core.arrays import Bools, Floats, divide
 from abcore.core.messages import InputError, say
 
+# Checks on a formula's arguments, and the numerical inverse of a radius.
+
 
 def require(holds: ArrayLike, key: str, **facts: str | float) -> None:
     if not np.all(holds):
@@ -51,6 +53,8 @@ def first_integer(holds: Callable[[Floats], Bools], start: int = 1) -> Floats:
         low, high = np.where(there, low, middle), np.where(there, middle, high)
     return np.where(found, high, np.inf)[()]
 
+
+# One-sided anytime bounds on a mean: Lemmas 8 and 9, Corollary 10 and Proposition 11.
 
 LOG2 = float(np.log(2))
 

@@ -14,6 +14,8 @@ from abcore.config.options import LateChange, PlanPart, Stage, plan_option
 from abcore.config.values import Amount, Match
 from abcore.core.formatting import quoted
 
+# The part of a plan that says what is measured.
+
 PRE_EXPOSURE = "pre-exposure"
 """In place of a covariate's column, this means the metric itself over a user's rows before entry.
 """
@@ -221,6 +223,9 @@ class Metric(PlanPart):
     def sign(self) -> int:
         """A difference times this sign is a gain."""
         return -1 if self.lower_is_better else 1
+
+
+# What a metric asks of the data.
 
 
 class Timing(Enum):

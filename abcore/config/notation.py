@@ -13,6 +13,8 @@ from abcore.config import values as v
 from abcore.config.values import Amount, Whole, amount, number, without_thousands
 from abcore.core.limits import MAX_LOOKS, MAX_STEPS
 
+# Limits on a user's value in a period.
+
 _WANTED_WITH_LOW = (
     "a low and a high limit, such as -100,500 or 0.1%,99.9%. The low one cannot be above 0, the "
     "value of a user who does nothing"
@@ -72,6 +74,8 @@ def _low(typed: str) -> Amount:
     return _HIGH(typed) if typed.endswith("%") else Amount(number(most=0)(typed))
 
 
+# A funnel as a plan states it.
+
 _A_FUNNEL = f"a column and 2 to {MAX_STEPS} different steps, such as event=cart,address,pay"
 
 
@@ -111,6 +115,8 @@ def funnel(given: Any) -> FunnelSteps:
     return found
 
 
+# How long a window or a delay lasts: calendar periods, or hours and days from a user's entry.
+
 _EXACT = re.compile(r"\s*(\d{1,5})\s*(?:(h)(?:ours?)?|(d)(?:ays?)?)\s*", re.IGNORECASE)
 
 
@@ -147,6 +153,8 @@ class LengthFrom:
         except ValueError as wanted:
             raise ValueError(f"{wanted}, or hours or days such as 24h or 7d") from None
 
+
+# Planned changes of the traffic split, as a user writes them.
 
 _MOST_CHANGES = 100
 _A_SPLIT_CHANGE = "a date and each arm's weight from then on, such as 2026-03-07:A=3,B=1"
@@ -199,6 +207,8 @@ def _split_change(moment: Any, weights: Any) -> SplitChange:
         raise ValueError(_A_SPLIT_CHANGE)
     return SplitChange(written, v.weights(weights))
 
+
+# The record that a plan's settings were fixed before its experiment began.
 
 OF_THE_METRIC = (
     *("value", "event", "denominator", "metric", "window", "complete_windows", "cap"),

@@ -12,6 +12,8 @@ from abcore.config.options import LateChange, PlanPart, Stage, plan_option
 from abcore.config.values import Match
 from abcore.core.limits import MAX_LOOKS
 
+# The part of a plan that says how to read the data.
+
 _opening = partial(plan_option, stage=Stage.OPEN)
 _reading = partial(plan_option, stage=Stage.READ)
 _column = partial(_reading, metavar="COL")
@@ -151,6 +153,8 @@ class DataPlan(PlanPart):
     )
 
 
+# The part of a plan that says how users were assigned, and which of them are compared.
+
 STRATIFY = ("auto", "entry", "none")
 
 
@@ -256,6 +260,9 @@ class DesignPlan(PlanPart):
         each = (1 - self.control_share) / (len(arms) - 1)
         split = tuple((arm, self.control_share if arm == control else each) for arm in arms)
         return replace(self, split=split)
+
+
+# The part of a plan that says how a verdict is reached.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,22 +1,8 @@
 """Errors and notes, as data: a code, its facts, and the option that mends it.
 
-mends it.
-
 The code that finds a fault names it and gives the facts; `sentences/` has the words. A sentence
 never spells an option. It says `{@start}`, and each surface words that its own way: `--start` on
 the command line, “Start” in a page.
-
-A sentence holds these kinds of field:
-
-    {file}            a fact, as it is; a fact may be another message
-    {file:quoted}     a fact in one of the `_FORMS`
-    {rows:#row}       a count with its noun
-    {@start}          an option, in the surface's own words; `{@}` is the message's own option
-    {@metric:mean}    an option with a value
-    [[: {row}]]       a private clause, which quotes a row, an id or SQL
-
-A private clause is left out of a message's words, so that they can be forwarded. Only the owner's
-own screen shows a message `revealed`.
 """
 
 import re
@@ -33,6 +19,20 @@ from typing import Any, Literal
 
 from abcore.core import formatting
 from abcore.core.formatting import quoted
+
+# A message, and how its sentence is filled in.
+#
+# A sentence holds these kinds of field:
+#
+#     {file}            a fact, as it is; a fact may be another message
+#     {file:quoted}     a fact in one of the `_FORMS`
+#     {rows:#row}       a count with its noun
+#     {@start}          an option, in the surface's own words; `{@}` is the message's own option
+#     {@metric:mean}    an option with a value
+#     [[: {row}]]       a private clause, which quotes a row, an id or SQL
+#
+# A private clause is left out of a message's words, so that they can be forwarded. Only the owner's
+# own screen shows a message `revealed`.
 
 OptionWording = Callable[[str, str], str]
 """Given an option's name and a value, which may be empty, says them as one surface does."""
@@ -186,6 +186,9 @@ def _plain(fact: object) -> str | int | float | tuple[str, ...] | Message:
     return str(fact)
 
 
+# The one error that bad input raises.
+
+
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy.
 
@@ -302,6 +305,8 @@ def suggestion(name: str, known: Iterable[str]) -> Message:
         return say("suggestion.close", close=close[0], known=known)
     return say("suggestion", known=known)
 
+
+# Remarks that travel with a result.
 
 Level = Literal["info", "warning", "alert"]
 

@@ -41,6 +41,8 @@ from abcore.ingest.columns.names import filters_on, passes
 from abcore.stats.power import PowerAnalysis
 from abcore.stats.stopping import Outcome
 
+# Fixing a plan before there are data, and starting an experiment with it.
+
 
 def length_of(planned: PowerAnalysis, *, is_stated: bool) -> int:
     """The days that were asked for; or, if none were, the days that the plan needs."""
@@ -90,6 +92,8 @@ def joined_to_planned(plan: ResolvedPlan, waiting: PlannedExperiment) -> Resolve
     share = plan.design.control_share or fixed.design.control_share
     return plan.with_inference(fixed=fixed.inference.fixed).with_design(control_share=share)
 
+
+# What a team does with an experiment. Each action writes all of its change, or none.
 
 _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGNORECASE)
 
@@ -219,6 +223,8 @@ def _written(value: str | tuple[str, ...]) -> str:
 def set_archived(store: Store, experiment: Experiment, *, archived: bool) -> Experiment:
     return commit(store, experiment.with_record(archived=archived))
 
+
+# One experiment for each label of a column, so that a back catalogue is saved at once.
 
 MAX_EXPERIMENTS = 1000
 Outcomes = dict[str, Experiment | InputError]

@@ -23,6 +23,8 @@ from abcore.stats.moments import VALUE, Moments
 from abcore.stats.quantiles import BY_LOOK, MIDDLE
 from abcore.stats.sufficient import Statistics
 
+# How new sums follow old ones: what late rows changed, and how uploads become looks.
+
 _FEW_ROWS = 10
 
 
@@ -184,6 +186,9 @@ def _extended(
             key: extended(old_segments.get(key), each) for key, each in last.segments.items()
         },
     )
+
+
+# What changed when an earlier release's experiment had its rows read under today's defaults.
 
 
 def entries_on_new_defaults(before: Analysis, after: Analysis) -> list[Entry]:

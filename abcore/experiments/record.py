@@ -10,6 +10,8 @@ from abcore.core.messages import Message, refusal
 from abcore.ingest.sources.files import Extent
 from abcore.stats.stopping import Outcome
 
+# The entries of a saved experiment's history. Code reads their fields, and people their text.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
@@ -98,6 +100,8 @@ ENTRY_TYPES: dict[str, type[Entry]] = {
     for each in (PlanChange, DataChange, StateChange, TeamDecision, DescriptionChange, Export)
 }
 
+
+# What is kept of an experiment, beside its sums.
 
 E = TypeVar("E", bound=Entry)
 

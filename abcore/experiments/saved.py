@@ -24,6 +24,8 @@ from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.source import Opening, Source
 from abcore.report.options import as_title
 
+# A saved experiment's copy of its data, as a source.
+
 
 @dataclass(frozen=True)
 class StoredSource(Source):
@@ -65,6 +67,8 @@ def stored_inputs(store: Store, record: Record, plan: AnyPlan) -> Inputs:
     tables = {name: [StoredSource(store, record, name)] for name in names}
     return Inputs(tables, parsed=ParsedRows(store.parsed_folder(record.id)))
 
+
+# Loading saved experiments, and writing one back with its state on the record.
 
 _NOT_HEALTH = (
     "provisional",
@@ -178,6 +182,9 @@ def _withdrawal(last: StateChange, causes: Sequence[Entry]) -> str:
         for each in causes
     ]
     return str(say("withdrawal", headline=last.headline, why=" ".join(why)))
+
+
+# Every saved experiment's card. One is evaluated again only when it has changed.
 
 
 @dataclass(frozen=True, kw_only=True)

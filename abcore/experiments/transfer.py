@@ -1,7 +1,4 @@
-"""Export and import. An export is a store with one experiment, and only the data that it uses.
-
-A log may hold other experiments, and columns such as e-mail addresses. Neither goes into an export.
-"""
+"""Export and import. An export is a store with one experiment, and only the data that it uses."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -40,6 +37,11 @@ from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import TRIMMED_COLUMN, Table
 from abcore.ingest.sources.workspace import numbers_of
+
+# A copy of an experiment's data that holds only the rows and columns which its plan uses.
+#
+# A log may hold other experiments, and columns such as e-mail addresses. Neither goes into an
+# export.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,6 +209,8 @@ def _kept(wanted: _Wanted, select: str, relation: str) -> Iterator[Any]:
         at = np.minimum(np.searchsorted(wanted.lines, lines), len(wanted.lines) - 1)
         yield batch.filter(pa.array(wanted.lines[at] == lines))
 
+
+# An experiment as one file: a store that holds nothing else.
 
 SUFFIX = ".abcore"
 

@@ -1,10 +1,4 @@
-"""New data for a saved experiment: a newer export, a further file, or sums built elsewhere.
-
-Rows are compared by the columns in use. Two exports of one row may differ in a row number, or in
-the time of the export.
-
-Each is first worked out as an `Update`, which can be shown before it is applied.
-"""
+"""New data for a saved experiment: a newer export, a further file, or sums built elsewhere."""
 
 import zlib
 from collections.abc import Sequence
@@ -48,6 +42,11 @@ from abcore.ingest.sources.table import Table
 from abcore.ingest.sources.workspace import Reason, numbers_of
 from abcore.metrics.rates import NOT_BINARY
 from abcore.report.options import plan_difference
+
+# Whether files that are to be appended hold rows that the experiment already has.
+#
+# Rows are compared by the columns in use. Two exports of one row may differ in a row number, or in
+# the time of the export.
 
 _MOSTLY = 0.5
 _TELLING_START = 50
@@ -122,6 +121,11 @@ def _row_hashes(projection: Projection, *, by_id: bool) -> Ints:
             counts &= numbers_of(batch["has_id"]) == 0
         found.append(hash_of([arm, *(numbers_of(batch[name]) for name in in_use)])[counts])
     return np.concatenate(found)
+
+
+# New data for a saved experiment: a newer export, a further file, or sums built elsewhere.
+#
+# Each is first worked out as an `Update`, which can be shown before it is applied.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,6 +27,8 @@ from abcore.ingest.sources.formats import TEXT, FileSource, format_of
 from abcore.ingest.sources.inputs import Inputs, sources_of
 from abcore.ingest.sources.source import Source
 
+# Still copies of files that may be growing, so that what is analysed is what is stored.
+
 _LINE_ENDS = {codecs.BOM_UTF16_LE: (b"\n\0",), codecs.BOM_UTF16_BE: (b"\0\n",)}
 
 
@@ -79,6 +81,9 @@ def _drop_unfinished_line(file: File) -> bool:
         end = max((tail.rfind(mark) + len(mark) for mark in marks if mark in tail), default=0)
         stream.truncate(start + end)
         return bool(tail[end:].strip())
+
+
+# A saved experiment's tables, read again: all of them, and of a database only the latest days.
 
 
 def has_sources(plan: AnyPlan) -> bool:
@@ -146,6 +151,8 @@ def fetched_in_words(inputs: Inputs) -> str:
     rows = sum(each.rows_fetched for each in fetched)
     return f", fetching {counted(rows, 'row')}" if fetched else ""
 
+
+# What following a source takes: its paths and their state, or a schedule.
 
 MISSING = "missing"
 HOURLY = 3600

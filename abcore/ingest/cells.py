@@ -8,6 +8,8 @@ from enum import Flag, auto
 from functools import cache
 from typing import Literal
 
+# A column as SQL, and the few pieces of SQL that everything else is built from.
+
 
 def literal(text: str) -> str:
     """Users' text as an SQL string."""
@@ -48,6 +50,9 @@ class Cell:
 
 NO_CELL = Cell("CAST(NULL AS VARCHAR)")
 """Stands for a column that a file does not have."""
+
+
+# The one table of words for "missing". A word means it only in some places: NA may be an arm.
 
 
 class Place(Flag):
@@ -106,6 +111,8 @@ MISSING_LABELS = _in_lower_case(Place.LABEL)
 PERHAPS_MISSING_LABELS = _in_lower_case(Place.PERHAPS_LABEL)
 MISSING_IDS = _as_spelt(Place.ID)
 
+
+# Names and labels as people write them: when two are the same, and their order.
 
 ANY = "*"
 """In place of a label, this matches any cell that is filled in."""
@@ -180,6 +187,8 @@ def is_blank(cell: Cell) -> str:
     words = literals(MISSING_VALUES)
     return f"coalesce(list_contains([{words}], lower(trim({cell.text}))), true)"
 
+
+# The words in a name. Names are matched by whole words, so that "center" is not "enter".
 
 _ENDINGS = "e s es d ed ing led ure ures ment ments lment ation ations lation lations".split()
 _JOINED = """total net gross daily avg mean sum num is has first page screen event user order

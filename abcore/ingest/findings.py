@@ -40,6 +40,8 @@ from abcore.ingest.sources.table import ORIGINS, TRIMMED_COLUMN, Table
 from abcore.ingest.sources.workspace import Reason
 from abcore.stats.ramps import CERTAIN, changes_in
 
+# What a log's rows turned out to hold, as notes for the result.
+
 _MOST_UNMATCHED = 0.8
 _MOST_IN_SEVERAL_ARMS = 0.05
 _FEW = 0.01
@@ -190,6 +192,9 @@ def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> It
         yield from unlike_splits(assigning.table, assigning.user, assigning.arm, taken)
 
 
+# An analysis without time cannot allow for a ramp. A date beside the arms may still show one.
+
+
 def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
     assigning = layout.assigning
     if layout.events.time or not assigning.arm or layout.plan.design.cluster_column:
@@ -227,6 +232,8 @@ def _entries_by_day(layout: Layout, laid: TableLayout, column: str, arms: Sequen
             counts[places[fold_label(arm)], days[day]] += users
     return counts
 
+
+# Whether the amounts that count are all in one currency.
 
 _SIGNS = {"$": "usd", "€": "eur", "£": "gbp"}
 _FEW_BLANKS = 0.05

@@ -38,6 +38,8 @@ from abcore.ingest.summaries import read_summaries
 from abcore.metrics.events import EventLog
 from abcore.metrics.registry import quantities_of
 
+# Read an event log, a panel or one row a user, with or without assignments.
+
 _SCAN_SHARE = 0.7
 """The scan takes about this share of the time that reading takes."""
 
@@ -240,6 +242,9 @@ def _timeline(layout: Layout, rules: EntryRules, tally: Tally, scanner: Scanner)
         )
         or bool(rules.date_only and not scanner.times.with_clock),
     )
+
+
+# Read tables as whichever shape they have.
 
 
 def read(

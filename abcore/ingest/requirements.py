@@ -30,6 +30,8 @@ from abcore.metrics.kind import TRIGGER
 from abcore.metrics.registry import inputs_of
 from abcore.stats.moments import VALUE
 
+# What a log must hold to be analysed at all. A near miss is a note.
+
 _MOST_ROUNDED = 0.05
 
 
@@ -146,6 +148,8 @@ def require_whole_clusters(tally: Tally, plan: AnyPlan) -> None:
         )
 
 
+# Whether several tables really are about the same users, over the same time.
+
 _FEWEST_TO_TELL = 20
 """So many rows without one assigned user are no chance."""
 _ROWS_EXPECTED_IN_A_GAP = 30
@@ -212,6 +216,8 @@ def short_tables(layout: Layout, scanner: Scanner, timeline: Timeline) -> Iterat
             end, others = timeline.spoken_moment(last // DAY * DAY), timeline.spoken(timeline.count)
             yield note("short_table", table=laid.table.key, last=end, others=others)
 
+
+# Rows that cannot be read: a note or a refusal, with the column at fault and what mends it.
 
 _MOST_UNREADABLE = 0.01
 _MOST_WORTH_SKIPPING = 0.5

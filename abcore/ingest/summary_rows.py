@@ -22,6 +22,8 @@ from abcore.ingest.rows.scan import BLANK, LabelCodes, Span, span_of
 from abcore.ingest.sources.table import Table
 from abcore.ingest.sources.workspace import Reason
 
+# The rows of a file of summaries, as each arm's series.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
@@ -166,6 +168,8 @@ def _summary(place: int, ticks: int, cells: dict[str, float]) -> Summary:
         fault = say("impossible_summary.users", users=users)
     return Summary(place=place, ticks=ticks, users=users, mean=mean, variance=variance, fault=fault)
 
+
+# Summaries that are left out of a series: repeats, outlying dates, and counts that dip.
 
 _SLIGHT = 0.1
 

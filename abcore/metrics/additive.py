@@ -27,6 +27,8 @@ from abcore.stats.products import Ages, Extremes, Sums, reach, sum_products, wit
 from abcore.stats.ramps import EntryStrata
 from abcore.stats.sufficient import Statistics, Strata, has_no_arrivals
 
+# What was randomised, with its values: a shard's users, or their clusters.
+
 _MOST_USER_LOOKS = 20_000_000
 
 
@@ -66,6 +68,9 @@ def _divided(steps: StepFunctions, ages: Ages, looks: int) -> StepFunctions:
     every = replace(steps.only(step), look=steps.look[step] + since_step)
     age = np.minimum(every.look + 1 - ages.entry[every.user], ages.most)
     return every.with_values({VALUE: every.values[VALUE] / age})
+
+
+# How an additive metric goes from a shard's events to its sums, and from sums to looks.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -287,6 +292,8 @@ class Summing:
         return within_squares(totals, sums.by_period, self._age) if totals else None
 
 
+# What a metric's sums depend on in the whole log: a percentile cap, and the entry cohorts.
+
 _MAX_COHORT_CELLS = 10_000_000
 STRATUM_CELLS = 2_000_000
 """Past this many sums, entry periods are joined into longer strata."""
@@ -359,6 +366,9 @@ def _percentile(log: EventLog, summing: Summing, share: float, sign: int = 1) ->
 
 def _entry_cohorts(log: EventLog) -> Ints:
     return np.union1d(log.entries.placed(log.timeline).look, [0])
+
+
+# Kinds whose estimate follows from sums of users' values, so that shards add up.
 
 
 class AdditiveKind(MetricKind):

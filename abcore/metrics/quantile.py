@@ -34,6 +34,8 @@ from abcore.stats.quantiles import (
 from abcore.stats.ramps import EntryStrata
 from abcore.stats.sufficient import Statistics, firsts_of_joined
 
+# How a quantile goes from a log's shards to its ranks at each look.
+
 
 class _Shard(NamedTuple):
     items: Items
@@ -196,6 +198,8 @@ def _weights(strata: EntryStrata, log: EventLog, scope: Scope) -> Floats:
     harmonic = len(counts) / divide(1, counts, np.inf).sum(0)
     return divide(harmonic, counts, 0)
 
+
+# The lowest value with a given share at or below it: of users' totals, or of rows.
 
 _MOST_GROUP_LOOKS = 20_000
 _NEEDS_A_SHARE = Sentence(

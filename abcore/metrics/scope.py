@@ -15,6 +15,8 @@ from abcore.core.timeline import DAY, FROM_THE_START, NEVER, Timeline
 from abcore.metrics.events import EventLog, Events
 from abcore.stats.moments import VALUE, StepFunctions
 
+# Which of a user's rows count, and at which look: the trigger, the delay and the window.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Placed:
@@ -142,6 +144,9 @@ def first_after(events: Events, rows: Ints, since: Ints) -> Ints:
 def _named(tables: Sequence[Sequence[str | None]]) -> list[list[str]]:
     """A metric that names no table is of a log's events."""
     return [[name for name in own if name] or [EVENTS] for own in tables]
+
+
+# A shard's rows, gathered by user and period.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,8 @@ from abcore.report.naming import Effect, effect_of, levels_of, margin_of, title_
 from abcore.stats.bands import Band
 from abcore.stats.stopping import Cause, standing
 
+# Each arm on each metric as it stands now, written out.
+
 
 class Position(Enum):
     """Where a band lies. Each has its words and its tone, and the JSON has its name."""
@@ -172,6 +174,8 @@ def comparisons(analysis: Analysis) -> list[Comparison]:
         for arm, band in evaluated.bands.items()
     ]
 
+
+# Bands as bars across a common zero line.
 
 _WIDEST = 4
 """A band is cut at this many times the median reach, so that it does not flatten the others."""

@@ -1,5 +1,6 @@
-"""An analysis for programs: as rows, as CSV that is safe in a spreadsheet, and as JSON. Fields are
-only ever added.
+"""An analysis for programs: as rows, as CSV that is safe in a spreadsheet, and as JSON.
+
+Fields are only ever added.
 """
 
 import csv
@@ -24,6 +25,8 @@ from abcore.report.naming import closed_reason, uncapped_name
 from abcore.report.options import reading_sentence
 from abcore.report.verdict import verdict_of
 from abcore.stats.bands import Band
+
+# An analysis as rows of numbers, for programs.
 
 FIGURES = ("mean_control", "mean_arm", "estimate", "low", "high", "lift", "lift_low", "lift_high")
 
@@ -87,6 +90,8 @@ def flat_rows(analysis: Analysis) -> list[dict[str, Any]]:
     return rows
 
 
+# CSV that is safe to open in a spreadsheet.
+
 _STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # The last four are the full-width forms.
 _CONTROL_CODE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """All but the line end, and with those that turn the direction of writing around."""
@@ -116,6 +121,8 @@ def looks_csv(analysis: Analysis) -> bytes:
 def left_out_csv(reading: Reading) -> bytes:
     return safe_csv(["file", "line", "reason", "row"], reading.left_out_rows())
 
+
+# The JSON of an analysis. Fields are only ever added.
 
 SCHEMA = 1
 

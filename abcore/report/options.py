@@ -24,6 +24,8 @@ from abcore.metrics.registry import KINDS
 from abcore.report.naming import Row, method_name, metric_name
 from abcore.stats.registry import METHODS
 
+# Options and plans in the words of a form, for pages, the report and the history.
+
 HORIZON_QUESTION = "How long was this planned to run?"
 KIND_OF_METRIC = "Kind of metric"
 _SHOWN_FIRST = ("user", "arm", "time")
@@ -242,6 +244,9 @@ def source_rows(plan: AnyPlan) -> list[Row]:
 def _table(settings: Mapping[str, Any]) -> str:
     details = [f"{key} {written(value)}" for key, value in settings.items() if key != "role"]
     return "; ".join([settings.get("role", "events"), *details])
+
+
+# How the data were read, in one sentence that a person can check at a glance.
 
 
 def reading_sentence(analysis: Analysis) -> str:

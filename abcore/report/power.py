@@ -1,7 +1,4 @@
-"""A power analysis, and the paper's two tests on a fixed cohort, in words and rows.
-
-difference from the control, per user and period.
-"""
+"""A power analysis, and the paper's two tests on a fixed cohort, in words and rows."""
 
 from dataclasses import asdict
 from typing import Any
@@ -16,6 +13,8 @@ from abcore.report import text
 from abcore.report.data import SCHEMA
 from abcore.report.naming import Row, closed_reason, method_name
 from abcore.stats.power import CohortSizes, MethodPower, PowerAnalysis
+
+# What the planner found, and a fixed cohort's sizes, in words and rows.
 
 
 def _effect(planned: PowerAnalysis, effect: float | None) -> str:
@@ -130,6 +129,9 @@ def power_analysis_payload(planned: PowerAnalysis) -> dict[str, Any]:
         "cohort": planned.cohort and asdict(planned.cohort),
     }
 
+
+# The paper's two tests on a fixed cohort, in words and rows. All figures are of one arm's
+# difference from the control, per user and period.
 
 Words = tuple[str, str, str]
 """Headline, reason and tone."""

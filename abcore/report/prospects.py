@@ -19,6 +19,8 @@ from abcore.report.naming import (
 from abcore.report.verdict import plain_guarantee
 from abcore.stats.stopping import Outcome
 
+# The figures that a manager asks for: what to expect, what it is worth, how far along it is.
+
 _STRETCHES = {"month": "a month", "experiment": "over these users"}
 
 
@@ -136,6 +138,8 @@ def progress_of(analysis: Analysis) -> tuple[str, float | None]:
     said = f"{now} of {plan}" if done <= horizon else f"{now}, past {plan}"
     return f"{said} · {users}", min(done / horizon, 1)
 
+
+# The risks and the plan in plain sentences, for the report's first page.
 
 _NAMED = 4
 

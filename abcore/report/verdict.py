@@ -19,6 +19,8 @@ from abcore.report.naming import (
 )
 from abcore.stats.stopping import Cause, Decision, Outcome
 
+# Each outcome as a headline and a reason. The one effect that they quote is today's.
+
 _NO_LONGER = "The current bands no longer support that decision."
 _ARMS_NAMED = 3
 
@@ -276,6 +278,8 @@ _WORDING: dict[Outcome, Callable[[_Story], Words]] = {
     Outcome.CONTINUE: _continue,
 }
 
+
+# The decision in words.
 
 LABELS = {
     Outcome.SHIP: "Ship",

@@ -22,6 +22,8 @@ from abcore.stats.contrast import Contrast
 from abcore.stats.method import Closed, Width
 from abcore.stats.stopping import Decision, Earliest, decide, standing
 
+# The paper's policies on two arms: ETC, UCB, and their versions for users who stay (MM).
+
 _MAX_STAYING_USERS = 20_000
 
 
@@ -151,6 +153,8 @@ class Bandit:
         time, regret = bounds.theorem18_asymptotic(gap, exploration=self.exploration, **constants)
         return Cost(float(time), float(regret))
 
+
+# Many runs of a bandit policy, all advanced one step at a time.
 
 Watcher = Callable[[int, int, float, float], None]
 """Told the pulls and then the means of both arms, after each step of a single run."""
@@ -318,6 +322,8 @@ def _admit(bandit: Bandit, users: Floats, takes_second: Bools, rng: Generator) -
     second = np.einsum("u,ur,ur->r", 1 / (age + 1), total, is_second)
     return np.stack([everyone - second, second])
 
+
+# One run of a bandit policy, kept step by step so that it can be watched.
 
 _MOST_LOOKS_DRAWN = 300
 

@@ -20,6 +20,8 @@ from abcore.ingest.sources.source import Opening, Source
 from abcore.simulation.splits import Split
 from abcore.simulation.worlds import Sampler
 
+# One run of a fixed split as an event log, which is a source like any other.
+
 FILE_NAME = "simulated.csv"
 _MAX_ROWS = 10_000_000
 _LAST_MONDAY = date(2026, 3, 30)
@@ -89,6 +91,9 @@ def _rows(split: Split, seed: int) -> list[np.ndarray]:
     ids, arms, periods, values = (np.concatenate(column) for column in zip(*pieces, strict=True))
     order = np.argsort(periods, kind="stable")
     return [column[order] for column in (ids, arms, periods, values)]
+
+
+# Simulated experiments and specs to start from.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,8 @@ from abcore.stats.regrouping import Regrouping
 from abcore.stats.sufficient import Statistics
 from abcore.stats.traffic import Arrivals
 
+# How an A/A test draws arms again: as the experiment itself did.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Redrawing:
@@ -115,6 +117,8 @@ def _planned_arms(design: DesignPlan) -> tuple[str, ...]:
     phases = [design.split, *(change.weights for change in design.split_from)]
     return tuple(dict.fromkeys(label for weights in phases for label, _ in weights)) or ("A", "B")
 
+
+# One metric of a real log, summed again under any split of its users.
 
 _STRATUM_CELLS = 30_000
 """Fewer than an analysis keeps, since they are summed again for every split."""

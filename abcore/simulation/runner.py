@@ -24,6 +24,8 @@ from abcore.simulation.outcomes import UNDECIDED, Endings
 from abcore.simulation.splits import Split, simulate_looks, typical_looks
 from abcore.simulation.worlds import Sampler, require_not_tiny
 
+# A spec's strategies, ready to run. One that cannot, or would take too long, is refused first.
+
 Contestant = Split | Bandit
 _MAX_VALUES = 6e9
 _VALUES_PER_BAND = 150
@@ -84,6 +86,8 @@ def _bandit_values(bandit: Bandit) -> float:
         time = min(time, bound.time / _BOUND_TO_MEAN)
     return time * (time + 1) / 2 if bandit.users_stay else 2 * time
 
+
+# Run a spec many times, in batches that bound memory, and add the runs up.
 
 EXPLORATIONS = (1.5, 2.0, 3.0, 4.0, 8.0, 32.0, math.inf)
 _CELLS_IN_A_BATCH = 500_000

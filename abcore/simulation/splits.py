@@ -24,6 +24,8 @@ from abcore.stats.products import MOST_LOOKS, Ages, Products, reach, sum_product
 from abcore.stats.registry import METHODS
 from abcore.stats.sufficient import Statistics, Strata
 
+# A fixed split's simulated runs, as sums.
+
 _TYPICAL_VALUES = 400_000
 _TYPICAL_CELLS = 1_000_000
 
@@ -140,6 +142,8 @@ def _values(sampler: Sampler, rng: Generator, arm: int, runs: int) -> StepFuncti
     user, look = np.nonzero(is_in)
     return StepFunctions(user=user, look=look, values={VALUE: table.reshape(is_in.shape)[is_in]})
 
+
+# A fixed split, many runs at a time, evaluated by the code that evaluates real logs.
 
 _MAX_USERS = 5_000_000
 _MAX_PERIODS_APART = 400

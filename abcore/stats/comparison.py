@@ -1,11 +1,4 @@
-"""From sufficient statistics to a contrast: plain, or within entry periods to allow for ramps.
-
-It is the mean of the strata's own differences, each weighted by n_A n_B / n. docs/methods.md has
-the formulas.
-
-No analysis of rows does that. A migration marks such sums, so that their estimates stand until
-their rows are read again.
-"""
+"""From sufficient statistics to a contrast: plain, or within entry periods to allow for ramps."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +14,11 @@ from abcore.stats.moments import Moments
 from abcore.stats.products import Products, symmetric
 from abcore.stats.quantiles import BY_LOOK, Ranked
 from abcore.stats.sufficient import Statistics, Strata
+
+# A comparison within entry periods, which stays fair when the arms' shares change.
+#
+# It is the mean of the strata's own differences, each weighted by n_A n_B / n. docs/methods.md has
+# the formulas.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +135,11 @@ def stratified(plain: Contrast, whole: Moments, strata: Strata, estimator: Estim
         with_look_before=terms.with_look_before(),
     )
 
+
+# Stored sums that were compared plainly at first, and within entry periods from some look on.
+#
+# No analysis of rows does that. A migration marks such sums, so that their estimates stand until
+# their rows are read again.
 
 _ARRAYS = ("users", "nonzero", "mean", "squares", "cross")
 

@@ -1,7 +1,4 @@
-"""From moments to a metric's estimate, with clusters as units and with covariates (CUPED).
-
-Ratios (by the delta method), covariates and clusters are all linear in that short vector.
-"""
+"""From moments to a metric's estimate, with clusters as units and with covariates (CUPED)."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -119,6 +116,10 @@ def slopes(pooled: Moments, gradient: Floats) -> Floats:
     found[..., places] = np.einsum("...ij,...jk,...k->...i", inverse, with_all, gradient)
     return found
 
+
+# A metric as a weight for each of a user's values.
+#
+# Ratios (by the delta method), covariates and clusters are all linear in that short vector.
 
 Estimate = tuple[Floats, Mapping[str, Floats | float]]
 """A group's metric at each look, and its gradient in the means of the named values."""

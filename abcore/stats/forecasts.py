@@ -1,12 +1,4 @@
-"""Forecasts for a running experiment: its pace, its chance of a winner, and the lift to expect.
-
-Information is taken to grow as a power of time. The power is 1 while users arrive steadily and are
-observed once, near 2 for totals that also build up, and near 0 once a fixed cohort has settled.
-
-It averages over the effects that the data allow, under a flat prior. The estimate then wanders from
-today's value as a Brownian motion. The chance that it meets the narrowing band is worked out
-backwards from the last look, on a grid.
-"""
+"""Forecasts for a running experiment: its pace, its chance of a winner, and the lift to expect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +17,12 @@ from abcore.stats.contrast import Contrast
 from abcore.stats.method import Method, Settings
 from abcore.stats.paper_methods import cohort_sigmas
 from abcore.stats.power import POWER, Forecast, power_from_here
+
+# How fast an experiment gathers information, and what its plan's band does at that pace.
+#
+# Information is taken to grow as a power of time. The power is 1 while users arrive steadily and
+# are observed once, near 2 for totals that also build up, and near 0 once a fixed cohort has
+# settled.
 
 _STEEPEST = 3.0
 _POWER_STEP = 0.25
@@ -131,6 +129,12 @@ def _course(method: Method, settings: Settings, pace: Pace) -> Course:
     return Course(critical=half / error, detectable=float(np.quantile(needed, POWER) / error[-1]))
 
 
+# The chance that an arm is shown to be better by the planned end.
+#
+# It averages over the effects that the data allow, under a flat prior. The estimate then wanders
+# from today's value as a Brownian motion. The chance that it meets the narrowing band is worked out
+# backwards from the last look, on a grid.
+
 _STEP = 0.02
 _GRID = np.arange(-400, 401) * _STEP
 """Estimates, in today's standard errors."""
@@ -177,6 +181,9 @@ def _blurred(values: Floats, spread: float) -> Floats:
     edges = (np.arange(-reach, reach + 2) - 0.5) * _STEP / spread
     weights = np.diff(scipy.special.ndtr(edges))
     return np.convolve(np.pad(values, reach, "edge"), weights / weights.sum(), "valid")
+
+
+# How much longer a running experiment needs.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -256,6 +263,8 @@ def _least_ever_shown(
     floor = -scipy.special.ndtri(settings.error / 2) * spread if own is None else own[at]
     return float(floor + scipy.special.ndtri(POWER) * spread)
 
+
+# What to expect of an estimate, given that the ones which stop a test are flattering.
 
 FEWEST_TO_FIT = 20
 _LIFTS_TRIED = np.geomspace(1e-4, 10, 1200)

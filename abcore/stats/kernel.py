@@ -1,12 +1,4 @@
-"""The kernel, which sums users' values at every look in time proportional to their changes.
-
-Each look's sums are centred on its own mean before anything is squared. Users without a row at a
-look ("idle" ones) are never visited: their part follows from the sums of the look before, less the
-part of the users who changed.
-
-With no idle users to pass over, whole-array arithmetic is several times faster than
-`kernel.sum_steps`, and a test holds the two equal.
-"""
+"""The kernel, which sums users' values at every look in time proportional to their changes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -16,6 +8,12 @@ import numpy as np
 
 from abcore.core.arrays import Bools, Floats, Ints, divide, previous
 from abcore.stats.moments import VALUE, Moments, StepFunctions, outer
+
+# Per-look sums from the changes to users' values, in time proportional to the changes.
+#
+# Each look's sums are centred on its own mean before anything is squared. Users without a row at a
+# look ("idle" ones) are never visited: their part follows from the sums of the look before, less
+# the part of the users who changed.
 
 _FEW_VALUES = 6
 _CANCELLATION = 1e-6
@@ -197,6 +195,12 @@ def sum_sparse(value: Floats, slot: Ints, users: Floats) -> Moments:
         mean=mean,
         squares=of_rows + without_row * mean**2,
     )
+
+
+# The kernel's sums for simulated runs in which every user has a value in every period.
+#
+# With no idle users to pass over, whole-array arithmetic is several times faster than
+# `sum_steps`, and a test holds the two equal.
 
 
 def sum_panel(

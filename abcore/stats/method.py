@@ -17,6 +17,8 @@ from abcore.stats.contrast import Contrast
 from abcore.stats.quantiles import Ranked
 from abcore.stats.sufficient import Statistics
 
+# A plan, worked out into the numbers that a method uses.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -61,6 +63,8 @@ def _known_spreads(inference: InferencePlan) -> tuple[tuple[float, float] | None
         return (half_range, half_range), half_range
     return None, None
 
+
+# A band's half-width, and the reasons why a look may have none.
 
 MIN_USERS = 20
 MIN_NONZERO = 10
@@ -144,6 +148,9 @@ def distances(sides: Floats, has_ties: Bools | bool) -> tuple[Floats, Floats]:
         return np.where(has_ties, one + other, np.hypot(one, other))
 
     return combined(arm_down, control_up), combined(arm_up, control_down)
+
+
+# What every method says about itself.
 
 
 @dataclass(frozen=True, kw_only=True)

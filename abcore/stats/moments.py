@@ -9,6 +9,8 @@ import numpy as np
 
 from abcore.core.arrays import Bools, Floats, Ints, divide, previous
 
+# Users' values over time, kept only where they change.
+
 
 @dataclass(frozen=True, kw_only=True)
 class StepFunctions:
@@ -46,6 +48,8 @@ class StepFunctions:
             rows = rows[continues[rows + 1]] + 1
         return replace(self, values=totals)
 
+
+# Centred sums of a short vector of named values, and how they combine.
 
 VALUE = "value"
 """The one name that every vector has."""

@@ -18,6 +18,8 @@ from abcore.stats.method import (
     in_standard_errors,
 )
 
+# The paper's two variances, between and within users, estimated from the data up to each look.
+
 
 def mean_inverse_age(users: Floats) -> Floats:
     """At each look, the mean over users of 1 / (periods since entry)."""
@@ -58,6 +60,9 @@ def cohort_sigmas(
     )
 
 
+# Corollary 10 on the difference, for users who are observed once.
+
+
 class Independent(Method):
     title = "Independent users"
     source = "Corollary 10"
@@ -83,6 +88,9 @@ class Independent(Method):
             closed=np.where(is_known, closed_looks(contrast, estimated=False), estimated.closed),
             is_finite_sample=bool(is_known.all() and are_equal),
         )
+
+
+# Proposition 11 for each arm, for users who keep arriving and stay.
 
 
 class Growing(Method):
@@ -139,6 +147,9 @@ def _inverse_ages(contrast: Contrast) -> Floats:
     last_growth = np.maximum.accumulate(np.where(grew, contrast.periods - 1, 0), axis=-1)
     sums = mean_inverse_age(contrast.users) * contrast.present
     return np.take_along_axis(sums, last_growth.astype(int), axis=-1)
+
+
+# Theorem 20, for a fixed cohort that is looked at in every period.
 
 
 class Static(Method):
@@ -204,6 +215,9 @@ def cohort_width(contrast: Contrast, settings: Settings, radius: Floats) -> Widt
         closed=closed_looks(contrast, estimated=not settings.sigmas),
         is_finite_sample=bool(settings.sigmas),
     )
+
+
+# Proposition 19, for a fixed cohort that is looked at once, at the planned end.
 
 
 class StaticFixed(Method):

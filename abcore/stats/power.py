@@ -1,9 +1,4 @@
-"""Power analysis: the users, days and smallest detectable effect of each method.
-
-The method is run on the sums that an experiment is expected to give. The estimates of successive
-looks are jointly normal, with a covariance that follows from who entered when, so the chance is
-read off a fixed set of such paths.
-"""
+"""Power analysis: the users, days and smallest detectable effect of each method."""
 
 import math
 from dataclasses import dataclass, replace
@@ -22,6 +17,12 @@ from abcore.stats.method import Method, Population, Settings
 from abcore.stats.products import MOST_LOOKS, symmetric
 from abcore.stats.registry import applicable
 from abcore.stats.sufficient import has_no_arrivals
+
+# The chance that a method's band has cleared zero by each look.
+#
+# The method is run on the sums that an experiment is expected to give. The estimates of successive
+# looks are jointly normal, with a covariance that follows from who entered when, so the chance is
+# read off a fixed set of such paths.
 
 POWER = 0.8
 _NORMALS = 600_000
@@ -152,6 +153,9 @@ def detectable_effect(
     return float(np.quantile(by_path, power, method="higher"))
 
 
+# What Proposition 19 and Theorem 20 promise a fixed cohort.
+
+
 @dataclass(frozen=True, kw_only=True)
 class CohortSizes:
     """Sizes at which a test is sure to find the gap whenever its bound holds.
@@ -196,6 +200,8 @@ def cohort_sizes(
         theorem20_regret=regret_a_period * int(period) if is_sure else None,
     )
 
+
+# Users, days and the smallest detectable effect, for each method.
 
 _MOST_USERS = 1e13
 _LENGTHS_CHARTED = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)

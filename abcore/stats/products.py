@@ -10,6 +10,8 @@ import numpy as np
 from abcore.core.arrays import Floats, Ints, divide
 from abcore.stats.moments import VALUE, Moments, StepFunctions, joined_mean, outer
 
+# Sums of products between any two of the first looks, which give the looks' covariance.
+
 MOST_LOOKS = 120
 _MOST_CELLS = 3_500_000
 _FEW_VALUES = 6
@@ -190,6 +192,8 @@ def _table(steps: StepFunctions, mean: Floats, ages: Ages | None) -> tuple[Float
         columns.append(table)
     return (np.hstack(columns) if len(columns) > 1 else columns[0]), is_present
 
+
+# One shard's sums, which add up over shards.
 
 EXTREME_USERS = 5
 Addable = TypeVar("Addable", Floats, Moments, Products)

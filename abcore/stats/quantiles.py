@@ -1,11 +1,4 @@
-"""A quantile's order statistics, their variance, and the comparison of two arms by them.
-
-Sums are kept before alpha is known, so each look keeps a ladder of order statistics around the
-quantile. A band's end is the nearest rung at or beyond the rank that it needs.
-
-The share of all values that do is a ratio of units' totals, as a mean over clusters is. Its
-variance says how many independent values the rows are worth, and how alike two looks are.
-"""
+"""A quantile's order statistics, their variance, and the comparison of two arms by them."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -20,6 +13,11 @@ from abcore.stats.estimators import Estimator, weighted_squares
 from abcore.stats.kernel import sum_steps, total_by_slot
 from abcore.stats.moments import VALUE, Moments, StepFunctions
 from abcore.stats.products import Products, reach, sum_products
+
+# A quantile's order statistics, and the comparison of two arms by them.
+#
+# Sums are kept before alpha is known, so each look keeps a ladder of order statistics around the
+# quantile. A band's end is the nearest rung at or beyond the rank that it needs.
 
 _DISTANCES = np.r_[1:18:2, 19:35:0.5, 35:50, 50:70:2.5, 70, 80, 100, 120] / 10
 RUNGS = np.r_[-_DISTANCES[::-1], 0, _DISTANCES]
@@ -137,6 +135,9 @@ def _surely_under(tail: Floats, count: Floats, share: float) -> Floats:
     return np.where(exists, np.floor(found), np.nan)
 
 
+# A shard's values in order, each with the looks at which it stands.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Items:
     """A row's value stands from its look on. A user's total stands until it changes."""
@@ -200,6 +201,12 @@ class Items:
         sides = [np.searchsorted(self.value, edges, side) for side in ("left", "right")]
         sizes = np.diff(np.stack(sides, axis=1).ravel(), prepend=0, append=len(self.value))
         return np.repeat(np.arange(len(sizes)), sizes)
+
+
+# How many of each unit's values lie at or below a quantile that moves from look to look.
+#
+# The share of all values that do is a ratio of units' totals, as a mean over clusters is. Its
+# variance says how many independent values the rows are worth, and how alike two looks are.
 
 
 @dataclass(frozen=True, kw_only=True)

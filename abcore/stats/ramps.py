@@ -1,8 +1,4 @@
-"""Changes of the traffic split: finding them, and the strata of entry time that allow for them.
-
-The evidence for a cut is the likelihood-ratio statistic G of the table of arms against before and
-after. For two arms its root is a z.
-"""
+"""Changes of the traffic split: finding them, and the strata of entry time that allow for them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +10,11 @@ import scipy
 
 from abcore.core.arrays import Bools, Floats, Ints, previous
 from abcore.stats.traffic import Arrivals
+
+# Whether, and where, the arms' shares of new users changed.
+#
+# The evidence for a cut is the likelihood-ratio statistic G of the table of arms against before and
+# after. For two arms its root is a z.
 
 SEEN = 3.5
 """The z at which entry periods are kept apart. A false alarm costs nearly nothing."""
@@ -95,6 +96,8 @@ def has_changed(arrivals: Arrivals, z: float) -> bool:
     return bool(changes_in(arrivals.between(cuts_between_strata(arrivals)), z))
 
 
+# The schedule that the data suggest, for a person to confirm.
+
 _PARTS = (2, 3, 4, 5, 10, 20, 100, 1000)
 """People plan in halves, thirds, ... and per cents."""
 _BY_CHANCE = 3.0
@@ -149,6 +152,9 @@ def _without_weak_cuts(counts: Floats, cuts: list[int]) -> list[int]:
         if changes_in(np.stack([before, after], 1), SEEN):
             kept.append(cut)
     return kept
+
+
+# The groups of entry time within which users are compared.
 
 
 @dataclass(frozen=True, kw_only=True)

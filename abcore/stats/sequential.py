@@ -1,9 +1,4 @@
-"""The sequential methods: error spending, the default joint band, and the normal mixture.
-
-Look t takes the c at which P(|Z_t| >= c, and every earlier |Z_s| < c_s) is its budget. Each earlier
-look is r_s Z_t plus a residual that is independent of Z_t. For one draw of the residuals, the
-values of Z_t that keep all earlier looks inside form an interval, whose normal mass is exact.
-"""
+"""The sequential methods: error spending, the default joint band, and the normal mixture."""
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -15,6 +10,8 @@ from abcore.core.arrays import Bools, Floats, divide
 from abcore.core.shards import in_threads
 from abcore.stats.contrast import Contrast
 from abcore.stats.method import Method, Settings, Width, closed_looks, in_standard_errors
+
+# The two boundaries that are not the paper's: error spending, and Robbins' normal mixture.
 
 MIXTURE_TUNING = 5000
 _FISHER = (
@@ -152,6 +149,12 @@ def mixture_multiplier(users: Floats, error: float) -> Floats:
     return multiplier
 
 
+# Error spending in which a look gets credit for every earlier look that did not cross.
+#
+# Look t takes the c at which P(|Z_t| >= c, and every earlier |Z_s| < c_s) is its budget. Each
+# earlier look is r_s Z_t plus a residual that is independent of Z_t. For one draw of the residuals,
+# the values of Z_t that keep all earlier looks inside form an interval, whose normal mass is exact.
+
 _DRAWS = 4096
 _MOST_LOOKS = 120
 _NO_NEW_DIRECTION = 1e-9
@@ -266,6 +269,8 @@ def _normals() -> Floats:
     return normals
 
 
+# Error spending: each look gets a part of alpha, and credit for its likeness to the one before.
+
 _ARMS_FOR_THREADS = 5
 
 
@@ -313,6 +318,9 @@ class Spending(Method):
         return list(in_threads(of_arm, len(contrasts)))
 
 
+# Error spending in which each look gets credit for its likeness to all the earlier ones.
+
+
 class Joint(Spending):
     title = "Joint error spending"
     source = "Lan and DeMets"
@@ -331,6 +339,9 @@ class Joint(Spending):
             [joint_critical_values(spent[:count], correlation, each) for each in patterns]
         )
         return values[pattern_of_run].reshape(*is_open.shape[:-1], count)
+
+
+# Robbins' normal mixture, which needs no planned length.
 
 
 class Mixture(Method):

@@ -10,6 +10,8 @@ from abcore.config.metric import Metric
 from abcore.core.arrays import Bools, Floats, Ints, first_true
 from abcore.stats.bands import Band
 
+# The stopping rules, for every look at once. Real logs and simulated runs both decide here.
+
 
 class Ruling(IntEnum):
     CONTINUE = 0
@@ -100,6 +102,9 @@ def rulings(primary: Standing, guardrails: Sequence[Standing], earliest: Earlies
         best=np.where(can_ship, primary.gain, -np.inf).argmax(0),
         can_ship=can_ship,
     )
+
+
+# One experiment's decision: the first ruling, and what later looks made of it.
 
 
 class Outcome(StrEnum):

@@ -9,6 +9,8 @@ import scipy
 from abcore.core.arrays import Bools, Floats, Ints, divide, first_true, previous
 from abcore.core.timeline import DAY, FROM_THE_START, HOUR, SECOND, Timeline, is_dated, period_of
 
+# New users by arm, hour by hour.
+
 _ENTRY_UNITS = {"hour": "day"}
 
 
@@ -137,6 +139,8 @@ def _width(starts: Ints, timeline: Timeline) -> int:
     return 7 * DAY if is_weekly else DAY
 
 
+# The traffic split that was planned, over time.
+
 _MIXES = np.linspace(0, 1, 5001)
 
 
@@ -197,6 +201,8 @@ class Schedule:
             elif after == before + 1:
                 yield Stretch(slots=slots, candidates=old + _MIXES[:, None] * (new - old))
 
+
+# Lindon and Malek's anytime-valid test of how users are split between arms.
 
 FAILS_ABOVE = 1000
 _PRIOR_USERS = 100

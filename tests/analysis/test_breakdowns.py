@@ -41,6 +41,7 @@ def test_segments_are_fixed_at_entry_corrected_and_checked():
     assert [row["sample_ratio_failed"] for row in rows.values()] == [False, False, True]
 
 
+@pytest.mark.slow
 def test_false_winners_in_any_segment_or_age_stay_within_alpha():
     def crosses(band):
         return np.any((band.low > 0) | (band.high < 0))

@@ -9,7 +9,7 @@ from abcore.stats.bands import by_cochrans_q
 from abcore.stats.method import Settings
 from tests.support.logs import shop_log
 from tests.support.paired import DAYS, Crowd
-from tests.support.results import is_within, looks_of
+from tests.support.results import is_within, looks_of, refused
 
 
 def test_pairs_are_the_other_arms_in_order_with_alpha_shared_between_them():
@@ -118,11 +118,11 @@ def test_an_equal_effect_is_rarely_said_to_differ_and_an_unequal_one_is(draw):
 
 def test_too_many_breakdowns_or_labels_are_refused():
     log = shop_log(users=200, days=2)
-    with pytest.raises(abcore.InputError, match="--by takes at most 5 columns"):
+    with refused("too_many_named", limit=5):
         abcore.analyze(
             log.assign(**dict.fromkeys("abcdef", "x")), value="revenue", by=list("abcdef")
         )
-    with pytest.raises(abcore.InputError, match="'town' has 40 labels; the limit for --covariate"):
+    with refused("too_many_segments", column="town", count=40):
         abcore.analyze(
             log.assign(town=[f"t{n % 40}" for n in log.index]), value="revenue", covariate="town"
         )

@@ -64,7 +64,8 @@ def test_a_rise_in_any_other_name_never_ships_calmly(name):
         "keep_control",
         [],
     )
-    assert verdict(name, lower_is_better=False).headline == "Stop: ship B"
+    said = verdict(name, lower_is_better=False)
+    assert (said.outcome, said.arm, said.doubts) == ("ship", "B", [])
 
 
 def test_a_guardrail_of_unknown_direction_is_a_doubt_that_an_answer_settles():
@@ -85,7 +86,7 @@ def test_an_event_and_a_guardrail_are_judged_by_their_names_too():
     assert abcore.analyze(log, event="event=crash").verdict.outcome == "keep_control"
     guardrail = {"name": "Crashes", "role": "guardrail", "event": "event=crash", "margin": 0.01}
     result = abcore.analyze(log, value="revenue", metrics=[guardrail])
-    assert "broke the guardrail Crashes" in result.verdict.reason
+    assert result.to_dict()["metrics"][0]["comparisons"][0]["status"] == "broken"
 
 
 def test_a_saved_experiment_gets_a_doubt_and_is_not_turned_around(cli, shown, home):
@@ -107,7 +108,7 @@ def test_a_guess_is_saved_with_the_plan(cli, shown, home):
 def test_the_harm_may_be_named_by_an_events_column_or_by_a_filter():
     log = LOG.assign(churned=(LOG.revenue > 60).map({True: "yes", False: "no"}), metric="latency")
     assert abcore.analyze(log, event="churned=yes").verdict.outcome == "keep_control"
-    assert "higher is better" in abcore.analyze(log, event="churned=no").to_dict()["reading"]
+    assert "lower_is_better" not in abcore.analyze(log, event="churned=no").to_dict()["plan"]
     long = log.rename(columns={"revenue": "value"})
     assert abcore.analyze(long, where="metric=latency").verdict.outcome == "keep_control"
 

@@ -22,6 +22,8 @@ from tests.support.designs import Drawn, analysed, draw, names_a_winner
 from tests.support.paired import Crowd
 from tests.support.results import is_within
 
+pytestmark = pytest.mark.slow
+
 RUNS = 300
 REVENUE = Quantity(("revenue",))
 

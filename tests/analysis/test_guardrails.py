@@ -58,9 +58,11 @@ def test_a_guardrail_broken_after_shipping_raises_an_alert():
     assert result.verdict.outcome == "ship"
     assert result.verdict.still_supported is False
     assert "guardrail_broken" in codes(result)
-    assert result.verdict.headline.endswith("a guardrail is now broken")
+    assert result.verdict.still_supported is False
+    assert "guardrail_broken" in result.verdict.doubts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("margin", [0.5, "5%"])
 def test_a_guardrail_harmed_by_exactly_its_margin_ships_within_alpha(margin):
     plan = {

@@ -2,15 +2,15 @@
 
 import pytest
 
-from abcore import InputError
 from abcore.analysis import pipeline
-from abcore.config.plan import Plan
+from abcore.config.plan import Plan, ResolvedPlan
 from abcore.core import timeline
 from abcore.experiments import saved
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.store.repository import Store
 from abcore.ingest.sources.inputs import Inputs
 from tests.support.logs import EARLY, LOG, SHOP, shop_log, written
+from tests.support.results import analysis_of, refused
 
 CHANGES = [
     ({"alpha": 0.01, "method": "mixture", "margin": "2%", "control": "B"}, []),
@@ -81,6 +81,33 @@ def test_a_file_that_changed_is_read_again(home):
 def test_a_refusal_is_remembered(done):
     stages, plan = pipeline.Pipeline(Inputs.of_log(SHOP)), Plan.parse({"value": "revenu"})
     for _ in range(2):
-        with pytest.raises(InputError, match="no column 'revenu'"):
+        with refused("no_such_column", column="revenu"):
             stages.analysis(plan, timeline.now())
     assert done == ["open", "read"]
+
+
+def test_an_update_evaluates_once_before_and_once_after(cli, home, done, monkeypatch):
+    cli("save", "Shop", written(LOG[:4000], home / "early.csv"))
+    evaluate = pipeline.evaluate
+    monkeypatch.setattr(pipeline, "evaluate", lambda *a: done.append("evaluate") or evaluate(*a))
+    done.clear()
+    assert cli("update", "Shop", SHOP)[0] == 0
+    assert done == ["evaluate", "open", "read", "aggregate", "evaluate"]
+
+
+def test_a_resolved_plan_that_is_asked_for_again_resolves_to_itself():
+    rows_only = LOG[["user_id", "variant", "timestamp"]]
+    resolved = analysis_of(rows_only).plan
+    assert resolved.primary.value == ()
+    assert analysis_of(LOG, **resolved.restated().to_dict()).plan == resolved
+    assert ResolvedPlan.parse(resolved.document()) == resolved
+
+
+def test_reading_leaves_rows_in_order_of_user_and_period():
+    log = pipeline.Pipeline(Inputs.of_log(LOG.sample(frac=1, random_state=0))).reading(Plan()).data
+    (events,) = log.shards.map(lambda events: events)
+    order = list(
+        zip(events.user.tolist(), log.timeline.index_at(events.time).tolist(), strict=True)
+    )
+    assert len(order) == len(LOG)
+    assert order == sorted(order)

@@ -2,12 +2,10 @@
 
 import ast
 
-import pytest
-
 import abcore
-from abcore import InputError
 from abcore.config.plan import OPTIONS
 from tests.support.logs import shop_log
+from tests.support.results import refused
 from tests.support.source import source_trees
 
 
@@ -22,7 +20,7 @@ def test_a_plan_file_holds_the_metrics_and_flags_override_it(home):
     assert found["alpha"] == 0.2
     assert found["cap"] == 100
     assert found["metrics"][0]["metric"] == "ratio"
-    with pytest.raises(InputError, match="has no margin"):
+    with refused("no_margin"):
         abcore.analyze(
             shop_log(), metrics=[{"name": "Orders", "role": "guardrail", "value": "orders"}]
         )

@@ -7,10 +7,9 @@ from importlib.resources import files
 import pytest
 
 import abcore
-from abcore import InputError
 from abcore.core import timeline
 from tests.support.logs import WEEK
-from tests.support.results import assert_same_looks
+from tests.support.results import assert_same_looks, refused
 
 
 @pytest.fixture
@@ -49,5 +48,5 @@ def test_the_clock_of_a_zone(odd_rules, zone, utc, local):
 
 
 def test_a_zone_that_only_the_system_knows_is_refused(odd_rules):
-    with pytest.raises(InputError, match="a time zone's name"):
+    with refused("bad_setting"):
         abcore.analyze(WEEK, timezone="Asia/Nowhere")

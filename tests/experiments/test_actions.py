@@ -4,7 +4,7 @@ import json
 
 import abcore
 from tests.support.logs import EARLY, LOG, SHOP, shop_log, written
-from tests.support.results import same_looks
+from tests.support.results import assert_refusal, changes_of_plan, same_looks
 
 
 def test_a_saved_experiment_shows_what_analyze_does_without_its_file(cli, home, shown, monkeypatch):
@@ -38,8 +38,8 @@ def test_names_list_archive_and_delete(cli, home):
     assert not (home / "abcore.sqlite").exists()
     cli("save", "A running one", written(EARLY, home / "early.csv"))
     cli("save", "Shop", SHOP)
-    assert "already saved" in cli("save", "shop", SHOP)[2]
-    assert "Did you mean 'Shop'" in cli("show", "Shap")[2]
+    assert_refusal(cli.refusal("save", "shop", SHOP), "name_taken")
+    assert_refusal(cli.refusal("show", "Shap"), "no_such_experiment", close="Shop")
 
     def names(*flags):
         return [
@@ -66,8 +66,9 @@ def test_plan_changes_are_on_record_beside_the_verdict(cli, shown):
     assert cli("update", "Shop", "--method", "static")[0] == 2
     found = shown()
     assert same_looks(found, abcore.analyze(SHOP, horizon=14, metric="mean", alpha=0.01))
-    assert "metric from total to mean" in found["codes"]["plan_changed"]
-    assert "alpha from 0.05" in found["codes"]["plan_changed"]
+    assert "plan_changed" in found["verdict"]["doubts"]
+    replaced = {name: was for change in changes_of_plan() for name, was in change.items()}
+    assert replaced.items() >= {"metric": "total", "alpha": None}.items()
     assert "announced 'Ship variant, if the plan" in found["codes"]["verdict_withdrawn"]
 
 
@@ -78,8 +79,8 @@ def test_export_and_import_keep_everything_but_the_followed_path(cli, home, show
     assert cli("export", "Shop", home / "shop.abcore", "--all-data")[0] == 0
     assert cli("export", "Shop", home / "shop.abcore")[0] == 2
     assert str(home).encode() not in (home / "shop.abcore").read_bytes()
-    assert "already saved" in cli("import", home / "shop.abcore")[2]
-    assert "not an exported experiment" in cli("import", SHOP)[2]
+    assert_refusal(cli.refusal("import", home / "shop.abcore"), "name_taken")
+    assert_refusal(cli.refusal("import", SHOP), "not_an_export")
     monkeypatch.setenv("ABCORE_HOME", str(home / "elsewhere"))
     assert cli("import", home / "shop.abcore")[0] == 0
     assert shown() == before | {"experiment": before["experiment"] | {"followed": False}}

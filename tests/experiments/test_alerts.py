@@ -15,6 +15,9 @@ import pytest
 import abcore
 from abcore.experiments import alerts
 from tests.support.logs import EARLY, HOSTILE, LOG, SHOP, shop_log, written
+from tests.support.results import assert_refusal
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -162,7 +165,7 @@ def test_the_chat_summary_calls_nobody(cli, home):
 
 
 def test_a_webhook_must_be_a_web_address(cli):
-    assert "must be an http" in cli("watch", "--once", "--webhook", "hooks/1")[2]
+    assert_refusal(cli.refusal("watch", "--once", "--webhook", "hooks/1"), "bad_webhook")
 
 
 class Parsed(HTMLParser):

@@ -12,6 +12,7 @@ from abcore.experiments import saved
 from abcore.experiments.saved import load_board
 from abcore.experiments.store.repository import Store
 from tests.support.logs import SHOP, written
+from tests.support.results import assert_refusal
 from tests.support.simulated import daily_summaries
 
 
@@ -80,8 +81,8 @@ def test_an_arm_counts_as_shipped_only_where_that_is_said(cli, words, arm):
 def test_a_mistaken_decision_is_taken_back_on_the_record(team, cli, shown):
     assert cli("decide", "Done", "--undo")[0] == 0
     assert listed(cli)["Done"]["group"] == "needs_decision"
-    assert shown("Done")["experiment"]["history"][-1]["text"].startswith("Taken back: Shipped B")
-    assert "none to take back" in cli("decide", "Done", "--undo")[2]
+    assert saved.load(Store(), "Done").record.history[-1].is_taken_back
+    assert_refusal(cli.refusal("decide", "Done", "--undo"), "no_decision")
 
 
 def test_a_description_is_edited_and_searched(team, cli, shown):
@@ -96,8 +97,8 @@ def test_a_description_is_edited_and_searched(team, cli, shown):
     )
     assert list(listed(cli, "--search", "MOBILE steps")) == ["Checkout"]
     assert Store().name_today("going") == "Checkout"
-    assert "already saved" in cli("edit", "Checkout", "--name", "winner")[2]
-    assert "Say what to change" in cli("edit", "Checkout")[2]
+    assert_refusal(cli.refusal("edit", "Checkout", "--name", "winner"), "name_taken")
+    assert_refusal(cli.refusal("edit", "Checkout"), "nothing_to_edit")
 
 
 def test_undoing_data_keeps_the_description(cli, shown, home):
@@ -121,9 +122,10 @@ def test_only_what_changed_is_judged_again(team, cli, monkeypatch):
 
 def test_a_typical_lift_is_offered_from_the_twentieth_finished_experiment(cli):
     for number in range(20):
-        assert "true lifts lie" not in cli("list")[1]
+        assert json.loads(cli("list", "--json")[1])["typical_lift"] is None
         keep(f"Test {number}", daily_summaries([0.8 * (-1) ** number] * 2))
-    assert "true lifts lie about 8% from zero" in cli("list")[1]
+    assert json.loads(cli("list", "--json")[1])["typical_lift"] == pytest.approx(0.08, abs=0.0005)
+    assert "8%" in cli("list")[1]
 
 
 def test_a_decided_card_shows_the_arm_that_was_shipped(cli):

@@ -10,7 +10,7 @@ import pytest
 import abcore
 from abcore.experiments.store.repository import Store
 from tests.support.logs import shop_log, written
-from tests.support.results import left_out, same_looks
+from tests.support.results import left_out, refused, same_looks
 
 
 def side_by_side(experiment, variants, *, days=8, first=100):
@@ -90,5 +90,5 @@ def test_variants_are_compared_only_at_the_times_that_they_share():
 
 def test_variants_with_controls_of_their_own_are_not_joined():
     data = pd.concat([side_by_side("e", [1]), side_by_side("e", [2], first=200)])
-    with pytest.raises(abcore.InputError, match="Which 'variant_id'"):
+    with refused("which_series", column="variant_id"):
         abcore.analyze(data, where="metric_id=1")

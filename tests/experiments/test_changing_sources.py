@@ -17,6 +17,8 @@ from tests.support.company import as_sqlite
 from tests.support.logs import shop_log, written
 from tests.support.results import same_looks
 
+pytestmark = pytest.mark.slow
+
 LOG = shop_log(users=300).loc[:, "user_id":"revenue"]
 CHANGES = st.lists(
     st.tuples(st.sampled_from(["append", "edit", "delete", "swap"]), st.integers(0, 999)),

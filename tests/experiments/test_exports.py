@@ -71,6 +71,7 @@ def test_an_unreadable_row_is_not_exported_in_a_note(cli, home):
     assert b"secret@" not in (home / "shop.abcore").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("looks_back", [False, True])
 def test_of_several_tables_only_the_exposed_users_go(cli, shown, home, looks_back):
     tables = company(users=400)

@@ -8,7 +8,7 @@ import abcore
 from abcore.experiments import saved
 from abcore.experiments.store.repository import Store
 from tests.support.logs import journeys, written
-from tests.support.results import looks_of
+from tests.support.results import changes_of_plan, looks_of
 
 LOG = journeys(users=800)
 PLAN = {
@@ -35,7 +35,8 @@ def test_a_saved_experiment_has_the_same_figures_and_report(cli, shown, home):
         assert f"<h2>{heading}</h2>" in experiment.report()
     assert "Distribution: Speed" not in experiment.report(look=5)
     cli("update", "Shop", "--window", "3")
-    assert "does not cover: window from 2 to 3 (" in shown()["codes"]["plan_changed"]
+    assert "plan_changed" in shown()["verdict"]["doubts"]
+    assert changes_of_plan()[-1] == {"window": 2}
 
 
 def test_each_upload_without_time_is_a_look_of_a_quantile_and_may_bring_new_labels(

@@ -9,7 +9,7 @@ import pytest
 import abcore
 from abcore.core import timeline
 from tests.support.logs import SHOP, shop_log, written
-from tests.support.results import message
+from tests.support.results import assert_refusal, codes, facts, message
 
 REQUEST = ["plan", "--baseline", "0.1", "--effect", "10%", "--users", "4000", "--alpha", "0.1"]
 
@@ -48,8 +48,8 @@ def test_a_departure_from_it_is_a_doubt(fix):
     fix("--out", "plan.toml", "--horizon", "21")
     result = abcore.analyze(SHOP, plan="plan.toml", horizon=14)
     assert result.verdict.doubts == ["plan_changed"]
-    assert "set --horizon back to 21" in message(result, "plan_changed")
-    assert "was fixed in advance" not in result.to_html()
+    assert facts(result, "plan_changed")["was"] == "21"
+    assert "fixed_in_advance" not in codes(result)
 
 
 def test_a_plan_that_is_younger_than_the_data_says_so(cli):
@@ -67,8 +67,8 @@ def test_its_split_is_held_to_whatever_the_arms_are_called(fix):
 def test_the_first_data_join_a_launched_experiment(fix, cli, shown, command):
     fix("--launch", "Shop", "--horizon", "21", "--owner", "Web")
     assert "Shop: waiting for its first data" in cli("list")[1]
-    assert "waiting for its first data" in cli("show", "Shop")[2]
-    assert "already saved" in cli(*REQUEST, "--launch", "shop")[2]
+    assert_refusal(cli.refusal("show", "Shop"), "no_data_yet")
+    assert_refusal(cli.refusal(*REQUEST, "--launch", "shop"), "name_taken")
     assert cli(command, "Shop", "missing.csv")[0] == 2
     assert cli(command, "Shop", SHOP)[0] == 0
     found = shown()
@@ -88,7 +88,7 @@ def test_a_result_under_another_plan_cannot_borrow_the_launch(fix, shown):
 def test_a_waiting_experiment_is_edited_and_deleted(fix, cli):
     fix("--launch", "Shop")
     cli("save", "Other", SHOP)
-    assert "already saved" in cli("edit", "Other", "--name", "Shop")[2]
+    assert_refusal(cli.refusal("edit", "Other", "--name", "Shop"), "name_taken")
     assert cli("edit", "Shop", "--name", "Store")[0] == 0
     assert cli("delete", "Store", "--yes")[0] == 0
     assert "waiting" not in cli("list")[1]
@@ -134,7 +134,7 @@ def test_a_plan_from_a_log_keeps_its_metric(cli, shown, home):
     assert shown()["plan"]["value"] == ["orders"]
     assert "plan_changed" not in shown()["codes"]
     other = abcore.analyze(path, plan="plan.toml", value="revenue")
-    assert "set --value back to orders" in message(other, "plan_changed")
+    assert facts(other, "plan_changed")["was"] == "orders"
 
 
 def test_a_plan_of_ones_own_is_not_written_over(fix, cli, home):

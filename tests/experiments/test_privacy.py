@@ -71,6 +71,7 @@ def test_only_an_editor_can_fetch_the_rows_left_out(cli, home, monkeypatch):
     assert "Fetch the rows left out" not in seen_in_monitor(monkeypatch, as_viewer=True)
 
 
+@pytest.mark.slow
 def test_a_query_stays_on_the_owners_screen(cli, home, monkeypatch):
     path = as_sqlite(company(users=300), home / "shop.db")
 

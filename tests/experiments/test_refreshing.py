@@ -21,7 +21,9 @@ from abcore.ingest.sources.fetching import DatabaseSource
 from abcore.ingest.sources.part import Part
 from tests.support.company import METRICS, START, as_sqlite, company, scorecard, until
 from tests.support.logs import shop_log, written
-from tests.support.results import same_looks
+from tests.support.results import assert_refusal, same_looks
+
+pytestmark = pytest.mark.slow
 
 TABLES = company(users=400)
 LOG = shop_log(users=400)
@@ -129,7 +131,7 @@ def test_the_plan_changes_without_the_database_unless_it_needs_other_rows(cli, s
     path = save(cli, home, TABLES, metrics=METRICS[:1])
     moved = shutil.move(path, home / "away.db")
     assert cli("update", "Shop", "--by", "country", "--event", "status=paid")[0] == 0
-    assert "does not exist" in cli("update", "Shop", "--denominator-table", "sessions")[2]
+    assert_refusal(cli.refusal("update", "Shop", "--denominator-table", "sessions"), "no_such_file")
     shutil.move(moved, path)
     assert cli("update", "Shop", "--denominator-table", "sessions")[0] == 0
     plan = plan_for(
@@ -172,7 +174,7 @@ def test_an_import_runs_nothing_until_it_is_attached(cli, shown, home, monkeypat
     monkeypatch.chdir(home)
     before = shown("Theirs")["rows"]["total"]
     for flags in ([], ["--full"], ["--refresh-every", "1h"], ["--follow"]):
-        assert "was imported, so it runs no query" in cli("update", "Theirs", *flags)[2]
+        assert_refusal(cli.refusal("update", "Theirs", *flags), "not_attached")
     assert cli("update", "Theirs", "--cap", "50")[0] == 0
     assert shown("Theirs")["rows"]["total"] == before
     assert cli("update", "Theirs", "--attach")[0] == 0
@@ -186,11 +188,11 @@ def test_one_table_is_appended_to_or_replaced(cli, shown, home):
     flags = ["--table", "orders", "--where", "experiment=checkout"]
     assert cli("save", "Shop", *files, *flags)[0] == 0
     later = written(orders.drop(early["orders"].index), home / "later.csv")
-    assert "not clear which table" in cli("update", "Shop", later, "--append")[2]
+    assert_refusal(cli.refusal("update", "Shop", later, "--append"), "unplaced_file")
     assert cli("update", "Shop", f"orders={later}", "--append")[0] == 0
     assert same_looks(shown(), abcore.analyze(TABLES, table="orders", where="experiment=checkout"))
     again = written(orders[-40:], home / "again.csv")
-    assert "already has" in cli("update", "Shop", f"orders={again}", "--append")[2]
+    assert_refusal(cli.refusal("update", "Shop", f"orders={again}", "--append"), "overlap")
     assert cli("update", "Shop", home / "orders.csv", "--yes")[0] == 0
     assert shown()["rows"]["tables"]["orders"]["total"] == len(early["orders"])
 

@@ -15,7 +15,7 @@ import pytest
 
 import abcore
 from tests.support.logs import EARLY, LATER, LOG, SHOP, one_row_each, written
-from tests.support.results import same_looks
+from tests.support.results import assert_refusal, refused, same_looks
 
 LAST_DAY = LOG[LOG.timestamp >= "2026-03-16"]
 
@@ -26,7 +26,7 @@ def history(shown):
 
 def test_a_script_is_told_what_a_replacement_loses_and_can_undo_it(cli, shown, home):
     cli("save", "Shop", SHOP)
-    assert "Nothing to undo" in cli("undo", "Shop")[2]
+    assert_refusal(cli.refusal("undo", "Shop"), "nothing_to_undo")
     errors = cli("update", "Shop", written(LAST_DAY, home / "day.csv"))[2]
     assert "abcore undo Shop" in errors
     assert "12: 5 March 2026 to 16 March 2026" in errors
@@ -56,7 +56,7 @@ def test_a_person_at_a_terminal_is_asked_first(cli, shown, home, monkeypatch, an
 def test_a_partial_overlap_is_refused_or_counted_once(cli, shown, home):
     cli("save", "Shop", written(EARLY, home / "early.csv"))
     overlapping = written(LOG[len(EARLY) - 3 :], home / "later.csv")
-    assert "already has 3 rows" in cli("update", "Shop", overlapping, "--append")[2]
+    assert_refusal(cli.refusal("update", "Shop", overlapping, "--append"), "overlap", rows=3)
     cli("update", "Shop", "--drop-duplicates")
     assert cli("update", "Shop", overlapping, "--append")[0] == 0
     assert same_looks(shown(), abcore.analyze(SHOP))
@@ -66,8 +66,8 @@ def test_a_partial_overlap_is_refused_or_counted_once(cli, shown, home):
 def test_without_ids_the_same_rows_in_another_order_are_refused(cli, shown, home, columns):
     day = one_row_each([0, 1, 0] * 30, [0, 1] * 40).assign(**columns)
     cli("save", "Shop", written(day, home / "day.csv"), "--user", "none")
-    assert (
-        "same rows" in cli("update", "Shop", written(day[::-1], home / "again.csv"), "--append")[2]
+    assert_refusal(
+        cli.refusal("update", "Shop", written(day[::-1], home / "again.csv"), "--append"), "overlap"
     )
     following = day[:-1].assign(**dict.fromkeys(columns, "2026-03-06"))
     assert cli("update", "Shop", written(following, home / "next.csv"), "--append")[0] == 0
@@ -88,7 +88,7 @@ def test_good_data_repair_a_damaged_copy(cli, home, good):
     cli("save", "Shop", written(EARLY, home / "log.csv"))
     with closing(sqlite3.connect(home / "abcore.sqlite")) as connection, connection:
         connection.execute("UPDATE contents SET content = x'00'")
-    assert "To repair it" in cli("update", "Shop", "--metric", "mean")[2]
+    assert_refusal(cli.refusal("update", "Shop", "--metric", "mean"), "damaged_copy")
     assert cli("update", "Shop", written(good, home / "log.csv"))[0] == 0
     assert cli("update", "Shop", "--metric", "mean")[0] == 0
 
@@ -136,7 +136,7 @@ def test_sums_are_replaced_under_the_same_percentile_cap(shown):
     for log in (LOG[:-500], LOG):
         abcore.save("Shop", abcore.analyze(log, cap="99%"), replace=True)
     assert same_looks(shown(), abcore.analyze(LOG, cap="99%"))
-    with pytest.raises(abcore.InputError, match="changes the saved plan"):
+    with refused("other_plan"):
         abcore.save("Shop", abcore.analyze(LOG, cap="9%"), replace=True)
 
 

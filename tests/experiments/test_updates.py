@@ -7,17 +7,17 @@ import pytest
 
 import abcore
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
-from tests.support.results import same_looks
+from tests.support.results import assert_refusal, refused, same_looks
 
 
 def test_append_replace_and_the_same_file_twice(cli, home, shown):
     early, later = written(EARLY, home / "early.csv"), written(LATER, home / "later.csv")
     cli("save", "Shop", early)
-    assert "replace the data instead" in cli("update", "Shop", SHOP, "--append")[2]
+    assert_refusal(cli.refusal("update", "Shop", SHOP, "--append"), "overlap")
     assert cli("update", "Shop", later, "--append")[0] == 0
-    assert (
-        "already in this experiment"
-        in cli("update", "Shop", shutil.copy(later, home / "again.csv"), "--append")[2]
+    assert_refusal(
+        cli.refusal("update", "Shop", shutil.copy(later, home / "again.csv"), "--append"),
+        "same_file",
     )
     assert same_looks(shown(), abcore.analyze(SHOP))
     assert "late_rows" not in shown()["codes"]
@@ -59,7 +59,7 @@ def test_each_upload_of_a_file_without_time_is_the_next_look(cli, home, shown):
 
 def test_a_result_from_python_is_saved_as_its_sums(shown):
     abcore.save("Shop", abcore.analyze(EARLY), hypothesis="More revenue")
-    with pytest.raises(abcore.InputError, match="changes the saved plan"):
+    with refused("other_plan"):
         abcore.save("Shop", abcore.analyze(LOG, alpha=0.2), replace=True)
     abcore.save("Shop", abcore.analyze(LOG), replace=True)
     assert same_looks(shown(), abcore.analyze(LOG))
@@ -86,7 +86,7 @@ def test_what_new_data_or_a_new_plan_would_quietly_change_is_said(cli, home, sho
     users = pd.DataFrame({"variant": ["A", "B"] * 400, "value": [0, 1, 1, 0, 0] * 160})
     cli("save", "Shop", written(users, home / "first.csv"))
     more = written(pd.concat([users, users.assign(value=5)]), home / "more.csv")
-    assert "replace the data instead" in cli("update", "Shop", more, "--append")[2]
+    assert_refusal(cli.refusal("update", "Shop", more, "--append"), "overlap")
     assert "Warning: The values are not all 0 or 1" in cli("update", "Shop", more)[2]
     cli("update", "Shop", "--metric", "total")
     assert "empties the looks of earlier uploads" in shown()["codes"]["plan_changed"]

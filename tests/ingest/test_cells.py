@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore import InputError
-from tests.support.results import looks_of
+from tests.support.results import looks_of, refused
 
 
 def value_read(*cells, **plan):
@@ -37,13 +36,13 @@ def test_numbers_are_decided_by_the_whole_column(cells, total):
 
 
 def test_an_ambiguous_number_is_a_question(home):
-    with pytest.raises(InputError, match="--decimal") as question:
+    with refused("which_decimal") as question:
         value_read("1,234", "567")
     assert question.value.choices == (".", ",")
     assert value_read("1,234", decimal=".") == 1234
     assert value_read("1,234", decimal=",") == 1.234
     (home / "log.csv").write_text("variant;value\nA;1.234\nB;567\n")
-    with pytest.raises(InputError, match="--decimal"):
+    with refused("which_decimal"):
         abcore.analyze(home / "log.csv")
 
 
@@ -69,5 +68,5 @@ def test_dates_are_decided_by_the_whole_column():
         == "2026-03-04T00:00"
     )
     for cells in (["03/04/2026", "03/05/2026"], ["13/04/2026", "04/14/2026", "04/05/2026"]):
-        with pytest.raises(InputError, match="--date-order"):
+        with refused("which_date_order", column="date"):
             first_period(*cells)

@@ -11,7 +11,7 @@ import abcore
 from abcore import InputError
 from abcore.app.cli import main
 from tests.support.logs import SHOP, WEEK, one_row_each, scripted, shop_log, written
-from tests.support.results import codes, left_out, looks_of, message
+from tests.support.results import assert_refusal, codes, facts, left_out, looks_of, message
 
 LOG = shop_log()
 USERS = LOG.drop_duplicates("user_id")[["user_id", "variant", "revenue"]]
@@ -20,17 +20,19 @@ USERS = LOG.drop_duplicates("user_id")[["user_id", "variant", "revenue"]]
 def refusal(data, **plan):
     with pytest.raises(InputError) as error:
         abcore.analyze(data, **plan)
-    return str(error.value)
+    return error.value
 
 
 def test_the_column_at_fault_is_named():
     mixed = LOG.assign(history=LOG.history.astype(str).where(LOG.index % 20 > 0, "new"))
-    assert "not a number in 'history'" in refusal(
-        mixed, value="revenue", covariate="country,history"
+    assert_refusal(
+        refusal(mixed, value="revenue", covariate="country,history"), "bad_rows", column="history"
     )
-    assert "'country=" in refusal(LOG, value="revenue", denominator="country")
+    assert_refusal(
+        refusal(LOG, value="revenue", denominator="country"), "labels_for_numbers", column="country"
+    )
     typed = LOG.assign(orders=LOG.orders.astype(str).where(LOG.index % 20 > 0, "?"))
-    said = refusal(typed, value="revenue", denominator="orders")
+    said = str(refusal(typed, value="revenue", denominator="orders"))
     assert "not a number in 'orders'" in said
     assert "--skip-bad-rows" in said
 
@@ -38,7 +40,7 @@ def test_the_column_at_fault_is_named():
 @pytest.mark.parametrize(("yes", "no"), [("ja", "nein"), ("sí", "no")])
 def test_words_for_yes_and_no_are_never_skipped(yes, no):
     users = USERS.assign(revenue=np.where(USERS.revenue > 20, yes, no))
-    said = refusal(users)
+    said = str(refusal(users))
     assert f"'revenue={yes}'" in said
     assert "--skip-bad-rows" not in said
     rate = (USERS[USERS.variant == "B"].revenue > 20).mean()
@@ -62,7 +64,7 @@ def test_without_ids_equal_rows_are_users_who_are_alike():
 )
 def test_only_evenly_spaced_columns_are_offered_as_a_panel(columns, is_offered):
     users = USERS.drop(columns="revenue").assign(**dict.fromkeys(columns, USERS.revenue))
-    assert (",".join(columns) in refusal(users)) == is_offered
+    assert (",".join(columns) in str(refusal(users))) == is_offered
 
 
 @pytest.mark.parametrize("amount", [1e6, -1e6])
@@ -79,7 +81,7 @@ def test_the_dominant_user_is_named_also_once_saved(cli, shown, home, monkeypatc
 def test_without_ids_the_dominant_users_line_is_named(home):
     users = one_row_each(np.arange(200.0), np.r_[np.arange(9.0), 1e6, np.arange(190.0)])
     result = abcore.analyze(written(users, home / "users.csv"))
-    assert "on line 211 of 'users.csv'" in message(result, "dominant_user")
+    assert facts(result, "dominant_user").items() >= {"line": 211, "file": "users.csv"}.items()
 
 
 @pytest.mark.parametrize("cap", ["-20,30", (-20, 30), "-20", "5%,95%"])
@@ -100,7 +102,7 @@ def test_a_cap_may_have_a_thousands_mark():
 
 @pytest.mark.parametrize("cap", ["1,50", "99%,1%", "-5,-1", "a,b", "-1,2,3"])
 def test_a_cap_that_would_move_idle_users_or_is_a_slip_is_refused(cap):
-    assert "--cap must be a low and a high limit" in refusal(WEEK, cap=cap)
+    assert_refusal(refusal(WEEK, cap=cap), "bad_setting")
 
 
 @pytest.mark.parametrize(
@@ -144,12 +146,12 @@ def test_a_slight_dip_in_a_cumulative_count_may_be_skipped():
     summaries = scripted([0.01] * 8, growth=100)
     is_dip = (summaries.period == 5) & (summaries.arm == "B")
     dipped = summaries.assign(count=summaries["count"].mask(is_dip, 10_350))
-    assert "--skip-bad-rows" in refusal(dipped, counts="cumulative")
+    assert "--skip-bad-rows" in str(refusal(dipped, counts="cumulative"))
     result = abcore.analyze(dipped, counts="cumulative", skip_bad_rows=True)
     assert left_out(result) == {"falling_count": 2}
     assert [look["n_control"] for look in looks_of(result)][3:6] == [10_400, 10_400, 10_600]
     halved = summaries.assign(count=summaries["count"].mask(is_dip, 5000))
-    assert "--skip-bad-rows" not in refusal(halved, counts="cumulative", skip_bad_rows=True)
+    assert "--skip-bad-rows" not in str(refusal(halved, counts="cumulative", skip_bad_rows=True))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import tomli_w
 
 import abcore
 from tests.support.company import METRICS, company, scorecard
-from tests.support.results import assert_same_looks, codes, looks_of, message
+from tests.support.logs import shop_log
+from tests.support.results import assert_refusal, assert_same_looks, codes, facts, looks_of, refused
 
 TABLES = company()
 IN_TEST = TABLES["exposures"].query("experiment == 'checkout'").set_index("user_id")
@@ -20,7 +21,7 @@ def analyzed(plan=None, **tables):
 def refusal_of(plan=None, **tables):
     with pytest.raises(abcore.InputError) as caught:
         analyzed(plan, **tables)
-    return str(caught.value)
+    return caught.value
 
 
 def since_entry(name, user, time):
@@ -81,7 +82,7 @@ def test_a_filter_on_attributes_chooses_users():
 def test_clusters_come_from_attributes():
     arms = IN_TEST.variant.reindex(TABLES["customers"].id).fillna("out").to_numpy()
     customers = TABLES["customers"].assign(account_id=arms + (np.arange(800) % 40).astype(str))
-    assert "account_id" in refusal_of(customers=customers)
+    assert_refusal(refusal_of(customers=customers), "which_cluster", column="account_id")
     last = looks_of(analyzed(scorecard(cluster="account_id"), customers=customers))[-1]
     assert (last["n_arm"], last["users_arm"]) == (40, (IN_TEST.variant == "new").sum())
 
@@ -106,7 +107,7 @@ def test_each_table_is_read_in_its_own_way():
 def test_a_small_tables_bad_rows_are_not_hidden_by_a_large_ones_good_rows():
     started = TABLES["sessions"].started_at.astype(str).mask(lambda cells: cells.index < 90, "soon")
     plan = scorecard(lambda name: {"time": "started_at"} if name == "sessions" else {})
-    said = refusal_of(plan, sessions=TABLES["sessions"].assign(started_at=started))
+    said = str(refusal_of(plan, sessions=TABLES["sessions"].assign(started_at=started)))
     assert said.startswith("In the table 'sessions': 90 rows")
 
 
@@ -120,17 +121,20 @@ def test_a_small_tables_bad_rows_are_not_hidden_by_a_large_ones_good_rows():
 )
 def test_ids_that_do_not_match_are_refused(change, words):
     sessions = TABLES["sessions"].assign(visitor_id=change(TABLES["sessions"].visitor_id))
-    assert words in refusal_of(sessions=sessions)
+    assert words in str(refusal_of(sessions=sessions))
 
 
 def test_a_user_twice_among_the_attributes_is_refused():
     customers = pd.concat([TABLES["customers"], TABLES["customers"][7:8].assign(country="ES")])
-    assert "several rows for 1 user, such as '1007'" in refusal_of(customers=customers)
+    assert_refusal(refusal_of(customers=customers), "user_twice", count=1, example="1007")
 
 
 def test_a_table_that_ends_early_is_a_doubt():
     result = analyzed(sessions=TABLES["sessions"].query("started_at < '2026-03-10'"))
-    assert "'sessions' ends on 9 March 2026" in message(result, "short_table")
+    assert (
+        facts(result, "short_table").items()
+        >= {"table": "sessions", "last": "9 March 2026"}.items()
+    )
     assert result.verdict.doubts == ["short_table"]
     assert "short_table" not in codes(analyzed())
 
@@ -143,11 +147,13 @@ def test_a_further_table_may_still_be_empty():
 
 def test_a_fault_in_one_table_names_its_key_in_the_plan():
     sessions = TABLES["sessions"].assign(ended_at=TABLES["sessions"].started_at)
-    said = refusal_of(sessions=sessions.rename(columns={"started_at": "a", "ended_at": "b"}))
+    said = str(refusal_of(sessions=sessions.rename(columns={"started_at": "a", "ended_at": "b"})))
     assert "In the table 'sessions'" in said
     assert "Say with tables.sessions.time" in said
-    assert "Did you mean 'orders'" in refusal_of(
-        scorecard(metrics=[METRICS[0] | {"table": "order"}])
+    assert_refusal(
+        refusal_of(scorecard(metrics=[METRICS[0] | {"table": "order"}])),
+        "no_such_events",
+        close="orders",
     )
 
 
@@ -168,7 +174,7 @@ def test_a_second_experiment_is_a_name_and_a_filter(home):
     assert (found["name"], [each["name"] for each in found["metrics"]]) == ("Gifts", ["Revenue"])
     assert "sessions" not in found["rows"]["tables"]
     (home / "loop.toml").write_text('include = "loop.toml"')
-    assert "in a circle" in refusal_of(home / "loop.toml")
+    assert_refusal(refusal_of(home / "loop.toml"), "deep_includes")
 
 
 def test_the_plan_of_a_result_reads_the_same_again_and_can_be_checked():
@@ -177,3 +183,32 @@ def test_the_plan_of_a_result_reads_the_same_again_and_can_be_checked():
     assert again.to_dict()["guessed"] == {}
     assert_same_looks(again, result)
     assert abcore.check(TABLES, plan=scorecard(), runs=200).to_dict()["within_alpha"]
+
+
+def test_a_log_and_its_assignments_give_what_the_same_named_tables_do():
+    log = shop_log(users=600)
+    events = log[["user_id", "timestamp", "revenue", "country"]].assign(country="shipped to")
+    first = log.sort_values("timestamp").drop_duplicates("user_id")
+    assigned = first[["user_id", "variant", "timestamp", "country"]]
+    plan = {"value": "revenue", "by": "country"}
+    of_log = abcore.analyze(events, assignments=assigned, **plan).to_dict()
+    named = abcore.analyze({"events": events, "assignments": assigned}, **plan).to_dict()
+    assert {each["segment"] for each in of_log["segments"]} == set(log.country)
+    assert (of_log["comparisons"], of_log["segments"]) == (named["comparisons"], named["segments"])
+
+
+def test_a_logs_ids_that_lost_their_zeros_are_refused():
+    ids = np.arange(1, 2001)
+    assigned = pd.DataFrame(
+        {"user_id": [f"{each:04}" for each in ids], "variant": ["A", "B"] * 1000}
+    )
+    events = pd.DataFrame({"user_id": ids.astype(str), "revenue": ids % 7})
+    with refused("unlike_ids"):
+        abcore.analyze(events, assignments=assigned)
+
+
+def test_a_tables_own_filter_applies_to_summaries():
+    rows = {"variant": ["A", "B"] * 2, "users": 1000, "conversions": [100, 120, 300, 310]}
+    daily = pd.DataFrame(rows | {"market": ["DE", "DE", "FR", "FR"]})
+    result = abcore.analyze({"daily": daily}, tables={"daily": {"where": "market=FR"}})
+    assert looks_of(result)[-1]["estimate"] == pytest.approx(0.01)

@@ -7,7 +7,7 @@ import pytest
 import abcore
 from abcore import InputError
 from tests.support.logs import WEEK
-from tests.support.results import assert_same_looks, codes, left_out, looks_of
+from tests.support.results import assert_same_looks, codes, left_out, looks_of, refused
 
 
 def test_wide_and_long_panels_agree():
@@ -85,7 +85,7 @@ def test_summaries_in_every_layout_agree_with_the_users_own_rows():
     )
     side_by_side = so_far.reset_index().pivot(index="day", columns="arm")
     side_by_side.columns = [f"{role}_{arm}" for role, arm in side_by_side.columns]
-    with pytest.raises(InputError, match="--counts"):
+    with refused("which_counts"):
         abcore.analyze(by_period)
     assert_same_looks(abcore.analyze(by_period, counts="by-period", method="mixture"), expected)
     assert_same_looks(abcore.analyze(so_far, method="mixture"), expected)

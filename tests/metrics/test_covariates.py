@@ -6,7 +6,7 @@ import pytest
 
 import abcore
 from tests.support.logs import shop_log
-from tests.support.results import assert_same_looks, codes, looks_of, message
+from tests.support.results import assert_same_looks, codes, facts, looks_of
 
 
 def correlated(users=40_000):
@@ -92,7 +92,7 @@ def test_several_covariates_with_labels_are_one_least_squares_fit():
     assert looks_of(result)[-1]["adjusted"]
     saved = 1 - by_arm.var().sum() / users.groupby("variant").total.var().sum()
     assert result.to_dict()["variance_saved"] == pytest.approx(saved, abs=0.01)
-    assert "150 users had no 'age' at entry" in message(result, "covariate_missing")
+    assert facts(result, "covariate_missing").items() >= {"users": 150, "column": "age"}.items()
 
 
 @pytest.mark.parametrize("labels", [{"A": "old", "B": "new"}, {"A": 3, "B": 4}])

@@ -6,6 +6,8 @@ import abcore
 from tests.support.logs import shop_log
 from tests.support.results import is_within
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "plan",

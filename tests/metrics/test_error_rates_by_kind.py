@@ -6,6 +6,8 @@ import pytest
 from tests.support.paired import Crowd, winners
 from tests.support.results import is_within
 
+pytestmark = pytest.mark.slow
+
 RUNS = 400
 
 

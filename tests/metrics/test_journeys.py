@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import abcore
 from abcore.config.plan import Plan
 from tests.support.logs import journeys
-from tests.support.results import analysis_of, codes, looks_of, message
+from tests.support.results import analysis_of, codes, facts, looks_of, message, refused
 
 LOG = journeys()
 FUNNEL = "event=cart,address,pay"
@@ -147,7 +147,7 @@ def test_assigned_users_without_any_row_are_counted_in_a_note():
     events = LOG[LOG.event == "pay"].drop(columns="variant")
     result = abcore.analyze(events, assignments=assigned, event="event=pay")
     idle = len(assigned) - events.user_id.nunique()
-    assert f"no row at all for {idle} assigned users" in message(result, "without_rows")
+    assert facts(result, "without_rows")["users"] == idle
 
 
 def test_rows_without_a_time_of_day_count_from_the_day_of_entry():
@@ -157,42 +157,42 @@ def test_rows_without_a_time_of_day_count_from_the_day_of_entry():
     assert looks_of(abcore.analyze(events, window="2d", **plan)) == looks_of(
         abcore.analyze(events, window=2, **plan)
     )
-    with pytest.raises(abcore.InputError, match="Give it in whole days"):
+    with refused("exact_length"):
         abcore.analyze(events, window="24h", **plan)
     by_date = plan | {"assignments": assigned.assign(timestamp=assigned.timestamp.dt.date)}
-    with pytest.raises(abcore.InputError, match="Give it in whole days"):
+    with refused("exact_length"):
         abcore.analyze(LOG, window="24h", **by_date)
     assert "whole_days" in codes(abcore.analyze(LOG, window="1d", **by_date))
-    with pytest.raises(abcore.InputError, match="do not say when that was"):
+    with refused("exact_length"):
         abcore.analyze(LOG, window="36h", **plan | {"assignments": assigned.iloc[:, :2]})
 
 
 @pytest.mark.parametrize(
-    ("plan", "words"),
+    ("plan", "code"),
     [
-        ({"funnel": "event=cart,adress,pay"}, "asks for 'adress', which no row has.*'address'"),
-        ({"funnel": "event=cart"}, "2 to 12 different steps"),
-        ({"funnel": "event=cart,Cart"}, "2 to 12 different steps"),
-        ({"funnel": "step=cart,pay"}, "no column 'step'"),
-        ({"funnel": FUNNEL, "event": "event=pay"}, "has no --event"),
-        ({"funnel": FUNNEL, "metric": "total"}, "--funnel does not go with"),
-        ({"metric": "funnel", "event": "event=pay"}, "needs its steps"),
-        ({"metric": "retention", "window": 7}, "Retention needs --delay"),
-        ({"event": "event=pay", "trigger": "event=basket"}, "--trigger asks for 'basket'"),
-        ({"event": "event=pay", "window": "3 weeks"}, "such as 24h or 7d"),
-        ({"event": "event=pay", "delay": 1, "metric": "per-period"}, "not fit this --delay"),
-        ({"event": "event=pay", "delay": 1, "time": "none"}, "--delay needs a time column"),
+        ({"funnel": "event=cart,adress,pay"}, "no_such_label"),
+        ({"funnel": "event=cart"}, "bad_setting"),
+        ({"funnel": "event=cart,Cart"}, "bad_setting"),
+        ({"funnel": "step=cart,pay"}, "no_such_column"),
+        ({"funnel": FUNNEL, "event": "event=pay"}, "funnel_counts_steps"),
+        ({"funnel": FUNNEL, "metric": "total"}, "of_another_kind"),
+        ({"metric": "funnel", "event": "event=pay"}, "funnel_needs_steps"),
+        ({"metric": "retention", "window": 7}, "retention_needs_window"),
+        ({"event": "event=pay", "trigger": "event=basket"}, "no_such_label"),
+        ({"event": "event=pay", "window": "3 weeks"}, "bad_setting"),
+        ({"event": "event=pay", "delay": 1, "metric": "per-period"}, "not_per_period"),
+        ({"event": "event=pay", "delay": 1, "time": "none"}, "needs_time"),
     ],
 )
-def test_what_does_not_fit_is_refused_by_name(plan, words):
-    with pytest.raises(abcore.InputError, match=words):
+def test_what_does_not_fit_is_refused_by_name(plan, code):
+    with refused(code):
         abcore.analyze(LOG, **plan)
 
 
 def test_the_check_replays_a_triggered_funnel_and_refuses_a_quantile_by_name():
     found = abcore.check(journeys(users=1500), funnel=FUNNEL, trigger="event=view", runs=100)
     assert found.to_dict()["within_alpha"]
-    with pytest.raises(abcore.InputError, match="of the kind 'quantile'"):
+    with refused("check_of_kind", kind="quantile"):
         abcore.check(LOG, value="load_ms", quantile=0.5)
 
 

@@ -9,9 +9,10 @@ import abcore
 from abcore.core.shards import LocalShards
 from abcore.ingest.rows import local
 from abcore.metrics import ordering
+from abcore.stats.method import Closed
 from abcore.stats.quantiles import Items, sum_below
 from tests.support.logs import one_row_each, shop_log
-from tests.support.results import assert_same_looks, looks_of, message
+from tests.support.results import assert_same_looks, facts, looks_of, refused
 
 LOG = shop_log(users=900, days=8)
 
@@ -127,8 +128,8 @@ def test_equal_tied_medians_have_a_band_of_no_width_and_sums_that_differ_by_roun
 def test_a_percentile_with_few_users_beyond_it_has_no_band():
     values = norm.ppf(np.linspace(0.01, 0.99, 500))
     result = abcore.analyze(one_row_each(values, values + 5), quantile=0.99)
-    assert looks_of(result)[0]["closed_reason"] == "too few users lie beyond the percentile"
-    assert "leaves 5 beyond it" in message(result, "few_beyond")
+    assert result._analysis.primary.bands[1].closed[0] == Closed.FEW_BEYOND
+    assert facts(result, "few_beyond")["beyond"] == 5
     assert result.verdict.outcome == "inconclusive"
 
 
@@ -182,20 +183,20 @@ def test_clusters_and_segments_widen_a_quantiles_band():
 
 
 @pytest.mark.parametrize(
-    ("plan", "words"),
+    ("plan", "code"),
     [
-        ({"quantile": 95}, "between 0 and 1"),
-        ({"quantile": 0}, "between 0 and 1"),
-        ({"metric": "quantile"}, "needs --quantile"),
-        ({"quantile_of": "rows"}, "needs --quantile"),
-        ({"quantile": 0.5, "metric": "mean"}, "--quantile does not go with --metric mean"),
-        ({"quantile": 0.5, "cap": 10}, "has no --cap"),
-        ({"quantile": 0.5, "covariate": "history"}, "has no --covariate"),
-        ({"quantile": 0.5, "method": "iid"}, "not for percentiles"),
-        ({"quantile": 0.5, "futility": "1%"}, "--futility needs a forecast"),
-        ({"quantile": 0.5, "quantile_of": "rows", "value": "none"}, "Name it with --value"),
+        ({"quantile": 95}, "bad_setting"),
+        ({"quantile": 0}, "bad_setting"),
+        ({"metric": "quantile"}, "quantile_needs_share"),
+        ({"quantile_of": "rows"}, "quantile_needs_share"),
+        ({"quantile": 0.5, "metric": "mean"}, "of_another_kind"),
+        ({"quantile": 0.5, "cap": 10}, "not_for_a_quantile"),
+        ({"quantile": 0.5, "covariate": "history"}, "not_for_a_quantile"),
+        ({"quantile": 0.5, "method": "iid"}, "unfit_method"),
+        ({"quantile": 0.5, "futility": "1%"}, "futility_of_quantile"),
+        ({"quantile": 0.5, "quantile_of": "rows", "value": "none"}, "quantile_of_rows"),
     ],
 )
-def test_what_does_not_fit_a_quantile_is_refused_by_name(plan, words):
-    with pytest.raises(abcore.InputError, match=words):
+def test_what_does_not_fit_a_quantile_is_refused_by_name(plan, code):
+    with refused(code):
         abcore.analyze(LOG, **{"value": "revenue"} | plan)

@@ -103,6 +103,7 @@ def test_guesses_can_be_pasted_into_a_command_and_a_plan():
     }
 
 
+@pytest.mark.slow
 def test_strategies_that_chance_cannot_tell_apart_share_the_lead(cli):
     said = " ".join(cli("simulate", Path(SHOP).with_name("revenue_spec.toml"))[1].split())
     assert "Joint error spending and Normal mixture decided soonest, too close to tell" in said

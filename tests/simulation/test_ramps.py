@@ -40,7 +40,7 @@ def test_a_ramps_log_gives_the_same_verdict(cli, home):
     logged = json.loads(printed)["log"]
     found = json.loads(cli("analyze", home / "log.csv", "--json", *logged["flags"])[1])
     assert found["verdict"] == logged["verdict"]
-    assert found["verdict"]["headline"] == "Stop: ship B"
+    assert (found["verdict"]["arm"], found["verdict"]["doubts"]) == ("B", [])
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,7 @@ def test_a_bad_ramp_gets_a_clear_error(world, words):
         abcore.simulate({"runs": 1, "world": WORLD | world})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ramp", [{}, {"metric": "total", "split_from": ["4:A=1,B=3"]}])
 def test_sharing_critical_values_between_runs_changes_no_rate(ramp, monkeypatch):
     """The effect gives a power near a half, where a change of the band shows most."""

@@ -13,6 +13,7 @@ from abcore.config.spec import Spec
 from abcore.simulation.examples import PRESETS
 from abcore.simulation.runner import contestants
 from tests.support.logs import simulated_log
+from tests.support.results import refused
 
 
 @pytest.mark.parametrize(
@@ -106,5 +107,5 @@ def test_comparing_within_entry_periods_by_default_gets_no_spec_refused():
     spec = {"runs": 20_000, "world": world}
     (split,) = contestants(Spec.read(spec))
     assert split.is_stratified
-    with pytest.raises(abcore.InputError, match="Lower runs"):
+    with refused("too_much_work"):
         contestants(Spec.read(spec | {"strategy": [{"policy": "split", "stratify": "entry"}]}))

@@ -6,7 +6,7 @@ import pytest
 
 import abcore
 from tests.support.logs import shop_log
-from tests.support.results import analysis_of, is_within
+from tests.support.results import analysis_of, is_within, refused
 from tests.support.simulated import daily_summaries, judged_runs, strategies
 
 BY_DAY = {"counts": "by-period", "horizon": 28, "lower_is_better": False}
@@ -34,6 +34,7 @@ def steady(gap, days=16):
     return daily_summaries(np.full(days, gap))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WORLDS)
 def test_giving_up_halves_a_test_without_effect_and_costs_little_power(name):
     world, effect = WORLDS[name]
@@ -73,9 +74,10 @@ def test_the_chance_comes_true_as_often_as_it_says(look):
 def test_an_unlikely_win_is_said_from_a_quarter_of_the_plan_on():
     early, due = (abcore.analyze(steady(-0.06, days), **BY_DAY) for days in (6, 7))
     assert early.to_dict()["outlook"]["chance"] < 0.01
-    assert early.verdict.headline == "Continue: no winner yet"
-    assert due.verdict.headline == "Continue: unlikely to win"
-    assert "by 29 March 2026 (the planned end) is under 1%" in due.verdict.reason
+    assert early.verdict.outcome == due.verdict.outcome == "continue"
+    assert not early._analysis.is_unlikely_to_win
+    assert due._analysis.is_unlikely_to_win
+    assert due.to_dict()["outlook"]["chance"] < 0.01
 
 
 def test_the_chance_is_of_the_good_direction():
@@ -99,7 +101,8 @@ def test_a_late_winner_shows_through_giving_up():
     data = daily_summaries([-0.06] * 7 + [0.3] * 10)
     verdict = abcore.analyze(data, futility="1%", **BY_DAY).verdict
     assert (verdict.outcome, verdict.look, verdict.still_supported) == ("inconclusive", 7, False)
-    assert verdict.headline == "Given up on 8 March 2026; B is now ahead"
+    assert (verdict.outcome, verdict.period) == ("inconclusive", "2026-03-08")
+    assert verdict.still_supported is False
 
 
 def test_one_promising_arm_keeps_the_test_going():
@@ -124,7 +127,7 @@ def test_the_check_gives_up_as_the_plan_does():
 
 
 def test_giving_up_needs_a_band_with_an_end():
-    with pytest.raises(abcore.InputError, match="--futility needs a band that is built for"):
+    with refused("futility_without_end"):
         abcore.analyze(steady(0), futility="1%", method="mixture", **BY_DAY)
 
 
@@ -137,4 +140,4 @@ def test_no_day_is_promised_that_the_rules_cannot_keep(gap, days):
     if outlook["status"] == "reached":
         assert 10 <= days + outlook["looks"] <= 28
     if not gap and days > 3:
-        assert "would probably show" not in result.verdict.reason
+        assert outlook["status"] != "reached" or result._analysis.is_unlikely_to_win

@@ -1,9 +1,11 @@
-"""False winners and power, by seeded simulation through the code that judges real logs."""
+"""False winners and power, by seeded simulation through the code that evaluates real logs."""
 
 import pytest
 
 import abcore
 from tests.support.results import is_within
+
+pytestmark = pytest.mark.slow
 
 RUNS = 2000
 GAUSSIAN = {"sigma_user": 1, "sigma_noise": 1, "means": {"A": 0, "B": 0}}
@@ -48,6 +50,9 @@ def test_every_method_holds_where_it_applies_and_daily_z_tests_do_not(world, met
     rates, z_tests = simulated(GAUSSIAN | world, *strategies)
     assert all(is_within(rate, RUNS) for rate in rates), rates
     assert not is_within(z_tests, RUNS)
+    # An infinite band would pass so far, so each method must also find a large effect.
+    powers, _ = simulated(GAUSSIAN | world | {"means": {"A": 0, "B": 2}}, *strategies, runs=100)
+    assert min(powers) > 0.8, powers
 
 
 @pytest.mark.parametrize(
@@ -87,10 +92,15 @@ def test_the_default_holds_on_hard_data(world):
 
 
 def test_the_default_holds_long_past_its_horizon():
-    (rate,), _ = simulated(
-        GAUSSIAN | {"population": "iid", "users": 50, "periods": 112}, {"horizon": 28}
-    )
+    world = GAUSSIAN | {"population": "iid", "users": 50, "periods": 112}
+    (rate,), z_tests = simulated(world, {"horizon": 28})
     assert is_within(rate, RUNS)
+    assert not is_within(z_tests, RUNS)
+    # A band that closed at the horizon would miss most of an effect this small.
+    small = world | {"means": {"A": 0, "B": 0.15}}
+    (by_the_horizon,), _ = simulated(small | {"periods": 28}, {}, runs=500)
+    (long_after,), _ = simulated(small, {"horizon": 28}, runs=500)
+    assert long_after > by_the_horizon + 0.2
 
 
 @pytest.mark.parametrize(

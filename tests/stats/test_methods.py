@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import abcore
-from abcore import InputError, bounds
+from abcore import bounds
 from tests.support.logs import SHOP, one_row_each, shop_log
-from tests.support.results import codes, looks_of
+from tests.support.results import codes, looks_of, refused
 
 
 # From a brute-force reading of the definitions, written apart from this code.
@@ -163,22 +163,22 @@ def test_an_explicit_delta_shows_the_error_that_is_proved():
 
 
 @pytest.mark.parametrize(
-    ("plan", "words"),
+    ("plan", "code"),
     [
-        ({"method": "static", "metric": "per-period"}, "Freeze a cohort with --cohort"),
+        ({"method": "static", "metric": "per-period"}, "unfit_method"),
         (
             {"method": "static-fixed", "cohort": 3, "metric": "mean"},
-            "one value a user in every period",
+            "unfit_method",
         ),
-        ({"method": "growing"}, "--metric per-period"),
+        ({"method": "growing"}, "unfit_method"),
         (
             {"method": "growing", "metric": "per-period", "sigma_user": 1},
-            "both --sigma-user and --sigma-noise",
+            "one_sigma",
         ),
-        ({"method": "iid", "range": "0,10"}, "outside --range"),
-        ({"delta": 0.05}, "Use --alpha"),
+        ({"method": "iid", "range": "0,10"}, "outside_range"),
+        ({"delta": 0.05}, "delta_unused"),
     ],
 )
-def test_a_method_is_refused_where_its_assumptions_fail(plan, words):
-    with pytest.raises(InputError, match=words):
+def test_a_method_is_refused_where_its_assumptions_fail(plan, code):
+    with refused(code):
         abcore.analyze(SHOP, **plan)

@@ -7,9 +7,11 @@ import pytest
 
 import abcore
 from abcore import bounds
+from tests.support.results import assert_refusal
 from tests.support.simulated import strategies
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("request_", "world"),
     [
@@ -79,7 +81,7 @@ def test_a_fixed_cohort_gets_the_papers_sizes_or_is_told_that_no_days_will_do(cl
         0.15, n_control=5000, n_arm=5000, sigma_user=1, sigma_noise=1, delta=delta
     )
     assert cli(*flags, "500")[1].startswith("No number of days will do")
-    assert "--baseline" in cli("plan", "--users", "10", "--effect", "5%")[2]
+    assert_refusal(cli.refusal("plan", "--users", "10", "--effect", "5%"), "lift_without_baseline")
 
 
 @pytest.mark.parametrize(

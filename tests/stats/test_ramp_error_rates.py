@@ -20,7 +20,10 @@ from tests.support.designs import (
 )
 from tests.support.results import is_within
 
-RUNS = 300
+pytestmark = pytest.mark.slow
+
+RUNS = 1500
+"""So many runs reject a rate of 6.5%."""
 PLAIN_RUNS = 40
 
 
@@ -42,6 +45,10 @@ def winner_rate(runs, design, plan):
 def test_false_winners_stay_within_alpha_where_the_plain_difference_fails(design, plan):
     assert is_within(winner_rate(RUNS, design, plan), RUNS)
     assert winner_rate(PLAIN_RUNS, design, {"stratify": "none"}) > 0.5
+
+
+def test_the_runs_are_enough_to_reject_a_small_excess():
+    assert not is_within(0.065, RUNS)
 
 
 def test_a_true_effect_is_found_on_a_ramp_and_its_band_covers_it():

@@ -7,11 +7,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import abcore
-from abcore import InputError
 from abcore.config.plan import Plan
 from tests.support.designs import DROPPED_ARM, LATE_ARM, RAMP, RAMP_PLAN, STEADY, draw
 from tests.support.logs import shop_log, written
-from tests.support.results import analysis_of, assert_same_looks, codes, left_out, looks_of, message
+from tests.support.results import (
+    advice,
+    analysis_of,
+    assert_same_looks,
+    codes,
+    left_out,
+    looks_of,
+    message,
+    refused,
+)
 
 LOG = draw(0, RAMP, users_a_day=400).frame()
 
@@ -28,7 +36,7 @@ def test_an_unplanned_ramp_is_handled_and_doubted_with_its_dates_and_shares():
     result = analyze()
     assert is_within_entry_periods(result)
     assert result.verdict.doubts == ["split_changed"]
-    assert result.verdict.headline == "Continue, if the change of split was planned"
+    assert advice(result) == ("continue", None, ["split_changed"])
     assert "from 6 March 2026" in message(result, "split_changed")
     assert "from 10 March 2026" in message(result, "split_changed")
     assert "sample_ratio" not in codes(result)
@@ -40,7 +48,7 @@ def test_the_schedule_that_was_found_settles_the_doubt():
     assert Plan.parse(changes) == Plan.parse(RAMP_PLAN)
     confirmed = analyze(**changes)
     assert confirmed.verdict.doubts == []
-    assert confirmed.verdict.headline == "Continue: no winner yet"
+    assert advice(confirmed) == ("continue", None, [])
     assert_same_looks(confirmed, analyze())
 
 
@@ -92,14 +100,14 @@ def test_other_methods_need_steady_shares(method):
     assert result.verdict.outcome == "check_data"
     assert "--method joint" in message(result, "split_changed")
     assert analyze(method=method, **RAMP_PLAN).verdict.outcome == "check_data"
-    with pytest.raises(InputError, match="cannot compare within entry periods"):
+    with refused("strata_need_joint"):
         analyze(method=method, stratify="entry")
 
 
 def test_a_plain_difference_on_a_ramp_is_never_shown_calmly():
     result = analyze(stratify="none", **RAMP_PLAN)
     assert result.verdict.outcome == "keep_control"
-    assert result.verdict.headline == "Keep A, if it does not matter when users entered"
+    assert advice(result) == ("keep_control", None, ["split_changed"])
 
 
 def test_cumulative_summaries_of_a_ramp_give_no_verdict():
@@ -167,25 +175,25 @@ def test_under_steady_shares_a_user_of_two_arms_stays_in_the_first_unless_asked(
 
 
 @pytest.mark.parametrize(
-    ("changes", "words"),
+    ("changes", "code"),
     [
-        ("A=3,B=1", "must be a date and each arm's weight"),
-        ("2026-03-07", "must be a date and each arm's weight"),
-        ("2026-13-07:A=3,B=1", "must be a date and each arm's weight"),
-        ("07/03/2026:A=3,B=1", "must be a date and each arm's weight"),
-        ("2026-03-07:A=3,B=-1", "must be a date and each arm's weight"),
-        ("2026-03-07:A=0,B=0", "must be a date and each arm's weight"),
-        ("2026-03-07:A=3,a=1", "must be a date and each arm's weight"),
-        ("2026-03-07:A=3,B", "must be a date and each arm's weight"),
-        ("5:A=3,B=1", "must be a date such as 2026-03-01"),
-        ("2026-03-09:A=3,B=1; 2026-03-07:A=1,B=1", "2026-03-07 does not come after 2026-03-09"),
-        (["2026-03-07:A=3,B=1"] * 2, "2026-03-07 does not come after 2026-03-07"),
-        ("2026-03-07:A=3,Bee=1", "names 'Bee', which is not an arm"),
-        ("2027-03-07:A=3,Bee=1", "names 'Bee', which is not an arm"),
+        ("A=3,B=1", "bad_setting"),
+        ("2026-03-07", "bad_setting"),
+        ("2026-13-07:A=3,B=1", "bad_setting"),
+        ("07/03/2026:A=3,B=1", "bad_setting"),
+        ("2026-03-07:A=3,B=-1", "bad_setting"),
+        ("2026-03-07:A=0,B=0", "bad_setting"),
+        ("2026-03-07:A=3,a=1", "bad_setting"),
+        ("2026-03-07:A=3,B", "bad_setting"),
+        ("5:A=3,B=1", "bad_moment"),
+        ("2026-03-09:A=3,B=1; 2026-03-07:A=1,B=1", "schedule_out_of_order"),
+        (["2026-03-07:A=3,B=1"] * 2, "schedule_out_of_order"),
+        ("2026-03-07:A=3,Bee=1", "no_such_arm"),
+        ("2027-03-07:A=3,Bee=1", "no_such_arm"),
     ],
 )
-def test_a_bad_schedule_gets_a_clear_error(changes, words):
-    with pytest.raises(InputError, match=words) as raised:
+def test_a_bad_schedule_gets_a_clear_error(changes, code):
+    with refused(code) as raised:
         analyze(LOG.head(3000), split_from=changes)
     assert raised.value.option == "split_from"
 

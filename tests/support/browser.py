@@ -7,8 +7,11 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager
+from weakref import WeakKeyDictionary
 
 from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 expect.set_options(timeout=60_000)
 _NO_ANIMATION = """
@@ -74,17 +77,60 @@ def new_page(chromium, **options):
     )
     context.set_default_timeout(60_000)
     context.add_init_script(_NO_ANIMATION)
+    context.on("page", lambda page: _runs.setdefault(page, _Runs(page)))
     return context.new_page()
 
 
-def settle(page):
-    """Wait until the page's script has finished running."""
-    for _ in range(2):
-        page.wait_for_timeout(350)
-        page.wait_for_selector("[data-test-script-state=notRunning]", state="attached")
+class _Runs:
+    """Follows a page's script by the messages on its socket."""
+
+    def __init__(self, page):
+        self.is_asked, self.is_running = True, False
+        page.on("domcontentloaded", lambda _: self.expect())
+        page.on("websocket", self._listen)
+
+    def expect(self):
+        self.is_asked = True
+
+    def _listen(self, socket):
+        socket.on("framesent", lambda frame: self._sent(BackMsg.FromString(frame)))
+        socket.on("framereceived", lambda frame: self._received(ForwardMsg.FromString(frame)))
+
+    def _sent(self, message):
+        if message.HasField("rerun_script") and not message.rerun_script.is_auto_rerun:
+            self.expect()
+
+    def _received(self, message):
+        if message.HasField("new_session"):
+            self.is_asked, self.is_running = False, True
+        elif message.HasField("script_finished"):
+            self.is_running = message.script_finished == ForwardMsg.FINISHED_EARLY_FOR_RERUN
+
+
+_runs = WeakKeyDictionary()
+_NEXT_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+_IS_DRAWN = """withWidgets => document.querySelector("[data-test-script-state=notRunning]")
+    && !document.querySelector("[data-stale=true]")
+    && !(withWidgets && document.querySelector("[data-testid=stSkeleton]"))"""
+
+
+def settle(page, *, with_widgets=True):
+    """Wait until every run that the page has asked for has ended, and is drawn."""
+    runs, deadline = _runs[page], time.monotonic() + 60
+    was_idle = False
+    while True:
+        page.evaluate(_NEXT_FRAMES)  # A widget sends its change at the next turn of the page.
+        is_idle = not (runs.is_asked or runs.is_running) and page.evaluate(_IS_DRAWN, with_widgets)
+        if is_idle and was_idle:
+            return
+        assert time.monotonic() < deadline, f"The page did not settle: {vars(runs)}"
+        was_idle = is_idle
+        if not is_idle:
+            page.wait_for_timeout(40)
 
 
 def upload(page, *paths, which=0):
+    _runs[page].expect()  # The run is asked for only once the files have arrived.
     page.locator("input[type=file]").nth(which).set_input_files([str(path) for path in paths])
 
 

@@ -1,5 +1,7 @@
 """Ways to read and compare results."""
 
+from contextlib import contextmanager
+
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
@@ -7,6 +9,10 @@ from scipy.stats import binomtest
 from abcore.analysis.pipeline import Pipeline
 from abcore.config.plan import Plan
 from abcore.core import timeline
+from abcore.core.messages import InputError, Message
+from abcore.experiments import saved
+from abcore.experiments.record import PlanChange
+from abcore.experiments.store.repository import Store
 from abcore.ingest.sources.inputs import Inputs
 
 
@@ -20,6 +26,34 @@ def looks_of(result, arm=0):
 
 def message(result, code):
     return next(note.message for note in result.notes if note.code == code)
+
+
+def facts_of(said):
+    """A message's facts, with those of the messages inside it."""
+    facts = {}
+    for name, fact in said.facts.items():
+        facts = facts_of(fact) | facts if isinstance(fact, Message) else facts | {name: fact}
+    return facts
+
+
+def facts(result, code):
+    """The facts of a result's first note with this code."""
+    return next(facts_of(note.said) for note in result.notes if note.code == code)
+
+
+def assert_refusal(error, code, **expected):
+    found = facts_of(error.said)
+    assert (error.said.code, {name: found.get(name) for name in expected}) == (code, expected), (
+        error
+    )
+
+
+@contextmanager
+def refused(code, /, **expected):
+    """The block must raise the error with this code and these facts."""
+    with pytest.raises(InputError) as caught:
+        yield caught
+    assert_refusal(caught.value, code, **expected)
 
 
 def codes(result):
@@ -52,3 +86,13 @@ def same_looks(printed, result):
 def is_within(rate, runs, alpha=0.05):
     """Whether an error of alpha gives such a count at least one time in a hundred."""
     return binomtest(round(rate * runs), runs, alpha, alternative="greater").pvalue > 0.01
+
+
+def advice(result):
+    """A verdict's outcome, arm and doubts."""
+    return result.verdict.outcome, result.verdict.arm, result.verdict.doubts
+
+
+def changes_of_plan(name="Shop"):
+    """The settings that a saved experiment's changes of plan replaced, in order."""
+    return [entry.was for entry in saved.load(Store(), name).record.entries(PlanChange)]

@@ -17,6 +17,8 @@ from abcore.stats.method import MIN_USERS
 from abcore.stats.paper_methods import mean_inverse_age
 from abcore.stats.stopping import Outcome
 
+# A plan that was fixed in advance: whether it was kept to, and whether it came before the data.
+
 _KEPT = Sentence(
     "fixed_in_advance",
     "The plan was fixed in advance, on {day}: its length, split, margin and chance of a false "
@@ -70,6 +72,8 @@ PLAN_CHANGED = Check(
 )
 
 
+# A rise in a metric counts as good, and neither the plan nor the metric's name says so.
+
 _PRIMARY = Sentence(
     "unknown_direction",
     "A rise in {name:quoted} counts as good, but nobody has said that it is. Confirm it with "
@@ -114,6 +118,8 @@ def _direction_doubt(analysis: Analysis, note: Note) -> Doubt:
 
 UNKNOWN_DIRECTION = Check("unknown_direction", _unknown_direction, _direction_doubt)
 
+
+# The data are not what the method was proved for.
 
 _UNDERSTATED = 1.5
 """The sigmas are too small if users' variance is this many times what they allow."""
@@ -162,6 +168,8 @@ ASSUMPTIONS = Check(
 )
 
 
+# The paper's delta was given, so the error is not alpha.
+
 _PROVED = Sentence(
     "proved_error",
     "With delta {delta:number}, as given, the proved error is {error:percent}. Alpha is not used.",
@@ -178,6 +186,8 @@ def _proved_error(analysis: Analysis) -> Iterator[Note]:
 
 PROVED_ERROR = Check("proved_error", _proved_error)
 
+
+# A guardrail broke after the decision to ship.
 
 _BROKEN = Sentence(
     "guardrail_broken",

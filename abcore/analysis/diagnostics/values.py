@@ -20,6 +20,8 @@ from abcore.stats.products import EXTREME_USERS
 from abcore.stats.registry import METHODS
 from abcore.stats.stopping import Outcome
 
+# A few users carry the variance, or the verdict.
+
 _MOST_OF_THE_DIFFERENCE = 1 / 3
 _DOMINANT = Sentence(
     "dominant_user",
@@ -87,6 +89,8 @@ OUTLIERS = Check(
     doubts_as_warning=True,
 )
 
+
+# What a covariate did, and whether it was fit for the job.
 
 _IMBALANCE_ERROR = 0.01
 _ALL_MISSING = Sentence(
@@ -192,6 +196,8 @@ COVARIATES = Check(
 )
 
 
+# A ratio has nothing to divide by.
+
 _ZERO = Sentence(
     "zero_denominator",
     "The denominator of {metric} sums to zero in an arm, so there is no ratio to compare yet.",
@@ -206,6 +212,8 @@ def _zero_denominator(analysis: Analysis) -> Iterator[Note]:
 
 ZERO_DENOMINATOR = Check("zero_denominator", _zero_denominator)
 
+
+# Repeated rows decide the verdict, and nobody has said whether they are real.
 
 _CHANGES = (
     "Some rows repeat an earlier row, and the verdict depends on them: it is '{kept}' if they "

@@ -26,6 +26,8 @@ from abcore.ingest.sources.files import files_at
 from abcore.report import text
 from abcore.report.data import SCHEMA
 
+# `abcore decide`, `edit`, `archive`, `delete`, `export` and `import`.
+
 
 def decide(arguments: Namespace) -> None:
     try:
@@ -93,6 +95,8 @@ def import_file(arguments: Namespace) -> None:
     tell(f"Imported {quoted(record.name)}.")
 
 
+# `abcore list`.
+
 _FIGURES = ("group", "reason", "metric", "arm", "users", "lift", "lift_low", "lift_high")
 
 
@@ -151,6 +155,9 @@ def _summary(matching: list[Card], every: list[Card]) -> list[str]:
     if typical := board.typical_lift(every):
         said.append(text.paragraph(str(say("typical_lift_offer", lift=level(typical)))))
     return said
+
+
+# `abcore watch`.
 
 
 def watch(arguments: Namespace) -> int:

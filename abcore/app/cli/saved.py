@@ -38,6 +38,8 @@ from abcore.ingest.sources.parsed import ParsedRows
 from abcore.report import text
 from abcore.report.data import SCHEMA, looks_csv
 
+# `abcore save`: one experiment, or one for each label of a column.
+
 
 def save(arguments: Namespace) -> None:
     if arguments.each:
@@ -121,6 +123,9 @@ def _tell_of_each(
         rows = [{"Name": name, "Verdict": headline} for name, headline in saved.items()]
         print(printable(text.table(rows)), flush=True)
     tell(f"Saved {len(saved):,} of {counted(len(saved) + len(refused), 'experiment')}.")
+
+
+# `abcore update`, `undo` and `show`.
 
 
 def update(arguments: Namespace) -> None:

@@ -1,8 +1,4 @@
-"""Whether the server is shared, and the middleware that then shuts its routes to strangers.
-
-A login is made in a page, which cannot set a cookie. So the page gets a ticket, and the browser
-trades it here for one.
-"""
+"""Whether the server is shared, and the middleware that then shuts its routes to strangers."""
 
 import re
 import secrets
@@ -46,6 +42,11 @@ def is_shared() -> bool:
 def may_edit() -> bool:
     return not is_shared() or sharing.allows_editing()
 
+
+# The server's own routes. In shared mode each is shut to all but a visitor who has logged in.
+#
+# A login is made in a page, which cannot set a cookie. So the page gets a ticket, and the browser
+# trades it here for one.
 
 LOGIN_COOKIE = "abcore_login"
 VISITOR_COOKIE = "abcore_visitor"

@@ -1,7 +1,4 @@
-"""A draft's data: taking in uploads, paths and database tables, listing them, and removing them.
-
-An uploader is emptied as soon as the draft has its files, so the list is the only truth.
-"""
+"""A draft's data: taking in uploads, paths and database tables, listing them, and removing them."""
 
 import uuid
 from collections.abc import Sequence
@@ -31,6 +28,8 @@ from abcore.ingest.sources.database import database_in
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.part import unique_names
 
+# From the browser to files that can be read.
+
 
 def kept_upload(upload: UploadedFile) -> File:
     """Write an upload to a temporary file."""
@@ -57,6 +56,10 @@ def taken_upload(upload: UploadedFile) -> File:
     finally:
         release_upload(upload)
 
+
+# A draft's files: taking them in, listing them, and taking them away.
+#
+# An uploader is emptied as soon as the draft has its files, so the list is the only truth.
 
 _FORMATS = (
     "CSV or other delimited text, gzip, zip, Parquet, JSON Lines, a workbook, SQLite or DuckDB."
@@ -233,6 +236,8 @@ def _path_form(draft: Draft | None) -> None:
                 draft.take_path(path, assignments, follow=follow)
             _go_to(draft)
 
+
+# Adding a table to a draft: from an upload, a database or a path.
 
 _PREVIEW_ROWS = 50
 _UPLOAD, _DATABASE, _PATH = "Upload", "Database", "Path on this computer"

@@ -29,6 +29,8 @@ from abcore.report.options import plan_rows, plan_toml, reading_sentence
 from abcore.report.text import chat_summary
 from abcore.simulation.runner import EXPLORATIONS
 
+# Monitor's tabs that show a result in its parts.
+
 Views = dict[str, Callable[[OpenExperiment], None]]
 """Each tab's label has the function that draws it."""
 
@@ -103,6 +105,9 @@ def _segments(opened: OpenExperiment) -> None:
             )
     section = breakdowns.segments_section(analysis, evaluated, by)
     _show(section, drawn.segments_chart(analysis, evaluated, by, arm), key)
+
+
+# Monitor's tabs. Only the open one is worked out.
 
 
 def details(opened: OpenExperiment) -> None:

@@ -1,9 +1,4 @@
-"""Experiments' copies of their data, and the version that each had before its data last changed.
-
-A file is cut into chunks that are named by their content, so one that only grew costs a write of
-its end alone, and experiments that were saved from one file share it. The table `chunks` says who
-holds which, and `contents` has the bytes.
-"""
+"""Experiments' copies of their data, and the version that each had before its data last changed."""
 
 import json
 import sqlite3
@@ -15,6 +10,12 @@ from abcore.core.messages import refusal, say
 from abcore.experiments.record import Record, StoredFile
 from abcore.experiments.store.database import StoreError
 from abcore.ingest.sources.files import File, chunk_at, chunk_digests, digest_of
+
+# Experiments' copies of their data.
+#
+# A file is cut into chunks that are named by their content, so one that only grew costs a write of
+# its end alone, and experiments that were saved from one file share it. The table `chunks` says who
+# holds which, and `contents` has the bytes.
 
 
 def described(files: Iterable[File]) -> tuple[StoredFile, ...]:

@@ -1,8 +1,4 @@
-"""An experiment as the columns of its row. The sums are an .npz archive, and the rest is JSON.
-
-A metric's arrays are named after its place in the plan, and its steps and segments lie under it.
-A field whose arrays are absent is None.
-"""
+"""An experiment as the columns of its row. The sums are an .npz archive, and the rest is JSON."""
 
 import io
 import json
@@ -29,6 +25,11 @@ from abcore.stats.products import Products
 from abcore.stats.quantiles import BY_LOOK, Ranks
 from abcore.stats.sufficient import Statistics, Strata
 from abcore.stats.traffic import Arrivals
+
+# An experiment's sums as an .npz archive. Nothing is pickled, so an imported file runs no code.
+#
+# A metric's arrays are named after its place in the plan, and its steps and segments lie under it.
+# A field whose arrays are absent is None.
 
 _PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes", "plain_looks")
 _VARIANTS = ("reweighted", "without_repeats")
@@ -138,6 +139,9 @@ def _parts_from(arrays: Arrays, prefix: str, names: tuple[str, ...]) -> dict[str
 
 def _under(arrays: Arrays, prefix: str, names: Sequence[str]) -> dict[str, Any]:
     return {name: arrays[f"{prefix}.{name}"] for name in names}
+
+
+# An experiment as the columns of its row. Sums are an archive of arrays, and the rest is JSON.
 
 
 @dataclass(frozen=True, kw_only=True)

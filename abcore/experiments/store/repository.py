@@ -23,6 +23,8 @@ from abcore.experiments.store.schema import format_of
 from abcore.experiments.store.sidecars import CardCache
 from abcore.ingest.sources.files import File
 
+# Experiments that have a plan, and no data yet.
+
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedExperiment(About):
@@ -45,6 +47,8 @@ def _remove_planned(connection: sqlite3.Connection, key: str) -> bool:
     """Remove a planned experiment, and return whether there was one."""
     return bool(connection.execute("DELETE FROM waiting WHERE key = ?", [key]).rowcount)
 
+
+# Experiments in and out of the store, each change in one transaction.
 
 _BROKEN_ARCHIVE = (EOFError, zipfile.BadZipFile, zlib.error)
 

@@ -1,9 +1,4 @@
-"""The files beside the store: the cache of cards, and room that is held for a full disk.
-
-An entry holds only for the same stored bytes and the same code. Any may be deleted at any time.
-
-A deletion is a write like any other, and must go through SQLite's log before it frees anything.
-"""
+"""The files beside the store: the cache of cards, and room that is held for a full disk."""
 
 import hashlib
 import json
@@ -18,6 +13,10 @@ import msgspec
 
 from abcore.core.files import write_whole
 from abcore.ingest.sources.files import CHUNK_BYTES
+
+# Each experiment's card, kept beside the store so that a list need not evaluate it again.
+#
+# An entry holds only for the same stored bytes and the same code. Any may be deleted at any time.
 
 T = TypeVar("T")
 _PACKAGE = Path(__file__).parents[2]
@@ -56,6 +55,10 @@ class CardCache:
     def _path(self, id: int) -> Path:
         return self.folder / f"{id}.json"
 
+
+# Room that is kept beside the store, so that an experiment can be deleted on a full disk.
+#
+# A deletion is a write like any other, and must go through SQLite's log before it frees anything.
 
 _MOST_BYTES = 3 * CHUNK_BYTES
 """Enough to wipe one chunk, and move another into its place."""

@@ -25,6 +25,8 @@ from abcore.ingest.columns.spelling import is_numeric, rough_ticks, time_kind
 from abcore.ingest.columns.vocabulary import ranked, tracker_of
 from abcore.ingest.sources.table import ORIGINS, Table
 
+# Guessing the user and time columns, from their names and the first rows.
+
 _FEWEST_IDS = 11
 
 
@@ -129,6 +131,9 @@ def _has_digits(table: Table, column: str) -> bool:
     return bool(re.search(r"\d", "".join(table.present(column)[:20])))
 
 
+# Guessing which of the assignments' columns says when a user entered.
+
+
 def exposure_column(
     table: Table, events: Table, events_time: str, taken: Collection[str]
 ) -> str | None:
@@ -171,6 +176,9 @@ def _quantile(table: Table, column: str, share: float) -> float:
         ticks = rough_ticks(part.cell(column), kind)
         found += part.query(f"SELECT approx_quantile({ticks}, {share}) {part.sound_rows}")
     return float(min((each for (each,) in found if each is not None), default=0))
+
+
+# Guessing what is to be compared.
 
 
 def outcome_of(table: Table, taken: Collection[str]) -> str | Match | None:

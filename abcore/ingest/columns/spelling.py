@@ -1,7 +1,4 @@
-"""How a column spells its numbers or its times, as in 1,234 or 03/04/2026.
-
-A spelling fails on any cell that speaks against it, so nothing is misread quietly.
-"""
+"""How a column spells its numbers or its times, as in 1,234 or 03/04/2026."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +14,10 @@ from abcore.ingest.cells import Cell, fold, literals, without_missing
 from abcore.ingest.columns.vocabulary import ranked, tracker_of
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
+
+# Choosing between two spellings of a column, such as 1,234 or 03/04/2026.
+#
+# A spelling fails on any cell that speaks against it, so nothing is misread quietly.
 
 Spelling = Callable[[Cell], str]
 """SQL that reads a cell one way, or gives NULL."""
@@ -114,6 +115,8 @@ def _evidence(part: Part, relation: str, spellings: Mapping[str, Spelling]) -> _
     return _Evidence(only_first, only_second, ambiguous)
 
 
+# How a column writes its numbers.
+
 _BY_DECIMAL_MARK = {mark: partial(values.as_number, mark=mark) for mark in ".,"}
 
 
@@ -173,6 +176,8 @@ def _has_commas(parts: Sequence[Part], column: str) -> bool:
         for part in parts
     )
 
+
+# Where dates without a year begin. Until a year is chosen, they are all in the leap year 2000.
 
 _MOST_YEARS_BACK = 40
 
@@ -234,6 +239,8 @@ def _fits_weekday(day: date, text: str) -> bool:
     stated = fold(text)[:3]
     return stated not in times.WEEKDAYS or stated == times.WEEKDAYS[day.weekday()]
 
+
+# How a column writes its times.
 
 _LEAST_SHARE = 0.5
 _ORDERS = {"dmy": "day first", "mdy": "month first"}

@@ -1,15 +1,14 @@
-"""What exports call their columns and labels, and the habits of each tracker.
-
-A list holds whole names, of which earlier ones are preferred. A tuple holds words to look for.
-
-Names are in the form of `key`. The names that trackers share with everyone are in `vocabulary`.
-"""
+"""What exports call their columns and labels, and the habits of each tracker."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from abcore.ingest.cells import fold_label, key, mentions, says_control
 from abcore.ingest.sources.table import Table
+
+# What exports call their columns and labels.
+#
+# A list holds whole names, of which earlier ones are preferred. A tuple holds words to look for.
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -142,6 +141,11 @@ def ranked(columns: Iterable[str], names: list[str]) -> list[str]:
         elif last in names and last not in ("id", "version", "value"):
             ranks[column] = (names.index(last), 1)
     return sorted(ranks, key=ranks.__getitem__)
+
+
+# The one table of trackers: how each one's export is known, and where it is not what it seems.
+#
+# Names are in the form of `key`. The names that trackers share with everyone are above.
 
 
 @dataclass(frozen=True, kw_only=True)

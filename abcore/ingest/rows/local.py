@@ -22,6 +22,8 @@ from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.sources.part import IrregularError, Part
 from abcore.ingest.sources.workspace import path_literal
 
+# Small files under one query, since starting a query costs as much as parsing 50,000 rows.
+
 _FILES = "\0files\0"
 """Stands for a file's path. No other SQL holds this."""
 
@@ -85,6 +87,8 @@ def _places(projection: Projection, numbers: Mapping[Part, int]) -> Ints:
     lines = np.arange(part.rows) + (part.first_line or 0)
     return places_of(numbers[part], lines, projection.number)
 
+
+# The scan on this machine: one pass over the parts, dealing rows out to shards.
 
 ROWS_IN_A_SHARD = 300_000
 """Few enough that a shard's users stay in the processor's cache."""

@@ -17,6 +17,8 @@ from abcore.ingest.columns.vocabulary import Tracker, is_no_arm
 from abcore.ingest.rows.scan import BLANK, ENOUGH_USERS, LabelCodes, Scanner
 from abcore.ingest.sources.workspace import numbers_of
 
+# From the labels that were seen to arms and segments.
+
 TINY = -2
 """In place of an arm, this marks a label that is taken for a typing error."""
 FOOTER = -3
@@ -119,6 +121,8 @@ def labels_of(codes: LabelCodes) -> Groups:
     ordered = sorted(labels, key=natural_order)
     return Groups(tuple(ordered), np.array([*map(ordered.index, labels), BLANK]))
 
+
+# Which arm each of a shard's users is in, and from when.
 
 Chosen = Ints | slice
 """This picks some rows. All of them are picked by a slice, which copies nothing."""

@@ -18,6 +18,8 @@ from abcore.ingest.columns.spelling import TimeSpelling
 from abcore.ingest.rows.account import Ledger
 from abcore.ingest.sources.workspace import Reason, numbers_of
 
+# The span of time in which rows count.
+
 
 class Span(NamedTuple):
     """The ticks from which, and before which, rows count."""
@@ -48,6 +50,8 @@ def _named_span(option: str, written: str, time: TimeSpelling | None, timezone: 
         key = "bad_moment.period" if time.is_numbered else "bad_moment.date"
         raise refusal(key, option=option, given=written) from None
 
+
+# Labels of arms, segments and covariates, numbered as they are met.
 
 BLANK = -1
 _MOST_LABELS = 200
@@ -105,6 +109,8 @@ class LabelCodes:
         return [min(each, key=lambda text: (-each[text], text)) for each in self.spellings]
 
 
+# Ids that a spreadsheet turned into floats, so that different users may share one.
+
 _MOST_REMEMBERED = 100_000
 
 
@@ -142,6 +148,9 @@ class RoundedIds:
         """The keys that surely stand for several users."""
         in_two_arms = {key for key, arms in self.arms_by_key.items() if len(set(arms)) > 1}
         return self.repeated | in_two_arms
+
+
+# What the scan has seen of each table's times.
 
 
 class Spanned(NamedTuple):
@@ -187,6 +196,8 @@ class TimesSeen:
     def _add(self, table: int, span: Spanned) -> None:
         self.spans[table] = span.joined(self.spans[table]) if table in self.spans else span
 
+
+# A projection's batches to rows, keeping what must be known of the whole log.
 
 ENOUGH_USERS = 20
 """An arm with this many is no typing error."""

@@ -1,8 +1,4 @@
-"""An irregular file as a regular UTF-8 copy, in which each row has its line number and its fault.
-
-They are found a block at a time by two patterns, and copied as they are. Only the others are split
-and validated one by one.
-"""
+"""An irregular file as a regular UTF-8 copy, with each row's line number and its fault."""
 
 import csv
 import re
@@ -32,6 +28,11 @@ from abcore.ingest.sources.workspace import (
     numbers_of,
     path_literal,
 )
+
+# The lines of an irregular file that need no care, which are nearly all of them.
+#
+# They are found a block at a time by two patterns, and copied as they are. Only the others are
+# split and validated one by one.
 
 _MOST_FIELDS = 500
 _SHORTEST_RUN = 20
@@ -123,6 +124,8 @@ def _are_plain(lines: Any, delimiter: str, header: Fields) -> Bools:
 def _escaped(text: str) -> str:
     return "".join(f"\\x{{{ord(letter):x}}}" for letter in text)
 
+
+# Rows written as a regular UTF-8 copy, each with its line number and what is wrong with it.
 
 Line = tuple[int, Reason, Fields]
 """A record's line number, the reason if any to leave it out, and its fields."""

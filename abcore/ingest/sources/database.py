@@ -1,8 +1,4 @@
-"""What every database offers, and the ones in SQLite and DuckDB files, which are opened read-only.
-
-Text keeps one type for a column, whatever a later day's rows hold, and it is parsed by the same
-code as a file's cells.
-"""
+"""What every database offers, and SQLite and DuckDB files, which are opened read-only."""
 
 import json
 import re
@@ -19,6 +15,8 @@ import pyarrow.compute
 
 from abcore.core.messages import refusal
 from abcore.ingest.sources.files import File
+
+# What every database offers, and the one statement that is sent to it.
 
 BATCH_ROWS = 100_000
 _INERT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/""", re.DOTALL)
@@ -83,6 +81,11 @@ def _one_statement(text: str) -> str:
     return text
 
 
+# A driver's values as text, spelt as a file would spell them.
+#
+# Text keeps one type for a column, whatever a later day's rows hold, and it is parsed by the same
+# code as a file's cells.
+
 _ARROW_WRITES = (
     pa.types.is_string,
     pa.types.is_integer,
@@ -138,6 +141,8 @@ def _written(value: Any) -> str | None:
         return str(int(value))
     return str(value)
 
+
+# SQLite and DuckDB files. They are opened read-only, and a query can reach no other file.
 
 _ONLY_READING = (
     sqlite3.SQLITE_SELECT,

@@ -20,6 +20,8 @@ from abcore.ingest.sources.part import Part, parquet_part, unique_names
 from abcore.ingest.sources.source import Opening, Source
 from abcore.ingest.sources.workspace import Workspace, path_literal
 
+# Fetched rows, kept as Parquet by day, so that a refresh can replace the latest days alone.
+
 UNSORTED = "rows"
 UNDATED = "undated"
 """Like each day's date, these name a file."""
@@ -151,6 +153,8 @@ def _sorted(files: Sequence[File], column: str, steps: int | None) -> tuple[list
     ]
     return None if any(file.name == UNSORTED for file in days) else (days, steps)
 
+
+# A table or a query of a database, as a source.
 
 _ROWS_PROBED = 1000
 

@@ -22,6 +22,8 @@ from abcore.ingest.sources.part import Part, parquet_part
 from abcore.ingest.sources.source import Opening, Source
 from abcore.ingest.sources.text import open_text
 
+# A file's format, from its first bytes.
+
 
 @dataclass(frozen=True, eq=False)
 class Format:
@@ -71,6 +73,8 @@ def format_of(file: File) -> Format:
         raise refusal("tar_archive", file=file.name)
     return next((found for magic, found in _FORMATS.items() if re.match(magic, head)), TEXT)
 
+
+# gzip and zip, unpacked within limits.
 
 _MOST_NESTED = 2
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -152,6 +156,8 @@ def _check_size(size: int, packed: File, packed_size: int) -> None:
     if size > max(limits.RATIO_APPLIES_FROM_BYTES, limits.MAX_PACKING_RATIO * packed_size):
         raise refusal("large_archive.ratio", file=packed.name, limit=limits.MAX_PACKING_RATIO)
 
+
+# A file or a folder as a source.
 
 _STARTS_AS_JSON = re.compile(r'\s*((//|#|```).*\s+){0,5}((\[\s*)?\{\s*["}]|\[\s*\])')
 

@@ -1,8 +1,4 @@
-"""One file, frame or query as a DuckDB relation, with its columns, a sample and Arrow batches.
-
-Columns are c0, c1, ... in SQL, whatever the file calls them, so that a user's names never become
-SQL.
-"""
+"""One file, frame or query as a DuckDB relation, with its columns, a sample and Arrow batches."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +14,11 @@ from abcore.core.arrays import Ints
 from abcore.core.messages import refusal
 from abcore.ingest.cells import NO_CELL, Cell, fold, literal
 from abcore.ingest.sources.workspace import ARROW, Workspace, numbers_of, path_literal
+
+# One file, frame or query as a DuckDB relation: its columns, a sample, and Arrow batches.
+#
+# Columns are c0, c1, ... in SQL, whatever the file calls them, so that a user's names never become
+# SQL.
 
 SAMPLE_ROWS = 5000
 _BATCH_ROWS = 600_000
@@ -163,6 +164,9 @@ def unique_names(names: Sequence[str], file: str) -> list[str]:
         unique.append(f"{name} (column {place})" if fold(name) in seen else name)
         seen.add(fold(name))
     return unique
+
+
+# Parts whose columns already have types: Parquet files and Arrow tables.
 
 
 def parquet_part(name: str, paths: Sequence[Path], workspace: Workspace) -> Part:

@@ -1,7 +1,4 @@
-"""Database servers, by name. Their addresses are secrets, which no message passes on.
-
-whole.
-"""
+"""Database servers, by name. Their addresses are secrets, which no message passes on."""
 
 import os
 import re
@@ -22,6 +19,8 @@ from sqlalchemy import exc
 from abcore.core.messages import InputError, refusal, suggestion
 from abcore.ingest.sources.database import Database, Session, database_in, text_batches
 from abcore.ingest.sources.files import File
+
+# PostgreSQL's fast path: COPY, parsed by Arrow.
 
 _BLOCK_BYTES = 8 * 2**20
 _BOOLEAN, _MONEY = 16, 790
@@ -67,6 +66,9 @@ def _parsed(block: bytearray, numbered: list[str], names: list[str]) -> list[Any
     )
     return list(table.rename_columns(names).to_batches())
 
+
+# A server's failures in our own words. A driver's may hold the address, and are never passed on
+# whole.
 
 _PACKAGES = {
     "psycopg": "psycopg[binary]",
@@ -132,6 +134,8 @@ def _without_secrets(text: str, url: Any) -> str:
         text = re.sub(rf"(?<![\w.]){re.escape(word)}(?![\w.])", "…", text)
     return text
 
+
+# Database servers, through SQLAlchemy.
 
 _CONNECT_SECONDS = 15
 _MYSQL = ("mysql", "mariadb")
@@ -288,6 +292,8 @@ class _ServerSession(Session):
             in_utc = [place for place, kind in enumerate(kinds) if kind == _MYSQL_TIMESTAMP]
         return text_batches(result, list(result.keys()), in_utc)
 
+
+# Connections by name. Their addresses are secrets, and never leave this module.
 
 _PREFIX = "ABCORE_DB_"
 _A_FILE = re.compile(r"(sqlite|duckdb)(\+\w+)?:///(?P<path>[^?]+)")

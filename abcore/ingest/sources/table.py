@@ -17,6 +17,8 @@ from abcore.ingest.sources.files import File, chunk_digests
 from abcore.ingest.sources.parsed import ParsedRows
 from abcore.ingest.sources.part import SAMPLE_ROWS, IrregularError, Part
 
+# JSON inside rows, such as Amplitude's event_properties or GA4's event_params, as columns.
+
 # Numbers stay as they were written: a 19-digit id does not survive a float.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _TYPED = ("string_value", "int_value", "double_value", "float_value")
@@ -89,6 +91,8 @@ def _value_by_key(sql: str, key: str) -> str:
     plain = "CASE WHEN json_type(e, '/value') <> 'OBJECT' THEN e ->> '/value' END"
     return f"list_transform([{entry}], lambda e: coalesce({typed}, {plain}))[1]"
 
+
+# Parts stacked by column name.
 
 FILE_COLUMN = "(file name)"
 SHEET_COLUMN = "(sheet name)"

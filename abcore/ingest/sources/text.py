@@ -21,6 +21,8 @@ from abcore.core.messages import refusal
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.workspace import arrow_text
 
+# A text file: one pass over its bytes, and then its lines.
+
 _BLOCK_BYTES = 2**19
 _BLOCK_LETTERS = 2**23
 _COUNTED = '\n",;\t'
@@ -149,6 +151,8 @@ def _require_data(head: str, file: File) -> None:
         raise refusal("empty_file", file=file.name)
 
 
+# Which of a file's first rows is its header.
+
 Fields = Sequence[str]
 HEAD_ROWS = 200
 _NUMERIC = re.compile(r"[-+]?\d[\d.,:/ T+-]*Z?")
@@ -205,6 +209,8 @@ def _is_data(row: Fields, below: Sequence[Fields]) -> bool:
     numeric = sum(map(is_numeric, row))
     return numeric == filled(row) or (numeric > 0 and _recurs(row, below))
 
+
+# A text table's separator and quote mark.
 
 _DELIMITERS = "\t;|,\x01 "
 _MOST_TITLES = 10

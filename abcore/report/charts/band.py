@@ -19,6 +19,8 @@ from abcore.stats.bands import Band
 from abcore.stats.registry import paper_methods
 from abcore.stats.stopping import standing
 
+# Named bands, each at one look, as bars beside the zero line.
+
 
 def forest(
     rows: Sequence[tuple[str, Band]], metric: Metric, *, look: int, as_lift: bool, title: str
@@ -68,6 +70,8 @@ def _add_bar(chart: Any, y: int, band: Band, metric: Metric, *, look: int, as_li
         cliponaxis=False,
     )
 
+
+# The main chart: an arm's difference from the control, look by look.
 
 _MOST_MARKERS = 45
 _WIDEST_BESIDE = 3.5

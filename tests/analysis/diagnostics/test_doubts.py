@@ -12,6 +12,7 @@ from abcore.report.markup import verdict_banner
 from abcore.report.verdict import label_of
 from tests.support.designs import RAMP, STEADY, draw
 from tests.support.logs import SHOP, shop_log, written
+from tests.support.results import changes_of_plan
 
 UNEVEN = draw(0, {0: (2, 3)}, lift=0.5).frame()
 BUYERS = shop_log(lift=1.5).query("revenue > 0")
@@ -58,7 +59,7 @@ def test_saying_how_it_was_run_settles_the_doubt_and_raises_no_other(cli, home, 
     log, *answer = DOUBTED[code]
     save(cli, home, log)
     assert cli("update", "Shop", *answer)[0] == 0
-    assert shown()["verdict"]["headline"] == "Stop: ship B"
+    assert (shown()["verdict"]["outcome"], shown()["verdict"]["doubts"]) == ("ship", [])
     assert "plan_changed" in shown()["codes"]
 
 
@@ -68,7 +69,7 @@ def test_a_plan_changed_after_results_is_a_doubt_until_it_is_put_back(cli, shown
     assert shown()["verdict"]["doubts"] == ["plan_changed"]
     cli("update", "Shop", "--alpha", "0.05")
     assert shown()["verdict"]["doubts"] == []
-    assert "alpha from 0.1" in shown()["codes"]["plan_changed"]
+    assert {"alpha": 0.1} in changes_of_plan()
 
 
 def test_only_a_new_doubt_reopens_what_the_team_decided(cli, home):

@@ -5,6 +5,8 @@ import pytest
 from abcore.simulation.examples import PRESETS
 from tests.support.pages import press, run, tabs_of, visit, widget, words
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("preset", list(PRESETS)[::2])
 def test_every_view_of_a_simulation(preset):

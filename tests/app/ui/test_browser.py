@@ -21,6 +21,8 @@ from tests.support.browser import (
 )
 from tests.support.logs import EARLY, HOSTILE, LATER, LOG, ROOT, SHOP, written
 
+pytestmark = pytest.mark.slow
+
 TITLES = {
     "": "Stop or continue?",
     "monitor": "Monitor",

@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 import abcore
 from tests.support.browser import choose, click, headline, open_section, settle, type_in, upload
 from tests.support.logs import HOSTILE, SHOP, shop_log, written
 from tests.support.simulated import daily_summaries
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_plan_from_a_log_is_launched_and_its_first_upload_joins_it(page, url, home):

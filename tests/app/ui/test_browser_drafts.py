@@ -25,6 +25,8 @@ from tests.support.browser import (
 )
 from tests.support.logs import SHOP, shop_log, written
 
+pytestmark = pytest.mark.slow
+
 LOG = shop_log(users=1500, days=10, lift=0.8)
 USERS = LOG.groupby("user_id", as_index=False).agg(
     {"variant": "first", "revenue": "sum", "history": "first", "country": "first"}
@@ -242,7 +244,7 @@ def test_fields_that_are_slow_to_load_still_show_their_answers(page, begin):
     page.route(widgets, lambda route: held.append(route))
     page.reload(wait_until="commit")
     page.get_by_role("tab", name="Share").click()
-    settle(page)
+    settle(page, with_widgets=False)
     assert held
     page.unroute(widgets)
     expect(page.get_by_role("combobox", name="Covariate")).to_be_visible()

@@ -3,6 +3,7 @@
 import re
 import tomllib
 
+import pytest
 from playwright.sync_api import expect
 
 import abcore
@@ -19,6 +20,8 @@ from tests.support.browser import (
     upload,
 )
 from tests.support.logs import shop_log, written
+
+pytestmark = pytest.mark.slow
 
 SPEC = """runs = 200
 [world]

@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.support.browser import choose, click, headline, open_section, settle, upload
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def opened(page, url):

@@ -10,6 +10,8 @@ from tests.support.browser import dashboard, free_port, headline, new_page, sett
 from tests.support.identity import identity_provider
 from tests.support.logs import SHOP
 
+pytestmark = pytest.mark.slow
+
 ADDRESSES = ("", "monitor", "new-analysis", "check", "static-population", "simulate", "plan")
 GUARDED = [
     ("PUT", "_stcore/upload_file/session/file"),

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 import tomli_w
 from playwright.sync_api import expect
 
@@ -17,6 +18,8 @@ from tests.support.browser import (
 )
 from tests.support.company import as_sqlite, company, scorecard, until
 from tests.support.logs import written
+
+pytestmark = pytest.mark.slow
 
 TABLES = company()
 

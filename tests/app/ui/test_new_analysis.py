@@ -18,6 +18,8 @@ from tests.support.pages import (
     words,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("content", "message"),

@@ -7,11 +7,13 @@ import pytest
 
 from abcore.config.plan import OPTIONS
 from abcore.config.spec import Spec, Strategy, World
-from abcore.core.messages import catalogue
+from abcore.core.messages import catalogue, say
 from abcore.report.options import as_title
 from tests.support.logs import shop_log
 from tests.support.pages import monitored, press, problems, run, uploaded, visit, widget
 from tests.support.source import source_trees
+
+pytestmark = pytest.mark.slow
 
 LOG = shop_log(users=300).assign(currency="USD")
 FOR_THE_COMMAND_LINE = {"engine", "host", "port", "saved", "report", "json", "on", "yes"}
@@ -62,7 +64,8 @@ def test_a_field_takes_its_own_example(page):
     examples |= {"Alpha": "5%"}
     for label, example in examples.items():
         widget(app, "text_input", label).set_value(example)
-    assert [said for said in problems(run(app)) if "must be" in said] == []
+    misspelt = str(say("bad_setting", setting="\0", wanted="\0", given="")).split("\0")[1]
+    assert [said for said in problems(run(app)) if misspelt in said] == []
 
 
 def test_no_field_asks_for_a_column_and_its_label_to_be_typed():

@@ -13,6 +13,9 @@ from abcore.experiments import following, saved
 from abcore.experiments.record import DataChange, StateChange
 from abcore.experiments.store.repository import Store
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
+from tests.support.results import assert_refusal
+
+pytestmark = pytest.mark.slow
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and setrlimit")
 
@@ -208,5 +211,5 @@ def test_one_damaged_experiment_spares_the_others(cli, home):
     _, out, errors = cli("list")
     assert "Shop" in out
     assert "'Other' is damaged" in errors
-    assert "copy of the data of 'Shop' is damaged" in cli("update", "Shop", "--metric", "mean")[2]
+    assert_refusal(cli.refusal("update", "Shop", "--metric", "mean"), "damaged_copy", name="Shop")
     assert cli("delete", "Other", "--yes")[0] == 0

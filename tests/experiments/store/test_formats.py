@@ -9,7 +9,7 @@ import pytest
 import abcore
 from tests.support.designs import RAMP, RAMP_PLAN, STEADY, draw
 from tests.support.logs import SHOP, written
-from tests.support.results import looks_of, same_looks
+from tests.support.results import looks_of, refused, same_looks
 from tests.support.stored import figures_of
 
 
@@ -83,7 +83,7 @@ def test_a_replacement_under_another_method_is_refused(shown):
     log = draw(1, STEADY).frame()
     early = log[log.timestamp < "2026-03-08"]
     abcore.save("Shop", abcore.analyze(early, value="revenue", method="spending"))
-    with pytest.raises(abcore.InputError, match="method from spending to joint"):
+    with refused("other_plan", difference="method from spending to joint"):
         abcore.save("Shop", abcore.analyze(log, value="revenue", method="joint"), replace=True)
     abcore.save("Shop", abcore.analyze(log, value="revenue", method="spending"), replace=True)
     assert shown()["method"] == "spending"
@@ -108,7 +108,7 @@ def test_a_replacement_cannot_move_a_cap_to_that_of_another_metric(shown):
         return abcore.analyze(rows, value="revenue", cap=cap, metrics=metrics)
 
     abcore.save("Shop", result("99%", log[log.timestamp < "2026-03-08"]))
-    with pytest.raises(abcore.InputError, match="changes the saved plan"):
+    with refused("other_plan"):
         abcore.save("Shop", result("80%"), replace=True)
     abcore.save("Shop", result("99%"), replace=True)
     assert shown()["rows"]["used"] == len(log)

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.logs import EARLY, LOG, ROOT, shop_log, written
 
+pytestmark = pytest.mark.slow
+
 ON_A_FULL_DISK = """
 import contextlib, io, json, os, shutil, sys
 from pathlib import Path

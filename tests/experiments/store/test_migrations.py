@@ -3,11 +3,17 @@
 import json
 import re
 import shutil
+from datetime import date
 
 import pytest
 
+import abcore
 from abcore.experiments import saved
+from abcore.experiments.draft import Draft
+from abcore.experiments.record import StateChange
+from abcore.experiments.store.drafts import Drafts
 from abcore.experiments.store.repository import Store
+from abcore.stats.stopping import Outcome
 from tests.support.logs import SHOP
 from tests.support.stored import figures_of
 
@@ -49,7 +55,7 @@ def test_a_version_1_export_opens_whole_and_a_page_words_its_notes(cli, shown):
     assert shown()["rows"]["used"] == 200
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_store_shows_every_figure_that_its_release_did(cli, home, version):
     shutil.copy(SHOP.with_name(f"store-v{version}.sqlite"), home / "abcore.sqlite")
     expected = json.loads(SHOP.with_name(f"store-v{version}-figures.json").read_text())
@@ -99,3 +105,40 @@ def test_a_row_that_version_2_quoted_to_everyone_is_shown_to_its_owner_alone(cli
     assert "someone@example.com" not in json.dumps(shown())
     assert "someone@example.com" not in saved.load(Store(), "Shop").report()
     assert "someone@example.com" in cli("show", "Shop")[2]
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_the_history_of_every_format_is_typed_before_and_after_the_first_write(cli, home, version):
+    shutil.copy(SHOP.with_name(f"store-v{version}.sqlite"), home / "abcore.sqlite")
+    before = {name: saved.load(Store(), name).record.history for name in Store().names()}
+    assert cli("save", "Another", SHOP)[0] == 0
+    for name, history in before.items():
+        record = saved.load(Store(), name).record
+        assert record.history == history
+        assert isinstance(record.last(StateChange).advice.outcome, Outcome)
+
+
+def test_a_decision_of_format_1_has_its_words_apart_from_its_day(cli):
+    cli("import", SHOP.with_name("export-v1.abcore"))
+    shop = saved.load(Store(), "Shop")
+    assert (shop.decision.words, shop.decision.decided_on) == ("Wait", date(2026, 3, 20))
+    assert shop.is_answered
+
+
+def test_a_draft_of_version_1_1_keeps_its_files(home):
+    folder = home / "drafts" / "ab12"
+    folder.mkdir(parents=True)
+    shutil.copy(SHOP, folder / "1.data")
+    record = {
+        "id": "ab12",
+        "owner": "",
+        "taken_at": "2026-04-01T00:00:00Z",
+        "events": [{"name": "shop.csv", "stored": "1.data", "table": "", "extent": None}],
+        "assignments": [],
+        "tables": [],
+        "follow": {"paths": ["logs"], "assignments": None, "signature": ""},
+    }
+    (folder / "draft.json").write_text(json.dumps(record))
+    draft = Draft.load(Drafts(), "ab12")
+    assert draft.experiment().verdict == abcore.analyze(SHOP).verdict
+    assert draft.record.follow.paths == {"events": ("logs",)}

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.logs import EARLY, LATER, written
 
+pytestmark = pytest.mark.slow
+
 LIBRARY = os.environ.get("ABCORE_OLD_SQLITE")
 # Python may have been built to use functions that this library lacks. The store calls none.
 SCRIPT = """

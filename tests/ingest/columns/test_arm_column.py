@@ -6,6 +6,7 @@ import pytest
 import abcore
 from abcore import InputError
 from tests.support.logs import shop_log, written
+from tests.support.results import refused
 
 LOG = shop_log(users=400, days=6)
 BARE = LOG[["user_id", "timestamp", "revenue"]]
@@ -89,6 +90,6 @@ def test_an_arm_without_the_treatment_is_the_control():
 
 
 def test_segments_by_the_arm_itself_are_explained():
-    with pytest.raises(InputError, match="arms are always compared") as caught:
+    with refused("by_the_arm") as caught:
         abcore.analyze(LOG[["user_id", "variant", "timestamp", "revenue"]], by="variant")
     assert caught.value.option == "by"

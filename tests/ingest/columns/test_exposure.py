@@ -5,6 +5,7 @@ import pytest
 
 import abcore
 from tests.support.logs import shop_log
+from tests.support.results import refused
 
 LOG = shop_log(users=300, days=10)
 EVENTS = LOG[["user_id", "timestamp", "revenue"]]
@@ -47,6 +48,6 @@ def test_a_date_within_the_experiment_is_the_exposure(columns, expected):
     ids=" ".join,
 )
 def test_a_date_that_may_be_something_else_is_asked_about(columns):
-    with pytest.raises(abcore.InputError, match="--exposure-time") as asked:
+    with refused("which_exposure") as asked:
         guess(**columns)
     assert asked.value.choices == (*columns, "none")

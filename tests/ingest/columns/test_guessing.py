@@ -7,7 +7,7 @@ import pytest
 import abcore
 from abcore import InputError
 from tests.support.logs import shop_log
-from tests.support.results import codes, looks_of
+from tests.support.results import codes, looks_of, refused
 
 LOG = shop_log(users=200, days=6)[["user_id", "variant", "timestamp", "revenue"]]
 RISING = pd.DataFrame(
@@ -97,7 +97,7 @@ def test_money_in_a_summary_is_not_taken_for_successes():
 def test_an_exposure_column_in_the_log_is_never_ignored_quietly():
     log = LOG.assign(exposure_time="2026-03-05")
     assert "exposure_column" in codes(abcore.analyze(log))
-    with pytest.raises(InputError, match="as --assignments too"):
+    with refused("exposure_without_assignments"):
         abcore.analyze(log, exposure_time="exposure_time")
     expected = (
         LOG[(LOG.variant == "B") & (LOG.timestamp >= "2026-03-05")].revenue.sum()
@@ -109,7 +109,7 @@ def test_an_exposure_column_in_the_log_is_never_ignored_quietly():
 
 
 def test_labels_and_ids_that_match_nothing_are_pointed_out():
-    with pytest.raises(InputError, match="--denominator asks for 'C'"):
+    with refused("no_such_label", label="C"):
         abcore.analyze(LOG, arm="variant", denominator="variant=C")
     events = LOG.drop(columns="variant").assign(
         user_id=LOG.user_id.where(LOG.index < 20, LOG.user_id + ".0")

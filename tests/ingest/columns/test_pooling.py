@@ -8,7 +8,7 @@ import abcore
 from abcore import InputError
 from tests.support.designs import draw
 from tests.support.logs import WEEK, written
-from tests.support.results import assert_same_looks, codes, left_out
+from tests.support.results import assert_same_looks, codes, left_out, refused
 
 OTHER = WEEK.assign(user_id="x" + WEEK.user_id, revenue=WEEK.revenue * 9)
 IS_YEN = WEEK.index % 3 == 0
@@ -32,7 +32,7 @@ def stacked(column, first="cart", second="banner"):
     ],
 )
 def test_two_experiments_are_a_question(clean, column):
-    with pytest.raises(InputError, match="several experiments") as asked:
+    with refused("which_experiment") as asked:
         abcore.analyze(stacked(column))
     assert set(asked.value.choices) == {f"{column}=cart", f"{column}=banner"}
     assert_same_looks(abcore.analyze(stacked(column), where={column: "cart"}), clean)
@@ -70,13 +70,13 @@ def test_groups_with_their_own_splits_get_a_warning():
 
 
 def test_one_currency_is_chosen_and_every_user_stays():
-    with pytest.raises(InputError, match="--currency") as asked:
+    with refused("which_currency", column="currency") as asked:
         abcore.analyze(MIXED)
     assert set(asked.value.choices) == {"USD", "JPY", "*"}
     result = abcore.analyze(MIXED, currency="usd")
     assert_same_looks(result, abcore.analyze(WEEK.assign(revenue=WEEK.revenue * ~IS_YEN)))
     assert "other_currencies" in codes(result)
-    with pytest.raises(InputError, match="'EUR', which no row has"):
+    with refused("no_such_label", label="EUR"):
         abcore.analyze(MIXED, currency="EUR")
 
 
@@ -103,7 +103,7 @@ def test_a_second_currency_in_a_saved_experiment_is_a_doubt(cli, shown, home):
 
 
 def test_numbered_experiments_are_a_question_too():
-    with pytest.raises(InputError, match="ab_test=101"):
+    with refused("which_experiment", column="ab_test"):
         abcore.analyze(stacked("ab_test", 101, 102))
 
 
@@ -111,7 +111,7 @@ def test_numbered_experiments_are_a_question_too():
     ("value", "currency"), [("ltv", "currency"), ("amount", "amount_currency"), ("fare", "cur")]
 )
 def test_money_is_known_under_other_names(value, currency):
-    with pytest.raises(InputError, match="several currencies"):
+    with refused("which_currency"):
         abcore.analyze(MIXED.rename(columns={"revenue": value, "currency": currency}), value=value)
 
 

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore import InputError
 from tests.support.designs import RAMP, STEADY, draw
 from tests.support.logs import shop_log, written
-from tests.support.results import assert_same_looks, codes, left_out, looks_of
+from tests.support.results import assert_same_looks, codes, left_out, looks_of, refused
 
 LOG = draw(0, STEADY, cluster_spread=0.8).frame()
 
@@ -18,7 +17,7 @@ def analyze(log=LOG, **plan):
 
 
 def test_a_column_that_looks_like_a_cluster_is_asked_about():
-    with pytest.raises(InputError, match="share a value of 'account_id'") as raised:
+    with refused("which_cluster", column="account_id") as raised:
         analyze(cluster=None)
     assert raised.value.option == "cluster"
     assert raised.value.choices == ("account_id", "none")
@@ -36,7 +35,7 @@ def test_either_answer_gives_the_same_estimate_and_only_one_the_right_band():
 def test_a_long_file_sorted_by_arm_is_asked_about_too():
     log = draw(0, STEADY, users_a_day=600, cluster_spread=0.3).frame().sort_values("variant")
     assert log.head(5000).variant.nunique() == 1
-    with pytest.raises(InputError, match="share a value of 'account_id'"):
+    with refused("which_cluster", column="account_id"):
         analyze(log, cluster=None)
 
 
@@ -57,13 +56,13 @@ def test_the_cluster_may_be_in_the_assignments_alone():
     assigned = LOG.drop_duplicates("user_id")[["user_id", "variant", "timestamp", "account_id"]]
     events = LOG[["user_id", "timestamp", "revenue"]]
     assert_same_looks(analyze(events, assignments=assigned), analyze())
-    with pytest.raises(InputError, match="share a value of 'account_id'"):
+    with refused("which_cluster", column="account_id"):
         analyze(events, assignments=assigned, cluster=None)
 
 
 def test_assignments_of_accounts_alone_are_refused_with_a_remedy():
     accounts = LOG.drop_duplicates("account_id")[["account_id", "variant"]]
-    with pytest.raises(InputError, match="Export a row for each user"):
+    with refused("assignments_of_clusters"):
         analyze(LOG.drop(columns="variant"), assignments=accounts, user="user_id")
 
 
@@ -100,16 +99,16 @@ def test_a_cluster_in_two_arms_keeps_its_first_or_is_left_out_whole():
 
 
 @pytest.mark.parametrize(
-    ("plan", "words"),
+    ("plan", "code"),
     [
-        ({"cluster": "country"}, "so it is not what was randomised"),
-        ({"cluster": "acount_id"}, "Did you mean 'account_id'"),
-        ({"user": "account_id"}, "two parts to play"),
-        ({"method": "iid"}, "proved for independent users"),
+        ({"cluster": "country"}, "mixed_clusters"),
+        ({"cluster": "acount_id"}, "no_such_column"),
+        ({"user": "account_id"}, "two_parts"),
+        ({"method": "iid"}, "paper_with_clusters"),
     ],
 )
-def test_what_cannot_be_a_cluster_analysis_is_refused(plan, words):
-    with pytest.raises(InputError, match=words):
+def test_what_cannot_be_a_cluster_analysis_is_refused(plan, code):
+    with refused(code):
         analyze(**plan)
 
 
@@ -135,7 +134,7 @@ def test_accounts_that_a_ramp_moves_are_asked_about_too(seed):
     log = draw(seed, RAMP, cluster_spread=0.5, moves=True).frame()
     joins = pd.to_timedelta(log.user_id.str[1:].astype(int) % 3, "D")
     late_joiners = log[log.timestamp >= log.groupby("user_id").timestamp.transform("min") + joins]
-    with pytest.raises(abcore.InputError, match="account_id"):
+    with refused("which_cluster", column="account_id"):
         abcore.analyze(late_joiners, value="revenue")
 
 

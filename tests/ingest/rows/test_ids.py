@@ -5,7 +5,7 @@ import pytest
 
 import abcore
 from tests.support.logs import WEEK
-from tests.support.results import assert_same_looks, codes, left_out
+from tests.support.results import assert_same_looks, codes, left_out, refused
 
 LOG = WEEK.assign(user_id=WEEK.user_id.str[1:])
 ASSIGNED = LOG.drop_duplicates("user_id")[["user_id", "variant", "timestamp"]]
@@ -37,5 +37,5 @@ def test_rounded_ids_that_collide_are_left_out_and_the_others_kept():
 
 def test_many_rounded_ids_are_refused_even_past_the_first_rows():
     early = pd.concat([LOG.assign(user_id=LOG.user_id + f"-{copy}") for copy in range(9)])
-    with pytest.raises(abcore.InputError, match="Export the ids as text"):
+    with refused("rounded_ids"):
         abcore.analyze(pd.concat([early, LOG.assign(user_id="1.23457E+18")]))

@@ -11,7 +11,6 @@ import pytest
 import tomli_w
 
 import abcore
-from abcore import InputError
 from abcore.experiments import saved
 from abcore.experiments.store.repository import Store
 from abcore.ingest.sources.part import SAMPLE_ROWS
@@ -19,8 +18,10 @@ from abcore.ingest.sources.spark import SparkSource, parquet_frame
 from tests.support.company import company, scorecard
 from tests.support.designs import RAMP, draw
 from tests.support.logs import shop_log
-from tests.support.results import assert_same_looks, left_out
+from tests.support.results import assert_refusal, assert_same_looks, left_out, refused
 from tests.support.spark_cluster import spark_cluster
+
+pytestmark = pytest.mark.slow
 
 CLEAN = shop_log(users=2500, lift=0.3, arms="ABC")
 ODD_ROWS = [
@@ -115,7 +116,7 @@ def test_a_path_or_a_table_is_saved_updated_and_shown(spark, home, cli):
     assert cli("save", "Big", home / "log.parquet", "--engine", "spark")[0] == 0
     assert cli("update", "Big", "events", "--engine", "spark")[0] == 0
     assert cli("update", "Big", "--alpha", "0.1")[0] == 0
-    assert "holds only its sums" in cli("update", "Big", "--metric", "mean")[2]
+    assert_refusal(cli.refusal("update", "Big", "--metric", "mean"), "only_sums")
     shown = json.loads(cli("show", "Big", "--json")[1])["comparisons"][1]["looks"]
     assert shown == [
         pytest.approx(row)
@@ -126,16 +127,16 @@ def test_a_path_or_a_table_is_saved_updated_and_shown(spark, home, cli):
 
 def test_what_cannot_work_is_refused_by_name(spark, home, cli):
     frame = distributed(spark, home, LOG.assign(remark="about " + LOG.history.astype(str)))
-    with pytest.raises(InputError, match="--cap as a percentile"):
+    with refused("spark_percentile"):
         abcore.analyze(frame, cap="99%")
-    with pytest.raises(InputError, match="over 200 different labels"):
+    with refused("too_many_labels"):
         abcore.analyze(frame, by="remark")
     late = pd.concat([CLEAN.assign(experiment="first"), CLEAN.tail(1).assign(experiment="second")])
-    with pytest.raises(InputError, match="several experiments"):
+    with refused("which_experiment"):
         abcore.analyze(distributed(spark, home, late, "two"))
-    assert (
-        "--follow needs"
-        in cli("save", "Big", home / "log.parquet", "--engine", "spark", "--follow")[2]
+    assert_refusal(
+        cli.refusal("save", "Big", home / "log.parquet", "--engine", "spark", "--follow"),
+        "needs_local_rows",
     )
     assert "Spark failed" in cli("analyze", "no_such_table", "--engine", "spark")[2]
 
@@ -158,7 +159,7 @@ def test_strays_rounded_ids_holdbacks_and_a_dominant_user(spark, home):
 def test_a_currency_that_comes_late_is_asked_about(spark, home):
     log = CLEAN.assign(currency="USD")
     log.loc[log.index[-20:], "currency"] = "JPY"
-    with pytest.raises(InputError, match="several currencies"):
+    with refused("which_currency"):
         abcore.analyze(distributed(spark, home, log), value="revenue")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import abcore
 from tests.support.logs import WEEK, written
-from tests.support.results import assert_same_looks, codes, left_out, looks_of
+from tests.support.results import assert_same_looks, codes, facts, left_out, looks_of
 
 
 def test_assignments_with_exposure_times(home, clean):
@@ -88,7 +88,7 @@ def test_duplicates_are_counted_and_kept():
     doubled = pd.concat([WEEK, WEEK.head(9)])
     result = abcore.analyze(doubled)
     assert left_out(result) == {}
-    assert "are kept: 9 rows" in str(result)
+    assert facts(result, "duplicate_rows")["rows"] == 9
     assert "duplicate_rows" not in codes(
         abcore.analyze(doubled.assign(order_id=range(len(doubled))))
     )

@@ -15,7 +15,7 @@ import abcore
 from abcore.ingest.sources import database, servers
 from tests.support.company import METRICS, as_sqlite, company, scorecard
 from tests.support.logs import WEEK
-from tests.support.results import assert_same_looks, left_out
+from tests.support.results import assert_refusal, assert_same_looks, left_out
 
 TABLES = company()
 
@@ -47,7 +47,7 @@ def plan_for(file, **orders):
 def refusal_of(*data, **plan):
     with pytest.raises(abcore.InputError) as caught:
         abcore.analyze(*data, **plan)
-    return str(caught.value)
+    return caught.value
 
 
 def test_the_scorecard_is_that_of_frames_with_zones(file):
@@ -71,8 +71,8 @@ def test_polars_and_arrow_are_read_as_pandas_is(convert):
 
 
 def test_a_database_file_needs_no_plan(file, home):
-    assert "Which table" in refusal_of(file)
-    assert "experiment=checkout" in refusal_of(file, table="orders")
+    assert_refusal(refusal_of(file), "which_table")
+    assert_refusal(refusal_of(file, table="orders"), "which_experiment", column="experiment")
     result = abcore.analyze(file, table="orders", where="experiment=checkout")
     assert result.to_dict()["plan"]["value"] == ["amount"]
     assert_same_looks(
@@ -93,19 +93,24 @@ def test_a_database_file_needs_no_plan(file, home):
 def test_a_query_can_neither_write_nor_reach_another_file(file, home, monkeypatch, query):
     (home / "secret.txt").write_text("user_id")
     before, plan = file.read_bytes(), plan_for(file, query=query.replace("HOME", str(home)))
-    refusal_of(plan=plan)
+    str(refusal_of(plan=plan))
     monkeypatch.setattr(database, "_one_statement", lambda text: text)
-    assert any(words in refusal_of(plan=plan) for words in ("could not run", "one SELECT"))
+    assert any(words in str(refusal_of(plan=plan)) for words in ("could not run", "one SELECT"))
     assert file.read_bytes() == before
     assert not (home / "other.db").exists()
 
 
 def test_each_fault_names_its_cause(file):
     endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n"
-    assert "within 0.2 seconds" in refusal_of(plan=plan_for(file, query=endless, timeout=0.2))
-    assert "Did you mean 'orders'" in refusal_of(plan=plan_for(file, table="order"))
-    assert "price" in refusal_of(plan=plan_for(file, columns=["user_id", "price"]))
-    assert "has both a table and a query" in refusal_of(plan=plan_for(file, table="a", query="b"))
+    assert_refusal(refusal_of(plan=plan_for(file, query=endless, timeout=0.2)), "query_timeout")
+    assert_refusal(refusal_of(plan=plan_for(file, table="order")), "no_such_table", close="orders")
+    assert "price" in str(refusal_of(plan=plan_for(file, columns=["user_id", "price"])))
+    assert_refusal(
+        refusal_of(plan=plan_for(file, table="a", query="b")),
+        "table_has_both",
+        one="table",
+        other="query",
+    )
 
 
 def test_the_span_of_the_plan_is_pushed_down_without_changing_a_figure(file):
@@ -134,14 +139,14 @@ def test_sqlites_loose_types_are_read_as_a_files_cells(home):
 def test_a_connection_is_named_in_the_environment_or_in_streamlits_secrets(home, monkeypatch):
     monkeypatch.chdir(home)
     path, plan = as_sqlite(TABLES, home / "shop.db"), scorecard(lambda name: {"connection": "shop"})
-    assert "in the variable ABCORE_DB_SHOP" in refusal_of(plan=plan)
+    assert_refusal(refusal_of(plan=plan), "no_such_connection", variable="ABCORE_DB_SHOP")
     (home / ".streamlit").mkdir()
     (home / ".streamlit" / "secrets.toml").write_text(
         f"[connections.shop]\nurl = 'sqlite:///{path}'"
     )
     assert_same_looks(abcore.analyze(plan=plan), abcore.analyze(TABLES, plan=scorecard()))
     monkeypatch.setenv("ABCORE_DB_SHOP", "sqlite:///missing.db")
-    assert "names a file that is missing" in refusal_of(plan=plan)
+    assert_refusal(refusal_of(plan=plan), "no_database_file")
 
 
 @pytest.mark.parametrize(
@@ -156,14 +161,14 @@ def test_a_connection_is_named_in_the_environment_or_in_streamlits_secrets(home,
 def test_a_connection_that_cannot_work_says_why_without_its_url(monkeypatch, url, words):
     monkeypatch.setitem(sys.modules, "psycopg2", None)
     monkeypatch.setenv("ABCORE_DB_SHOP", url)
-    said = refusal_of(plan=scorecard(lambda name: {"connection": "shop"}))
+    said = str(refusal_of(plan=scorecard(lambda name: {"connection": "shop"})))
     assert words in said
     assert "hunter2" not in said
 
 
 def test_a_url_in_a_plan_is_refused_without_being_repeated():
     for key in ("connection", "file"):
-        said = refusal_of(tables={"log": {key: "postgresql://u:hunter2@127.0.0.1/db"}})
+        said = str(refusal_of(tables={"log": {key: "postgresql://u:hunter2@127.0.0.1/db"}}))
         assert "never holds a database's URL" in said
         assert "hunter2" not in said
 

@@ -58,6 +58,7 @@ TIMES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(
     number=st.sampled_from(NUMBERS),
@@ -165,6 +166,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     st.sampled_from(SEEDS),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import abcore
 from abcore.core.files import encoding_of
 from tests.support.logs import WEEK, shop_log
-from tests.support.results import assert_same_looks, message
+from tests.support.results import assert_same_looks, message, refused
 
 
 def log_in(encoding, label, path):
@@ -50,13 +50,13 @@ def test_any_other_is_read_when_it_is_named_and_is_saved_with_the_plan(
 
 def test_a_named_encoding_that_does_not_fit_is_refused(home):
     path = log_in("cp1252", "Größe", home / "log.csv")
-    with pytest.raises(abcore.InputError, match=r"not text in the encoding 'utf-8'.*--encoding"):
+    with refused("wrong_encoding", encoding="utf-8"):
         abcore.analyze(path, encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["klingon", "base64", "rot13"])
 def test_a_name_that_is_no_encoding_of_text_is_refused(name):
-    with pytest.raises(abcore.InputError, match="--encoding must be an encoding's name"):
+    with refused("bad_setting"):
         abcore.analyze(WEEK, encoding=name)
 
 

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore import InputError
 from tests.support.logs import WEEK, written
-from tests.support.results import assert_same_looks, left_out
+from tests.support.results import assert_same_looks, left_out, refused
 
 
 def test_containers(home, clean):
@@ -64,7 +63,7 @@ def test_a_workbook_with_several_sheets_or_error_cells(home, clean):
         pd.concat([WEEK, WEEK.tail(1).assign(revenue="#DIV/0!")]).to_excel(
             book, sheet_name="Main", index=False
         )
-    with pytest.raises(InputError, match="--sheet: 'Pilot', 'Main'"):
+    with refused("which_sheet"):
         abcore.analyze(path)
     result = abcore.analyze(path, sheet="main")
     assert_same_looks(result, clean)

@@ -32,6 +32,7 @@ def sparse_sheet():
     return out.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with setrlimit")
 @pytest.mark.parametrize(
     ("make", "words"),

@@ -15,7 +15,9 @@ from abcore.experiments.store.repository import Store
 from abcore.ingest.sources import database
 from tests.support import servers
 from tests.support.company import company, scorecard, until
-from tests.support.results import assert_same_looks
+from tests.support.results import assert_refusal, assert_same_looks
+
+pytestmark = pytest.mark.slow
 
 TABLES = company()
 IN_PARIS = {"timezone": "Europe/Paris", "by": "country", "covariate": "past_spend"}
@@ -71,7 +73,7 @@ def refusal_of(**orders):
         abcore.analyze(plan=plan_with(**orders))
     assert servers.PASSWORD not in str(caught.value)
     assert "127.0.0.1" not in str(caught.value)
-    return str(caught.value)
+    return caught.value
 
 
 def saved(cli, home, *flags):
@@ -117,17 +119,17 @@ def test_a_query_cannot_write_even_past_the_check_of_its_text(shop, monkeypatch,
     with shop.begin() as connection:
         connection.exec_driver_sql("DROP FUNCTION IF EXISTS wipe")
         connection.exec_driver_sql(f"CREATE FUNCTION wipe() {body[shop.name]}")
-    refusal_of(query=query)
+    str(refusal_of(query=query))
     monkeypatch.setattr(database, "_one_statement", lambda text: text)
-    assert "could not run the query" in refusal_of(query=query)
+    assert_refusal(refusal_of(query=query), "query_failed")
     assert len(pd.read_sql("select * from orders", shop)) == len(TABLES["orders"])
 
 
 def test_each_fault_names_its_cause(shop, monkeypatch):
-    assert "has no table 'order'. Did you mean 'orders'" in refusal_of(table="order")
-    assert "could not run the query" in refusal_of(query="selec 1")
-    assert "price" in refusal_of(columns=["user_id", "price"])
-    assert "did not answer within 0.5 seconds" in refusal_of(query=SLOW[shop.name], timeout=0.5)
+    assert_refusal(refusal_of(table="order"), "no_such_table", close="orders")
+    assert_refusal(refusal_of(query="selec 1"), "query_failed")
+    assert "price" in str(refusal_of(columns=["user_id", "price"]))
+    assert_refusal(refusal_of(query=SLOW[shop.name], timeout=0.5), "query_timeout")
     for change, words in [
         ({"password": "wrong"}, "refused its user or password"),
         ({"database": "missing"}, "has no such database"),
@@ -135,7 +137,7 @@ def test_each_fault_names_its_cause(shop, monkeypatch):
     ]:
         url = shop.url.set(**change).render_as_string(hide_password=False)
         monkeypatch.setenv("ABCORE_DB_SHOP", url)
-        assert words in refusal_of()
+        assert words in str(refusal_of())
 
 
 def test_a_connection_that_is_cut_half_way_gives_no_result(shop, monkeypatch):
@@ -158,7 +160,7 @@ def test_a_connection_that_is_cut_half_way_gives_no_result(shop, monkeypatch):
         threading.Thread(target=relay, args=[listener], daemon=True).start()
         url = shop.url.set(port=listener.getsockname()[1])
         monkeypatch.setenv("ABCORE_DB_FLAKY", url.render_as_string(hide_password=False))
-        said = refusal_of(connection="flaky", query=LONG[shop.name])
+        said = str(refusal_of(connection="flaky", query=LONG[shop.name]))
     assert "was lost before all the rows had come" in said
 
 
@@ -214,7 +216,7 @@ def test_behind_pgbouncer_the_next_client_finds_the_connection_as_it_was(monkeyp
             result = abcore.analyze(plan=plan_with())
             assert application.exec_driver_sql(state).one() == before
             application.rollback()
-            refusal_of(query="select 1 / 0")
+            str(refusal_of(query="select 1 / 0"))
             assert application.exec_driver_sql(state).one()[1:] == before[1:]
             application.exec_driver_sql("INSERT INTO sessions VALUES (1, now())")
     assert_same_looks(result, abcore.analyze(TABLES, plan=scorecard()))

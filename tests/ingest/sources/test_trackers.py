@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore import InputError
 from tests.support.logs import WEEK
-from tests.support.results import assert_same_looks, left_out, looks_of
+from tests.support.results import assert_same_looks, left_out, looks_of, refused
 
 
 def tracker_rows():
@@ -92,7 +91,7 @@ def test_trackers_exports_need_one_answer(home, clean, form, suffix):
         path.write_text("\n".join(map(json.dumps, records)))
     else:
         getattr(pd.DataFrame(records), f"to_{suffix}")(path, index=False)
-    with pytest.raises(InputError, match=r"several experiments.*--where") as question:
+    with refused("which_experiment") as question:
         abcore.analyze(path)
     result = abcore.analyze(
         path, where=next(choice for choice in question.value.choices if choice.endswith("checkout"))

@@ -25,6 +25,8 @@ from abcore.report.data import left_out_csv
 from abcore.report.options import label_of, source_in_words
 from abcore.report.tables import account_rows
 
+# Confirming how a file is read: the one open question, the columns, and the account of rows.
+
 MAIN = ("user", "arm", "time", "cluster", "two_arm_users", "exposure_time")
 FURTHER = (
     *("every", "timezone", "start", "end", "date_order", "decimal", "encoding", "sheet"),
@@ -195,6 +197,8 @@ def account(reading: Reading) -> None:
             "Rows left out", partial(left_out_csv, reading), "left-out.csv", "text/csv"
         )
 
+
+# Each of a plan's tables: its role, and its own columns.
 
 _FURTHER = (
     *("timezone", "date_order", "decimal", "encoding", "sheet", "currency", "lookback", "timeout"),

@@ -1,7 +1,4 @@
-"""Widgets made from declared options, each with the error that belongs to it.
-
-A form holds nothing. It shows the answers that it is given, and writes changes back to them.
-"""
+"""Widgets made from declared options, each with the error that belongs to it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
@@ -17,6 +14,10 @@ from abcore.config.plan import OPTIONS
 from abcore.config.tables import TablePlan
 from abcore.core.messages import InputError, Message, say
 from abcore.report.options import label_of
+
+# Widgets made from declared options, so that a form can never disagree with a flag.
+#
+# A form holds nothing. It shows the answers that it is given, and writes changes back to them.
 
 _FOUND_KINDS = ("total", "conversion", "mean", "per-period")
 """These may have been found from the values, and are found again when the column changes."""
@@ -177,6 +178,8 @@ def _as_text(value: Any) -> str:
     """A column with its label is a list in a plan."""
     return "=".join(value) if isinstance(value, list) else str(value)
 
+
+# Which field an error belongs to.
 
 _NAMES_A_COLUMN = (
     *("covariate", "denominator", "value", "event", "funnel", "trigger"),

@@ -21,6 +21,8 @@ from abcore.metrics.kind import MetricKind
 from abcore.metrics.registry import KINDS
 from abcore.report.options import KIND_OF_METRIC
 
+# Building one metric: its kind in plain words, and then only the fields of that kind.
+
 _FAMILIES = ("A rate", "An amount per user")
 """The commonest come first."""
 _COME_WITH = {"denominator_table": "denominator", "trigger_table": "trigger"}
@@ -186,6 +188,9 @@ def _funnel_fields(form: Form, offered: Offered) -> None:
         )
         if fault := form.fault("funnel"):
             elements.field_problem(say("too_few_steps") if len(steps.labels) < 2 else fault)
+
+
+# Guardrails and other metrics. One counts from its first filled field, so none is ever dropped.
 
 
 class _Answers(dict[str, Any]):

@@ -22,6 +22,8 @@ from abcore.experiments.saved import load_board
 from abcore.experiments.store.repository import Store
 from abcore.report.options import HORIZON_QUESTION, KIND_OF_METRIC
 
+# The planned split and its changes, as a weight for each arm.
+
 Weights = dict[str, str]
 """Each arm has its weight as it was typed."""
 
@@ -115,11 +117,20 @@ def _typed_changes(listed: Sequence[Any]) -> list[tuple[str, Weights]]:
     return changes
 
 
+# The plan's fields, as New analysis and Monitor both show them.
+
 _SPLIT = ("split", "control_share", "split_from", "stratify", "all_users_listed")
-_METHOD = (
-    *("method", "alpha", "min_looks", "typical_lift"),
-    *("sigma_user", "sigma_noise", "range", "delta"),
-)
+_METHOD = {
+    "method": "",
+    "alpha": "",
+    "min_looks": "",
+    "typical_lift": "From the plan",
+    "sigma_user": "Estimated",
+    "sigma_noise": "Estimated",
+    "range": "Such as 0,100",
+    "delta": "From alpha",
+}
+"""The fields of the section on the method each have a hint, which says what an empty one means."""
 _REFINEMENTS = (*metrics.REFINEMENTS, "by", "cohort")
 
 
@@ -154,7 +165,8 @@ def sections(
             form.show("all_users_listed")
     with form.section("Method and alpha", _METHOD):
         with st.grid(width, min_column_width=170):
-            _method_fields(form)
+            for name, hint in _METHOD.items():
+                form.show(name, hint=hint)
         if form.is_open("Method and alpha"):
             _offer_typical_lift(form)
     with form.section(
@@ -165,17 +177,6 @@ def sections(
     with form.section("Guardrails and other metrics", ["metrics"], lazy=lazy) as drawn:
         if drawn:
             metrics.other_metrics(form, with_columns() if with_columns else offered, width=width)
-
-
-def _method_fields(form: Form) -> None:
-    form.show("method")
-    form.show("alpha")
-    form.show("min_looks")
-    form.show("typical_lift", hint="From the plan")
-    form.show("sigma_user", hint="Estimated")
-    form.show("sigma_noise", hint="Estimated")
-    form.show("range", hint="Such as 0,100")
-    form.show("delta", hint="From alpha")
 
 
 def _offer_typical_lift(form: Form) -> None:
