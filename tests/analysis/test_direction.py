@@ -49,6 +49,7 @@ def test_a_gain_that_rises_wins_without_a_doubt(name):
     assert (outcome(name), verdict(name).doubts) == ("ship", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

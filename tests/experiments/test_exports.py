@@ -15,6 +15,8 @@ from tests.support.company import as_sqlite, company, scorecard
 from tests.support.logs import shop_log, written
 from tests.support.simulated import daily_summaries
 
+pytestmark = pytest.mark.slow
+
 OURS, THEIRS = shop_log(1, users=300), shop_log(2, users=200)
 LOG = pd.concat(
     [
@@ -71,7 +73,6 @@ def test_an_unreadable_row_is_not_exported_in_a_note(cli, home):
     assert b"secret@" not in (home / "shop.abcore").read_bytes()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("looks_back", [False, True])
 def test_of_several_tables_only_the_exposed_users_go(cli, shown, home, looks_back):
     tables = company(users=400)

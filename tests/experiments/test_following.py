@@ -12,6 +12,8 @@ from abcore.experiments.store.repository import Store
 from tests.support.logs import EARLY, LATER, LOG, SHOP, written
 from tests.support.results import same_looks
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_followed_file_is_picked_up_as_it_grows(cli, home, shown):
     path, rest = written(EARLY, home / "log.csv"), LATER.to_csv(index=False, header=False)

@@ -10,6 +10,8 @@ from abcore.experiments.store.repository import Store
 from tests.support.logs import journeys, written
 from tests.support.results import changes_of_plan, looks_of
 
+pytestmark = pytest.mark.slow
+
 LOG = journeys(users=800)
 PLAN = {
     "metric": "retention",

@@ -11,6 +11,8 @@ from abcore.core import timeline
 from tests.support.logs import SHOP, shop_log, written
 from tests.support.results import assert_refusal, codes, facts, message
 
+pytestmark = pytest.mark.slow
+
 REQUEST = ["plan", "--baseline", "0.1", "--effect", "10%", "--users", "4000", "--alpha", "0.1"]
 
 

@@ -13,6 +13,8 @@ from tests.support.company import as_sqlite, company, scorecard
 from tests.support.logs import shop_log, written
 from tests.support.pages import tabs_of, visit, words
 
+pytestmark = pytest.mark.slow
+
 CLEAN = shop_log().loc[:, "user_id":"revenue"].astype({"revenue": str})
 SECRETS = ("someone@example.com", "whale-17")
 
@@ -71,7 +73,6 @@ def test_only_an_editor_can_fetch_the_rows_left_out(cli, home, monkeypatch):
     assert "Fetch the rows left out" not in seen_in_monitor(monkeypatch, as_viewer=True)
 
 
-@pytest.mark.slow
 def test_a_query_stays_on_the_owners_screen(cli, home, monkeypatch):
     path = as_sqlite(company(users=300), home / "shop.db")
 

@@ -17,6 +17,8 @@ import abcore
 from tests.support.logs import EARLY, LATER, LOG, SHOP, one_row_each, written
 from tests.support.results import assert_refusal, refused, same_looks
 
+pytestmark = pytest.mark.slow
+
 LAST_DAY = LOG[LOG.timestamp >= "2026-03-16"]
 
 

@@ -23,6 +23,7 @@ def saved_as(log, path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
 @pytest.mark.parametrize("columns", LAYOUTS, ids=",".join)
 @pytest.mark.parametrize("label", ["Total", "Overall"])

@@ -135,6 +135,7 @@ def test_summaries_by_period_equal_the_rows_that_they_summarise():
     assert_same_looks(by_period, abcore.analyze(log, metric="mean"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["total", "per-period"])
 def test_hourly_looks_compare_within_days_and_go_on_past_the_joint_looks(metric):
     log = draw(7, RAMP, users_a_day=600).frame()

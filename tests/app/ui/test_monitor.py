@@ -27,6 +27,7 @@ def test_every_page_opens_with_nothing_loaded(page):
     assert not app.error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_examples_are_labelled_and_every_tab_shows_something(example):
     app = visit("monitor", example=example)

@@ -8,6 +8,7 @@ from tests.support.logs import shop_log
 from tests.support.results import assert_same_looks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_memory", [10**9, 0])
 def test_shards_in_memory_or_on_disk_give_the_same_result(monkeypatch, in_memory):
     log, plan = (

@@ -61,6 +61,7 @@ def file_of(folder, lines):
     return path
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(LINES, st.sampled_from([30, 10_000]))
 def test_copying_plain_lines_equals_splitting_each(lines, letters):
