@@ -23,7 +23,15 @@ from abcore.stats.contrast import Contrast
 from abcore.stats.estimators import Estimate, Estimator, plain_mean
 from abcore.stats.kernel import sum_sparse, sum_steps, total_by_slot
 from abcore.stats.moments import VALUE, Moments, StepFunctions
-from abcore.stats.products import Ages, Extremes, Sums, reach, sum_products, within_squares
+from abcore.stats.products import (
+    Ages,
+    Extremes,
+    Products,
+    Sums,
+    reach,
+    sum_products,
+    within_squares,
+)
 from abcore.stats.ramps import EntryStrata
 from abcore.stats.sufficient import Statistics, Strata, has_no_arrivals
 
@@ -186,16 +194,24 @@ class Summing:
         if self.scope.looks == 1:
             return sums
         running = self._divided(sums.running)
+        by_stratum = self._products_by_stratum(running, units, arm) if self.strata else None
         looks = reach(self.scope.looks, arms=arms, values=self.size)
-        products = sum_products(units.steps, arm, running.pooled(1), looks, units.ages)
-        if not self.strata:
-            return replace(sums, products=products)
+        if (
+            by_stratum and by_stratum.count == looks
+        ):  # Pooling them spares a second pass over users.
+            products = by_stratum.joined(np.zeros(1, int))[:, 0]
+        else:
+            products = sum_products(units.steps, arm, running.pooled(1), looks, units.ages)
+        return replace(sums, products=products, products_by_stratum=by_stratum)
+
+    def _products_by_stratum(self, running: Moments, units: Units, arm: Ints) -> Products:
+        """Only the strata that have users at the first looks are kept. `arm` is by unit."""
+        arms = len(running.users)
         looks = reach(self.scope.looks, arms=arms, values=self.size, by_stratum=True)
         early = max(int((self.cohorts < looks).sum()), 1)
         cell = arm.astype(np.intp) * early + units.cohort
         moments = running[:, :early].mapped(lambda each: each.reshape(-1, *each.shape[2:]))
-        by_stratum = sum_products(units.steps, cell, moments, looks, units.ages)
-        return replace(sums, products=products, products_by_stratum=by_stratum.grouped(arms, early))
+        return sum_products(units.steps, cell, moments, looks, units.ages).grouped(arms, early)
 
     def detailed_sums(
         self, periods: Periods, units: Units, arm: Ints, arms: int, key: Ints | None = None

@@ -1,7 +1,6 @@
 """The products between looks that give their covariance, and all that one shard adds up."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from operator import add
 from typing import Any, TypeVar
 
@@ -131,17 +130,19 @@ def sum_products(
     groups, size = len(moments.users), len(moments.names)
     ordered = _by_group(steps, group_of_user, looks)
     firsts = np.append(np.flatnonzero(ordered.is_first), len(ordered.user))
-    edges = np.searchsorted(group_of_user[ordered.user[firsts[:-1]]], np.arange(groups + 1))
+    group_of_row = group_of_user[ordered.user[firsts[:-1]]]
     mean = moments.mean[:, :looks]
     between = np.zeros((groups, size * looks, size * looks))
     sums = np.zeros((groups, looks, size * looks))
     stride = _CELLS_IN_A_BLOCK // (size * looks)
-    for group, (start, end) in enumerate(pairwise(edges)):
-        for user in range(start, end, stride):
-            own = ordered.only(slice(firsts[user], firsts[min(user + stride, end)]))
-            centred, is_present = _table(own, mean[group], ages)
-            between[group] += centred.T @ centred
-            sums[group] += is_present.T @ centred
+    for first in range(0, len(group_of_row), stride):  # A block may hold many small groups.
+        in_block = group_of_row[first : first + stride]
+        own = ordered.only(slice(firsts[first], firsts[first + len(in_block)]))
+        present, starts, counts = np.unique(in_block, return_index=True, return_counts=True)
+        centred, is_present = _table(own, mean[present].repeat(counts, axis=0), ages)
+        for group, rows in zip(present, map(slice, starts, starts + counts), strict=True):
+            between[group] += centred[rows].T @ centred[rows]
+            sums[group] += is_present[rows].T @ centred[rows]
     users = moments.users[:, :looks]
     moved = sums.reshape(groups, looks, size, looks).swapaxes(-1, -2)
     return Products(
@@ -174,11 +175,11 @@ def _by_group(steps: StepFunctions, group_of_user: Ints, looks: int) -> StepFunc
 def _table(steps: StepFunctions, mean: Floats, ages: Ages | None) -> tuple[Floats, Floats]:
     """Make a row for each user, of every value at every look.
 
-    It is centred, and 0 while the user is absent.
+    It is centred on `mean`, which has a row for each user too, and is 0 while the user is absent.
 
     The second table has a 1 for each look at which the user is present.
     """
-    looks = len(mean)
+    looks = mean.shape[1]
     until = np.where(steps.is_last, looks, np.roll(steps.look, -1))
     lengths = until - np.where(steps.is_first, 0, steps.look)
     is_present = np.triu(np.ones((looks, looks))).take(steps.look[steps.is_first], axis=0)
@@ -187,7 +188,7 @@ def _table(steps: StepFunctions, mean: Floats, ages: Ages | None) -> tuple[Float
         table = np.repeat(values, lengths).reshape(-1, looks)
         if ages and not place:
             table /= ages.at_each_look(steps.user[steps.is_first], looks)
-        table -= mean[:, place]
+        table -= mean[..., place]
         table *= is_present
         columns.append(table)
     return (np.hstack(columns) if len(columns) > 1 else columns[0]), is_present
