@@ -32,7 +32,7 @@ def apply(diff, folder):
 
 
 def test_every_recipe_is_found():
-    assert len(SECTIONS) == 5
+    assert len(SECTIONS) == 6
 
 
 @pytest.mark.parametrize("title", SECTIONS)

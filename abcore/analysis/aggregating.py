@@ -9,7 +9,7 @@ import numpy as np
 
 from abcore.analysis.aggregates import DOMINANT_SHARE, FEWEST_TO_DOMINATE, Aggregates
 from abcore.analysis.assignment import change_spans
-from abcore.config.metric import Metric
+from abcore.config.metric import SHAPING_OPTIONS, Metric
 from abcore.config.notation import Duration
 from abcore.config.parts import DesignPlan
 from abcore.config.plan import ResolvedPlan
@@ -47,6 +47,7 @@ def with_kinds(plan: ResolvedPlan, log: EventLog) -> ResolvedPlan:
         if metric.complete_windows and not metric.window:
             raise refusal("complete_without_window")
         _check_periods(kind, metric, scope)
+        kind.require_own_options(metric)
         metrics.append(metric)
     return replace(plan, metrics=tuple(metrics))
 
@@ -306,7 +307,7 @@ def _hides_a_ramp(log: EventLog) -> bool:
 
 
 def _plan_for_summaries(plan: ResolvedPlan, summaries: Summaries) -> ResolvedPlan:
-    for option in ("cap", "window", "delay", "quantile", "cohort"):
+    for option in (*SHAPING_OPTIONS, "cohort"):
         if option in plan.to_dict():
             raise refusal("needs_users", option=option)
     usual = KINDS["conversion" if summaries.is_binary else "mean"]

@@ -23,7 +23,11 @@ PRE_EXPOSURE = "pre-exposure"
 TABLE_OPTIONS = ("table", "denominator_table", "trigger_table")
 
 _column = partial(plan_option, stage=Stage.READ, metavar="COL")
+
+"""This declares an option that names what to take from the rows."""
 _shaping = partial(plan_option, stage=Stage.AGGREGATE)
+
+"""This declares an option that shapes users' values once the rows are read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -207,7 +211,7 @@ class Metric(PlanPart):
 
     @property
     def described(self) -> "Metric":
-        """For a part of it, such as a funnel's step, to which its role and margin do not apply."""
+        """This is the metric without its role and margin, which do not apply to a funnel's step."""
         return replace(self, role="info", margin=None)
 
     @property
@@ -223,6 +227,14 @@ class Metric(PlanPart):
     def sign(self) -> int:
         """A difference times this sign is a gain."""
         return -1 if self.lower_is_better else 1
+
+
+SHAPING_OPTIONS = tuple(
+    name
+    for name, option in Metric.plan_options().items()
+    if option.stage is Stage.AGGREGATE and name != "metric"
+)
+"""These need users' own rows, and a kind refuses any of them that its `settings` do not list."""
 
 
 # What a metric asks of the data.

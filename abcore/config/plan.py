@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
-from abcore.config.metric import Metric
+from abcore.config.metric import SHAPING_OPTIONS, Metric
 from abcore.config.options import (
     LateChange,
     PlanOption,
@@ -23,10 +23,8 @@ from abcore.core.messages import refusal
 
 T = TypeVar("T")
 Part = TypeVar("Part", bound=PlanPart)
-_MAY_BE_NONE = (
-    *("funnel", "trigger", "denominator", "covariate", "by"),
-    *("cap", "quantile", "delay", "window"),
-)
+_CLEARED_BY_NONE = ("funnel", "trigger", "denominator", "covariate", "by", *SHAPING_OPTIONS)
+"""In a change of plan, the word "none" takes any of these away."""
 
 
 def _further_metrics(given: Any) -> tuple[Metric, ...]:
@@ -198,7 +196,7 @@ class AnyPlan:
         None clears a setting, and for some settings so does "none".
         """
         before = self.to_dict()
-        changes |= {name: None for name in _MAY_BE_NONE if _says_none(changes.get(name))}
+        changes |= {name: None for name in _CLEARED_BY_NONE if _says_none(changes.get(name))}
         settings = before | dict.fromkeys(_displaced(before, changes)) | changes
         if _kind_settings(settings) != _kind_settings(before) and "metric" not in changes:
             settings["metric"] = None  # The kind of metric comes and goes with them.

@@ -208,7 +208,9 @@ def load_board(store: Store, progress: Progress = no_progress) -> Board:
         if not card:
             progress(done / len(stored), f"Evaluating experiment {done + 1:,} of {len(stored):,}")
             try:
-                card = load(store, name).card
+                experiment = load(store, name)
+                with doubting(name):
+                    card = experiment.card
             except InputError as error:
                 if store.has(name):
                     faults[name] = error.said

@@ -15,7 +15,7 @@ from abcore.analysis.pipeline import Pipeline
 from abcore.config.notation import cap
 from abcore.config.options import Stage
 from abcore.config.plan import ResolvedPlan
-from abcore.config.tables import ASSIGNMENTS, Role
+from abcore.config.tables import ASSIGNMENTS, EVENTS, Role
 from abcore.core import timeline
 from abcore.core.arrays import Ints
 from abcore.core.formatting import listing
@@ -213,7 +213,7 @@ def appending(
     for name, files in ((name, files) for name, files in added.items() if files):
         if any(file.extent for file in experiment.record.files_of(name)):
             raise refusal("append_to_database", table=name)
-        if plan.table(name).role == Role.EVENTS:
+        if name == EVENTS or not plan.is_of_a_log:  # A log's assignments may come with each day.
             _refuse_same_file(experiment, files)
         tables[name] = [*tables.get(name, ()), held_source(files)]
     pipeline = pipeline_for(experiment, replace(new, tables=tables))

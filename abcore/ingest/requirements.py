@@ -153,7 +153,8 @@ def require_whole_clusters(tally: Tally, plan: AnyPlan) -> None:
 _FEWEST_TO_TELL = 20
 """So many rows without one assigned user are no chance."""
 _ROWS_EXPECTED_IN_A_GAP = 30
-_PADDED = re.compile(r"0\d+")
+_PADDED = re.compile(r"0+[1-9]\d*")
+"""An id of zeros alone is a placeholder, as for a guest, and shows no padding."""
 
 
 def _some_ids(laid: TableLayout) -> list[str]:
@@ -168,7 +169,8 @@ def require_alike_ids(layout: Layout) -> None:
     for name, own in by_table.items():
         padded = {int(each): each for each in own if _PADDED.fullmatch(each) and len(each) < 40}
         width = min(map(len, padded.values()), default=0)
-        for other, theirs in by_table.items() if padded else ():
+        is_padded = bool(padded) and not any(each.isdecimal() and len(each) < width for each in own)
+        for other, theirs in by_table.items() if is_padded else ():
             is_numbers = all(each.isdecimal() and not _PADDED.fullmatch(each) for each in theirs)
             if short := [each for each in theirs if is_numbers and len(each) < width]:
                 example = padded.get(int(short[0]), next(iter(padded.values())))
@@ -206,7 +208,7 @@ def _id_of(laid: TableLayout, key: int) -> str:
 
 def short_tables(layout: Layout, scanner: Scanner, timeline: Timeline) -> Iterator[Note]:
     """A table that was exported earlier than the rest makes the last days' users look idle."""
-    if not timeline.is_dated or timeline.data_end is None:
+    if layout.plan.is_of_a_log or not timeline.is_dated or timeline.data_end is None:
         return
     for number, (first, last, rows) in scanner.times.spans.items():
         laid = layout.tables[number]

@@ -394,7 +394,7 @@ class AdditiveKind(MetricKind):
     """
 
     sums_periods: ClassVar[bool] = False
-    """A user's value is the sum of the levels."""
+    """The paper's methods may treat a user's value as a sum over periods."""
     has_ages: ClassVar[bool] = True
     """The mean level at each age, with 0 for idle users, means something."""
 

@@ -36,7 +36,7 @@ class Total(AdditiveKind):
 
 class PerPeriod(AdditiveKind):
     title = "Per user and period"
-    settings = ("value", "event", "cap", "window", "complete_windows", "covariate")
+    settings = tuple(name for name in AdditiveKind.settings if name not in ("delay", "trigger"))
     averages_periods = True
     adds_up = True
 

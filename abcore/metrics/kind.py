@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from abcore.config.metric import Metric, Quantity
+from abcore.config.metric import SHAPING_OPTIONS, Metric, Quantity
 from abcore.config.notation import NO_LIMITS, Limits
 from abcore.core.messages import Note, Sentence, refusal
 from abcore.core.work import Progress
@@ -46,7 +46,10 @@ class MetricKind(ABC):
         *("value", "event", "cap", "window", "complete_windows"),
         *("delay", "covariate", "trigger"),
     )
-    """The options that it takes, the outcome first. A form shows no others."""
+    """It takes these options, the outcome first.
+
+    A form shows no others, and a plan may have none.
+    """
     starts_with: ClassVar[tuple[tuple[str, object], ...]] = ()
     """What a form fills in when the kind is chosen."""
     value_names: ClassVar[tuple[str, ...]] = (VALUE,)
@@ -64,7 +67,7 @@ class MetricKind(ABC):
     blank_is_zero: ClassVar[bool] = True
     """A user with nothing recorded counts as 0, rather than being left out."""
     averages_periods: ClassVar[bool] = False
-    """A user's value is the paper's: the total, divided by the periods since entry."""
+    """A user's value is the total divided by the periods since entry, as in Degenne et al."""
 
     def variant(self, metric: Metric) -> "MetricKind":
         """Itself, unless one of the metric's settings changes what it is like."""
@@ -89,10 +92,15 @@ class MetricKind(ABC):
         """The metric as this kind, with all that this implies. What does not fit is refused."""
         if metric.has_denominator and "denominator" not in self.settings:
             raise refusal("half_a_ratio")
-        for option in ("funnel", "quantile"):
-            if getattr(metric, option) and option not in self.settings:
-                raise refusal(_OF_OTHER_KINDS, option=option, kind=self.name)
+        if metric.funnel and "funnel" not in self.settings:
+            raise refusal(_OF_OTHER_KINDS, option="funnel", kind=self.name)
         return replace(metric, kind=self.name)
+
+    def require_own_options(self, metric: Metric) -> None:
+        """Refuse an option that this kind would otherwise ignore."""
+        for option in metric.to_dict():
+            if option in SHAPING_OPTIONS and option not in self.settings:
+                raise refusal(_OF_OTHER_KINDS, option=option, kind=self.name)
 
     def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:
         """Remarks on how the kind treats these data."""

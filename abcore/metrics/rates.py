@@ -79,7 +79,7 @@ _NEEDS_A_STRETCH = Sentence(
 class Retention(Conversion):
     title = "Retention"
     family = "Retention"
-    settings = ("value", "event", "delay", "window", "covariate", "trigger")
+    settings = ("value", "event", "delay", "window", "complete_windows", "covariate", "trigger")
     starts_with = (("value", [NO_COLUMN]), ("delay", "7d"), ("window", "7d"))
     accrues = False
 

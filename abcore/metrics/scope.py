@@ -20,7 +20,7 @@ from abcore.stats.moments import VALUE, StepFunctions
 
 @dataclass(frozen=True, kw_only=True)
 class Placed:
-    """A shard's users and rows among the looks, which are numbered from 0."""
+    """A shard's users and rows among the looks, which stand here as indices from 0."""
 
     entry: Ints
     """This is each user's first look. It is past the last for a user who takes no part."""
@@ -198,6 +198,7 @@ class Periods:
         return self.sum_of(self._filled(VALUE) != 0) > 0
 
     def capped(self, amounts: Floats, times: Floats | float = 1) -> Floats:
+        """Hold each item's amount within the metric's cap, or within so many `times` that cap."""
         if self.cap.low is not None:
             amounts = np.maximum(amounts, self.cap.low * times)
         if self.cap.high is not None:

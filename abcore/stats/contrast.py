@@ -35,9 +35,7 @@ class Contrast:
     plain: "Contrast | None" = None
     """If users are compared within entry periods, this compares all users at once."""
     plain_looks: int = 0
-    """This many of the first looks are those of `plain` all the same.
-
-    See `comparison.as_stored`.
+    """Sums from an earlier release may compare so many first looks plainly, as `plain` does.
     """
 
     @property

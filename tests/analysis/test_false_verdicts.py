@@ -41,7 +41,7 @@ def dealt_again(seed, lift=0.0, *, users=20_000, days=7):
     arm = np.where(~is_first & (rng.random(len(user)) < 0.03), rng.random(len(user)) < 0.1, arm)
     return {
         "key": user.astype(np.uint64),
-        "print": np.arange(len(user), dtype=np.uint64),
+        "row_hash": np.arange(len(user), dtype=np.uint64),
         "place": np.arange(len(user)),
         "arm": arm.astype(np.int16),
         "time": time,
@@ -56,7 +56,7 @@ def resolved(rows, **rules):
             arms=Groups(("A", "B"), np.array([0, 1, BLANK], np.int16)),
             labels={},
             slots={REVENUE: ("m0",)},
-            unit="day",
+            grain="day",
             timezone="UTC",
             start=0,
             drop_duplicates={0: None},

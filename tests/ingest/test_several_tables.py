@@ -8,7 +8,15 @@ import tomli_w
 import abcore
 from tests.support.company import METRICS, company, scorecard
 from tests.support.logs import shop_log
-from tests.support.results import assert_refusal, assert_same_looks, codes, facts, looks_of, refused
+from tests.support.results import (
+    assert_refusal,
+    assert_same_looks,
+    codes,
+    facts,
+    left_out,
+    looks_of,
+    refused,
+)
 
 TABLES = company()
 IN_TEST = TABLES["exposures"].query("experiment == 'checkout'").set_index("user_id")
@@ -212,3 +220,11 @@ def test_a_tables_own_filter_applies_to_summaries():
     daily = pd.DataFrame(rows | {"market": ["DE", "DE", "FR", "FR"]})
     result = abcore.analyze({"daily": daily}, tables={"daily": {"where": "market=FR"}})
     assert looks_of(result)[-1]["estimate"] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("guest", ["0000", "0099999"])
+def test_one_padded_id_among_plain_ones_is_only_a_stranger(guest):
+    ids = np.arange(1, 2001)
+    assigned = pd.DataFrame({"user_id": ids.astype(str), "variant": ["A", "B"] * 1000})
+    events = pd.DataFrame({"user_id": [*map(str, ids), guest], "revenue": [*ids % 7, 1]})
+    assert left_out(abcore.analyze(events, assignments=assigned)) == {"no_arm": 1}

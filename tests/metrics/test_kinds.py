@@ -5,7 +5,7 @@ import pytest
 
 import abcore
 from tests.support.logs import SHOP, shop_log
-from tests.support.results import assert_same_looks, looks_of
+from tests.support.results import assert_same_looks, looks_of, refused
 
 
 @pytest.mark.parametrize(
@@ -79,3 +79,8 @@ def test_a_percentile_cap_is_of_the_non_zero_values_of_both_arms():
     assert_same_looks(
         result, abcore.analyze(log.assign(revenue=log.revenue.clip(upper=cap)), value="revenue")
     )
+
+
+def test_an_option_that_a_kind_would_ignore_is_refused():
+    with refused("of_another_kind", kind="total"):
+        abcore.analyze(shop_log(), value="revenue", metric="total", quantile_of="rows")

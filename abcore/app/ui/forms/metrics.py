@@ -26,21 +26,21 @@ from abcore.report.options import KIND_OF_METRIC
 _FAMILIES = ("A rate", "An amount per user")
 """The commonest come first."""
 _COME_WITH = {"denominator_table": "denominator", "trigger_table": "trigger"}
+
+"""A kind takes each of these options if it takes the one beside it."""
 _OF_SOME_KINDS = {name for kind in KINDS.values() for name in kind.settings}
 _ABOUT = "What is compared between the arms. Each kind has its own fields."
 DEFINING = (
     *("metric", "table", "value", "event", "funnel"),
     *("denominator", "denominator_table", "quantile", "quantile_of"),
 )
-REFINEMENTS = (
-    "trigger",
-    "trigger_table",
-    "covariate",
-    "cap",
-    "delay",
-    "window",
-    "complete_windows",
-)
+_TYPED_REFINEMENTS = {
+    "cap": "Such as 99.9%",
+    "delay": "None",
+    "window": "Such as 24h",
+}
+"""Each of these fields has a hint, which is shown while it is empty."""
+REFINEMENTS = ("trigger", "trigger_table", "covariate", *_TYPED_REFINEMENTS, "complete_windows")
 
 
 def kind_in(form: Form) -> MetricKind | None:
@@ -103,9 +103,9 @@ def refinements(form: Form, offered: Offered) -> None:
         form.show("trigger", own.events or [""], hint="All users count")
     if "covariate" in shown and offered.tables:
         form.show("covariate", [PRE_EXPOSURE, *offered.columns], several=True)
-    hints = {"cap": "Such as 99.9%", "delay": "None", "window": "Such as 24h"}
-    for name in (name for name in hints if name in shown and not _is_defining(kind, name)):
-        form.show(name, hint=hints[name])
+    for name, hint in _TYPED_REFINEMENTS.items():
+        if name in shown and not _is_defining(kind, name):
+            form.show(name, hint=hint)
     if "complete_windows" in shown and not _is_defining(kind, "window"):
         form.show("complete_windows")
 
