@@ -23,8 +23,6 @@ from abcore.stats.moments import VALUE, Moments
 from abcore.stats.quantiles import BY_LOOK, MIDDLE
 from abcore.stats.sufficient import Statistics
 
-# How new sums follow old ones: what late rows changed, and how uploads become looks.
-
 _FEW_ROWS = 10
 
 
@@ -202,11 +200,7 @@ def entries_on_new_defaults(before: Analysis, after: Analysis) -> list[Entry]:
 
 def _changed_rules(before: Analysis, after: Analysis) -> Iterator[str]:
     def fewer_left_out(*reasons: str) -> int:
-        old, new = (
-            sum(each.rows for each in own.aggregates.account.left_out if each.code in reasons)
-            for own in (before, after)
-        )
-        return old - new
+        return _left_out(before.aggregates, *reasons) - _left_out(after.aggregates, *reasons)
 
     if (rows := fewer_left_out("multiple_arms", "mixed_cluster")) > 0:
         yield f"Users seen in two arms now stay in the first, which adds {counted(rows, 'row')}."

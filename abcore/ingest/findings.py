@@ -40,8 +40,6 @@ from abcore.ingest.sources.table import ORIGINS, TRIMMED_COLUMN, Table
 from abcore.ingest.sources.workspace import Reason
 from abcore.stats.ramps import CERTAIN, changes_in
 
-# What a log's rows turned out to hold, as notes for the result.
-
 _MOST_UNMATCHED = 0.8
 _MOST_IN_SEVERAL_ARMS = 0.05
 _FEW = 0.01

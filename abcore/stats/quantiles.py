@@ -14,8 +14,6 @@ from abcore.stats.kernel import sum_steps, total_by_slot
 from abcore.stats.moments import VALUE, Moments, StepFunctions
 from abcore.stats.products import Products, reach, sum_products
 
-# A quantile's order statistics, and the comparison of two arms by them.
-#
 # Sums are kept before alpha is known, so each look keeps a ladder of order statistics around the
 # quantile. A band's end is the nearest rung at or beyond the rank that it needs.
 

@@ -15,8 +15,6 @@ from abcore.core.messages import refusal
 from abcore.ingest.cells import NO_CELL, Cell, fold, literal
 from abcore.ingest.sources.workspace import ARROW, Workspace, numbers_of, path_literal
 
-# One file, frame or query as a DuckDB relation: its columns, a sample, and Arrow batches.
-#
 # Columns are c0, c1, ... in SQL, whatever the file calls them, so that a user's names never become
 # SQL.
 
