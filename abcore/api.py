@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.pipeline import Pipeline
+from abcore.analysis.planning import PowerAnalysis, plan_experiment
 from abcore.config.documents import Document, merged_settings
 from abcore.config.options import Option
 from abcore.config.plan import OPTIONS, Plan
 from abcore.config.requests import AATestRequest, PowerRequest
 from abcore.config.spec import Spec
 from abcore.core.messages import Note, refusal
-from abcore.experiments import actions, saved, updates
+from abcore.experiments import actions, launching, saved, updates
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.inputs import resolve_inputs
 from abcore.experiments.record import About
@@ -31,7 +32,6 @@ from abcore.report.verdict import Verdict, verdict_of
 from abcore.simulation import aa_test
 from abcore.simulation.aa_test import AATest
 from abcore.simulation.runner import Simulated, run
-from abcore.stats.power import PowerAnalysis, analyse_power
 
 __all__ = ["Result", "analyze", "check", "plan", "save", "simulate"]
 
@@ -112,7 +112,7 @@ class Result:
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each metric, arm and look."""
-        figures = [*FIGURES, "observed_control", "observed_arm"]
+        figures = [*FIGURES, "observed_control", "observed_arm", "standard_error"]
         return _frame(flat_rows(self._analysis)).astype(dict.fromkeys(figures, float))
 
     def to_html(self, title: str = "Experiment") -> str:
@@ -283,9 +283,10 @@ def plan(*, data: object = None, plan: Document | None = None, **options: Any) -
     `users` and `effect` are required, unless a log gives the users.
 
     Args:
-        data: A log, in any form that `analyze` takes, with or without arms. It gives the baseline,
-            the spread and the traffic, where those are left out.
-        plan: How to read that log: a plan file's path, or `analyze`'s keywords as a mapping.
+        data: A past log, in any form that `analyze` takes, with or without arms. It is replayed
+            day by day, unless the baseline or the sigmas are stated.
+        plan: The metric, its guardrails and how to read the log: a plan file's path, or
+            `analyze`'s keywords as a mapping. Its margin is the effect, if none is given.
         **options: The options below.
 
     Raises:
@@ -297,12 +298,8 @@ def plan(*, data: object = None, plan: Document | None = None, **options: Any) -
         >>> result.to_dict()["methods"][0]["days"]
         9
     """
-    if data is not None or plan is not None:
-        asked, inputs = resolve_inputs(Plan.parse(merged_settings(plan, {})), data)
-        log = Experiment.draft("", inputs, asked)
-        stated = {name: value for name, value in options.items() if value is not None}
-        options = log.needing_no_arms().planner_inputs() | stated
-    return PlanResult(analyse_power(PowerRequest.parse(options)))
+    asked, log = launching.past_log(Plan.parse(merged_settings(plan, {})), data)
+    return PlanResult(plan_experiment(options, asked, log))
 
 
 def simulate(spec: Document) -> SimulationResult:

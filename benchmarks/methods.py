@@ -7,6 +7,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import abcore
 
@@ -56,6 +57,28 @@ def by_population() -> None:
                 f"{plan['users'] / USERS:.2f}x |"
             )
         print(f"| {title} | a daily z-test | {null['z_test_winner_rate']:.1%} | | |", flush=True)
+
+
+def with_history() -> None:
+    """Users are observed once, and each has an earlier value that explains a quarter of the next.
+
+    The rates come from splitting that one log again and again.
+    """
+    rng, level, start = np.random.default_rng(0), 100, np.datetime64("2026-03-02")
+    user, own = np.arange(USERS), level + rng.normal(size=USERS)
+    during, before = (
+        pd.DataFrame({"user_id": user, "revenue": own + rng.normal(size=USERS)}) for _ in range(2)
+    )
+    during = during.assign(variant=user % 2, date=start + user // (USERS // DAYS))
+    log = pd.concat([during, before.assign(date=start - 1)])
+    effect = _Z * (4 * during.revenue.to_numpy().var() / USERS) ** 0.5
+    users = abcore.plan(data=log, effect=effect).to_dict()["methods"][0]["users"]
+    found = abcore.check(log, lift=f"{100 * effect / level:.6f}%", runs=5000).to_dict()
+    print(
+        f"| observed once, with history | `joint` | {found['false_winners']['plan']['rate']:.1%} | "
+        f"{found['power']['rate']:.0%} | {users / USERS:.2f}x |",
+        flush=True,
+    )
 
 
 def hard_cases() -> None:
@@ -140,6 +163,7 @@ def giving_up() -> None:
 
 if __name__ == "__main__":
     by_population()
+    with_history()
     hard_cases()
     changed_shares()
     giving_up()

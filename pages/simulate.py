@@ -53,10 +53,11 @@ def many_runs(spec: Spec) -> None:
 
 def one_split(split: Split, seed: int, key: str) -> None:
     def simulate() -> tuple[SimulatedLog, Experiment]:
+        progress(0, "Simulating")
         log = SimulatedLog.of(split, seed)
-        return log, Experiment.draft(FILE_NAME, log.inputs(), log.plan)
+        return log, Experiment.draft(FILE_NAME, log.inputs(), log.plan).analysed(progress)
 
-    with st.spinner("Simulating"):
+    with elements.progress() as progress:
         log, draft = session.remembered("one run", key, simulate)
     overview(draft, key, autoplay=True)
     with st.container(horizontal=True, vertical_alignment="center"):

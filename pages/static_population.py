@@ -11,13 +11,11 @@ from abcore.app.ui.forms.form import Form
 from abcore.app.ui.open_experiment import OpenExperiment, require_open, require_ready, title_for
 from abcore.app.ui.overview import choose_arm
 from abcore.config.plan import OPTIONS
-from abcore.core.formatting import number
 from abcore.core.messages import note
+from abcore.report import cohort as view
 from abcore.report import markup
-from abcore.report import power as view
 from abcore.report.charts.band import band_chart
 from abcore.report.charts.details import radius_chart
-from abcore.report.power import cohort_rows
 from abcore.report.verdict import guarantee_of
 
 HEADING = "Static population"
@@ -27,8 +25,8 @@ PURPOSE = (
 )
 
 
-def as_cohort(opened: OpenExperiment) -> Analysis:
-    """The plan's own analysis if the tests apply; or else its per-period values, on a cohort."""
+def as_cohort(opened: OpenExperiment) -> tuple[Analysis, Analysis]:
+    """Give the plan's own metric on a cohort, and the nearest one that the two tests apply to."""
     analysis, noun = opened.experiment.analysis, opened.experiment.analysis.timeline.noun
     choices = opened.choices.setdefault("static", {})
     for name in [name for name, answer in choices.items() if answer is None]:
@@ -38,8 +36,6 @@ def as_cohort(opened: OpenExperiment) -> Analysis:
     form = Form(OPTIONS, f"static:{opened.token}", choices)
     if not analysis.primary.statistics.is_fixed_cohort:
         periods = choose_cohort(analysis, form)
-    elif not suits:
-        st.caption("These tests are on each user's value per period, with no window or covariate.")
 
     if not analysis.timeline.is_single_look:
         form = replace(form, current={"horizon": paper.cohort_horizon(analysis, periods)})
@@ -55,12 +51,16 @@ def as_cohort(opened: OpenExperiment) -> Analysis:
         )
         st.stop()
     changes = {} if suits else paper.cohort_changes(analysis, periods)
-    with elements.progress() as progress:
-        changed = opened.experiment.changed(**changes, horizon=form.value("horizon"))
-        found = changed.analysed(progress).analysis
-    if not choices.get("horizon") or found.plan.inference.horizon == form.current.get("horizon"):
-        return found
-    return replace(found, remarks=(*found.remarks, note("plan_changed.length")))
+    is_late = choices.get("horizon") and str(form.value("horizon")) != str(form.current["horizon"])
+
+    def under(changes: dict[str, object]) -> Analysis:
+        with elements.progress() as progress:
+            changed = opened.experiment.changed(**changes, horizon=form.value("horizon"))
+            found = changed.analysed(progress).analysis
+        late = [note("plan_changed.length")] if is_late else []
+        return replace(found, remarks=(*found.remarks, *late))
+
+    return under(paper.own_changes(periods)), under(changes)
 
 
 def choose_cohort(analysis: Analysis, form: Form) -> int:
@@ -80,7 +80,7 @@ def choose_cohort(analysis: Analysis, form: Form) -> int:
     return int(OPTIONS["cohort"].parse(form.value("cohort")))
 
 
-def formulas(tests: paper.CohortTests) -> None:
+def formulas() -> None:
     st.latex(
         r"\text{Proposition 19: } \sqrt{2\,(\sigma_r^2 + \sigma_\varepsilon^2/T)\,h\,"
         r"\log(2/\alpha)}, \qquad h = 1/n_A + 1/n_B"
@@ -90,52 +90,67 @@ def formulas(tests: paper.CohortTests) -> None:
         r"\sqrt{2\sigma_\varepsilon^2\,h\,\log(3\log^2\max(t,2)/\delta)/t}"
     )
     st.caption(
-        f"δ = {number(tests.delta)}. “Sure” means whenever the bound holds. Regret is the gap, "
-        "times the users in the worse arm, times the periods."
+        "“Sure” means whenever the bound holds. Regret is the gap, times the users in the arm "
+        "whose estimate is the worse, times the periods."
     )
+
+
+def comparison_that_fits(own: Analysis, arm: int) -> None:
+    st.subheader("The comparison that fits", anchor=False)
+    elements.reading(view.fitting_sentence(own, arm))
+    elements.chart(band_chart(own, arm, with_paper=False).figure(as_lift=False), "fitting-band")
+
+
+def verdicts(tests: paper.CohortTests) -> None:
+    timeline, horizon = tests.adaptive.timeline, tests.adaptive.settings.horizon
+    once, always = f"One look, at {timeline.noun} {horizon}", f"A look every {timeline.noun}"
+    if timeline.is_single_look:
+        once, always = "One look", "Any number of looks"
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.subheader(f"{once}: Proposition 19", anchor=False)
+        elements.html(
+            markup.banner(*view.fixed_words(tests), guarantee_of(tests.fixed), small=True)
+        )
+    with right:
+        st.subheader(f"{always}: Theorem 20", anchor=False)
+        words = view.adaptive_words(tests)
+        elements.html(markup.banner(*words, guarantee_of(tests.adaptive), small=True))
+    chart = replace(band_chart(tests.adaptive, tests.arm), name="Theorem 20")
+    elements.chart(chart.figure(as_lift=False), "static-band")
+
+
+def workings(tests: paper.CohortTests) -> None:
+    st.subheader("The radii", anchor=False)
+    elements.table(view.radius_rows(tests))
+    elements.soft(view.sigmas_sentence(tests))
+    st.subheader("What this cohort can show", anchor=False)
+    elements.soft(view.sizes_sentences(tests))
+    if tests.sizes:
+        elements.table(view.promise_rows(tests.sizes, tests.adaptive.timeline.noun))
+    if tests.sigmas_at(tests.look):
+        st.subheader("The two terms of Theorem 20's radius", anchor=False)
+        elements.soft(view.floor_sentence(tests))
+        elements.chart(radius_chart(tests), "radius")
+    with st.expander("Formulas"):
+        formulas()
 
 
 elements.begin()
 opened = require_ready(require_open(HEADING, PURPOSE, elements.STATIC)).as_seen()
 title_for(opened.experiment, HEADING, PURPOSE)
 with elements.explained(stop=True):
-    analysis = as_cohort(opened)
-    tests = paper.cohort_tests(analysis, choose_arm(analysis, f"static:{opened.token}"))
+    own, analysis = as_cohort(opened)
+    arm = choose_arm(analysis, f"static:{opened.token}")
+    tests = paper.cohort_tests(analysis, arm)
 
-noun, horizon = analysis.timeline.noun, analysis.settings.horizon
-told = {*tests.adaptive.doubts, "frozen_cohort"}
-elements.notes([each for each in tests.adaptive.notes if each.code in told])
-once, always = f"One look, at {noun} {horizon}", f"A look every {noun}"
-if analysis.timeline.is_single_look:
-    once, always = "One look", "Any number of looks"
-left, right = st.columns(2, gap="large")
-with left:
-    st.subheader(f"{once}: Proposition 19", anchor=False)
-    elements.html(markup.banner(*view.fixed_words(tests), guarantee_of(tests.fixed), small=True))
-with right:
-    st.subheader(f"{always}: Theorem 20", anchor=False)
-    elements.html(
-        markup.banner(*view.adaptive_words(tests), guarantee_of(tests.adaptive), small=True)
-    )
-chart = replace(band_chart(tests.adaptive, tests.arm), name="Theorem 20")
-elements.chart(chart.figure(as_lift=False), "static-band")
-
-st.subheader("The two radii", anchor=False)
-elements.table(view.radius_rows(tests))
-elements.soft(view.sigmas_sentence(tests))
-
-st.subheader("What this cohort can show", anchor=False)
-elements.soft(view.sizes_sentences(tests))
-if tests.sizes:
-    elements.table(cohort_rows(tests.sizes, horizon, noun))
-
-if tests.sigmas:
-    st.subheader("The two terms of Theorem 20's radius", anchor=False)
-    floor = number(tests.floor[analysis.current - 1])
-    elements.soft(
-        "It decides when the estimate rises above the bars. They never fall below the floor, now "
-        f"{floor}."
-    )
-    elements.chart(radius_chart(tests), "radius")
-with st.expander("Formulas and constants"):
-    formulas(tests)
+activity = paper.misfit(analysis)
+shown = own if activity else tests.adaptive
+elements.notes([each for each in shown.notes if each.code in {*shown.doubts, "frozen_cohort"}])
+if activity:
+    elements.html(markup.banner(*view.misfit_words(analysis, activity)))
+    comparison_that_fits(own, arm)
+else:
+    elements.reading(f"{view.own_units_sentence(own, arm)} {view.tested_sentence(own, analysis)}")
+    verdicts(tests)
+    workings(tests)

@@ -120,3 +120,20 @@ def page(chromium):
     page = new_page(chromium)
     yield page
     page.context.close()
+
+
+@pytest.fixture
+def released_slopes(monkeypatch):
+    """Fit covariates without the arm, as versions up to 1.1 did and as tea-tasting does.
+
+    That is a fault, which is mended for stored sums too. All else must still give the same figures.
+    """
+    from abcore.stats.estimators import Estimator, Regression, per_user
+
+    def regression(self, moments, strata, sides):
+        pooled = per_user(moments.pooled(0))
+        gradient = pooled.vector(self.estimate(pooled)[1], otherwise=0)
+        slopes = Regression.of(pooled, pooled.users, gradient, sides).slopes
+        return Regression(slopes=slopes, fitted=0 * pooled.users, widening=1 + 0 * pooled.users)
+
+    monkeypatch.setattr(Estimator, "_regression", regression)

@@ -219,6 +219,8 @@ def aggregate(reading: Reading, progress: Progress = no_progress) -> Aggregates:
         found = [MetricAggregate(statistics=statistics)]
         notes, furthest = list(reading.notes), {}
     guessed = dict(reading.guessed)
+    if not plan.primary.covariates:
+        guessed.pop("covariate", None)
     if plan.primary.kind != asked.primary.kind:
         guessed["metric"] = str(plan.primary.kind)
     return Aggregates(

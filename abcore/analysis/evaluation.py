@@ -12,15 +12,20 @@ from abcore import bounds
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.assignment import Assignment
 from abcore.analysis.metric_results import Evaluator, MetricResult, Pair, pairs_of
+from abcore.config.metric import MEASURE
 from abcore.config.plan import ResolvedPlan
 from abcore.core.formatting import finite
 from abcore.core.messages import Note, refusal
 from abcore.core.timeline import Timeline
 from abcore.ingest.columns.arms import control_arm
+from abcore.stats.bands import Band
+from abcore.stats.fading import Fading, fading_effects
 from abcore.stats.forecasts import Outlook, outlook
 from abcore.stats.method import Method, Settings
+from abcore.stats.p_values import p_values
+from abcore.stats.prior import FLAT
 from abcore.stats.registry import METHODS, applicable
-from abcore.stats.stopping import Cause, Decision, Outcome, decide
+from abcore.stats.stopping import Cause, Decision, Outcome, decide, measured
 from abcore.stats.traffic import Arrivals
 
 # What a health check is made of: its notes, and the doubt that they cast on a verdict.
@@ -114,6 +119,10 @@ class Analysis:
         return self.metrics[0]
 
     @property
+    def goal(self) -> str:
+        return self.plan.primary.goal
+
+    @property
     def guardrails(self) -> list[MetricResult]:
         return [each for each in self.metrics if each.metric.is_guardrail]
 
@@ -157,14 +166,18 @@ class Analysis:
                 still_supported=True,
                 cause=Cause.SPLIT_CHANGED,
             )
+        last_planned = 1 if self.settings.is_single_look else self.plan.inference.horizon
+        if self.goal == MEASURE:
+            return measured(ended=self.ended, last_planned=last_planned)
         return decide(
             list(self.primary.bands),
             self.primary.standing,
             [each.standing for each in self.guardrails],
             self.primary.evaluator.earliest,
             ended=self.ended,
-            last_planned=1 if self.settings.is_single_look else self.plan.inference.horizon,
+            last_planned=last_planned,
             gives_up_at=int(self.primary.gives_up_at(self.ended)),
+            lasting=[each.lasting_standing for each in (self.primary, *self.guardrails)],
         )
 
     def shown_look(self, evaluated: MetricResult) -> int:
@@ -172,6 +185,20 @@ class Analysis:
         if evaluated.evaluator.method.only_at_horizon:
             return min(self.current, self.settings.horizon)
         return self.current
+
+    @cached_property
+    def p_values(self) -> list[dict[int, float]]:
+        """Each metric has today's always-valid p-value of each arm, or NaN where it has none."""
+        return [self.p_values_of(each.bands, self.shown_look(each)) for each in self.metrics]
+
+    def p_values_of(self, bands: Mapping[int, Band], look: int) -> dict[int, float]:
+        found = p_values(list(bands.values()), look, self.plan.inference.alpha) if bands else ()
+        return dict(zip(bands, map(float, found), strict=True))
+
+    @cached_property
+    def fading(self) -> dict[int, Fading]:
+        """These are the arms whose effect on the primary metric fades after users' first week."""
+        return fading_effects(self.primary.statistics, self.control, self.current)
 
     @property
     def is_provisional(self) -> bool:
@@ -203,6 +230,11 @@ class Analysis:
         gains = np.nan_to_num(self.primary.standing.gain[:, self.current - 1], nan=-np.inf)
         return list(self.primary.bands)[int(gains.argmax())]
 
+    def broken_guardrails(self, look: int, arm: int | None = None) -> list[MetricResult]:
+        """List the guardrails that an arm breaks at a look, or that any arm does."""
+        place = slice(None) if arm is None else self.primary.place(arm)
+        return [each for each in self.guardrails if each.standing.broken[place, look - 1].any()]
+
     @cached_property
     def outlook(self) -> Outlook | None:
         """A last period that is cut short would understate the traffic, so it is passed over."""
@@ -210,6 +242,7 @@ class Analysis:
             self.decision.outcome != Outcome.CONTINUE
             or not self.ended
             or self.primary.kind.is_ranked
+            or self.goal == MEASURE
         ):
             return None
         cut_short = int(self.timeline.ends_early and self.ended == self.timeline.count > 2)
@@ -221,7 +254,7 @@ class Analysis:
             self.plan.primary,
             now=self.ended - cut_short,
             recent=self.timeline.looks_in_a_week,
-            first=max(inference.min_looks, self.ended + 1),
+            first=max(inference.min_looks, self.primary.evaluator.earliest.ship, self.ended + 1),
             last=inference.horizon,
         )
         looks = found.looks and max(found.looks - cut_short, 1)
@@ -239,8 +272,11 @@ class Analysis:
 
     @property
     def is_unlikely_to_win(self) -> bool:
+        """This invites giving up, so the flat prior that giving up goes by must say so too."""
         is_due = self.ended >= self.primary.evaluator.first_to_give_up
-        return is_due and self.chance is not None and self.chance < UNLIKELY
+        if not is_due or self.chance is None or self.chance >= UNLIKELY:
+            return False
+        return bool(self.primary.chance_at(self.ended, FLAT) < UNLIKELY)
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -248,13 +284,15 @@ class Analysis:
 
         Where the record has a warning, it takes the place of a check's notes of the same code.
         """
-        found = [note for check in self.checks if check.find for note in check.find(self)]
         on_record = {note.code for note in self.remarks if note.is_warning}
-        notes = [
-            *self.remarks,
-            *(note for note in found if note.code not in on_record),
-            *those_that_apply(self.aggregates.notes, self.plan, self.checks),
-        ]
+        of_rows = those_that_apply(self.aggregates.notes, self.plan, self.checks)
+        notes = list(self.remarks)
+        for check in self.checks:
+            found = check.find(self) if check.find else ()
+            notes += [note for note in found if note.code not in on_record]
+            notes += [note for note in of_rows if note.code == check.code]
+        codes = {check.code for check in self.checks}
+        notes += [note for note in of_rows if note.code not in codes]
         return tuple(sorted(notes, key=lambda note: _URGENCY[note.level]))
 
     @cached_property

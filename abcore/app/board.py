@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, median
 from typing import Any
 
+from abcore.config.metric import BETTER, MEASURE, NO_WORSE
 from abcore.config.plan import Plan
-from abcore.core.formatting import ABSENT, counted, level, percent, rounded, spoken_day
+from abcore.core.formatting import ABSENT, counted, level, listing, percent, rounded, spoken_day
 from abcore.experiments.cards import Card, Gain, Group
 from abcore.experiments.record import About
 from abcore.experiments.store.repository import PlannedExperiment
 from abcore.experiments.wording import state_of
 from abcore.report.naming import Row, measured_thing
 from abcore.report.prospects import Figure
-from abcore.stats.forecasts import FEWEST_TO_FIT, fitted_lift
+from abcore.stats.prior import FEWEST_TO_FIT, fitted_lift
 from abcore.stats.stopping import Outcome
 
 TITLES = {
@@ -106,16 +107,21 @@ def planned_line(settings: Mapping[str, Any]) -> str:
 
 def fixed_sentence(settings: Mapping[str, Any]) -> str:
     plan = Plan.parse(settings)
-    inference = plan.inference
+    inference, metric = plan.inference, plan.primary
     assert inference.fixed
-    what = f" on {measured_thing(plan.primary)}" if settings.keys() & {"value", "event"} else ""
+    what = f" on {measured_thing(metric)}" if settings.keys() & {"value", "event"} else ""
+    aims = {
+        BETTER: f"A change under {metric.margin} is no matter",
+        NO_WORSE: f"It is to rule out a harm of {metric.margin}",
+        MEASURE: "It only measures the effect",
+    }
+    guardrails = [each.name for each in plan.further if each.is_guardrail]
     return (
         f"The plan was fixed on {spoken_day(inference.fixed.at)}: to run for "
         f"{counted(settings['horizon'], 'day')}{what}, with "
-        f"{percent(plan.design.control_share)} of users in the control. A change under "
-        f"{plan.primary.margin} is no matter, and the chance of a false verdict is at most "
-        f"{level(inference.alpha)}."
-    )
+        f"{percent(plan.design.control_share)} of users in the control. {aims[metric.goal]}, and "
+        f"the chance of a false verdict is at most {level(inference.alpha)}."
+    ) + (f" It guards {listing(guardrails)}." if guardrails else "")
 
 
 def typical_lift(cards: Iterable[Card]) -> float | None:
@@ -123,7 +129,8 @@ def typical_lift(cards: Iterable[Card]) -> float | None:
     sound = [
         (card.lift, card.lift_error)
         for card in cards
-        if card.is_finished and not (card.is_simulated or card.verdict.doubts)
+        if card.is_finished and card.seeks_a_winner
+        if not (card.is_simulated or card.verdict.doubts)
         if card.lift is not None and card.lift_error
     ]
     if len(sound) < FEWEST_TO_FIT:
@@ -145,6 +152,8 @@ def tally_line(figures: Sequence[Figure]) -> str:
 
 
 def _won(finished: Sequence[Card]) -> Figure:
+    """A migration or a holdout seeks no winner, and so is not counted."""
+    finished = [card for card in finished if card.seeks_a_winner]
     winners = [card for card in finished if card.verdict.outcome == Outcome.SHIP]
     sure = [card for card in winners if card.verdict.still_supported and not card.verdict.doubts]
     detail = "Finished: a verdict fell, the plan ran out, or the team decided."

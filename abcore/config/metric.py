@@ -20,6 +20,11 @@ PRE_EXPOSURE = "pre-exposure"
 """In place of a covariate's column, this means the metric itself over a user's rows before entry.
 """
 
+PRE_EXPERIMENT = "pre-experiment"
+"""This means the metric itself over the rows before the experiment began: a user's *history*."""
+
+BETTER, NO_WORSE, MEASURE = GOALS = ("better", "no-worse", "measure")
+
 TABLE_OPTIONS = ("table", "denominator_table", "trigger_table")
 
 _column = partial(plan_option, stage=Stage.READ, metavar="COL")
@@ -94,7 +99,8 @@ class Metric(PlanPart):
     covariates: tuple[str, ...] = _column(
         v.one_or_more,
         "Covariate",
-        "Reduce variance with numbers or labels known at entry, or with 'pre-exposure' rows.",
+        "Reduce variance with numbers or labels known at entry, or with the metric's "
+        "'pre-exposure' or 'pre-experiment' rows. The last is the default, which 'none' declines.",
         key="covariate",
         default=(),
         metavar="COL[,COL]",
@@ -149,6 +155,15 @@ class Metric(PlanPart):
         "Complete windows only",
         "Count a user only once the window has ended.",
         default=False,
+        late=LateChange.SUSPECT,
+    )
+    goal: str = plan_option(
+        GOALS,
+        "Goal",
+        "Find a better arm; show that an arm is no worse than the margin allows, as for a "
+        "migration; or only measure the effect, as for a holdout.",
+        default=BETTER,
+        stage=Stage.EVALUATE,
         late=LateChange.SUSPECT,
     )
     margin: Amount | None = plan_option(
@@ -211,12 +226,25 @@ class Metric(PlanPart):
 
     @property
     def described(self) -> "Metric":
-        """This is the metric without its role and margin, which do not apply to a funnel's step."""
-        return replace(self, role="info", margin=None)
+        """This is the metric without what it decides, which does not apply to a funnel's step."""
+        return replace(self, role="info", goal=BETTER, margin=None)
+
+    @property
+    def guards_against_harm(self) -> bool:
+        """Whether an arm need only be shown no worse than the margin, rather than better."""
+        return self.is_guardrail or self.goal == NO_WORSE
 
     @property
     def has_denominator(self) -> bool:
         return bool(self.denominator or self.denominator_table)
+
+    @property
+    def has_history(self) -> bool:
+        return PRE_EXPERIMENT in self.covariates
+
+    @property
+    def declines_covariates(self) -> bool:
+        return any(each.casefold() == v.NO_COLUMN for each in self.covariates)
 
     @property
     def called(self) -> str:
@@ -244,6 +272,8 @@ class Timing(Enum):
     OUTCOME = "a number for each row from entry on"
     AT_ENTRY = "a number or a label for each user: the latest one known at entry"
     BEFORE_ENTRY = "a number for each user: the sum over the rows before entry"
+    HISTORY = "a number for each user: the sum over the rows before the experiment began"
+    HISTORY_ROWS = "a number for each user: how many of those rows have a number"
 
 
 @dataclass(frozen=True)

@@ -315,7 +315,7 @@ class InferencePlan(PlanPart):
     typical_lift: float | None = plan_option(
         v.share(0, 10, strict=True, example="3%"),
         "Typical lift",
-        "How far true lifts usually lie from zero. It sets the expected lift, and never decides.",
+        "Two in three true lifts lie within this of zero. It sets forecasts, and never decides.",
         metavar="3%",
         stage=Stage.EVALUATE,
         late=LateChange.HARMLESS,

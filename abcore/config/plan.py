@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
-from abcore.config.metric import SHAPING_OPTIONS, Metric
+from abcore.config.metric import BETTER, SHAPING_OPTIONS, Metric
 from abcore.config.options import (
     LateChange,
     PlanOption,
@@ -23,7 +23,7 @@ from abcore.core.messages import refusal
 
 T = TypeVar("T")
 Part = TypeVar("Part", bound=PlanPart)
-_CLEARED_BY_NONE = ("funnel", "trigger", "denominator", "covariate", "by", *SHAPING_OPTIONS)
+_CLEARED_BY_NONE = ("funnel", "trigger", "denominator", "by", *SHAPING_OPTIONS)
 """In a change of plan, the word "none" takes any of these away."""
 
 
@@ -47,6 +47,8 @@ def _further_metric(given: Mapping[str, Any], place: int) -> Metric:
         raise refusal("unnamed_metric", place=place)
     if metric.is_guardrail and metric.margin is None:
         raise refusal("no_margin", name=metric.name)
+    if metric.goal != BETTER:
+        raise refusal("goal_of_further_metric", name=metric.name)
     if not metric.names_outcome:
         raise refusal("measures_nothing", name=metric.name)
     return metric
@@ -136,6 +138,16 @@ class AnyPlan:
         """Whether the plan speaks of one log, with flags for its columns, and names no tables."""
         return not self.tables
 
+    @property
+    def open_to_history(self) -> list[int]:
+        """These are the places of the metrics that take their history unasked, if they have one.
+
+        The primary metric's "none" declines it for all that do not name it.
+        """
+        if self.primary.declines_covariates:
+            return []
+        return [place for place, metric in enumerate(self.metrics) if not metric.covariates]
+
     def tables_among(self, given: Collection[str]) -> tuple[TablePlan, ...]:
         """List the plan's tables. A log has `events`, and `assignments` if those were given."""
         events = TablePlan(name=EVENTS, sheets=self.data.sheets)
@@ -177,6 +189,14 @@ class AnyPlan:
     def without_queries(self) -> Self:
         """Leave out the tables' SQL, for whatever may be forwarded."""
         return replace(self, tables=tuple(each.without_query() for each in self.tables))
+
+    def without_declined(self) -> Self:
+        """Leave out the word with which a metric declines any covariate."""
+        metrics = (
+            replace(each, covariates=()) if each.declines_covariates else each
+            for each in self.metrics
+        )
+        return replace(self, metrics=tuple(metrics))
 
     def with_primary(self, **fields: Any) -> Self:
         return replace(self, metrics=(replace(self.primary, **fields), *self.further))
@@ -249,15 +269,19 @@ class ResolvedPlan(AnyPlan):
         metrics = (
             replace(each, value=()) if each.value == (NO_COLUMN,) else each for each in plan.metrics
         )
-        return replace(plan, metrics=tuple(metrics))
+        return replace(plan, metrics=tuple(metrics)).without_declined()
 
     def restated(self) -> Plan:
         """Ask for exactly this plan, so that a later file is read the same way."""
-        metrics = (
-            each if each.names_outcome or self.data.summary else replace(each, value=(NO_COLUMN,))
-            for each in self.metrics
+
+        def stated(metric: Metric) -> Metric:
+            value = metric.value if metric.names_outcome else (NO_COLUMN,)
+            return replace(metric, value=value, covariates=metric.covariates or (NO_COLUMN,))
+
+        plan = Plan(**vars(self))
+        return (
+            plan if self.data.summary else replace(plan, metrics=tuple(map(stated, self.metrics)))
         )
-        return replace(Plan(**vars(self)), metrics=tuple(metrics))
 
     def changed(self, **changes: Any) -> Plan:
         """Ask for a changed plan, in which all that was guessed so far stands."""

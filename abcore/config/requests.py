@@ -3,12 +3,14 @@
 from dataclasses import MISSING, dataclass
 
 from abcore.config import values as v
+from abcore.config.metric import BETTER, GOALS
 from abcore.config.options import Declared, option
 from abcore.config.values import Amount
 from abcore.core.limits import MAX_ARMS
 
 POPULATIONS = ("iid", "growing", "static")
 MAX_DAYS = 365
+_USUAL_DAYS = 28
 
 
 def _baseline(given: object) -> float:
@@ -53,11 +55,17 @@ class PowerRequest(Declared):
     sigma_noise: float | None = option(
         v.number(0), "Sigma within users", "A user's spread from day to day.", metavar="X"
     )
-    horizon: int = option(
+    goal: str = option(
+        GOALS,
+        "Goal",
+        "Find an arm that is better by the effect; show that an equal arm is not worse by the "
+        "effect; or measure to within the effect.",
+        default=BETTER,
+    )
+    horizon: int | None = option(
         v.Whole(1, MAX_DAYS),
         "Planned days",
-        "How long the test is planned to run.",
-        default=28,
+        "How long the test will run (default: as long as it needs, with methods compared at 28).",
         metavar="DAYS",
     )
     wait: int = option(
@@ -90,6 +98,15 @@ class PowerRequest(Declared):
         "The control's part of the users (default: even).",
         metavar="S",
     )
+
+    @property
+    def compared_days(self) -> int:
+        """The methods are compared at this length."""
+        return self.horizon or _USUAL_DAYS
+
+    @property
+    def absolute_effect(self) -> float:
+        return self.effect.of(self.baseline or 0)
 
 
 def _lift(given: object) -> Amount:

@@ -1,6 +1,6 @@
-"""What a team does with an experiment, from fixing its plan to deciding.
+"""What a team does with an experiment, from saving it to deciding.
 
-Each change is written whole.
+Each action writes all of its change, or none.
 """
 
 import re
@@ -12,8 +12,8 @@ from itertools import zip_longest
 from typing import Any
 
 from abcore.analysis.aggregates import Aggregates
-from abcore.config.notation import NO_LIMITS, OF_THE_METRIC, Cap, Fixed
-from abcore.config.plan import Plan, ResolvedPlan
+from abcore.config.notation import NO_LIMITS, Cap
+from abcore.config.plan import Plan
 from abcore.config.values import Match
 from abcore.core import timeline
 from abcore.core.formatting import counted, listing, quoted, spoken_day
@@ -21,6 +21,7 @@ from abcore.core.messages import InputError, Message, refusal
 from abcore.core.work import Progress
 from abcore.experiments import merging
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.launching import joined_to_planned
 from abcore.experiments.record import (
     MAX_TAGS,
     MAX_TEXT,
@@ -34,66 +35,11 @@ from abcore.experiments.record import (
 from abcore.experiments.remarks import plan_entry
 from abcore.experiments.saved import commit, load
 from abcore.experiments.store.chunks import described
-from abcore.experiments.store.repository import PlannedExperiment, Store
+from abcore.experiments.store.repository import Store
 from abcore.ingest.cells import natural_order, without_missing
 from abcore.ingest.columns.arms import find_arm
 from abcore.ingest.columns.names import filters_on, passes
-from abcore.stats.power import PowerAnalysis
 from abcore.stats.stopping import Outcome
-
-# Fixing a plan before there are data, and starting an experiment with it.
-
-
-def length_of(planned: PowerAnalysis, *, is_stated: bool) -> int:
-    """The days that were asked for; or, if none were, the days that the plan needs."""
-    needed = planned.methods[0].days
-    return planned.request.horizon if is_stated or not needed else needed
-
-
-def fixed_settings(
-    planned: PowerAnalysis, days: int, log: ResolvedPlan | None = None
-) -> dict[str, Any]:
-    """A plan's settings, with the record that they were fixed now. The effect is the margin.
-
-    `log` is the plan under which a log was read for the planner, whose metric is then fixed too.
-    """
-    request = planned.request
-    settings: dict[str, Any] = {
-        "horizon": days,
-        "alpha": request.alpha,
-        "margin": str(request.effect),
-        "control_share": request.control_share or 1 / request.arms,
-    }
-    settings |= _metric_of(log) if log else {}
-    if request.population != "iid" and not request.effect.is_percent:
-        settings["metric"] = "per-period"  # The planner's amounts are then a day's.
-    method = planned.methods[0].method.name
-    fixed = Fixed(timeline.now(), tuple(settings.items()))
-    return settings | {"method": method, "fixed": fixed.to_dict()}
-
-
-def _metric_of(log: ResolvedPlan) -> dict[str, Any]:
-    """Give the metric's settings as single values, which is what the record of fixing holds."""
-    if log.data.summary:
-        return {}
-    own = log.restated().to_dict()
-    found = {name: own[name] for name in OF_THE_METRIC if name in own}
-    joiners = {"value": ",", "event": "=", "trigger": "="}
-    return {k: joiners[k].join(each) if k in joiners else each for k, each in found.items()}
-
-
-def planned_experiment(about: About, settings: dict[str, Any]) -> PlannedExperiment:
-    return PlannedExperiment(**about.checked().described(), settings=settings)
-
-
-def joined_to_planned(plan: ResolvedPlan, waiting: PlannedExperiment) -> ResolvedPlan:
-    """The plan of the first data, answerable to what was fixed, wherever it departs from that."""
-    fixed = Plan.parse(waiting.settings)
-    share = plan.design.control_share or fixed.design.control_share
-    return plan.with_inference(fixed=fixed.inference.fixed).with_design(control_share=share)
-
-
-# What a team does with an experiment. Each action writes all of its change, or none.
 
 _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGNORECASE)
 

@@ -5,14 +5,17 @@ from datetime import datetime
 from enum import StrEnum
 
 from abcore.analysis.evaluation import Analysis
-from abcore.analysis.worth import expected_effect, worth_of
+from abcore.analysis.expectations import expected_effect
+from abcore.analysis.worth import worth_of
+from abcore.config.metric import BETTER, MEASURE, NO_WORSE
 from abcore.core.formatting import finite, rough_chance, spoken_day
 from abcore.core.timeline import Timeline
 from abcore.experiments.record import Record
 from abcore.report.markup import sparkline
-from abcore.report.naming import Effect, effect_of, has_lift, title_of
+from abcore.report.naming import Effect, effect_of, has_lift, success, title_of
 from abcore.report.prospects import progress_of, stretch_of, worth_unit
-from abcore.report.verdict import Verdict, verdict_of, words_for
+from abcore.report.story import words_for
+from abcore.report.verdict import Verdict, verdict_of
 from abcore.stats.stopping import Cause, Outcome
 
 
@@ -66,6 +69,7 @@ class Card:
     is_dated: bool
     sparkline: str
     is_finished: bool
+    seeks_a_winner: bool
     days_to_verdict: float | None
     """Periods without dates count as days."""
     gain: Gain | None
@@ -117,6 +121,7 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
         is_dated=timeline.is_dated,
         sparkline=sparkline(analysis, arm),
         is_finished=is_over and verdict.outcome != Outcome.CHECK_DATA,
+        seeks_a_winner=analysis.goal == BETTER,
         days_to_verdict=(verdict.look or 0) * 7 / timeline.looks_in_a_week if has_length else None,
         gain=None if shipped is None else _gain(analysis, shipped),
     )
@@ -126,17 +131,30 @@ def _standing(analysis: Analysis, verdict: Verdict) -> tuple[Group, str]:
     if fault := _fault(analysis):
         return Group.DATA, fault
     if verdict.action == "stop":
-        return Group.DECISION, _what_to_decide(analysis, verdict)
-    chance = analysis.chance
+        return Group.DECISION, _with_guardrails(analysis, _what_to_decide(analysis, verdict))
     if analysis.is_unlikely_to_win:
-        return Group.UNLIKELY, "Unlikely to win: under 1% chance"
+        return Group.UNLIKELY, _with_guardrails(analysis, f"Under 1% chance of {success(analysis)}")
+    return Group.RUNNING, _with_guardrails(analysis, _prospect(analysis))
+
+
+def _prospect(analysis: Analysis) -> str:
+    chance = analysis.chance
     if chance == 1:
-        return Group.RUNNING, "Ahead, but not yet cleared to ship"
+        return "Ahead, but not yet cleared to ship"
     if chance is not None:
-        return Group.RUNNING, f"Chance of a winner: {rough_chance(chance)}"
-    if analysis.ended >= analysis.settings.horizon:
-        return Group.RUNNING, "No winner, and no planned end"
-    return Group.RUNNING, words_for(analysis)[0].claim.capitalize()
+        return f"Chance of {success(analysis)}: {rough_chance(chance)}"
+    if analysis.ended >= analysis.settings.horizon and analysis.goal != MEASURE:
+        return "No winner, and no planned end"
+    return words_for(analysis)[0].claim.capitalize()
+
+
+def _with_guardrails(analysis: Analysis, reason: str) -> str:
+    """Name first any guardrail that is broken today, or that ended the test."""
+    is_kept = analysis.decision.outcome == Outcome.KEEP_CONTROL
+    look = (is_kept and analysis.decision.look) or analysis.current
+    broken = analysis.broken_guardrails(look, analysis.decision.arm)
+    names = ", ".join(str(each.metric.name) for each in broken)
+    return f"Broken guardrail: {names}. {reason}" if broken else reason
 
 
 def _fault(analysis: Analysis) -> str | None:
@@ -154,9 +172,11 @@ def _what_to_decide(analysis: Analysis, verdict: Verdict) -> str:
     if analysis.decision.cause == Cause.FUTILITY:
         return "Given up: too little chance of a winner"
     control = analysis.arms[analysis.control]
+    won = "is no worse" if analysis.goal == NO_WORSE else "won"
     return {
-        Outcome.SHIP: f"{verdict.arm} won: ship it?",
-        Outcome.KEEP_CONTROL: f"Nothing beats {control}: keep it?",
+        Outcome.SHIP: f"{verdict.arm} {won}: ship it?",
+        Outcome.KEEP_CONTROL: f"Every other arm is ruled out: keep {control}?",
+        Outcome.MEASURED: "The effect is measured",
         Outcome.NO_DIFFERENCE: "No difference that matters",
         Outcome.INCONCLUSIVE: "Ended with no winner",
     }[verdict.outcome]
@@ -181,6 +201,6 @@ def _gain(analysis: Analysis, arm: int) -> Gain:
     expected, worth = expected_effect(analysis, analysis.primary, arm), worth_of(analysis, arm)
     return Gain(
         lift=finite(expected and expected.lift),
-        worth=finite(worth and worth.expected),
+        worth=finite(worth and worth.quoted.expected),
         unit=f"{worth_unit(analysis)} {stretch_of(worth)}" if worth else "",
     )

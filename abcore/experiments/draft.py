@@ -26,7 +26,15 @@ from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.source import Source
 
 _one_at_a_time = threading.RLock()
-_GUESSED_OR_ABSENT = ("value", "event", "every", "exposure_time", "lower_is_better", "counts")
+_GUESSED_OR_ABSENT = (
+    "value",
+    "event",
+    "every",
+    "exposure_time",
+    "lower_is_better",
+    "counts",
+    "covariate",
+)
 
 
 @dataclass(kw_only=True)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.evaluation import Analysis
+from abcore.analysis.past_logs import PastLog
 from abcore.analysis.pipeline import Pipeline
-from abcore.analysis.worth import request_like
-from abcore.config.plan import Plan, ResolvedPlan
+from abcore.config.plan import Plan
 from abcore.config.tables import Role
 from abcore.core import timeline
 from abcore.core.messages import Note
@@ -87,13 +87,10 @@ class Experiment:
         """Read the experiment's data into users and their events."""
         return self.pipeline.reading(self.plan, progress)
 
-    def planner_inputs(self, progress: Progress = no_progress) -> dict[str, Any]:
-        """The baseline, spread and traffic of a next experiment on such users."""
-        return request_like(self.pipeline.aggregates(self.plan, progress), self.record.checked_at)
-
-    def resolved_plan(self) -> ResolvedPlan:
-        """Give the plan with its guesses made, even for a log that has no arms to compare."""
-        return self.pipeline.aggregates(self.plan).plan
+    def as_past_log(self, progress: Progress = no_progress) -> PastLog:
+        """Replay its data, with or without arms, to plan a next experiment on such users."""
+        pipeline = self.needing_no_arms().pipeline
+        return PastLog.of(pipeline, self.plan, self.record.checked_at, progress)
 
     def changed(self, **changes: Any) -> "Experiment":
         """Give the experiment under a changed plan, in which all that was guessed so far stands."""

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
+from abcore.config.metric import PRE_EXPERIMENT
 from abcore.config.plan import Plan
 from abcore.config.tables import Role, TablePlan, written_tables
 from abcore.core.messages import InputError, refusal
@@ -19,6 +20,7 @@ from abcore.ingest.sources.servers import connected
 from abcore.ingest.sources.source import Source
 from abcore.ingest.sources.spark import SparkSource
 
+_HISTORY = timedelta(days=28)
 _SLACK = timedelta(days=2)
 """A span that is asked of a database is this much wider at each end, to allow for time zones."""
 
@@ -172,13 +174,15 @@ def database_source(table: TablePlan, database: Database, wanted: Extent) -> Dat
 def wanted_extent(table: TablePlan, plan: Plan) -> Extent:
     """Choose the days to fetch, from the plan's start and end.
 
-    Earlier rows are wanted too where they may describe a user.
+    All earlier rows are wanted too where they may describe a user, and a few weeks of them where a
+    metric may take its history.
     """
-    design = plan.design
-    looks_back = (
-        design.breakdowns or design.cluster_column or any(each.covariates for each in plan.metrics)
-    )
+    design, metrics = plan.design, plan.without_declined().metrics
+    describes = any(set(each.covariates) - {PRE_EXPERIMENT} for each in metrics)
+    looks_back = design.breakdowns or design.cluster_column or describes
     since, until = _day(None if looks_back else plan.data.start), _day(plan.data.end)
+    if since and (plan.open_to_history or any(each.has_history for each in metrics)):
+        since -= _HISTORY
     if table.role == Role.ATTRIBUTES or not table.time:
         return Extent()
     return Extent(

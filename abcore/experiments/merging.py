@@ -85,7 +85,9 @@ def _lost_beginning(before: Aggregates, after: Aggregates, outlying: int) -> Mes
         still = np.append(0, new.counts.sum(0).cumsum())[np.searchsorted(new.starts, old.ends)]
         if ((still < entered / 2) & (entered - still - outlying >= _FEW_ROWS)).any():
             return say("lost_periods.first_users")
-    if any(PRE_EXPOSURE in metric.covariates for metric in before.plan.metrics):
+    if any(
+        PRE_EXPOSURE in metric.covariates or metric.has_history for metric in before.plan.metrics
+    ):
         was, now = (_left_out(each, "before_start", "before_exposure") for each in (before, after))
         if now < was / 2 and was - now >= _FEW_ROWS:
             return say("lost_periods.before_entry")

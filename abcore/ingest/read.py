@@ -8,13 +8,14 @@ from functools import partial
 
 import numpy as np
 
+from abcore.config.metric import PRE_EXPERIMENT
 from abcore.config.plan import Plan
 from abcore.config.tables import Role
 from abcore.core.messages import Message, Note, about_table, refusal, say
 from abcore.core.shards import Rows, Shards
 from abcore.core.timeline import DAY, Timeline
 from abcore.core.work import Progress, no_progress
-from abcore.ingest import findings, requirements
+from abcore.ingest import findings, history, requirements
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.layout import Layout, lay_out
 from abcore.ingest.columns.names import filters_on
@@ -44,26 +45,31 @@ _SCAN_SHARE = 0.7
 """The scan takes about this share of the time that reading takes."""
 
 
-def read_log(layout: Layout, progress: Progress, *, needs_arms: bool, lists_rows: bool) -> Reading:
-    """Read a log. Outlying dates are known only at the end, so one with some is read twice."""
+def read_log(
+    layout: Layout, undecided: list[int], progress: Progress, *, needs_arms: bool, lists_rows: bool
+) -> Reading:
+    """Read a log. Outlying dates are known only at the end, so one with some is read twice.
+
+    The metrics at the places `undecided` take their history as a covariate, if the rows have any.
+    """
     requirements.require_alike_ids(layout)
-    extraction = replace(
-        prepare_extraction(layout, quantities_of(layout.plan)), lists_rows=lists_rows
-    )
-    reading, tally = _read(extraction, progress, needs_arms)
+    wanted = quantities_of(history.with_history(layout.plan, undecided))
+    extraction = replace(prepare_extraction(layout, wanted), lists_rows=lists_rows)
+    reading, tally = _read(extraction, undecided, progress, needs_arms)
     log = reading.data
     outlying = outlying_dates_in(tally.rows_by_period, log.timeline, layout.plan.data)
     if not outlying:
         return reading
     assert isinstance(log, EventLog)
     log.shards.release()
-    reading, _ = _read(
-        replace(extraction, without_outlying_dates=outlying.kept), progress, needs_arms
-    )
+    extraction = replace(extraction, without_outlying_dates=outlying.kept)
+    reading, _ = _read(extraction, undecided, progress, needs_arms)
     return replace(reading, notes=(*outlying.notes, *reading.notes))
 
 
-def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple[Reading, Tally]:
+def _read(
+    extraction: Extraction, undecided: list[int], progress: Progress, needs_arms: bool
+) -> tuple[Reading, Tally]:
     layout, plan = extraction.layout, extraction.layout.plan
     shards, scanner = _scan(extraction, lambda share, doing: progress(_SCAN_SHARE * share, doing))
     notes = _bad_rows(layout, scanner)
@@ -71,7 +77,10 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
 
     arms = arms_of(shards, scanner, tracker_of(layout.assigning.table))
     requirements.require_labels(arms, layout, needs_arms)
-    rules = _entry_rules(extraction, shards, scanner, arms)
+    past = history.Past.of(extraction, scanner, arms, undecided)
+    notes += past.notes
+    extraction = past.extraction
+    rules = _entry_rules(extraction, shards, scanner, arms, past.began)
     if plan.design.cluster_column:
         shards = _by_cluster(shards, extraction)
 
@@ -87,7 +96,9 @@ def _read(extraction: Extraction, progress: Progress, needs_arms: bool) -> tuple
     notes += requirements.require_outcomes(layout, tally)
 
     timeline = _timeline(layout, rules, tally, scanner)
-    guessed = dict(layout.guessed)
+    plan, guessed = past.plan_given(tally), dict(layout.guessed)
+    if plan.primary.covariates != layout.plan.primary.covariates:
+        guessed["covariate"] = PRE_EXPERIMENT
     if timeline.is_dated and not plan.data.every:
         guessed["every"] = timeline.grain
     notes += findings.unknown_arms(plan, scanner)
@@ -177,7 +188,7 @@ def _scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Sca
 
 
 def _entry_rules(
-    extraction: Extraction, shards: Shards[Rows], scanner: Scanner, arms: Groups
+    extraction: Extraction, shards: Shards[Rows], scanner: Scanner, arms: Groups, began: int
 ) -> EntryRules:
     plan, time = extraction.layout.plan, extraction.time
     times, laid = scanner.times, list(enumerate(extraction.layout.tables))
@@ -195,6 +206,7 @@ def _entry_rules(
         grain=grain,
         timezone=extraction.timezone,
         start=extraction.span.start,
+        began=began,
         drop_duplicates={
             number: plan.of_table(each.table.key).data.drop_duplicates for number, each in laid
         },
@@ -266,12 +278,17 @@ def read(
         if not table.rows and (table is tables[0] or table.role is Role.ASSIGNMENTS):
             raise refusal("no_rows", table=table.name)
 
+    undecided = plan.open_to_history
+    plan = plan.without_declined()
+
     def work() -> Reading:
         of_one_table = as_one_table(plan, tables[0])
         columns = summary_columns(tables[0], of_one_table) if len(tables) == 1 else None
         if not columns:
             layout = lay_out(tables, plan, needs_arms=needs_arms)
-            return read_log(layout, progress, needs_arms=needs_arms, lists_rows=lists_rows)
+            return read_log(
+                layout, undecided, progress, needs_arms=needs_arms, lists_rows=lists_rows
+            )
         if is_in_spark:
             raise refusal("spark_summaries")
         return read_summaries(tables[0], columns, of_one_table)

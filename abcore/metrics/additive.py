@@ -8,15 +8,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from abcore.config.metric import Metric
+from abcore.config.metric import PRE_EXPERIMENT, Metric
 from abcore.config.notation import NO_LIMITS, Cap, Limits
 from abcore.core.arrays import Floats, Ints
 from abcore.core.messages import refusal
 from abcore.core.work import Progress
-from abcore.metrics.attributes import Breakdown, Covariate, covariates_of
+from abcore.metrics.attributes import Breakdown, Covariate, History, covariates_of
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.kind import MetricAggregate, MetricKind
 from abcore.metrics.scope import Periods, Placed, Scope, periods_of, when_complete
+from abcore.metrics.units import Units, first_and_later
 from abcore.stats import estimators
 from abcore.stats.comparison import contrast_of
 from abcore.stats.contrast import Contrast
@@ -35,49 +36,6 @@ from abcore.stats.products import (
 from abcore.stats.ramps import EntryStrata
 from abcore.stats.sufficient import Statistics, Strata, has_no_arrivals
 
-# What was randomised, with its values: a shard's users, or their clusters.
-
-_MOST_USER_LOOKS = 20_000_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Units:
-    steps: StepFunctions
-    entry: Ints
-    """This is each unit's first look, from 0. It is past the last for one that takes no part."""
-    cohort: Ints
-    """This is the entry cohort in which each unit's sums are kept."""
-    ages: Ages | None = None
-    """For a mean per period, the steps must still be divided by these ages."""
-    user: Ints | slice
-    """This picks one user from each unit."""
-
-    def in_clusters(self, cluster_of_user: Ints, looks: int) -> "Units":
-        """Users of one cluster must be in one cohort."""
-        _, user, cluster = np.unique(cluster_of_user, return_index=True, return_inverse=True)
-        entry = np.full(len(user), looks)
-        np.minimum.at(entry, cluster, self.entry)
-        steps = _divided(self.steps, self.ages, looks) if self.ages else self.steps
-        return Units(
-            steps=estimators.summed_by_cluster(steps, cluster, looks),
-            entry=entry,
-            cohort=self.cohort[user],
-            user=user,
-        )
-
-
-def _divided(steps: StepFunctions, ages: Ages, looks: int) -> StepFunctions:
-    """A cluster's users have different ages, so each needs a step at every look."""
-    lengths = np.where(steps.is_last, looks, np.roll(steps.look, -1)) - steps.look
-    if lengths.sum() > _MOST_USER_LOOKS:
-        raise refusal("too_many_cluster_looks")
-    step = np.repeat(np.arange(len(lengths)), lengths)
-    since_step = np.arange(len(step)) - (lengths.cumsum() - lengths)[step]
-    every = replace(steps.only(step), look=steps.look[step] + since_step)
-    age = np.minimum(every.look + 1 - ages.entry[every.user], ages.most)
-    return every.with_values({VALUE: every.values[VALUE] / age})
-
-
 # How an additive metric goes from a shard's events to its sums, and from sums to looks.
 
 
@@ -89,7 +47,7 @@ class Summing:
     metric: Metric
     scope: Scope
     cap: Limits = NO_LIMITS
-    covariates: tuple[Covariate, ...] = ()
+    covariates: tuple[Covariate | History, ...] = ()
     is_clustered: bool = False
     strata: EntryStrata | None = None
     cohorts: Ints = field(default_factory=lambda: np.zeros(1, int))
@@ -106,6 +64,18 @@ class Summing:
     def divides_by_age(self) -> bool:
         """Whether that is left to the end, cohort by cohort, so that idle users need no steps."""
         return self.kind.averages_periods and not self.is_clustered
+
+    def loses_products(self, arms: int) -> bool:
+        """Whether the covariates leave no room for the products of the last look.
+
+        The band is then wider than its variance alone would make it.
+        """
+        looks, by_stratum = self.scope.looks, bool(self.strata)
+        with_them, without = (
+            reach(looks, arms=arms, values=each.size, by_stratum=by_stratum)
+            for each in (self, replace(self, covariates=()))
+        )
+        return with_them < without == looks
 
     def periods(self, events: Events) -> Periods:
         placed = self.scope.placed(events)
@@ -145,6 +115,7 @@ class Summing:
         users = self.users(events, periods)
         units = self.units(users, events.cluster)
         whole = self.detailed_sums(periods, units, events.arm, arms, events.key)
+        whole = replace(whole, first_and_later=self._first_and_later(periods, users, events, arms))
         sums = [self.with_products(whole, units, events.arm)]
         for breakdown in breakdowns:
             segment, segments = breakdown.segment_of(events), len(breakdown.names)
@@ -156,6 +127,24 @@ class Summing:
                 entered, returning = whole.entered[own], whole.returning[own]
                 sums.append(Sums(running=whole.running[own], entered=entered, returning=returning))
         return sums
+
+    def _first_and_later(
+        self, periods: Periods, users: Units, events: Events, arms: int
+    ) -> Moments | None:
+        """Sum what tells whether the primary metric's effect fades."""
+        week, looks = self.scope.timeline.looks_in_a_week, self.scope.looks
+        if not self.metric.is_primary or self.metric.delay or looks <= week:
+            return None
+        steps = first_and_later(periods, self.kind.amounts(periods), week, looks)
+        strata = self._fewer_strata(arms)
+        cohort = strata.place_of(events.randomised_at) if strata else users.cohort
+        units = self.units(replace(users, steps=steps, cohort=cohort, ages=None), events.cluster)
+        cohorts = strata.look if strata else np.zeros(1, int)
+        return replace(self, cohorts=cohorts).running(units, events.arm, arms)
+
+    def _fewer_strata(self, arms: int) -> EntryStrata | None:
+        """Those sums have twice the values, so in a long test their entry periods are joined."""
+        return self.strata and self.strata.at_most(STRATUM_CELLS // (16 * arms * self.scope.looks))
 
     def running(self, units: Units, group: Ints, groups: int) -> Moments:
         """Sum the units into moments shaped (groups, cohorts, looks).
@@ -294,6 +283,10 @@ class Summing:
             entered=sums.entered,
             returning=sums.returning,
             within=self._within(sums),
+            total=self._total(sums),
+            first_and_later=self._by_stratum(sums.first_and_later)
+            if sums.first_and_later
+            else None,
             limits=sums.limits,
             extremes=np.stack([each.padded for each in sums.extremes]) if sums.extremes else None,
             by_age=by_age and by_age.pooled(1),
@@ -301,8 +294,21 @@ class Summing:
             strata=strata,
         )
 
+    def _by_stratum(self, running: Moments) -> Statistics:
+        pooled = running.pooled(1)
+        fewer = self._fewer_strata(len(running.users))
+        strata = Strata(moments=running, may_join=fewer.may_join) if fewer else None
+        return Statistics(moments=pooled, entered=pooled.users, strata=strata)
+
+    def _total(self, sums: Sums) -> Floats | None:
+        if not (self.kind.averages_periods and sums.by_period):
+            return None
+        return (sums.by_period.users * sums.by_period.mean_of(VALUE)).cumsum(-1)
+
     def _within(self, sums: Sums) -> Floats | None:
-        if sums.by_period is None or self.metric.window or self.metric.delay or self.covariates:
+        metric = self.metric
+        has_other_covariates = metric.covariates not in ((), (PRE_EXPERIMENT,))
+        if sums.by_period is None or metric.window or metric.delay or has_other_covariates:
             return None
         totals = self.kind.period_totals(sums, self._age)
         return within_squares(totals, sums.by_period, self._age) if totals else None
@@ -324,11 +330,12 @@ def prepare_summing(
     groups: int,
     stratum_cells: int = STRATUM_CELLS,
 ) -> Summing:
+    history = [kind.history(metric)] if metric.has_history else []
     summing = Summing(
         kind=kind,
         metric=metric,
         scope=scope,
-        covariates=covariates_of(metric, kind.outcome(metric), log.labels),
+        covariates=(*covariates_of(metric, kind.outcome(metric), log.labels), *history),
         is_clustered=log.is_clustered,
     )
     if metric.cap:
@@ -390,7 +397,7 @@ def _entry_cohorts(log: EventLog) -> Ints:
 class AdditiveKind(MetricKind):
     """Windows, caps, covariates, segments, strata, clusters, Spark and A/A tests come with it.
 
-    As it stands it is a total. A kind overrides whichever of the first four methods differ.
+    As it stands it is a total. A kind overrides whichever of the first six methods differ.
     """
 
     sums_periods: ClassVar[bool] = False
@@ -406,9 +413,13 @@ class AdditiveKind(MetricKind):
         """A user's value in one period, which is what caps and ranges speak of."""
         return periods.capped(periods.total(VALUE))
 
+    def amounts(self, periods: Periods) -> dict[str, Floats]:
+        """What one period adds to a user's total, and to its denominator if it has one."""
+        return {VALUE: self.level(periods)}
+
     def user_values(self, periods: Periods) -> StepFunctions:
         """Each user's named values, at each look where they change."""
-        return periods.running_totals({VALUE: self.level(periods)})
+        return periods.running_totals(self.amounts(periods))
 
     def estimate(self, moments: Moments) -> Estimate:
         """A group's metric from the means of those values, with its gradient in them."""
@@ -436,6 +447,11 @@ class AdditiveKind(MetricKind):
             totals = list(map(add, totals, sums)) if totals else sums
             progress(done / len(log.shards), "Adding up each look")
         everyone, *by_segments = map(summing.finish, totals)
+        if summing.loses_products(len(log.arms)):
+            plain = self.aggregate(
+                log, replace(metric, covariates=(), role="info"), scope, (), progress
+            )
+            everyone = replace(everyone, without_covariates=plain.statistics)
         return MetricAggregate(
             statistics=everyone.with_segments(dict(zip(segments, by_segments, strict=True))),
             cap=summing.cap,

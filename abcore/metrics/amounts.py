@@ -1,5 +1,6 @@
 """The kinds that measure an amount: a total, a mean per period, a mean, and a ratio."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from abcore.core.messages import refusal
 from abcore.metrics.additive import AdditiveKind
 from abcore.metrics.scope import Periods
 from abcore.stats.estimators import Estimate
-from abcore.stats.moments import VALUE, Moments, StepFunctions
+from abcore.stats.moments import DENOMINATOR, VALUE, Moments, StepFunctions
 from abcore.stats.products import Sums
 from abcore.stats.sufficient import has_no_arrivals
 
@@ -59,12 +60,18 @@ class Mean(AdditiveKind):
         return f"mean {what}"
 
     def level(self, periods: Periods) -> Floats:
-        return _amounts(periods) / np.maximum(periods.recorded, 1)
+        return _capped_total(periods) / np.maximum(periods.recorded, 1)
+
+    def amounts(self, periods: Periods) -> dict[str, Floats]:
+        return {VALUE: _capped_total(periods), DENOMINATOR: periods.recorded}
 
     def user_values(self, periods: Periods) -> StepFunctions:
-        sums = periods.running_totals({"amount": _amounts(periods), "count": periods.recorded})
-        sums = sums.only(sums.values["count"] > 0)
-        return replace(sums, values={VALUE: sums.values["amount"] / sums.values["count"]})
+        sums = super().user_values(periods)
+        sums = sums.only(sums.values[DENOMINATOR] > 0)
+        return replace(sums, values={VALUE: sums.values[VALUE] / sums.values[DENOMINATOR]})
+
+    def past_values(self, totals: Mapping[str, Floats], rows: Floats) -> Mapping[str, Floats]:
+        return {VALUE: divide(totals[VALUE], rows, 0), "recorded": (rows > 0).astype(float)}
 
     def period_totals(self, sums: Sums, age: Floats) -> Moments | None:
         has_one_value_each = sums.single is not None and np.array_equal(sums.single, sums.entered)
@@ -73,12 +80,9 @@ class Mean(AdditiveKind):
         return None
 
 
-def _amounts(periods: Periods) -> Floats:
+def _capped_total(periods: Periods) -> Floats:
     """The cap is on the period's mean."""
     return periods.capped(periods.total(VALUE), times=periods.recorded)
-
-
-DENOMINATOR = "denominator"
 
 
 class Ratio(AdditiveKind):
@@ -110,9 +114,8 @@ class Ratio(AdditiveKind):
         *_, counted = (metric.denominator or "").rpartition("=")
         return f"{what} per {counted or f'row of {metric.denominator_table}'}"
 
-    def user_values(self, periods: Periods) -> StepFunctions:
-        by_period = {VALUE: self.level(periods), DENOMINATOR: periods.total(DENOMINATOR)}
-        return periods.running_totals(by_period)
+    def amounts(self, periods: Periods) -> dict[str, Floats]:
+        return {VALUE: self.level(periods), DENOMINATOR: periods.total(DENOMINATOR)}
 
     def estimate(self, moments: Moments) -> Estimate:
         top, bottom = moments.mean_of(VALUE), moments.mean_of(DENOMINATOR)

@@ -1,19 +1,20 @@
 """What is known of users at entry, as segments and as covariates."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from abcore.config.metric import PRE_EXPOSURE, Metric, Quantity, Timing
+from abcore.config.metric import PRE_EXPERIMENT, PRE_EXPOSURE, Metric, Quantity, Timing
 from abcore.core.arrays import Floats, Ints
 from abcore.core.limits import MAX_COVARIATE_VALUES
 from abcore.core.messages import Sentence, refusal
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.ordering import Ordering
-from abcore.stats.estimators import COVARIATE, NO_COVARIATE
+from abcore.stats.estimators import COVARIATE, HISTORY, NO_COVARIATE
+from abcore.stats.moments import VALUE
 from abcore.stats.quantiles import Items
 
 NOT_SET = "(not set)"
@@ -103,12 +104,13 @@ class Covariate:
 
 
 def covariate_quantities(metric: Metric, outcome: Quantity) -> dict[str, Quantity]:
-    """Give what each covariate asks of the data, under the name that the plan has for it."""
+    """Give what each covariate but history asks of the data, under the plan's name for it."""
     return {
         name: replace(outcome, timing=Timing.BEFORE_ENTRY)
         if name == PRE_EXPOSURE
         else Quantity((name,), timing=Timing.AT_ENTRY)
         for name in metric.covariates
+        if name != PRE_EXPERIMENT
     }
 
 
@@ -128,3 +130,32 @@ def covariates_of(
     if count > MAX_COVARIATE_VALUES:
         raise refusal(_TOO_MANY, count=count, limit=MAX_COVARIATE_VALUES)
     return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """A metric's own values from before the experiment began, as covariates."""
+
+    inputs: Mapping[str, Quantity]
+    """These are what the kind takes from each row."""
+    shaped: Callable[[Mapping[str, Floats], Floats], Mapping[str, Floats]]
+    """The kind turns users' totals of those, and their numbers of rows, into its covariates."""
+
+    @property
+    def totals(self) -> dict[str, Quantity]:
+        return {name: replace(each, timing=Timing.HISTORY) for name, each in self.inputs.items()}
+
+    @property
+    def rows(self) -> Quantity:
+        return replace(self.inputs[VALUE], timing=Timing.HISTORY_ROWS)
+
+    @property
+    def names(self) -> list[str]:
+        nobody = np.empty(0)
+        return [HISTORY + name for name in self.shaped(dict.fromkeys(self.inputs, nobody), nobody)]
+
+    def values(self, events: Events) -> Iterator[tuple[str, Floats]]:
+        """Give each named value for every user. A user who was not seen then has a history of 0."""
+        totals = {name: events.traits[quantity] for name, quantity in self.totals.items()}
+        shaped = self.shaped(totals, events.traits[self.rows])
+        return zip(self.names, shaped.values(), strict=True)

@@ -1,14 +1,16 @@
 """What every kind of metric says about itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from abcore.config.metric import SHAPING_OPTIONS, Metric, Quantity
 from abcore.config.notation import NO_LIMITS, Limits
+from abcore.core.arrays import Floats
 from abcore.core.messages import Note, Sentence, refusal
 from abcore.core.work import Progress
-from abcore.metrics.attributes import Breakdown
+from abcore.metrics.attributes import Breakdown, History
 from abcore.metrics.events import EventLog
 from abcore.metrics.scope import Scope
 from abcore.stats.contrast import Contrast
@@ -80,6 +82,13 @@ class MetricKind(ABC):
         """What to take from each row, by names of the kind's own. VALUE comes first."""
         return {VALUE: self.outcome(metric)}
 
+    def past_values(self, totals: Mapping[str, Floats], rows: Floats) -> Mapping[str, Floats]:
+        """What users' totals of those inputs before the experiment come to, as covariates."""
+        return totals
+
+    def history(self, metric: Metric) -> History:
+        return History(inputs=self.inputs(metric), shaped=self.past_values)
+
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
         """Whether to take this kind when the plan names none."""
         return False
@@ -130,7 +139,9 @@ class MetricKind(ABC):
     ) -> Contrast:
         """The estimate and its variance at each look. `adjust` applies any covariate."""
 
-    def contrasts(self, statistics: Statistics, control: int) -> dict[int, Contrast]:
+    def contrasts(
+        self, statistics: Statistics, control: int, *, adjust: bool = True
+    ) -> dict[int, Contrast]:
         """Compare every arm but the control with the control."""
         arms = (arm for arm in range(statistics.arms) if arm != control)
-        return {arm: self.contrast(statistics, control, arm) for arm in arms}
+        return {arm: self.contrast(statistics, control, arm, adjust=adjust) for arm in arms}

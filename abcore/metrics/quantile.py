@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from abcore.config.metric import Metric, Quantity
+from abcore.config.metric import PRE_EXPERIMENT, Metric, Quantity
 from abcore.core.arrays import Floats, divide
 from abcore.core.messages import Sentence, refusal
 from abcore.core.shards import Shards
@@ -243,6 +243,8 @@ class Quantile(MetricKind):
     def settled(self, metric: Metric) -> Metric:
         if not metric.quantile:
             raise refusal(_NEEDS_A_SHARE)
+        if metric.covariates == (PRE_EXPERIMENT,):  # Nobody need have asked for that.
+            metric = replace(metric, covariates=())
         for option in ("cap", "covariate"):
             if metric.settings()[option]:
                 raise refusal(_NOT_FOR_A_QUANTILE, option=option)

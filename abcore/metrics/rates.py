@@ -1,6 +1,6 @@
 """The kinds in which a user's value is 0 or 1: conversion, retention and funnels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -68,6 +68,9 @@ class Conversion(AdditiveKind):
     def user_values(self, periods: Periods) -> StepFunctions:
         conversions = super().user_values(periods)
         return conversions.with_values({VALUE: np.minimum(conversions.values[VALUE], 1)})
+
+    def past_values(self, totals: Mapping[str, Floats], rows: Floats) -> Mapping[str, Floats]:
+        return {VALUE: (totals[VALUE] != 0).astype(float)}
 
 
 _NEEDS_A_STRETCH = Sentence(

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from abcore.config.choices import METRIC_KINDS
 from abcore.config.metric import Metric, Quantity
 from abcore.config.plan import AnyPlan
-from abcore.metrics.attributes import covariate_quantities, grouping_by
+from abcore.metrics.attributes import History, covariate_quantities, grouping_by
 from abcore.metrics.kind import TRIGGER, MetricKind
 from abcore.metrics.scope import trigger_of
 from abcore.stats.moments import VALUE
@@ -23,11 +23,19 @@ def kind_of(metric: Metric, *, is_binary: bool = False) -> MetricKind:
     return usual[-1].variant(metric)
 
 
+def history_of(metric: Metric) -> History:
+    return kind_of(metric).history(metric)
+
+
 def inputs_of(metric: Metric) -> dict[str, Quantity]:
     """All that a metric wants from the rows. VALUE comes first."""
     inputs = kind_of(metric).inputs(metric)
     covariates = covariate_quantities(metric, inputs[VALUE])
     inputs |= {f"covariate {name}": quantity for name, quantity in covariates.items()}
+    if metric.has_history:
+        history = history_of(metric)
+        inputs |= {f"history {name}": each for name, each in history.totals.items()}
+        inputs["history rows"] = history.rows
     trigger = trigger_of(metric)
     return inputs | {TRIGGER: trigger} if trigger else inputs
 

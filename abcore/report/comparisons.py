@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from abcore.analysis.direction import is_undirected
 from abcore.analysis.evaluation import Analysis
+from abcore.analysis.expectations import expected_effect
 from abcore.analysis.metric_results import MetricResult
 from abcore.config.metric import Metric
-from abcore.report.naming import Effect, effect_of, levels_of, margin_of, title_of
+from abcore.core.formatting import ABSENT, rough_chance
+from abcore.report.naming import Effect, difference_of, effect_of, levels_of, margin_of, title_of
 from abcore.stats.bands import Band
 from abcore.stats.stopping import Cause, standing
 
@@ -37,14 +39,22 @@ class Position(Enum):
 class Status(NamedTuple):
     position: Position
     is_in_doubt: bool = False
+    is_worse: bool = False
+    """Whether the band is wholly on the bad side of zero, which even a safe one can be."""
 
     @property
     def words(self) -> str:
-        return str(self.position.value[0]) + (", in doubt" if self.is_in_doubt else "")
+        words = str(self.position.value[0])
+        if self.position is Position.SAFE and self.is_worse:
+            words = "Worse, within margin"
+        return words + (", in doubt" if self.is_in_doubt else "")
 
     @property
     def tone(self) -> str:
-        return "alert" if self.is_in_doubt else str(self.position.value[1])
+        if self.is_in_doubt:
+            return "alert"
+        is_tolerated = self.position is Position.SAFE and self.is_worse
+        return "neutral" if is_tolerated else str(self.position.value[1])
 
 
 class Ends(NamedTuple):
@@ -82,7 +92,7 @@ def position_of(band: Band, metric: Metric, look: int) -> Position:
     if band.closed[look - 1]:
         return Position.NO_BAND
     found, at = standing([band], metric), (0, look - 1)
-    if metric.is_guardrail:
+    if metric.guards_against_harm:
         if found.safe[at]:
             return Position.SAFE
         return Position.BROKEN if found.broken[at] else Position.NOT_SHOWN_SAFE
@@ -93,7 +103,7 @@ def position_of(band: Band, metric: Metric, look: int) -> Position:
     return Position.WITHIN_MARGIN if found.inside[at] else Position.UNCLEAR
 
 
-def _status(analysis: Analysis, metric: Metric, position: Position) -> Status:
+def _status(analysis: Analysis, metric: Metric, position: Position, *, is_worse: bool) -> Status:
     """Tell a band's position no more firmly than the data and the plan allow."""
     if analysis.decision.cause in (Cause.SAMPLE_RATIO, Cause.SPLIT_CHANGED):
         return Status(Position.NOT_TRUSTED)
@@ -101,7 +111,7 @@ def _status(analysis: Analysis, metric: Metric, position: Position) -> Status:
         return Status(position)
     if metric.role == "info" and is_undirected(metric, analysis.plan):
         return Status(Position.HIGHER if position is Position.BETTER else Position.LOWER)
-    return Status(position, is_in_doubt=bool(analysis.doubts))
+    return Status(position, is_in_doubt=bool(analysis.doubts), is_worse=is_worse)
 
 
 def comparison(
@@ -119,10 +129,11 @@ def comparison(
     control_mean, arm_mean = band.contrast.observed_mean[:, look - 1]
     control_level, arm_level = levels_of(control_mean, arm_mean, kind)
     role = metric.role
-    if metric.is_guardrail and metric.margin:
+    if metric.guards_against_harm and metric.margin:
         role += f", margin {margin_of(metric.margin, kind)}"
     if metric.lower_is_better:
         role += ", lower is better"
+    is_worse = bool(standing([band], metric).worse[0, look - 1])
     return Comparison(
         metric=title_of(analysis, evaluated),
         role=role,
@@ -134,7 +145,9 @@ def comparison(
         arm_level=arm_level,
         difference=effect_of(band, look, kind, as_lift=False),
         lift=effect_of(band, look, kind, as_lift=True),
-        status=_status(analysis, evaluated.metric, position_of(band, metric, look)),
+        status=_status(
+            analysis, evaluated.metric, position_of(band, metric, look), is_worse=is_worse
+        ),
         lift_ends=_ends(band, look, as_lift=True),
         difference_ends=_ends(band, look, as_lift=False),
     )
@@ -157,8 +170,8 @@ def adjustment(analysis: Analysis) -> str:
     causes = []
     if analysis.assignment.is_stratified:
         causes.append("when users entered")
-    if any(each.statistics.has_covariate for each in analysis.metrics):
-        causes.append("what was known of users at entry")
+    if any(each.has_covariate for each in analysis.metrics):
+        causes.append("what was known of users beforehand")
     said = (
         f"Values are as observed. The lift and difference are adjusted for {' and '.join(causes)}"
     )
@@ -173,6 +186,47 @@ def comparisons(analysis: Analysis) -> list[Comparison]:
         for evaluated in analysis.metrics
         for arm, band in evaluated.bands.items()
     ]
+
+
+# How sure each comparison is, in the figures that other tools give.
+
+
+class Evidence(NamedTuple):
+    standard_error: str
+    p_value: str
+    chance_better: str
+
+
+def evidence(analysis: Analysis) -> list[Evidence]:
+    """Write out the figures of each of `comparisons`, in the same order."""
+    found = []
+    for evaluated, p_values in zip(analysis.metrics, analysis.p_values, strict=True):
+        is_directed = not (
+            evaluated.metric.role == "info" and is_undirected(evaluated.metric, analysis.plan)
+        )
+        for arm, band in evaluated.bands.items():
+            error = band.standard_error[analysis.shown_look(evaluated) - 1]
+            expected = is_directed and expected_effect(analysis, evaluated, arm)
+            chance = rough_chance(expected.chance_better) if expected else ABSENT
+            found.append(
+                Evidence(
+                    standard_error=difference_of(error, evaluated.kind).removeprefix("+"),
+                    p_value=_p_value(p_values[arm], analysis.plan.inference.alpha),
+                    chance_better=chance.removeprefix("about "),
+                )
+            )
+    return found
+
+
+def _p_value(value: float, alpha: float) -> str:
+    """Write two digits, or as many as it takes to show on which side of alpha it lies."""
+    if not math.isfinite(value):
+        return ABSENT
+    if value < min(0.0001, alpha):
+        return f"under {min(0.0001, alpha):g}"
+    texts = (f"{value:.{digits}g}" for digits in (2, 3, 4))
+    side = "under" if value < alpha else "over"
+    return next((each for each in texts if float(each) != alpha), f"just {side} {alpha:g}")
 
 
 # Bands as bars across a common zero line.

@@ -6,15 +6,16 @@ Fields are only ever added.
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from abcore.analysis.breakdowns import FunnelStep, by_age, heterogeneity, segments, steps_of
-from abcore.analysis.diagnostics.values import variance_saved
+from abcore.analysis.diagnostics.covariates import variance_saved
 from abcore.analysis.evaluation import Analysis
+from abcore.analysis.expectations import Expected, expected_effect
 from abcore.analysis.metric_results import MetricResult
-from abcore.analysis.worth import Expected, expected_effect, worth_of
+from abcore.analysis.worth import worth_of
 from abcore.config.metric import Metric
 from abcore.config.notation import Limits
 from abcore.core.formatting import finite
@@ -43,7 +44,7 @@ def band_row(band: Band, look: int) -> dict[str, Any]:
 
 
 def design_row(band: Band, look: int) -> dict[str, Any]:
-    """What differs from `band_row` under clusters, a covariate or entry periods."""
+    """What differs from `band_row` under clusters, a covariate or entry periods, and the error."""
     at, contrast = look - 1, band.contrast
     return {
         "users_control": int(contrast.people[0, at]),
@@ -52,6 +53,7 @@ def design_row(band: Band, look: int) -> dict[str, Any]:
         "observed_control": finite(contrast.observed_mean[0, at]),
         "observed_arm": finite(contrast.observed_mean[1, at]),
         "adjusted": bool(contrast.is_adjusted[at]),
+        "standard_error": finite(band.standard_error[at]),
     }
 
 
@@ -129,10 +131,11 @@ SCHEMA = 1
 
 def payload(analysis: Analysis) -> dict[str, Any]:
     aggregates = analysis.aggregates
-    primary, *further = zip(analysis.metrics, aggregates.caps, strict=True)
+    primary, *further = zip(analysis.metrics, aggregates.caps, analysis.p_values, strict=True)
     return {
         "schema": SCHEMA,
         "method": analysis.method.name,
+        "goal": analysis.goal,
         "alpha": analysis.plan.inference.alpha,
         "error": analysis.error,
         "horizon": analysis.settings.horizon,
@@ -146,14 +149,11 @@ def payload(analysis: Analysis) -> dict[str, Any]:
             {
                 "name": evaluated.metric.name,
                 "role": evaluated.metric.role,
-                **_metric(analysis, evaluated, cap),
+                **_metric(analysis, evaluated, cap, p_values),
             }
-            for evaluated, cap in further
+            for evaluated, cap, p_values in further
         ],
-        "pairs": [
-            _comparison(analysis, analysis.plan.primary, each.band, each.base, each.arm)
-            for each in analysis.pairs
-        ],
+        "pairs": _pairs(analysis),
         "by_age": _ages(analysis),
         "notes": [
             {"code": note.code, "message": note.message, "level": note.level}
@@ -166,7 +166,9 @@ def payload(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _metric(analysis: Analysis, evaluated: MetricResult, cap: Limits) -> dict[str, Any]:
+def _metric(
+    analysis: Analysis, evaluated: MetricResult, cap: Limits, p_values: dict[int, float]
+) -> dict[str, Any]:
     comparisons = [
         _comparison(
             analysis,
@@ -174,6 +176,7 @@ def _metric(analysis: Analysis, evaluated: MetricResult, cap: Limits) -> dict[st
             band,
             analysis.control,
             arm,
+            p_values[arm],
             expected_effect(analysis, evaluated, arm),
         )
         for arm, band in evaluated.bands.items()
@@ -182,7 +185,7 @@ def _metric(analysis: Analysis, evaluated: MetricResult, cap: Limits) -> dict[st
         "metric": evaluated.kind.name,
         "cap": cap.high,
         "cap_low": cap.low,
-        "variance_saved": variance_saved(evaluated, analysis.control),
+        "variance_saved": variance_saved(evaluated),
         "comparisons": comparisons,
         "funnel": _funnel(analysis, evaluated),
         "segments": _segments(analysis, evaluated),
@@ -196,6 +199,7 @@ def _comparison(
     band: Band,
     control: int,
     arm: int,
+    p_value: float,
     expected: Expected | None = None,
 ) -> dict[str, Any]:
     return {
@@ -204,28 +208,42 @@ def _comparison(
         "status": position_of(band, metric, analysis.current).name.lower(),
         "expected_difference": expected and finite(expected.difference),
         "expected_lift": expected and finite(expected.lift),
+        "chance_better": expected and expected.chance_better,
+        "p_value": finite(p_value),
         "looks": look_rows(analysis, band),
     }
 
 
-def _funnel(analysis: Analysis, evaluated: MetricResult) -> list[dict[str, Any]]:
-    def comparison(step: FunnelStep, arm: int) -> dict[str, Any]:
-        control, own = step.continued[arm][:, analysis.current - 1]
-        found = _comparison(
-            analysis, evaluated.metric.described, step.bands[arm], analysis.control, arm
+def _pairs(analysis: Analysis) -> list[dict[str, Any]]:
+    bands = {place: pair.band for place, pair in enumerate(analysis.pairs)}
+    p_values = analysis.p_values_of(bands, analysis.shown_look(analysis.primary))
+    return [
+        _comparison(
+            analysis, analysis.plan.primary, pair.band, pair.base, pair.arm, p_values[place]
         )
-        return found | {"continued_control": finite(control), "continued_arm": finite(own)}
+        for place, pair in enumerate(analysis.pairs)
+    ]
+
+
+def _funnel(analysis: Analysis, evaluated: MetricResult) -> list[dict[str, Any]]:
+    def comparisons(step: FunnelStep) -> Iterator[dict[str, Any]]:
+        for arm, p_value in analysis.p_values_of(step.bands, analysis.current).items():
+            control, own = step.continued[arm][:, analysis.current - 1]
+            metric, band = evaluated.metric.described, step.bands[arm]
+            found = _comparison(analysis, metric, band, analysis.control, arm, p_value)
+            yield found | {"continued_control": finite(control), "continued_arm": finite(own)}
 
     return [
-        {"step": step.name, "comparisons": [comparison(step, arm) for arm in step.bands]}
-        for step in steps_of(evaluated)
+        {"step": step.name, "comparisons": list(comparisons(step))} for step in steps_of(evaluated)
     ]
 
 
 def _worth(analysis: Analysis) -> dict[str, Any] | None:
     arm = analysis.leading_arm
-    worth = worth_of(analysis, arm)
-    return {"arm": analysis.arms[arm], **asdict(worth)} if worth else None
+    if not (worth := worth_of(analysis, arm)):
+        return None
+    stretches = {"per": worth.per, "over_test": asdict(worth.over_test)}
+    return {"arm": analysis.arms[arm], **asdict(worth.quoted), **stretches}
 
 
 def _segments(analysis: Analysis, evaluated: MetricResult) -> list[dict[str, Any]]:

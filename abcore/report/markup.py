@@ -10,7 +10,7 @@ from markupsafe import Markup
 from abcore.analysis.evaluation import Analysis
 from abcore.core.messages import Message, Note
 from abcore.report import palette
-from abcore.report.comparisons import adjustment, bars_of, comparisons
+from abcore.report.comparisons import adjustment, bars_of, comparisons, evidence
 from abcore.report.naming import Row, has_lift, standing_title
 from abcore.report.options import as_title
 from abcore.report.palette import settled_range
@@ -104,6 +104,7 @@ def scorecard(analysis: Analysis) -> Markup:
         title=standing_title(analysis),
         comparisons=found,
         bars=bars_of(found),
+        evidence=evidence(analysis),
         adjustment=adjustment(analysis),
         names_metrics=len(analysis.metrics) > 1 or bool(analysis.plan.primary.name),
     )

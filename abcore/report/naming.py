@@ -6,7 +6,7 @@ import numpy as np
 
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.metric_results import MetricResult
-from abcore.config.metric import Metric
+from abcore.config.metric import NO_WORSE, Metric
 from abcore.config.notation import Duration, Length
 from abcore.config.values import Amount, Match
 from abcore.core.formatting import counted, number, percent
@@ -142,6 +142,11 @@ def standing_title(analysis: Analysis) -> str:
 def planned_end(analysis: Analysis) -> str:
     end = analysis.timeline.spoken(analysis.settings.horizon)
     return f"{end} (the {'planned' if analysis.plan.inference.horizon else 'default'} end)"
+
+
+def success(analysis: Analysis) -> str:
+    """Name what the plan hopes for, as in "the chance of a winner"."""
+    return "passing the margin" if analysis.goal == NO_WORSE else "a winner"
 
 
 def levels_of(control: float, arm: float, kind: MetricKind) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import tomli_w
 
 from abcore.analysis.evaluation import Analysis
 from abcore.config.choices import DEFAULT_METHOD
-from abcore.config.metric import PRE_EXPOSURE, Metric
+from abcore.config.metric import PRE_EXPERIMENT, PRE_EXPOSURE, Metric
 from abcore.config.options import Stage
 from abcore.config.parts import DataPlan
 from abcore.config.plan import OPTIONS, AnyPlan, Plan, ResolvedPlan
@@ -50,6 +50,11 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "growing": "Users arrive and stay",
         "static": "A fixed cohort",
     },
+    "goal": {
+        "better": "Find a better arm",
+        "no-worse": "Show that it is no worse",
+        "measure": "Only measure the effect",
+    },
     "quantile_of": {"users": "Users' totals", "rows": "Single rows"},
     "outcome": {"gaussian": "Normal", "bernoulli": "Yes or no", "revenue": "Like revenue"},
     "policy": {
@@ -73,7 +78,11 @@ _LABELS: dict[str, Mapping[str, str]] = {
     "drop_duplicates": {"yes": "Yes: count each row once", "no": "No: each is a real event"},
     "sheet": {ANY: "* All of them"},
     "currency": {ANY: "* All are in one"},
-    "covariate": {PRE_EXPOSURE: "The metric before exposure"},
+    "covariate": {
+        PRE_EXPERIMENT: "Its history before the experiment",
+        PRE_EXPOSURE: "The metric before exposure",
+        NO_COLUMN: "None: not even history",
+    },
     "user": {NO_COLUMN: "None: a row each"},
     "arm": {NO_COLUMN: "None: only check a plan"},
     "time": {NO_COLUMN: "None: one look"},

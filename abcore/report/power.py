@@ -1,27 +1,125 @@
-"""A power analysis, and the paper's two tests on a fixed cohort, in words and rows."""
+"""What the planner found, in words, rows and JSON."""
 
+import shlex
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
-from abcore.analysis.evaluation import Analysis
-from abcore.analysis.paper import CohortTests
+from abcore.analysis.past_logs import Way
+from abcore.analysis.planning import Advice, PowerAnalysis
+from abcore.config.metric import MEASURE, NO_WORSE
 from abcore.config.requests import MAX_DAYS
-from abcore.core.formatting import ABSENT, counted, level, number, percent
+from abcore.config.values import written
+from abcore.core.formatting import ABSENT, counted, level, listing, number, percent, quoted
+from abcore.core.messages import as_flag
 from abcore.report import text
+from abcore.report.cohort import Words, promises
 from abcore.report.data import SCHEMA
-from abcore.report.naming import Row, closed_reason, method_name
-from abcore.stats.power import CohortSizes, MethodPower, PowerAnalysis
+from abcore.report.naming import Row, measured_thing, method_name
+from abcore.stats.planner import MethodPower
 
-# What the planner found, and a fixed cohort's sizes, in words and rows.
+_WEEK = 7
+_CHANGES = "This changes what is measured"
+_WAYS = {
+    Way.HISTORY: ("each user's own history", "The data must reach back before the experiment."),
+    Way.ATTRIBUTE: ("{quoted} as a covariate", "It must be known before a user enters."),
+    Way.CAP: ("a {subject} cap", f"{_CHANGES}: the largest values count for less."),
+    Way.RATE: ("the rate in place of the amount", f"{_CHANGES}: only whether a user has any."),
+}
+
+
+def speaks_in_lifts(planned: PowerAnalysis) -> bool:
+    """Where the level depends on the test's length, only a lift means the same at every length."""
+    replay = planned.replay
+    return bool(replay and replay.changes_with_time and planned.request.effect.is_percent)
 
 
 def _effect(planned: PowerAnalysis, effect: float | None) -> str:
     baseline = planned.request.baseline
+    if effect and baseline and speaks_in_lifts(planned):
+        return percent(effect / abs(baseline))
     if effect and baseline:
         return f"{number(effect)} ({percent(effect / abs(baseline))})"
     return number(effect)
+
+
+def _aim(planned: PowerAnalysis) -> str:
+    request = planned.request
+    effect = _effect(planned, request.absolute_effect)
+    if request.goal == MEASURE:
+        return f"a band of ±{effect}"
+    if request.goal == NO_WORSE:
+        return f"{level(request.power)} power to clear an equal arm of a harm of {effect}"
+    return f"{level(request.power)} power for an effect of {effect}"
+
+
+def _reached(planned: PowerAnalysis) -> str:
+    """Say what a test of the length at which the methods are compared would give."""
+    request, own = planned.request, planned.methods[0]
+    days = counted(request.compared_days, "day")
+    if request.goal == MEASURE:
+        width = own.detectable_effect
+        return f"In {days}, the band is ±{_effect(planned, width)}." if width else ""
+    said = f"In {days}, the power is {percent(own.power_by_day[-1])}"
+    if own.users and own.power_by_day[-1] < request.power:
+        said += f"; {level(request.power)} would take {counted(own.users, 'user')}"
+    return f"{said}."
+
+
+def power_analysis_words(planned: PowerAnalysis) -> Words:
+    """The headline speaks of the length that a launch would fix."""
+    request, needed, aim = planned.request, planned.methods[0].days, _aim(planned)
+    reached = _reached(planned)
+    if planned.is_hopeless:
+        reason = f"There are too few users for {aim}, however long they are watched. {reached}"
+        return "No number of days will do", reason, "alert"
+    if not needed:
+        reason = f"These users do not give {aim} within a year. {reached}"
+        return "A year is not enough", reason, "alert"
+    days, reason = request.horizon or needed, f"That gives {aim}, with a look every day."
+    if request.horizon:
+        reason = f"{reached} It takes {counted(needed, 'day')} to get {aim}."
+    if planned.power < request.power:
+        return f"The {counted(days, 'day')} planned will not do", reason, "alert"
+    if days < _WEEK:
+        reason += " Weekdays differ and novelty fades, so a full week is safer."
+    return f"Plan for {counted(days, 'day')}", reason, "open"
+
+
+def length_and_power(planned: PowerAnalysis) -> str:
+    """Say what a launch fixes, as in "27 days, with 80.4% power"."""
+    days = counted(planned.length or 0, "day")
+    if planned.request.goal == MEASURE:
+        return days
+    return f"{days}, with {percent(planned.power)} power"
+
+
+def basis_sentences(planned: PowerAnalysis) -> str:
+    """Say what the figures rest on, and what they leave out."""
+    said, replay, log = [], planned.replay, planned.log
+    if log and replay and replay.days:
+        what = "the metric" if log.plan.data.summary else quoted(measured_thing(log.plan.primary))
+        said.append(f"This replays {what} over the log's {counted(replay.days, 'day')}.")
+        if (days := planned.length or MAX_DAYS) > replay.days:
+            seen, later = (planned.request.users * replay.users_in(n) for n in (replay.days, days))
+            said.append(
+                "Later days are a forecast, in which the curve of new users goes on as it bends: "
+                f"from {counted(seen, 'user')} to about {float(f'{later:.3g}'):,.0f} by day {days}."
+            )
+    elif log:
+        said.append("This takes users to come steadily, with the same spread on every day.")
+    if planned.is_read_as_a_lift:
+        said.append("The effect is that over the log's length. Other lengths get the same lift.")
+    if names := planned.guardrails:
+        said.append(
+            f"The power counts {counted(len(names), 'guardrail')}, which must be shown safe too: "
+            f"{listing(names)}."
+        )
+    if names := planned.uncounted:
+        said.append(
+            f"It cannot count {listing(names)}, so the true power is lower. Counting a guardrail "
+            "takes a log in which it varies, and a metric that is no percentile."
+        )
+    return " ".join(said)
 
 
 def _days(planned: PowerAnalysis, plan: MethodPower) -> str:
@@ -30,79 +128,63 @@ def _days(planned: PowerAnalysis, plan: MethodPower) -> str:
     return "never" if planned.is_hopeless else f"over {MAX_DAYS}"
 
 
-def power_analysis_words(planned: PowerAnalysis) -> tuple[str, str, str]:
-    """Headline, reason and tone."""
-    request, best = planned.request, planned.methods[0]
-    goal = f"{level(request.power)} power for an effect of {_effect(planned, planned.effect)}"
-    days = counted(request.horizon, "day")
-    now = f"In the {days} planned, the power is {percent(best.power_by_day[-1])}"
-    if best.users:
-        now += f"; {level(request.power)} would take {counted(best.users, 'user')}"
-    if planned.is_hopeless:
-        reason = f"This cohort is too small for {goal}, however long it is watched. {now}."
-        return "No number of days will do", reason, "alert"
-    if not best.days:
-        reason = f"These users do not give {goal} within a year. {now}."
-        return "A year is not enough", reason, "alert"
-    reason = f"That gives the default method {goal}, with a look every day. {now}."
-    return f"Plan for {counted(best.days, 'day')}", reason, "open"
+def effect_title(planned: PowerAnalysis) -> str:
+    titles = {MEASURE: "Band's half-width", NO_WORSE: "Smallest margin"}
+    return titles.get(planned.request.goal, "Smallest effect")
 
 
 def power_analysis_rows(planned: PowerAnalysis) -> list[Row]:
-    days = planned.request.horizon
-    return [
-        {
+    days, rows = planned.request.compared_days, []
+    for plan in planned.methods:
+        row = {
             "Method": method_name(plan.method),
             "Days needed": _days(planned, plan),
             f"Users needed in {days} days": f"{plan.users:,}" if plan.users else ABSENT,
-            "Smallest effect": _effect(planned, plan.detectable_effect),
-            f"Power by day {days}": percent(plan.power_by_day[-1]),
+            effect_title(planned): _effect(planned, plan.detectable_effect),
         }
-        for plan in planned.methods
-    ]
+        if planned.request.goal != MEASURE:
+            row[f"Power by day {days}"] = percent(plan.power_by_day[-1])
+        rows.append(row)
+    return rows
 
 
-def cohort_sentences(sizes: CohortSizes | None, horizon: int, noun: str) -> str:
-    """What Proposition 19 and Theorem 20 need, to be sure of finding the gap."""
-    if not sizes:
-        return ""
-    said = (
-        f"Proposition 19 is sure to find it at {noun} {horizon} with "
-        f"{counted(sizes.proposition19_users, 'user')}. Theorem 20 needs at least "
-        f"{counted(sizes.theorem20_minimum_users, 'user')} to be sure of finding it"
-    )
-    if sizes.theorem20_period is None:
-        return f"{said}. This cohort is smaller, so no number of {noun}s will make it sure."
-    return f"{said}; this cohort is sure to decide by {noun} {sizes.theorem20_period:,}."
+def _way_words(advice: Advice) -> tuple[str, str]:
+    (way, caveat), subject = _WAYS[advice.shortcut.way], advice.shortcut.subject
+    return way.format(subject=subject, quoted=quoted(subject)), caveat
 
 
-def cohort_rows(sizes: CohortSizes, horizon: int, noun: str) -> list[Row]:
-    tests = [
-        ("Proposition 19", sizes.proposition19_users, horizon, sizes.proposition19_regret),
-        (
-            "Theorem 20",
-            sizes.theorem20_minimum_users,
-            sizes.theorem20_period,
-            sizes.theorem20_regret,
-        ),
-    ]
-    return [
-        {
-            "Test": name,
-            "Users needed to be sure": f"{users:,}",
-            f"Sure to have decided by {noun}": f"{period:,}" if period else "not assured",
-            "Regret by then": number(regret),
-        }
-        for name, users, period, regret in tests
-    ]
+def advice_words(planned: PowerAnalysis, advice: Advice) -> tuple[str, str]:
+    """Give a line such as "17 days with a 99% cap, not 28", and what to know before taking it."""
+    (way, caveat), needed = _way_words(advice), planned.methods[0].days or f"over {MAX_DAYS}"
+    return f"{counted(advice.days, 'day')} with {way}, not {needed}", caveat
+
+
+def taken_words(advice: Advice) -> str:
+    return "The plan now has {}. {}".format(*_way_words(advice))
+
+
+def _advice_text(planned: PowerAnalysis) -> str:
+    lines = []
+    for advice in planned.advice:
+        changes = advice.shortcut.changes.items()
+        flags = [as_flag(name, shlex.quote(written(each))) for name, each in changes if each]
+        saving, caveat = advice_words(planned, advice)
+        lines += [f"- {saving}: {' '.join(flags)}", f"  {caveat}"]
+    return "\n".join(["To need fewer days:", *lines]) if lines else ""
+
+
+def cohort_sentences(planned: PowerAnalysis) -> str:
+    return promises(planned.cohort, planned.request.compared_days, "day") if planned.cohort else ""
 
 
 def power_analysis_text(planned: PowerAnalysis) -> str:
     headline, reason, _ = power_analysis_words(planned)
     return text.blocks(
         f"{headline}\n{text.paragraph(reason)}",
+        text.paragraph(basis_sentences(planned)),
         text.table(power_analysis_rows(planned)),
-        text.paragraph(cohort_sentences(planned.cohort, planned.request.horizon, "day")),
+        text.paragraph(cohort_sentences(planned)),
+        _advice_text(planned),
     )
 
 
@@ -116,115 +198,30 @@ def method_figures(plan: MethodPower) -> dict[str, Any]:
     }
 
 
+def _advice_figures(advice: Advice) -> dict[str, Any]:
+    shortcut = advice.shortcut
+    return {
+        "way": shortcut.way.name.lower(),
+        "settings": {name: each for name, each in shortcut.changes.items() if each},
+        "days": advice.days,
+        "changes_metric": shortcut.changes_the_metric,
+    }
+
+
 def power_analysis_payload(planned: PowerAnalysis) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
-        "effect": planned.effect,
-        "horizon": planned.request.horizon,
+        "goal": planned.request.goal,
+        "effect": planned.request.absolute_effect,
+        "horizon": planned.request.compared_days,
+        "length": planned.length,
         "too_small": planned.is_hopeless,
+        "days_replayed": planned.replay.days if planned.replay else 0,
+        "guardrails": {"counted": list(planned.guardrails), "uncounted": list(planned.uncounted)},
         "methods": [
             method_figures(plan) | {"power_by_day": plan.power_by_day.tolist()}
             for plan in planned.methods
         ],
+        "advice": [_advice_figures(each) for each in planned.advice],
         "cohort": planned.cohort and asdict(planned.cohort),
     }
-
-
-# The paper's two tests on a fixed cohort, in words and rows. All figures are of one arm's
-# difference from the control, per user and period.
-
-Words = tuple[str, str, str]
-"""Headline, reason and tone."""
-
-
-def fixed_words(tests: CohortTests) -> Words:
-    analysis, horizon = tests.fixed, tests.fixed.settings.horizon
-    noun = analysis.timeline.noun
-    if analysis.ended < horizon:
-        left = counted(horizon - analysis.ended, f"more {noun}")
-        return f"Wait for {noun} {horizon}", f"This test looks once, in {left}.", "open"
-    return _at(analysis, tests.arm, horizon, "Stop: inconclusive", "neutral")
-
-
-def adaptive_words(tests: CohortTests) -> Words:
-    analysis = tests.adaptive
-    look = tests.first_decided or analysis.current
-    is_over = analysis.ended >= analysis.settings.horizon
-    return _at(analysis, tests.arm, look, "No winner so far", "neutral" if is_over else "open")
-
-
-def _at(analysis: Analysis, arm: int, look: int, otherwise: str, tone: str) -> Words:
-    band, noun = analysis.primary.bands[arm], analysis.timeline.noun
-    name, control = analysis.arms[arm], analysis.arms[analysis.control]
-    if reason := closed_reason(band, look):
-        return otherwise, f"There is no band at {noun} {look}: {reason}.", tone
-    estimate, radius = _figures(analysis, arm, look)
-    said = (
-        f"At {noun} {look}, {name} differs from {control} by {number(estimate, signed=True)} per "
-        f"user and {noun}. The radius is {number(radius)}."
-    )
-    at, standing = (analysis.primary.place(arm), look - 1), analysis.primary.standing
-    if not (standing.better[at] or standing.worse[at]):
-        return otherwise, said, tone
-    headline, tone = f"{name} is worse than {control}", "bad"
-    if standing.better[at]:
-        headline, tone = f"{name} is better than {control}", "good"
-    for doubt in analysis.doubts.values():
-        return f"{headline}, if {doubt.condition}", said, "alert"
-    return headline, said, tone
-
-
-def _figures(analysis: Analysis, arm: int, look: int) -> tuple[float, float]:
-    band = analysis.primary.bands[arm]
-    scale = np.broadcast_to(band.contrast.period_scale, band.estimate.shape)[look - 1]
-    estimate, high = band.estimate[look - 1], band.high[look - 1]
-    return float(estimate / scale), float((high - estimate) / scale)
-
-
-def radius_rows(tests: CohortTests) -> list[Row]:
-    """Both radii at one and the same look."""
-    analysis, noun = tests.adaptive, tests.adaptive.timeline.noun
-    look = min(analysis.settings.horizon, analysis.current)
-    is_horizon = look == analysis.settings.horizon
-    fixed = _figures(tests.fixed, tests.arm, look)[1] if is_horizon else tests.foreseen_radius
-    foreseen = "" if is_horizon else ", foreseen"
-    return [
-        {
-            "Test": "Proposition 19",
-            "Radius": number(fixed),
-            "At": f"{noun} {analysis.settings.horizon}{foreseen}",
-        },
-        {
-            "Test": "Theorem 20",
-            "Radius": number(_figures(analysis, tests.arm, look)[1]),
-            "At": f"{noun} {look}",
-        },
-    ]
-
-
-def sizes_sentences(tests: CohortTests) -> str:
-    analysis = tests.adaptive
-    noun, basis = analysis.timeline.noun, "the current estimate"
-    if analysis.plan.primary.margin:
-        basis = "the margin"
-    said = (
-        f"{counted(tests.users, 'user')}, and a gap of {number(tests.gap)} per user and {noun}, "
-        f"which is {basis}. {cohort_sentences(tests.sizes, analysis.settings.horizon, noun)}"
-    )
-    if tests.sizes:
-        said += " Those are promises for the worst luck that the bounds allow"
-        if tests.first_decided:
-            return f"{said}. This cohort in fact decided at {noun} {tests.first_decided}."
-        return f"{said}, so a test often decides much sooner."
-    return said if tests.sigmas else f"{said}What the tests need depends on the two spreads."
-
-
-def sigmas_sentence(tests: CohortTests) -> str:
-    if not tests.sigmas:
-        return (
-            "With one look, the spread between users cannot be told from that within them. Each "
-            "radius takes the split that makes it widest."
-        )
-    between, within = map(number, tests.sigmas)
-    origin = "given" if tests.adaptive.settings.sigmas else "estimated"
-    return f"σr = {between} between users and σε = {within} within them ({origin})."

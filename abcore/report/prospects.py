@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 
 from abcore.analysis.evaluation import Analysis
-from abcore.analysis.worth import Worth, expected_effect, worth_of
+from abcore.analysis.expectations import expected_effect
+from abcore.analysis.worth import Worth, worth_of
+from abcore.config.metric import MEASURE, NO_WORSE
 from abcore.core.formatting import counted, level, listing, percent, rough_chance, rounded, split_of
 from abcore.report.comparisons import Position, comparisons
 from abcore.report.naming import (
@@ -13,6 +15,7 @@ from abcore.report.naming import (
     margin_of,
     measured_thing,
     planned_end,
+    success,
     title_of,
     unit_noun,
 )
@@ -21,7 +24,7 @@ from abcore.stats.stopping import Outcome
 
 # The figures that a manager asks for: what to expect, what it is worth, how far along it is.
 
-_STRETCHES = {"month": "a month", "experiment": "over these users"}
+_STRETCHES = {"month": "a month", "experiment": "over the test"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,30 +77,39 @@ def _expected(analysis: Analysis) -> Figure | None:
     value = difference_of(expected.difference, primary.kind)
     if has_lift(primary.bands[arm], analysis.shown_look(primary)):
         value = percent(expected.lift, signed=True)
+    name, why = (
+        analysis.arms[arm],
+        "Nearer to zero than measured, since part of any result is luck.",
+    )
+    if arm in analysis.fading:
+        why = "The effect fades, so this is the lift after users' first week, less its luck."
     return Figure(
-        label=f"To expect if {analysis.arms[arm]} ships",
+        label=f"To expect of {name}" if analysis.goal == MEASURE else f"To expect if {name} ships",
         value=value,
-        detail="Nearer to zero than measured, since part of any result is luck."
-        + _unless(analysis),
+        detail=why + _unless(analysis),
     )
 
 
 def _unless(analysis: Analysis) -> str:
-    at = (analysis.primary.place(analysis.leading_arm), analysis.current - 1)
-    broken = [str(each.metric.name) for each in analysis.guardrails if each.standing.broken[at]]
-    return f" But it breaks the guardrail {', '.join(broken)}." if broken else ""
+    broken = analysis.broken_guardrails(analysis.current, analysis.leading_arm)
+    names = ", ".join(str(each.metric.name) for each in broken)
+    return f" But it breaks the guardrail {names}." if broken else ""
 
 
 def _worth(analysis: Analysis) -> Figure | None:
     if not (worth := worth_of(analysis, analysis.leading_arm)):
         return None
     whose = f", of {analysis.arms[analysis.leading_arm]}" if len(analysis.arms) > 2 else ""
-    worst, best = rounded(worth.worst), rounded(worth.best)
+    detail = f"From {rounded(worth.quoted.worst)} at worst to {rounded(worth.quoted.best)} at best"
+    if worth.per == "experiment":
+        detail += ", had all of the test's users had it so far."
+    else:
+        detail += f", at its traffic so far. Over the test: {rounded(worth.over_test.expected)}."
     return Figure(
         label=f"Worth {stretch_of(worth)}{whose}",
-        value=rounded(worth.expected),
+        value=rounded(worth.quoted.expected),
         unit=worth_unit(analysis),
-        detail=f"From {worst} at worst to {best} at best, at its average traffic so far.",
+        detail=detail,
     )
 
 
@@ -118,7 +130,7 @@ def _chance(analysis: Analysis) -> Figure | None:
     if analysis.chance is None or analysis.chance == 1:
         return None
     return Figure(
-        label="Chance of a winner",
+        label=f"Chance of {success(analysis)}",
         value=rough_chance(analysis.chance).removeprefix("about "),
         detail=f"By {planned_end(analysis)}, if data keep coming at this pace.",
     )
@@ -179,6 +191,7 @@ def _other_metrics(analysis: Analysis) -> list[str]:
 def planned(analysis: Analysis) -> list[str]:
     primary = analysis.primary
     aim = "lower" if primary.metric.lower_is_better else "raise"
+    aim = {NO_WORSE: "do no harm to", MEASURE: "measure the effect on"}.get(analysis.goal, aim)
     said = [f"To {aim} {title_of(analysis, primary)}, against {analysis.arms[analysis.control]}."]
     if primary.metric.margin:
         said[0] += f" A change under {margin_of(primary.metric.margin, primary.kind)} is no matter."
@@ -198,7 +211,8 @@ def _length(analysis: Analysis) -> str:
         f"To run for {length}." if inference.horizon else f"No length was stated: {length} apply."
     )
     if inference.futility:
-        said += f" To give up once the chance of a winner is under {level(inference.futility)}."
+        limit = level(inference.futility)
+        said += f" To give up once the chance of {success(analysis)} is under {limit}."
     return said
 
 

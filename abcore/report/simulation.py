@@ -28,6 +28,9 @@ _POLICIES = {
         "gives each user to the arm that could be best, and explores more with a larger number",
     ),
 }
+_COMPARABLE = 0.9
+"""A mean time or regret is a decision's only if this share of the runs reached a right one."""
+_NOT_COMPARED = "Times and regrets are not compared, since an undecided run only seems cheap."
 _BEYOND_CHANCE = 2
 """Two figures differ beyond chance if they are this many standard errors apart."""
 _ON_ASYMPTOTES = (
@@ -105,7 +108,14 @@ def simulation_payload(simulated: Simulated) -> dict[str, Any]:
 
 
 def described(spec: Spec) -> str:
-    return f"{counted(spec.runs, 'simulated run')}: {_world(spec)}."
+    return f"{counted(spec.runs, 'simulated run')}: {_world(spec)}.{_on_the_split(spec)}"
+
+
+def _on_the_split(spec: Spec) -> str:
+    has_policy = any(each.policy in _POLICIES for each in spec.strategy)
+    if has_policy and (spec.world.split or spec.world.split_from):
+        return " ETC and UCB choose each user's arm themselves, so they ignore the world's split."
+    return ""
 
 
 def _world(spec: Spec) -> str:
@@ -117,7 +127,7 @@ def _world(spec: Spec) -> str:
 
 def world_words(spec: Spec) -> str:
     means = " and ".join(f"{mean:g} in {arm}" for arm, mean in spec.world.means)
-    return f"The true means are {means}."
+    return f"The true means are {means}.{_on_the_split(spec)}"
 
 
 def cuts(asked: Spec, run: Spec) -> str:
@@ -157,14 +167,38 @@ def which_did_better(simulated: Simulated) -> str:
         if not over:
             return f"No strategy named false winners clearly more often than the {allowed} allowed."
         return f"Over the {allowed} of false winners allowed: {_names(over)}."
-    if len(tried) == 1:
-        figures = tried[0].figures
-        return (
-            f"{_names(tried)} named a winner in {percent(figures['winner_rate'].value)} of the "
-            f"runs, and took {number(figures['mean_time'].value)} periods on average."
+    decisive = [each for each in tried if each.right_rate >= _COMPARABLE]
+    said = [
+        _how_it_ended(each) for each in tried if each.right_rate < _COMPARABLE or len(decisive) == 1
+    ]
+    if len(decisive) > 1:
+        soonest = _best(decisive, "mean_time", "decided soonest")
+        among = f"Of those that were right in {level(_COMPARABLE)} of the runs or more, " * bool(
+            said
         )
-    soonest = _best(tried, "mean_time", "decided soonest")
-    return f"{soonest}. {_best(tried, 'mean_regret', 'lost least on the way')}."
+        said.insert(
+            0, f"{among}{soonest}. {_best(decisive, 'mean_regret', 'lost least on the way')}."
+        )
+    elif len(tried) > 1:
+        said.append(_NOT_COMPARED)
+    if any(each.ran_out_rate > 1 - _COMPARABLE for each in tried):
+        periods = simulated.spec.world.periods
+        users = ", or add users" * any(each.contestant.strategy.policy == "split" for each in tried)
+        said.append(f"For more runs to decide, raise the periods above {periods:,}{users}.")
+    return " ".join(said)
+
+
+def _how_it_ended(tried: Tried) -> str:
+    said = f"{tried.contestant.name} named a right arm in {percent(tried.right_rate)} of the runs"
+    if tried.right_rate >= _COMPARABLE:
+        return f"{said}, and took {number(tried.figures['mean_time'].value)} periods on average."
+    others = {
+        "a wrong one": tried.figures["wrong_rate"].value,
+        "gave up": tried.gave_up_rate,
+        "ran out of periods": tried.ran_out_rate,
+    }
+    ends = [f"{how} in {percent(share)}" for how, share in others.items() if share >= 0.005]
+    return ", ".join([said, *ends[:-1]]) + "".join(f" and {last}" for last in ends[-1:]) + "."
 
 
 def _exceeds(figure: Figure, value: float) -> bool:
@@ -210,7 +244,7 @@ def simulation_text(simulated: Simulated) -> str:
         rate = percent(simulated.z_tests.winner_rate)
         z_test = f"A fresh z-test at every look names a winner in {rate} of the fixed split's runs."
     return text.blocks(
-        described(simulated.spec),
+        text.paragraph(described(simulated.spec)),
         text.paragraph(which_did_better(simulated)),
         text.table(strategy_rows(simulated)),
         z_test,

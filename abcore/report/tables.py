@@ -4,7 +4,7 @@ from abcore.analysis.evaluation import Analysis
 from abcore.analysis.paper import Allocation
 from abcore.core.formatting import ABSENT, number, percent
 from abcore.ingest.rows.account import Account, LeftOut
-from abcore.report.comparisons import Comparison, comparisons
+from abcore.report.comparisons import Comparison, comparisons, evidence
 from abcore.report.naming import Row, effect_of, method_name
 from abcore.report.verdict import LABELS
 from abcore.stats.stopping import Outcome
@@ -32,6 +32,20 @@ def comparison_rows(analysis: Analysis) -> list[Row]:
     if len(analysis.metrics) == 1:
         return without_empty_columns([figures_of(each) for each in found])
     rows = [{"Metric": f"{each.metric} ({each.role})"} | figures_of(each) for each in found]
+    return without_empty_columns(rows)
+
+
+def evidence_rows(analysis: Analysis) -> list[Row]:
+    rows = [
+        {
+            "Metric": each.metric if len(analysis.metrics) > 1 else "",
+            "Arm": each.arm,
+            "Standard error": sure.standard_error,
+            "p-value (always valid)": sure.p_value,
+            "Chance to beat control": sure.chance_better,
+        }
+        for each, sure in zip(comparisons(analysis), evidence(analysis), strict=True)
+    ]
     return without_empty_columns(rows)
 
 

@@ -8,14 +8,14 @@ import tomli_w
 
 from abcore.analysis.breakdowns import heterogeneity
 from abcore.analysis.evaluation import Analysis
-from abcore.core.formatting import printable
+from abcore.core.formatting import ABSENT, printable
 from abcore.core.messages import Note, as_flag
 from abcore.report.breakdowns import Section, finding, sections
-from abcore.report.comparisons import adjustment, comparisons
+from abcore.report.comparisons import Evidence, adjustment, comparisons, evidence
 from abcore.report.naming import Row, standing_title
 from abcore.report.options import as_title, reading_sentence
 from abcore.report.prospects import gains
-from abcore.report.tables import account_rows, comparison_rows
+from abcore.report.tables import account_rows, comparison_rows, evidence_rows
 from abcore.report.verdict import guarantee_of, plain_guarantee, verdict_of
 
 _WIDTH = 100
@@ -79,6 +79,7 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
         note_lines(notes),
         f"{standing_title(analysis)}\n{table(comparison_rows(analysis))}",
         paragraph(adjustment(analysis)),
+        table(evidence_rows(analysis)),
         *map(_section, sections(analysis)),
         paragraph(reading_sentence(analysis)),
         table(account_rows(analysis.aggregates.account)),
@@ -90,17 +91,23 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
 def chat_summary(analysis: Analysis, name: str, notes: Sequence[Note]) -> str:
     verdict = verdict_of(analysis)
     lines = [f"{name}: {verdict.headline}", verdict.reason, standing_title(analysis)]
-    for each in comparisons(analysis):
+    for each, sure in zip(comparisons(analysis), evidence(analysis), strict=True):
         who = f"{each.arm}, {each.metric}" if len(analysis.metrics) > 1 else each.arm
         levels = f"{each.arm_level} vs {each.control_level}"
         effect = f"{'adjusted ' if each.is_adjusted else ''}{each.effect}"
-        lines.append(f"• {who}: {levels}, {effect}. {each.status.words}.")
+        lines.append(f"• {who}: {levels}, {effect}. {each.status.words}.{_how_sure(sure)}")
     differing = [each for each in heterogeneity(analysis, analysis.primary) if each.look]
     lines += [finding(analysis, each) for each in differing]
     lines += map(str, gains(analysis))
     lines += [f"Warning: {note.said.worded(as_title)}" for note in notes if note.is_warning]
     lines += [note.message for note in notes if note.code == "simulated"]
     return printable("\n".join([*lines, plain_guarantee(analysis)])).translate(_NO_MENTIONS)
+
+
+def _how_sure(sure: Evidence) -> str:
+    figures = {"p-value": sure.p_value, "chance to beat control": sure.chance_better}
+    said = ", ".join(f"{name} {value}" for name, value in figures.items() if value != ABSENT)
+    return f" ({said})" if said else ""
 
 
 def webhook_body(name: str, text: str) -> dict[str, object]:

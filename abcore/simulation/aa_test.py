@@ -12,6 +12,7 @@ import scipy
 
 from abcore.analysis.aggregating import with_kinds
 from abcore.analysis.direction import directed
+from abcore.config.metric import BETTER
 from abcore.config.plan import ResolvedPlan
 from abcore.config.requests import AATestRequest
 from abcore.core.arrays import Floats, Ints
@@ -90,7 +91,8 @@ def run_aa_test(
     log = reading.data
     if not isinstance(log, EventLog):
         raise refusal("check_of_summaries")
-    plan = directed(with_kinds(reading.plan, log))
+    # Every goal reads the same band, and only under this one is each winner of an A/A test false.
+    plan = directed(with_kinds(reading.plan, log)).with_primary(goal=BETTER)
     design = redrawing(log, plan)
     shares = design.overall
     rows = reading.account.used * max(len(plan.primary.value), 1)

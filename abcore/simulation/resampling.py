@@ -15,9 +15,10 @@ from abcore.config.plan import ResolvedPlan
 from abcore.core.arrays import Floats, Ints, divide
 from abcore.core.messages import refusal
 from abcore.ingest.columns.arms import control_arm
-from abcore.metrics.additive import AdditiveKind, Units, prepare_summing
+from abcore.metrics.additive import AdditiveKind, prepare_summing
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.scope import Scope
+from abcore.metrics.units import Units
 from abcore.stats.moments import VALUE, Moments, StepFunctions
 from abcore.stats.products import Sums
 from abcore.stats.ramps import EntryStrata

@@ -5,8 +5,9 @@ One that cannot run, or would take too long, is refused.
 
 import math
 import re
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from abcore.core.work import Progress, no_progress
 from abcore.simulation.bandits import Bandit, run_bandit
 from abcore.simulation.outcomes import UNDECIDED, Endings
 from abcore.simulation.splits import Split, simulate_looks, typical_looks
-from abcore.simulation.worlds import Sampler, require_not_tiny
+from abcore.simulation.worlds import Drawing, Sampler, require_not_tiny
 
 # A spec's strategies, ready to run. One that cannot, or would take too long, is refused first.
 
@@ -94,6 +95,7 @@ _CELLS_IN_A_BATCH = 500_000
 _STAYING_CELLS_IN_A_BATCH = 2_500_000
 _PULLED_RUNS_IN_A_BATCH = 10_000
 _VALUES_FOR_A_CURVE = 4e8
+_SECONDS_BETWEEN_REPORTS = 0.5
 
 
 class Figure(NamedTuple):
@@ -107,6 +109,8 @@ class Figure(NamedTuple):
         values = np.asarray(by_run)
         if len(values) < 2:
             return Figure(float(values.mean()), None)
+        if (values == values[0]).all():  # Rounding would leave them a tiny spread.
+            return Figure(float(values[0]), 0.0)
         return Figure(float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5))
 
 
@@ -130,6 +134,21 @@ class Tried:
             "mean_regret": Figure.of(self.endings.regret),
         }
 
+    @property
+    def right_rate(self) -> float:
+        """This is the share of runs that named an arm, and not a worse one."""
+        return self.figures["winner_rate"].value - self.figures["wrong_rate"].value
+
+    @property
+    def ran_out_rate(self) -> float:
+        """This is the share of runs that were still undecided when the periods ended."""
+        is_last = self.endings.time == self.contestant.sampler.world.periods
+        return float(np.mean(is_last & (self.endings.winner == UNDECIDED)))
+
+    @property
+    def gave_up_rate(self) -> float:
+        return self.figures["undecided_rate"].value - self.ran_out_rate
+
 
 @dataclass(frozen=True)
 class Simulated:
@@ -144,7 +163,7 @@ class _Job:
     """Runs that share their data. Each batch gives a list of endings."""
 
     name: str
-    batch: Callable[[Generator, int], list[Endings]]
+    batch: Callable[[Generator, int, Drawing], list[Endings]]
     stream: int
     batch_size: int
     threads: int
@@ -176,8 +195,10 @@ def _split_job(splits: list[Split], seed: int) -> _Job:
     by_entry = any(each.is_stratified for each in splits)
     typical = typical_looks(sampler, np.random.default_rng([seed, 2**33]), by_entry=by_entry)
 
-    def batch(rng: Generator, runs: int) -> list[Endings]:
-        statistics = simulate_looks(sampler, rng, runs, with_within=with_within, by_entry=by_entry)
+    def batch(rng: Generator, runs: int, told: Drawing) -> list[Endings]:
+        statistics = simulate_looks(
+            sampler, rng, runs, with_within=with_within, by_entry=by_entry, told=told
+        )
         statistics = replace(statistics, typical=typical)
         return [
             *(each.evaluate(statistics) for each in splits),
@@ -193,7 +214,7 @@ def _split_job(splits: list[Split], seed: int) -> _Job:
 
 
 def _bandit_job(bandit: Bandit, place: int) -> _Job:
-    def batch(rng: Generator, runs: int) -> list[Endings]:
+    def batch(rng: Generator, runs: int, told: Drawing) -> list[Endings]:
         return [run_bandit(bandit, rng, runs)]
 
     size, threads = _PULLED_RUNS_IN_A_BATCH, 1
@@ -203,22 +224,37 @@ def _bandit_job(bandit: Bandit, place: int) -> _Job:
 
 
 def _in_batches(job: _Job, spec: Spec, report: Callable[[float], None]) -> list[Endings]:
-    """Each batch has its own generator, so that the result does not depend on the threads."""
+    """Each batch has its own generator, so that the result does not depend on the threads.
+
+    One run can take a minute, so progress also counts the values drawn, and a run can be left.
+    """
     starts = range(0, spec.runs, max(job.batch_size, 1))
+    all_values, drawn = spec.runs * Sampler(spec.world).values_in_a_run, 0
+    is_left = threading.Event()
+
+    def told(values: int) -> None:
+        nonlocal drawn
+        drawn += values
+        if is_left.is_set():
+            raise CancelledError
 
     def work(start: int) -> list[Endings]:
         rng = np.random.default_rng([spec.seed, job.stream, start])
-        return job.batch(rng, min(starts.step, spec.runs - start))
+        return job.batch(rng, min(starts.step, spec.runs - start), told)
 
-    batches = []
     pool = ThreadPoolExecutor(job.threads)
     try:
-        for batch in pool.map(work, starts):
-            batches.append(batch)
-            report(len(batches) / len(starts))
+        batches = [pool.submit(work, start) for start in starts]
+        for done, batch in enumerate(batches):
+            while wait([batch], _SECONDS_BETWEEN_REPORTS).not_done:
+                report(min(max(done / len(starts), drawn / all_values), 1))
+            batch.result()
+            report(min(max((done + 1) / len(starts), drawn / all_values), 1))
     finally:
+        is_left.set()
         pool.shutdown(cancel_futures=True)
-    return [Endings.joined(each) for each in zip(*batches, strict=True)]
+    by_strategy = zip(*(batch.result() for batch in batches), strict=True)
+    return [Endings.joined(each) for each in by_strategy]
 
 
 def without_effect(spec: Spec) -> Spec:

@@ -16,7 +16,7 @@ from abcore.core.limits import MAX_LOOKS
 from abcore.core.messages import refusal
 from abcore.core.timeline import Timeline
 from abcore.simulation.outcomes import Cost, Endings, endings_of
-from abcore.simulation.worlds import Sampler
+from abcore.simulation.worlds import Drawing, Sampler
 from abcore.stats.kernel import sum_panel, sum_sparse, sum_steps
 from abcore.stats.method import Method, Population
 from abcore.stats.moments import VALUE, Moments, StepFunctions
@@ -31,7 +31,13 @@ _TYPICAL_CELLS = 1_000_000
 
 
 def simulate_looks(
-    sampler: Sampler, rng: Generator, runs: int, *, with_within: bool, by_entry: bool
+    sampler: Sampler,
+    rng: Generator,
+    runs: int,
+    *,
+    with_within: bool,
+    by_entry: bool,
+    told: Drawing = lambda values: None,
 ) -> Statistics:
     """`by_entry` keeps each entry period's sums apart too."""
     arms = range(len(sampler.arms))
@@ -44,7 +50,7 @@ def simulate_looks(
         if with_within and not sampler.is_observed_once:
             within = np.stack([each.within() for each in drawn])
     else:
-        panels = [_panel(sampler, rng, arm, runs, with_within) for arm in arms]
+        panels = [_panel(sampler, rng, arm, runs, with_within, told) for arm in arms]
         moments = Moments.stack([sums for sums, _ in panels])
         within = np.stack([squares for _, squares in panels])
     users = moments.users
@@ -58,9 +64,9 @@ def simulate_looks(
 
 
 def _panel(
-    sampler: Sampler, rng: Generator, arm: int, runs: int, with_within: bool
+    sampler: Sampler, rng: Generator, arm: int, runs: int, with_within: bool, told: Drawing
 ) -> tuple[Moments, Floats]:
-    periods, entry = sampler.periods(rng, arm, runs), sampler.entries(arm)
+    periods, entry = sampler.periods(rng, arm, runs, told), sampler.entries(arm)
     looks = sampler.world.periods
     return sum_panel(periods, entry, runs=runs, looks=looks, with_within=with_within)
 

@@ -1,6 +1,6 @@
 """Where simulated values come from: a lasting level for each user, and noise in each period."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +20,10 @@ _WIDEST_RATIO = 1e9
 def require_not_tiny(option: str, *sizes: float) -> None:
     if any(0 < size < _SMALLEST for size in sizes):
         raise refusal("bad_world.tiny", option=option, least=f"{_SMALLEST:g}")
+
+
+Drawing = Callable[[int], None]
+"""It is told how many values are drawn next, so that a long run can show its progress."""
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,9 @@ class Sampler:
         users = self.users_by_look[arm]
         return np.repeat(np.arange(len(users), dtype=float), users - previous(users))
 
-    def periods(self, rng: Generator, arm: int, runs: int) -> Iterator[Floats]:
+    def periods(
+        self, rng: Generator, arm: int, runs: int, drawn: Drawing = lambda values: None
+    ) -> Iterator[Floats]:
         """An arm's values in each period of a fixed split, shaped (runs, users who have one)."""
         users, mean = self.users_by_look[arm], self.means[arm : arm + 1]
         shape = (runs, users[-1])
@@ -174,6 +180,7 @@ class Sampler:
         for period, (before, count) in enumerate(zip(previous(users), users, strict=True)):
             present = slice(before if self.is_observed_once else 0, count)
             level, age = levels[:, present], period - entry[present]
+            drawn(level.size)
             yield self.values(rng, level, mean, shape=level.shape, period=period, age=age)
 
     def levels(self, rng: Generator, mean: Floats, shape: tuple[int, ...]) -> Floats:

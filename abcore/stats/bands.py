@@ -1,7 +1,7 @@
 """Bands around an arm's difference and lift, and tests of whether several of them differ."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import scipy
 from abcore.config.values import Amount
 from abcore.core.arrays import Bools, Floats, Ints, divide
 from abcore.stats.contrast import Contrast
-from abcore.stats.method import Method, Settings, Width, closed_looks, distances
+from abcore.stats.method import Method, Settings, Width, closed_looks, distances, in_standard_errors
 from abcore.stats.sequential import error_spent
 
 
@@ -20,6 +20,9 @@ class Band:
 
     contrast: Contrast
     width: Width
+    method: Method | None = None
+    settings: Settings | None = None
+    """The method gave the width under these. A z-test's band and a bandit's have neither."""
     for_harm: "Band | None" = None
     """One of several guardrails counts as broken only if this wider band shows it."""
 
@@ -106,6 +109,26 @@ class Band:
         return self.figures(as_lift=bool(margin and margin.is_percent))[1:]
 
     @property
+    def standard_error(self) -> Floats:
+        """A quantile has none, since its band comes from ranks."""
+        has_one = (self.closed == 0) & (self.width.sides is None)
+        return np.sqrt(np.where(has_one, self.contrast.variance, np.nan))
+
+    def without_widening(self, horizon: int) -> "Band":
+        """Give the band whose multiplier never grows past the one at the planned end.
+
+        It keeps no guarantee. It tells whether the data, or only the multiplier, undid a result.
+        """
+        multiplier = self.width.multiplier
+        if not isinstance(multiplier, np.ndarray) or len(multiplier) <= horizon:
+            return self
+        at_most = np.where(self.contrast.periods > horizon, multiplier[horizon - 1], np.nan)
+        width = in_standard_errors(self.contrast, np.fmin(multiplier, at_most))
+        return replace(
+            self, width=width, for_harm=self.for_harm and self.for_harm.without_widening(horizon)
+        )
+
+    @property
     def ends_clear_of_zero(self) -> bool:
         return bool(self.low[-1] > 0 or self.high[-1] < 0)
 
@@ -113,8 +136,11 @@ class Band:
 def bands_of(
     contrasts: Mapping[int, Contrast], method: Method, settings: Settings
 ) -> dict[int, Band]:
-    own = list(contrasts.values())
-    return dict(zip(contrasts, map(Band, own, method.widths(own, settings)), strict=True))
+    widths = method.widths(list(contrasts.values()), [settings] * len(contrasts))
+    return {
+        arm: Band(contrast, width, method, settings)
+        for (arm, contrast), width in zip(contrasts.items(), widths, strict=True)
+    }
 
 
 def z_test_bands(contrasts: Mapping[int, Contrast], error: float) -> dict[int, Band]:

@@ -70,7 +70,7 @@ class _Terms:
         self.scale = divide(np.sqrt(self.unbiasing) * side, self.total_weight, 0)
 
         means = (divide(weight, self.total_weight, 0)[..., None] * strata.mean).sum(1)
-        self.linear = estimator.linear(whole, means)
+        self.linear = estimator.linear(whole, means, strata)
         self.weights = self.linear.spread_weights[:, None]
         from_side = ((strata.mean - means[:, None]) * self.weights).sum(-1)
         self.offset = side * (from_side[1] - from_side[0])

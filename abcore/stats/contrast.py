@@ -29,7 +29,7 @@ class Contrast:
     members: Floats | None = None
     """If `users` counts clusters, this counts the users in them."""
     effective: Floats | None = None
-    """Each side is worth this many clusters of equal size."""
+    """Each side is worth this many units, given fitted slopes and clusters of unlike sizes."""
     unadjusted: Floats | None = None
     """If `mean` is adjusted for covariates, these are the means without that."""
     plain: "Contrast | None" = None

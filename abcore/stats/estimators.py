@@ -87,6 +87,8 @@ def unevenness(moments: Moments) -> tuple[Floats, Floats]:
 COVARIATE = "covariate"
 NO_COVARIATE = "no covariate"
 COVARIATE_VALUES = (COVARIATE, NO_COVARIATE)
+HISTORY = f"{COVARIATE}, past "
+"""The names of a metric's own values before the experiment start with this."""
 ROUNDING = 1e-11
 """A spread this small beside the values themselves is rounding, not variation."""
 
@@ -102,19 +104,41 @@ def varies(moments: Moments, name: str) -> Bools:
     return np.greater(moments.squares_of(name), rounding)
 
 
-def slopes(pooled: Moments, gradient: Floats) -> Floats:
-    """Least squares of the metric on the covariates. Shaped like `mean`, 0 for other values."""
-    names = covariates_among(pooled.names)
-    places = [pooled.names.index(name) for name in names]
-    with_all = pooled.squares[..., places, :]
-    own = with_all[..., places]
-    spread = np.sqrt(np.maximum(np.diagonal(own, axis1=-2, axis2=-1), 0))
-    scale = divide(np.stack([varies(pooled, name) for name in names], axis=-1), spread, 0)
-    scales = outer(scale, scale)
-    inverse = np.linalg.pinv(own * scales, rcond=1e-9, hermitian=True) * scales
-    found = np.zeros(pooled.mean.shape)
-    found[..., places] = np.einsum("...ij,...jk,...k->...i", inverse, with_all, gradient)
-    return found
+@dataclass(frozen=True, kw_only=True)
+class Regression:
+    """Least squares of the metric on the covariates, with a level of its own for each side.
+
+    Without those levels, the slopes would take up part of the effect.
+    """
+
+    slopes: Floats
+    """They are shaped like a side's means, with 0 for the other values."""
+    fitted: Floats
+    """This is the number of slopes that the data could tell apart."""
+    widening: Floats
+    """The residuals' variance is multiplied by this, since the slopes are only estimates."""
+
+    @staticmethod
+    def of(within: Moments, freedom: Floats, gradient: Floats, sides: Moments) -> "Regression":
+        """`within` has the products about each group's own means, with `freedom` degrees."""
+        names = covariates_among(within.names)
+        places = [within.names.index(name) for name in names]
+        with_all = within.squares[..., places, :]
+        own = with_all[..., places]
+        spread = np.sqrt(np.maximum(np.diagonal(own, axis1=-2, axis2=-1), 0))
+        scale = divide(np.stack([varies(within, name) for name in names], axis=-1), spread, 0)
+        scales = outer(scale, scale)
+        inverse = np.linalg.pinv(own * scales, rcond=1e-9, hermitian=True) * scales
+        slopes = np.zeros(within.mean.shape)
+        slopes[..., places] = np.einsum("...ij,...jk,...k->...i", inverse, with_all, gradient)
+
+        fitted = np.einsum("...ij,...ji->...", inverse, own).round()
+        gap = (sides.mean[1] - sides.mean[0])[..., places]
+        size = divide(sides.users.prod(0), sides.users.sum(0), 0)
+        of_imbalance = 1 + size * np.einsum("...i,...ij,...j->...", gap, inverse, gap)
+        of_residuals = divide(freedom, np.maximum(freedom - fitted, 0), 0)
+        widening = np.where(fitted > 0, of_residuals * of_imbalance, 1)
+        return Regression(slopes=slopes, fitted=fitted, widening=widening)
 
 
 # A metric as a weight for each of a user's values.
@@ -138,14 +162,14 @@ class Linear:
     """The means before any covariate is taken out."""
     weights: Floats
     """The weights are shaped like the moments' means."""
-    widening: Floats | float = 1.0
-    """What the spread must be multiplied by, for clusters of unlike sizes."""
+    widening: Floats
+    """What the spread must be multiplied by, for fitted slopes and clusters of unlike sizes."""
     effective: Floats | None = None
-    """Each side is worth this many clusters of equal size."""
+    """Each side is worth this many units, given fitted slopes and clusters of unlike sizes."""
 
     @property
     def spread_weights(self) -> Floats:
-        widened: Floats = self.weights * np.asarray(self.widening)[..., None]
+        widened: Floats = self.weights * self.widening[..., None]
         return widened
 
 
@@ -155,23 +179,38 @@ class Estimator:
     adjust: bool = True
     """Whether to apply the covariate, if there is one."""
 
-    def linear(self, moments: Moments, means: Floats | None = None) -> Linear:
-        """About the two sides' own means, or about `means`."""
+    def linear(
+        self, moments: Moments, means: Floats | None = None, strata: Moments | None = None
+    ) -> Linear:
+        """About the two sides' own means, or about `means` if they are compared within `strata`."""
         about = moments if means is None else replace(moments, mean=means)
         sides = per_user(about)
         mean, gradient = self.estimate(sides)
         unadjusted, weights = mean, sides.vector(gradient, otherwise=0)
+        factor, effective = unevenness(moments) if are_clusters(moments) else (np.ones(1), None)
         if self.adjust and covariates_among(moments.names):
-            pooled = per_user(moments.pooled(0))
-            slope = slopes(pooled, pooled.vector(self.estimate(pooled)[1], otherwise=0))
-            centre = pooled if means is None else per_user(about.pooled(0))
-            mean = mean - (slope * (sides.mean - centre.mean)).sum(-1)
-            weights -= slope
-        linear = Linear(mean=mean, unadjusted=unadjusted, weights=on_totals(weights, about))
-        if not are_clusters(moments):
-            return linear
-        factor, effective = unevenness(moments)
-        return replace(linear, widening=np.sqrt(factor), effective=effective)
+            fit = self._regression(moments, strata or moments[:, None], sides)
+            mean = mean - (fit.slopes * (sides.mean - per_user(about.pooled(0)).mean)).sum(-1)
+            weights -= fit.slopes
+            units = moments.users if effective is None else effective
+            factor, effective = factor * fit.widening, np.maximum(units - fit.fitted / 2, 2)
+        return Linear(
+            mean=mean,
+            unadjusted=unadjusted,
+            weights=on_totals(weights, about),
+            widening=np.sqrt(factor),
+            effective=effective,
+        )
+
+    def _regression(self, moments: Moments, strata: Moments, sides: Moments) -> Regression:
+        pooled = per_user(moments.pooled(0))
+        by_side = per_user(replace(moments, squares=strata.squares.sum(1)))
+        return Regression.of(
+            within=replace(pooled, squares=by_side.squares.sum(0)),
+            freedom=np.maximum(strata.users - 1, 0).sum((0, 1)),
+            gradient=pooled.vector(self.estimate(pooled)[1], otherwise=0),
+            sides=sides,
+        )
 
 
 def weighted_squares(moments: Moments, weights: Floats, mean: Floats) -> Floats:

@@ -1,6 +1,5 @@
-"""Forecasts for a running experiment: its pace, its chance of a winner, and the lift to expect."""
+"""Forecasts for a running experiment: its pace, its chance of a winner, and the time it needs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import isnan, nan
@@ -17,6 +16,7 @@ from abcore.stats.contrast import Contrast
 from abcore.stats.method import Method, Settings
 from abcore.stats.paper_methods import cohort_sigmas
 from abcore.stats.power import POWER, Forecast, power_from_here
+from abcore.stats.prior import Prior
 
 # How fast an experiment gathers information, and what its plan's band does at that pace.
 #
@@ -129,39 +129,62 @@ def _course(method: Method, settings: Settings, pace: Pace) -> Course:
     return Course(critical=half / error, detectable=float(np.quantile(needed, POWER) / error[-1]))
 
 
-# The chance that an arm is shown to be better by the planned end.
+def planned_effect(
+    band: Band, method: Method, settings: Settings, *, look: int, pace: Pace
+) -> float:
+    """Give the effect that the plan finds with 80% power, in the standard errors of this look."""
+    if method.uses_horizon and not settings.is_single_look:
+        detectable = course_of(method, settings, pace).detectable
+    else:
+        multiplier = band.half[look - 1] / band.standard_error[look - 1]
+        detectable = multiplier + scipy.special.ndtri(POWER)
+    return float(detectable * pace.elapsed(look, settings.horizon) ** (pace.narrowing / 2))
+
+
+# The chance that an arm is shown to meet its goal by the planned end.
 #
-# It averages over the effects that the data allow, under a flat prior. The estimate then wanders
-# from today's value as a Brownian motion. The chance that it meets the narrowing band is worked out
-# backwards from the last look, on a grid.
+# Under each of the prior's normals, the effect to expect wanders from today's value as a Brownian
+# motion. The chance that it meets the narrowing band is worked out backwards from the last look, on
+# a grid.
 
 _STEP = 0.02
 _GRID = np.arange(-400, 401) * _STEP
-"""Estimates, in today's standard errors."""
+"""Distances from the last look's limit, in standard deviations of all the wandering to come."""
 _MOST_LOOKS_AHEAD = 56
 """In a longer plan, this many evenly spaced looks stand for all."""
 
 
 def chance_of_winning(
-    band: Band, method: Method, settings: Settings, *, sign: int, look: int, pace: Pace | None
+    gain: Floats,
+    prior: Prior,
+    critical: Floats,
+    pace: Pace,
+    *,
+    look: int,
+    first: int = 1,
+    margin: float = 0.0,
 ) -> Floats:
-    """Give each run's chance of winning, as seen at a look before the planned end.
+    """Give each run's chance that its band will lie above `-margin`, at some look from `first` on.
 
-    It is NaN where it cannot be told.
+    The estimate `gain` and the margin are in the standard errors of today's `look`. `critical` is
+    the band's half-width at each planned look, in that look's own.
     """
-    at = (..., look - 1)
-    z = divide(sign * band.estimate[at], np.sqrt(band.contrast.variance[at]))
-    z = np.where(band.closed[at] == 0, z, np.nan)
-    if not pace or np.isnan(z).all():
-        return np.full(z.shape, np.nan)
-    count = min(settings.horizon - look, _MOST_LOOKS_AHEAD)
-    ahead = np.linspace(settings.horizon, look + 1, count).round().astype(int)[::-1]
-    error_left = pace.elapsed(look, ahead) ** (pace.narrowing / 2)
-    correlation = pace.elapsed(look, ahead) ** (pace.power / 2)
-    wandered = np.maximum.accumulate((1 + error_left**2 - 2 * correlation * error_left).clip(0))
-    halves = course_of(method, settings, pace).critical[ahead - 1] * error_left
-    chance = np.interp(z, _GRID, _crossing(halves, wandered))
-    return np.where(sign * band.estimate[at] > band.half[at], 1.0, chance)
+    horizon, first = len(critical), max(first, look + 1)
+    count = min(horizon - first + 1, _MOST_LOOKS_AHEAD)
+    ahead = np.linspace(horizon, first, count).round().astype(int)[::-1]
+    error = pace.elapsed(look, ahead) ** (pace.narrowing / 2)
+    with_today = error * pace.elapsed(look, ahead) ** (pace.power / 2)
+    limits = critical[ahead - 1] * error - margin
+    by_normal = []
+    for spread, kept_today in zip(prior.spreads, prior.kept, strict=True):
+        kept = spread**2 / (spread**2 + error**2)
+        of_effect = ((kept - kept_today) * spread) ** 2
+        of_errors = (kept * error) ** 2 + kept_today**2 - 2 * kept * kept_today * with_today
+        clock = np.maximum.accumulate((of_effect + of_errors).clip(1e-12 * kept_today**2))
+        unit, last = np.sqrt(clock[-1]), kept[-1] * limits[-1]
+        chance = _crossing((kept * limits - last) / unit, clock / clock[-1])
+        by_normal.append(np.interp((kept_today * gain - last) / unit, _GRID, chance))
+    return np.asarray((prior.shares(gain) * np.stack(by_normal, axis=-1)).sum(-1).clip(0, 1))
 
 
 def _crossing(limits: Floats, clock: Floats) -> Floats:
@@ -215,6 +238,8 @@ def outlook(
     unknown = Outlook(status="unknown", basis="margin" if margin else "estimate")
     seen = metric.sign * contrast.estimate[at] if margin else abs(contrast.estimate[at])
     effect = margin.of(contrast.mean[0, at]) if margin else seen
+    if metric.guards_against_harm:  # With no true effect, the arm is one margin above its limit.
+        seen += effect
     reach = min(last or max(2 * settings.horizon, now + settings.horizon), MAX_LOOKS) - now
     if not (contrast.variance[at] > 0 and np.isfinite(effect) and reach > 0):
         return unknown
@@ -262,37 +287,3 @@ def _least_ever_shown(
     own = method.floor(contrast, settings)
     floor = -scipy.special.ndtri(settings.error / 2) * spread if own is None else own[at]
     return float(floor + scipy.special.ndtri(POWER) * spread)
-
-
-# What to expect of an estimate, given that the ones which stop a test are flattering.
-
-FEWEST_TO_FIT = 20
-_LIFTS_TRIED = np.geomspace(1e-4, 10, 1200)
-
-
-def planned_effect(
-    band: Band, method: Method, settings: Settings, *, look: int, pace: Pace | None
-) -> float:
-    """The effect that the plan finds with 80% power, in the standard errors of this look."""
-    pace = pace or Pace()
-    if method.uses_horizon and not settings.is_single_look:
-        detectable = course_of(method, settings, pace).detectable
-    else:
-        multiplier = band.half[look - 1] / np.sqrt(band.contrast.variance[look - 1])
-        detectable = multiplier + scipy.special.ndtri(POWER)
-    return float(detectable * pace.elapsed(look, settings.horizon) ** (pace.narrowing / 2))
-
-
-def share_kept(typical: float) -> float:
-    """Give the share of an estimate to keep, if true effects spread by so many standard errors."""
-    return typical**2 / (typical**2 + 1)
-
-
-def fitted_lift(lifts: Sequence[float], errors: Sequence[float]) -> float:
-    """The likeliest spread of the true lifts around zero, from estimates and standard errors.
-
-    A rule for stopping does not enter a likelihood, so early stops need no correction here.
-    """
-    variances = _LIFTS_TRIED[:, None] ** 2 + np.square(errors)
-    misfit = (np.log(variances) + np.square(lifts) / variances).sum(1)
-    return float(_LIFTS_TRIED[misfit.argmin()])

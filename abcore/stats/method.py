@@ -94,6 +94,8 @@ class Width:
     """If the arms' intervals are lopsided, this is how far each goes down, and then how far up."""
     has_ties: Bools | bool = False
     """This tells at each look whether those intervals are of values that come in a few steps."""
+    multiplier: Floats | float | None = None
+    """If the width is a number of estimated standard errors, this is that number."""
 
 
 def closed_looks(contrast: Contrast, *, estimated: bool = True) -> Ints:
@@ -121,6 +123,7 @@ def in_standard_errors(contrast: Contrast, multiplier: Floats | float) -> Width:
         half=multiplier * np.sqrt(contrast.variance),
         arm_halves=multiplier * np.sqrt(contrast.mean_variance),
         closed=closed_looks(contrast),
+        multiplier=multiplier,
     )
 
 
@@ -133,6 +136,7 @@ def _by_ranks(contrast: Ranked, multiplier: Floats | float) -> Width:
         closed=np.where(has_run_out, int(Closed.FEW_BEYOND), closed),
         sides=sides,
         has_ties=contrast.has_ties,
+        multiplier=multiplier,
     )
 
 
@@ -206,11 +210,11 @@ class Method(ABC):
     def width(self, contrast: Contrast, settings: Settings) -> Width:
         """The half-width of the band at each look."""
 
-    def widths(self, contrasts: Sequence[Contrast], settings: Settings) -> list[Width]:
+    def widths(self, contrasts: Sequence[Contrast], settings: Sequence[Settings]) -> list[Width]:
         """Give the widths of several arms at the same looks, which a method may work out side by
-        side.
+        side. Their settings differ at most in the error.
         """
-        return [self.width(each, settings) for each in contrasts]
+        return list(map(self.width, contrasts, settings))
 
     def obstacle(self, population: Population, settings: Settings) -> Message | None:
         """Why the data break the method's assumptions, with the remedy."""

@@ -53,6 +53,8 @@ class StepFunctions:
 
 VALUE = "value"
 """The one name that every vector has."""
+DENOMINATOR = "denominator"
+"""Where a vector has this value, the metric is the ratio of the two totals."""
 ARRAYS = ("users", "nonzero", "mean", "squares", "cross", "carried")
 
 

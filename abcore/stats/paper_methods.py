@@ -17,6 +17,7 @@ from abcore.stats.method import (
     closed_looks,
     in_standard_errors,
 )
+from abcore.stats.sufficient import Statistics
 
 # The paper's two variances, between and within users, estimated from the data up to each look.
 
@@ -58,6 +59,26 @@ def cohort_sigmas(
         np.sqrt(contrast.difference_variance(between) / size),
         np.sqrt(contrast.difference_variance(within) / size),
     )
+
+
+_LEAST_KEPT = 0.25
+"""Users who keep less of their activity than this share are not the paper's."""
+_FEWEST_ACTIONS = 40
+
+
+def fading_activity(statistics: Statistics) -> tuple[float, float] | None:
+    """Test the paper's model, in which a user goes on giving values alike in every period.
+
+    Where it fails, this gives the share of users who act in a period, over the earlier half of
+    their time since entry and over the later half.
+    """
+    by_age = statistics.by_age and statistics.by_age.pooled(0)
+    if not by_age or (ages := int((by_age.users > 0).sum())) < 2:
+        return None
+    halves = slice(ages // 2), slice(ages // 2, ages)
+    earlier, later = (by_age.nonzero[each].sum() / by_age.users[each].sum() for each in halves)
+    is_telling = earlier * by_age.users[halves[1]].sum() >= _FEWEST_ACTIONS
+    return (float(earlier), float(later)) if is_telling and later < _LEAST_KEPT * earlier else None
 
 
 # Corollary 10 on the difference, for users who are observed once.
@@ -237,7 +258,7 @@ class StaticFixed(Method):
             n_arm=contrast.present[1],
             sigma_user=between,
             sigma_noise=within,
-            alpha=_error(settings),
+            alpha=proposition19_error(settings),
         )
         width = cohort_width(contrast, settings, radius)
         is_horizon = contrast.periods == settings.horizon
@@ -251,12 +272,12 @@ class StaticFixed(Method):
             horizon=settings.horizon,
             sigma_user=settings.sigmas[0],
             sigma_noise=settings.sigmas[1],
-            alpha=_error(settings),
+            alpha=proposition19_error(settings),
             share=users[1] / users.sum(),
         )
         return settings.horizon if users.sum() >= needed else np.inf
 
 
-def _error(settings: Settings) -> float:
+def proposition19_error(settings: Settings) -> float:
     """The paper's delta is one-sided."""
     return min(2 * settings.delta, 1) if settings.delta else settings.error

@@ -1,4 +1,4 @@
-"""Power analysis: the users, days and smallest detectable effect of each method."""
+"""The chance that a method finds an effect, and what the paper promises a fixed cohort."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,15 +7,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from abcore import bounds
-from abcore.config.requests import MAX_DAYS, PowerRequest
 from abcore.core.arrays import Floats, divide, previous
-from abcore.core.messages import refusal
-from abcore.core.work import Progress, no_progress
 from abcore.stats.bands import Band
 from abcore.stats.contrast import Contrast
 from abcore.stats.method import Method, Population, Settings
 from abcore.stats.products import MOST_LOOKS, symmetric
-from abcore.stats.registry import applicable
 from abcore.stats.sufficient import has_no_arrivals
 
 # The chance that a method's band has cleared zero by each look.
@@ -84,12 +80,15 @@ class Forecast:
         sizes = self.users[:, :, None] * self.users[:, None, :]
         return symmetric(divide(self.products, sizes, 0).sum(0))
 
-    def errors(self) -> Floats:
-        """Paths of the estimate's error, shaped (looks, paths)."""
+    def errors(self, mix: tuple[float, ...] = (1,)) -> Floats:
+        """Give paths of the estimate's error, shaped (looks, paths).
+
+        Correlated metrics each take their `mix` from a row of their correlation's Cholesky factor.
+        """
         covariance = self.covariance
         jitter = 1e-9 * np.maximum(np.diag(covariance), 1e-6 * covariance.max())
         root = np.linalg.cholesky(covariance + np.diag(jitter))
-        half = root @ _normals(len(root))
+        half = root @ _mixed_normals(len(root), mix)
         return np.hstack([half, -half])
 
     def with_true_sigmas(self, settings: Settings) -> Settings:
@@ -108,22 +107,32 @@ def _normals(looks: int) -> Floats:
     return np.random.default_rng(0).standard_normal((looks, paths // 2))
 
 
-def _halves(forecast: Forecast, method: Method, settings: Settings) -> Floats:
+@lru_cache(maxsize=32)
+def _mixed_normals(looks: int, mix: tuple[float, ...]) -> Floats:
+    """The same paths in another order are independent of them."""
+    mixed = mix[0] * _normals(looks)
+    for place, share in enumerate(mix[1:], 1):
+        mixed += share * np.roll(_normals(looks), place, axis=1)
+    return mixed
+
+
+def half_widths(forecast: Forecast, method: Method, settings: Settings) -> Floats:
     """Give the half-widths, shaped (looks, 1). They are infinite where there is no band."""
     contrast = forecast.contrast()
     half = Band(contrast, method.width(contrast, forecast.with_true_sigmas(settings))).half
     return np.where(np.isnan(half), np.inf, half)[:, None]
 
 
-def _effects_needed(forecast: Forecast, method: Method, settings: Settings) -> Floats:
-    """For each look and path, the smallest true effect that the band shows at that look."""
-    return _halves(forecast, method, settings) - forecast.errors()
+def variance_factor(lift: float, *, rate: Floats | None = None) -> Floats:
+    """Give the arm's variance as a multiple of the control's, when a lift multiplies its level.
 
-
-def power_by_look(forecast: Forecast, method: Method, settings: Settings, effect: float) -> Floats:
-    is_shown = _effects_needed(forecast, method, settings) < abs(effect)
-    power: Floats = np.logical_or.accumulate(is_shown).mean(1)
-    return power
+    An amount's grows with the level if more users buy, and with its square if baskets are larger.
+    The larger of the two is taken.
+    """
+    ratio = 1 + np.clip(lift, -0.99, 1)
+    if rate is None:
+        return np.asarray(max(ratio, ratio**2))
+    return np.maximum(divide(ratio * (1 - rate * ratio), 1 - rate, 0), 0.01)
 
 
 def power_from_here(
@@ -139,18 +148,10 @@ def power_from_here(
     """Given that the estimate is `seen` at the look `now`. Looks before `first` cannot show it."""
     errors, with_now = forecast.errors(), forecast.covariance[:, now - 1 : now]
     errors = errors + with_now / with_now[now - 1] * (seen - effect - errors[now - 1])
-    is_shown = effect + errors > _halves(forecast, method, settings)
+    is_shown = effect + errors > half_widths(forecast, method, settings)
     is_shown[: first - 1] = False
     power: Floats = np.logical_or.accumulate(is_shown).mean(1)
     return power
-
-
-def detectable_effect(
-    forecast: Forecast, method: Method, settings: Settings, power: float
-) -> float:
-    """The smallest effect found by the last look with this power."""
-    by_path = _effects_needed(forecast, method, settings).min(0)
-    return float(np.quantile(by_path, power, method="higher"))
 
 
 # What Proposition 19 and Theorem 20 promise a fixed cohort.
@@ -164,6 +165,8 @@ class CohortSizes:
     """
 
     proposition19_users: int
+    proposition19_period: int | None
+    """This is the horizon, or None if the cohort is too small for a promise."""
     proposition19_regret: float
     theorem20_minimum_users: int
     theorem20_period: int | None
@@ -172,12 +175,12 @@ class CohortSizes:
 
 
 def cohort_sizes(
-    gap: float, users: Floats, sigmas: tuple[float, float], settings: Settings
+    gap: float, users: Floats, sigmas: tuple[float, float], settings: Settings, *, worse: int
 ) -> CohortSizes:
-    """Regret charges the gap to the larger arm in every period, as either may be the worse."""
+    """Regret charges the gap in every period to each user of the side `worse`."""
     between, within = sigmas
     share = users[1] / users.sum()
-    regret_a_period = float(users.max() * gap)
+    regret_a_period = float(users[worse] * gap)
     delta = settings.delta or float(bounds.calibrate("theorem20", settings.error))
     at_horizon = bounds.proposition19_users(
         gap,
@@ -194,177 +197,9 @@ def cohort_sizes(
     is_sure = math.isfinite(period)
     return CohortSizes(
         proposition19_users=int(at_horizon),
+        proposition19_period=settings.horizon if users.sum() >= at_horizon else None,
         proposition19_regret=regret_a_period * settings.horizon,
         theorem20_minimum_users=int(fewest),
         theorem20_period=int(period) if is_sure else None,
         theorem20_regret=regret_a_period * int(period) if is_sure else None,
     )
-
-
-# Users, days and the smallest detectable effect, for each method.
-
-_MOST_USERS = 1e13
-_LENGTHS_CHARTED = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
-"""The chart shows these multiples of the planned days."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class MethodPower:
-    method: Method
-    users: int | None
-    """The wanted power needs this many users, in all arms over the planned days."""
-    days: int | None
-    """At the given traffic, with the plan made that long; None if a year is not enough."""
-    detectable_effect: float | None
-    power_by_day: Floats
-    effect_by_days: dict[int, float]
-
-
-@dataclass(frozen=True, kw_only=True)
-class PowerAnalysis:
-    request: PowerRequest
-    effect: float
-    methods: tuple[MethodPower, ...]
-    cohort: CohortSizes | None = None
-    is_hopeless: bool = False
-    """Whether a fixed cohort is too small for the wanted power, however long it is watched."""
-
-
-def analyse_power(request: PowerRequest, progress: Progress = no_progress) -> PowerAnalysis:
-    planner = _Planner(request)
-    methods = planner.methods()
-    plans = []
-    for done, method in enumerate(methods):
-        progress(done / len(methods), f"Planning for {method.title.lower()}")
-        plans.append(planner.plan_for(method))
-    planned = PowerAnalysis(request=request, effect=planner.effect, methods=tuple(plans))
-    if not planner.is_cohort:
-        return planned
-    users = request.users * planner.shares
-    sizes = cohort_sizes(planner.effect, users, planner.sigmas, planner.settings(request.horizon))
-    return replace(planned, cohort=sizes, is_hopeless=planner.is_hopeless(methods[0]))
-
-
-class _Planner:
-    def __init__(self, request: PowerRequest) -> None:
-        self.request = request
-        self.effect = request.effect.of(request.baseline or 0)
-        self.sigmas = (request.sigma_user or 0.0, request.sigma_noise or 0.0)
-        self.is_cohort = request.population == "static"
-        self.is_observed_once = request.population == "iid"
-        has_no_sigma = request.sigma_user is None and request.sigma_noise is None
-        self.is_rate = has_no_sigma and self.is_observed_once
-        control = request.control_share or 1 / request.arms
-        self.shares = np.array([control, (1 - control) / (request.arms - 1)])
-        self._check()
-
-    def _check(self) -> None:
-        baseline = self.request.baseline or 0
-        if self.request.effect.is_percent and not baseline:
-            raise refusal("lift_without_baseline")
-        if self.is_rate and not 0 < baseline < 1 - self.effect:
-            raise refusal("impossible_rate")
-        has_spread = any(self.sigmas) if self.is_observed_once else self.sigmas[1] > 0
-        if not (self.is_rate or has_spread):
-            raise refusal("no_spread")
-        if not 1e-8 < self.effect / (max(self.sigmas) or 1) < 1e8:
-            raise refusal("unlike_units")
-
-    def settings(self, days: int) -> Settings:
-        return Settings(error=self.request.alpha / (self.request.arms - 1), horizon=days)
-
-    def methods(self) -> list[Method]:
-        days = max(self.request.horizon, self.request.wait + 2)
-        forecast = self._forecast(self._users_in(days), days, self.effect)
-        return applicable(forecast.population, self.settings(days))
-
-    def plan_for(self, method: Method) -> MethodPower:
-        horizon = self.request.horizon
-        lengths = {min(max(round(horizon * part), 1), MAX_DAYS) for part in _LENGTHS_CHARTED}
-        effects = {days: self._detectable_in(method, days) for days in sorted(lengths)}
-        effects = {days: effect for days, effect in effects.items() if np.isfinite(effect)}
-        return MethodPower(
-            method=method,
-            users=self._users_needed(method),
-            days=self._days_needed(method),
-            detectable_effect=effects.get(horizon),
-            power_by_day=self._power(method, horizon),
-            effect_by_days=effects,
-        )
-
-    def is_hopeless(self, method: Method) -> bool:
-        """The best case is one look, after time has removed all the noise."""
-        between = max(self.sigmas[0] ** 2, 1e-12 * self.sigmas[1] ** 2)
-        users = self.request.users * self.shares[:, None]
-        best_case = Forecast(users=users, between=(between, between))
-        one_look = replace(self.settings(1), is_single_look=True)
-        return detectable_effect(best_case, method, one_look, self.request.power) > self.effect
-
-    def _users_in(self, days: int) -> float:
-        return self.request.users * (1 if self.is_cohort else days)
-
-    def _forecast(self, total: float, days: int, effect: float) -> Forecast:
-        counted = np.maximum(np.arange(1, days + 1) - self.request.wait, 0)
-        growth = np.minimum(counted, 1) if self.is_cohort else counted / days
-        users = total * self.shares[:, None] * growth
-        between, within = np.square(self.sigmas)
-        if self.is_rate:
-            control = self.request.baseline or 0
-            arm = min(control + effect, 1)
-            return Forecast(users=users, between=(control * (1 - control), arm * (1 - arm)))
-        if self.is_observed_once:
-            return Forecast(users=users, between=(between + within, between + within))
-        return Forecast(users=users, between=(between, between), within=within)
-
-    def _power(self, method: Method, days: int) -> Floats:
-        if days <= self.request.wait:
-            return np.zeros(days)
-        forecast = self._forecast(self._users_in(days), days, self.effect)
-        return power_by_look(forecast, method, self.settings(days), self.effect)
-
-    def _detectable(self, method: Method, total: float, days: int, near: float) -> float:
-        if days <= self.request.wait:
-            return np.inf
-        forecast = self._forecast(total, days, near)
-        return detectable_effect(forecast, method, self.settings(days), self.request.power)
-
-    def _detectable_in(self, method: Method, days: int) -> float:
-        effect = self.effect
-        for _ in range(3 if self.is_rate else 1):  # A rate's variance moves with the effect.
-            effect = self._detectable(method, self._users_in(days), days, effect)
-        return effect
-
-    def _users_needed(self, method: Method) -> int | None:
-        """The detectable effect falls nearly as 1 / sqrt(users), which makes each guess good."""
-        days = self.request.horizon
-        too_few, enough, total = 0.0, _MOST_USERS, self._users_in(days)
-        for _ in range(60):
-            ratio = self._detectable(method, total, days, self.effect) / self.effect
-            if ratio > 1:
-                too_few = total
-            else:
-                enough = total
-            if enough - too_few <= max(0.002 * enough, 1) or 0.999 < ratio <= 1:
-                break
-            guess = total * ratio**2 * 1.001
-            if not too_few < guess < enough:
-                guess = min((too_few + enough) / 2, 10 * total)
-            total = guess
-        return int(np.ceil(enough)) if enough < _MOST_USERS else None
-
-    def _days_needed(self, method: Method) -> int | None:
-        def is_enough(days: int) -> bool:
-            return bool(self._power(method, days)[-1] >= self.request.power)
-
-        too_few, enough = 0, self.request.horizon
-        while not is_enough(enough):
-            if enough == MAX_DAYS:
-                return None
-            too_few, enough = enough, min(3 * enough, MAX_DAYS)
-        while enough - too_few > 1:
-            middle = (too_few + enough) // 2
-            if is_enough(middle):
-                enough = middle
-            else:
-                too_few = middle
-        return enough

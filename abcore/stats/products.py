@@ -234,7 +234,7 @@ def _first(users: Ints, values: Floats) -> Ints:
 
 @dataclass(frozen=True, kw_only=True)
 class Sums:
-    """`Looks` explains the fields that it has too. Only the first three are always kept."""
+    """`Statistics` explains the fields that it has too. Only the first three are always kept."""
 
     running: Moments
     """These moments are by arm and entry cohort.
@@ -254,6 +254,8 @@ class Sums:
     """These are the moments of each age, by arm and stratum."""
     products: Products | None = None
     products_by_stratum: Products | None = None
+    first_and_later: Moments | None = None
+    """These moments are by arm and stratum."""
 
     def __add__(self, other: "Sums") -> "Sums":
         limits = None
@@ -271,6 +273,7 @@ class Sums:
             by_age=_added(self.by_age, other.by_age),
             products=_added(self.products, other.products),
             products_by_stratum=_added(self.products_by_stratum, other.products_by_stratum),
+            first_and_later=_added(self.first_and_later, other.first_and_later),
         )
 
 

@@ -103,23 +103,24 @@ def critical_values(
     """
     shape = is_open.shape
     is_open, correlation = is_open.reshape(-1, shape[-1]), correlation.reshape(-1, shape[-1])
+    spent = np.broadcast_to(spent, shape).reshape(is_open.shape)
     values = np.full(is_open.shape, np.nan)
     used = np.zeros(len(is_open))
     known = 0
     if first is not None:
         known = first.shape[-1]
         values[:, :known] = first.reshape(-1, known)
-        used = np.where(is_open[:, :known], spent[:known], 0).max(1)
+        used = np.where(is_open[:, :known], spent[:, :known], 0).max(1)
     for t in range(known, shape[-1]):
         now = is_open[:, t]
-        budget = spent[t] - used
+        budget = spent[:, t] - used
         values[now, t] = -scipy.special.ndtri(budget[now] / 2)
         linked = now & is_open[:, t - 1] & np.isfinite(correlation[:, t]) & (t > 0)
         if linked.any():
             values[linked, t] = next_critical_value(
                 values[linked, t - 1], correlation[linked, t], budget[linked]
             )
-        used[now] = spent[t]
+        used[now] = spent[now, t]
     return values.reshape(shape)
 
 
@@ -281,9 +282,9 @@ class Spending(Method):
     suits_any_metric = True
 
     def width(self, contrast: Contrast, settings: Settings) -> Width:
-        return self.widths([contrast], settings)[0]
+        return self.widths([contrast], [settings])[0]
 
-    def widths(self, contrasts: Sequence[Contrast], settings: Settings) -> list[Width]:
+    def widths(self, contrasts: Sequence[Contrast], settings: Sequence[Settings]) -> list[Width]:
         """Looks must be taken in turn, so all the arms take each step together."""
         normal = self._normal_critical_values(contrasts, settings)
         return [
@@ -295,15 +296,19 @@ class Spending(Method):
         """Normal critical values for the first looks, from a method that has sharper ones."""
         return None
 
-    def _normal_critical_values(self, contrasts: Sequence[Contrast], settings: Settings) -> Floats:
+    def _normal_critical_values(
+        self, contrasts: Sequence[Contrast], settings: Sequence[Settings]
+    ) -> Floats:
         is_open = np.stack([closed_looks(each) == 0 for each in contrasts])
-        if settings.is_single_look:
-            return np.full(is_open.shape, -scipy.special.ndtri(settings.error / 2))
-        spent = error_spent(contrasts[0].periods, settings.horizon, settings.error)
+        errors = np.reshape([each.error for each in settings], [-1] + [1] * (is_open.ndim - 1))
+        if settings[0].is_single_look:
+            return np.broadcast_to(-scipy.special.ndtri(errors / 2), is_open.shape)
+        spent = errors * error_spent(contrasts[0].periods, settings[0].horizon, 1)
         firsts = self._first_values_of_each(contrasts, spent, is_open)
         known = [each for each in firsts if each is not None]
         if known and [each.shape for each in known] != [known[0].shape] * len(contrasts):
-            return np.concatenate([self._normal_critical_values([c], settings) for c in contrasts])
+            alone = zip(contrasts, settings, strict=True)
+            return np.concatenate([self._normal_critical_values([c], [s]) for c, s in alone])
         correlation = np.stack([each.correlation for each in contrasts])
         return critical_values(spent, correlation, is_open, np.stack(known) if known else None)
 
@@ -311,7 +316,7 @@ class Spending(Method):
         self, contrasts: Sequence[Contrast], spent: Floats, is_open: Bools
     ) -> list[Floats | None]:
         def of_arm(arm: int) -> Floats | None:
-            return self.first_values(contrasts[arm], spent, is_open[arm])
+            return self.first_values(contrasts[arm], spent[arm].ravel(), is_open[arm])
 
         if len(contrasts) < _ARMS_FOR_THREADS:
             return list(map(of_arm, range(len(contrasts))))

@@ -39,6 +39,9 @@ class Standing:
     safe: Bools
     """Wholly on the good side of the margin of harm."""
     broken: Bools
+    passes: Bools
+    """The arm meets the metric's goal: it is better, or where that is enough, safe."""
+    fails: Bools
 
 
 def standing(bands: Iterable[Band], metric: Metric) -> Standing:
@@ -48,15 +51,19 @@ def standing(bands: Iterable[Band], metric: Metric) -> Standing:
     widest = [(band.for_harm or band).against(metric.margin) for band in bands]
     margin = metric.margin.size if metric.margin else np.nan
     safe, broken = least > -margin, _as_gains(widest, metric.sign)[1] < -margin
+    better, worse = low > 0, high < 0
+    passes, fails = (safe, broken) if metric.guards_against_harm else (better, worse)
     return Standing(
         has_band=np.stack([band.closed == 0 for band in bands]),
         gain=metric.sign * np.stack([band.estimate for band in bands]),
-        better=low > 0,
-        worse=high < 0,
+        better=better,
+        worse=worse,
         inside=safe & (most < margin),
         outside=broken | (least > margin),
         safe=safe,
         broken=broken,
+        passes=passes,
+        fails=fails,
     )
 
 
@@ -72,7 +79,9 @@ class Earliest:
     """The first looks at which the plan allows a ruling."""
 
     any_ruling: int = 1
-    no_difference: int = 1
+    ship: int = 1
+    no_difference: float = 1
+    """It is infinite where the goal has no such ruling."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,13 +95,13 @@ class Rulings:
 
 
 def rulings(primary: Standing, guardrails: Sequence[Standing], earliest: Earliest) -> Rulings:
-    can_ship, is_out = primary.better, primary.worse
+    can_ship, is_out = primary.passes, primary.fails
     for guardrail in guardrails:
         can_ship = can_ship & guardrail.safe
         is_out = is_out | guardrail.broken
     look = np.arange(1, can_ship.shape[-1] + 1)
     holds = {
-        Ruling.SHIP: can_ship.any(0),
+        Ruling.SHIP: can_ship.any(0) & (look >= earliest.ship),
         Ruling.KEEP_CONTROL: is_out.all(0),
         Ruling.NO_DIFFERENCE: (is_out | primary.inside).all(0) & (look >= earliest.no_difference),
     }
@@ -114,6 +123,7 @@ class Outcome(StrEnum):
     KEEP_CONTROL = "keep_control"
     NO_DIFFERENCE = "no_difference"
     INCONCLUSIVE = "inconclusive"
+    MEASURED = "measured"
     CHECK_DATA = "check_data"
     CONTINUE = "continue"
 
@@ -153,14 +163,23 @@ def decide(
     ended: int,
     last_planned: int | None,
     gives_up_at: int = 0,
+    lasting: Sequence[Standing] = (),
 ) -> Decision:
     """Reach a decision from the first `ended` looks.
 
-    With no ruling by `last_planned`, it is inconclusive.
-
-    So it is at the look `gives_up_at`, unless a ruling came by then.
+    With no ruling by `last_planned`, it is inconclusive. So it is at the look `gives_up_at`, unless
+    a ruling came by then. Whether a ruling is still supported is read from `lasting`, if given: the
+    primary metric's standing and then the guardrails'.
     """
-    course = _Course(arms, primary, rulings(primary, guardrails, earliest), ended)
+    today, *of_guardrails = lasting or (primary, *guardrails)
+    course = _Course(
+        arms=arms,
+        primary=primary,
+        ruled=rulings(primary, guardrails, earliest),
+        lasting=today,
+        still_ruled=rulings(today, of_guardrails, earliest),
+        ended=ended,
+    )
     start, withdrawn = 0, None
     while (at := course.first(course.ruled.ruling != Ruling.CONTINUE, start)) is not None:
         if (withdrawn or 0) < gives_up_at <= at:
@@ -185,13 +204,22 @@ def decide(
     return Decision(outcome=Outcome.CONTINUE, withdrawn=withdrawn)
 
 
-@dataclass(frozen=True)
+def measured(*, ended: int, last_planned: int | None) -> Decision:
+    """Decide for a plan that only measures. It goes on to its end, whatever the band shows."""
+    if last_planned and ended >= last_planned:
+        return Decision(outcome=Outcome.MEASURED, look=last_planned, still_supported=True)
+    return Decision(outcome=Outcome.CONTINUE)
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Course:
     """What became of a ruling. `at` is the index of its look."""
 
     arms: Sequence[int]
     primary: Standing
     ruled: Rulings
+    lasting: Standing
+    still_ruled: Rulings
     ended: int
 
     def first(self, holds: Bools | np.bool_, start: int) -> int | None:
@@ -205,17 +233,17 @@ class _Course:
 
     def ship(self, at: int) -> Decision:
         best = int(self.ruled.best[at])
-        holds = bool(self.ruled.can_ship[best, self._latest(at)])
+        holds = bool(self.still_ruled.can_ship[best, self._latest(at)])
         decision = Decision(
             outcome=Outcome.SHIP, look=at + 1, arm=self.arms[best], still_supported=holds
         )
-        return self._unless_reversed(decision, at, self.primary.worse[best])
+        return self._unless_reversed(decision, at, self.primary.fails[best])
 
     def keep_control(self, at: int) -> Decision:
-        holds = bool(self.ruled.ruling[self._latest(at)] == Ruling.KEEP_CONTROL)
+        holds = bool(self.still_ruled.ruling[self._latest(at)] == Ruling.KEEP_CONTROL)
         decision = Decision(outcome=Outcome.KEEP_CONTROL, look=at + 1, still_supported=holds)
-        were_worse = self.primary.worse[:, at]
-        return self._unless_reversed(decision, at, self.primary.better[were_worse].any(0))
+        had_failed = self.primary.fails[:, at]
+        return self._unless_reversed(decision, at, self.primary.passes[had_failed].any(0))
 
     def give_up(self, at: int) -> Decision:
         holds = not self.ruled.can_ship[:, self._latest(at)].any()
@@ -243,6 +271,6 @@ class _Course:
 
     def no_difference(self, at: int) -> Decision:
         were_inside = self.primary.inside[:, at]
-        is_no_better = (self.primary.inside | self.primary.worse)[:, self._latest(at)]
+        is_no_better = (self.lasting.inside | self.lasting.worse)[:, self._latest(at)]
         holds = bool(is_no_better[were_inside].all())
         return Decision(outcome=Outcome.NO_DIFFERENCE, look=at + 1, still_supported=holds)

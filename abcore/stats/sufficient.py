@@ -13,6 +13,8 @@ from abcore.stats.products import Products
 from abcore.stats.quantiles import Ranks
 
 USERS_AN_ARM_IN_A_STRATUM = 20
+VARIANTS = ("reweighted", "without_repeats", "without_covariates", "first_and_later")
+"""These fields of `Statistics` hold other statistics of the same users."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +86,8 @@ class Statistics:
     within: Floats | None = None
     """Squares of users' values in each period about their own means, with the arm's period means
     removed. None where the data are not the paper's panel of one value a user and period."""
+    total: Floats | None = None
+    """The total of all users' values in all periods so far, if it is not `users * mean`."""
     limits: Floats | None = None
     """The lowest and highest value of a user in a period."""
     extremes: Floats | None = None
@@ -108,6 +112,10 @@ class Statistics:
     """A quantile's stand-in for strata: the same, with every arm weighted to one mix of them."""
     without_repeats: "Statistics | None" = None
     """The same with each repeated row counted once, if the plan does not say whether it should."""
+    without_covariates: "Statistics | None" = None
+    """The same without its covariates, where they left less room for products."""
+    first_and_later: "Statistics | None" = None
+    """The totals of users' first week and of the time since, for those who are past that week."""
     steps: "tuple[Statistics, ...]" = ()
     """A funnel has the statistics of its earlier steps here."""
     segments: "Mapping[tuple[str, str], Statistics]" = field(default_factory=dict)
@@ -154,19 +162,19 @@ class Statistics:
         by_look: dict[str, Any] = {
             name: array[..., :count] for name, array in self._by_look().items()
         }
+        variants = {name: own.head(count) for name in VARIANTS if (own := getattr(self, name))}
         return replace(
             self,
             moments=self.moments.head(count),
             products=self.products and self.products.head(count),
             strata=self.strata and self.strata.head(count),
             ranks=self.ranks and self.ranks.head(count),
-            reweighted=self.reweighted and self.reweighted.head(count),
-            without_repeats=self.without_repeats and self.without_repeats.head(count),
             steps=tuple(each.head(count) for each in self.steps),
             segments={key: each.head(count) for key, each in self.segments.items()},
             extremes=None,
             by_age=None,
             **by_look,
+            **variants,
         )
 
     @staticmethod
@@ -189,7 +197,7 @@ class Statistics:
         )
 
     def _by_look(self) -> dict[str, Floats]:
-        arrays = {"entered": self.entered, "returning": self.returning, "within": self.within}
+        arrays = {name: getattr(self, name) for name in ("entered", "returning", "within", "total")}
         return {name: array for name, array in arrays.items() if array is not None}
 
 

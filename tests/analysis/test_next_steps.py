@@ -4,8 +4,8 @@ import pytest
 
 from abcore import bounds
 from abcore.analysis.paper import next_allocation
-from abcore.analysis.worth import request_like
-from abcore.core import timeline
+from abcore.config.plan import Plan
+from abcore.experiments import launching
 from tests.support.logs import simulated_log
 from tests.support.results import analysis_of
 
@@ -19,7 +19,7 @@ def test_a_log_prefills_the_plan_with_its_own_world():
         sigma_user=2,
         sigma_noise=3,
     )
-    found = request_like(analysis_of(log, metric="per-period").aggregates, timeline.now())
+    found = launching.past_log(Plan.parse({"metric": "per-period"}), log)[1].averages
     assert found["population"] == "growing"
     assert [
         found[name] for name in ("users", "baseline", "sigma_user", "sigma_noise")

@@ -71,11 +71,13 @@ def test_the_pages_addresses():
     assert {"cohort", "shop", "null"} <= EXAMPLES.keys()
 
 
+@pytest.mark.usefixtures("released_slopes")
 def test_a_plan_means_what_it_did_as_a_file_and_as_keywords(home):
     log = shop_log(users=3000, arms="ABC")
     (home / "plan.json").write_text(json.dumps(PLAN))
     for result in (abcore.analyze(log, plan=home / "plan.json"), abcore.analyze(log, **PLAN)):
-        assert result.to_dict()["plan"] == PLAN
+        declined = [each | {"covariate": "none"} for each in PLAN["metrics"]]
+        assert result.to_dict()["plan"] == PLAN | {"metrics": declined}
         assert looks_of(result)[-1]["low"] == pytest.approx(
             -18.062675255810266
         )  # From version 1.0.

@@ -11,6 +11,7 @@ from abcore.app import board
 from abcore.experiments import saved
 from abcore.experiments.saved import load_board
 from abcore.experiments.store.repository import Store
+from abcore.stats.prior import fitted_lift
 from tests.support.logs import SHOP, written
 from tests.support.results import assert_refusal
 from tests.support.simulated import daily_summaries
@@ -123,9 +124,10 @@ def test_only_what_changed_is_judged_again(team, cli, monkeypatch):
 def test_a_typical_lift_is_offered_from_the_twentieth_finished_experiment(cli):
     for number in range(20):
         assert json.loads(cli("list", "--json")[1])["typical_lift"] is None
-        keep(f"Test {number}", daily_summaries([0.8 * (-1) ** number] * 2))
-    assert json.loads(cli("list", "--json")[1])["typical_lift"] == pytest.approx(0.08, abs=0.0005)
-    assert "8%" in cli("list")[1]
+        keep(f"Test {number}", daily_summaries([0.8 * (-1) ** number] * 7))
+    fitted = fitted_lift([0.08] * 20, [0.01 / 7**0.5] * 20)
+    assert json.loads(cli("list", "--json")[1])["typical_lift"] == pytest.approx(fitted, rel=0.01)
+    assert "--typical-lift" in cli("list")[1]
 
 
 def test_a_decided_card_shows_the_arm_that_was_shipped(cli):

@@ -98,13 +98,12 @@ def test_a_waiting_experiment_is_edited_and_deleted(fix, cli):
 
 def test_a_log_without_arms_gives_the_baseline_spread_and_traffic(cli, home):
     log = shop_log(days=15).drop(columns="variant")
-    totals = log.groupby("user_id").revenue.sum()
-    by_hand = abcore.plan(users=40, baseline=totals.mean(), sigma_noise=totals.std(), effect="30%")
     path = written(log, home / "past.csv")
     status, out, errors = cli("plan", path, "--value", "revenue", "--effect", "30%", "--json")
     assert status == 0, errors
     users = json.loads(out)["methods"][0]["users"]
-    assert users == pytest.approx(by_hand.to_dict()["methods"][0]["users"], rel=0.005)
+    baseline = float(errors.partition("--baseline ")[2].split()[0])
+    assert baseline == pytest.approx(log.groupby("user_id").revenue.sum().mean(), rel=0.001)
     in_python = abcore.plan(data=log, plan={"value": "revenue"}, effect="30%")
     assert in_python.to_dict()["methods"][0]["users"] == users
     timeless = cli("plan", path, "--value", "revenue", "--time", "none", "--effect", "30%")

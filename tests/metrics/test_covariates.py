@@ -6,7 +6,7 @@ import pytest
 
 import abcore
 from tests.support.logs import shop_log
-from tests.support.results import assert_same_looks, codes, facts, looks_of
+from tests.support.results import assert_same_looks, codes, facts, is_within, looks_of
 
 
 def correlated(users=40_000):
@@ -84,12 +84,12 @@ def test_several_covariates_with_labels_are_one_least_squares_fit():
     users = log.groupby("user_id").first().assign(total=log.groupby("user_id").revenue.sum())
     known = [users.history, users.age.fillna(0), users.age.isna(), pd.get_dummies(users.country)]
     known = np.column_stack(known).astype(float)
-    left = users.total - known @ np.linalg.lstsq(known, users.total)[0]
-    by_arm = left.groupby(users.variant)
-    assert looks_of(result)[-1]["estimate"] == pytest.approx(by_arm.mean().diff().iloc[1])
+    fit = np.linalg.lstsq(np.column_stack([users.variant == "B", known]), users.total)[0]
+    assert looks_of(result)[-1]["estimate"] == pytest.approx(fit[0])
     observed = [looks_of(result)[-1][f"observed_{side}"] for side in ("control", "arm")]
     assert observed == pytest.approx(users.groupby("variant").total.mean().tolist())
     assert looks_of(result)[-1]["adjusted"]
+    by_arm = (users.total - known @ fit[1:]).groupby(users.variant)
     saved = 1 - by_arm.var().sum() / users.groupby("variant").total.var().sum()
     assert result.to_dict()["variance_saved"] == pytest.approx(saved, abs=0.01)
     assert facts(result, "covariate_missing").items() >= {"users": 150, "column": "age"}.items()
@@ -101,3 +101,17 @@ def test_a_covariate_that_mirrors_the_arm_is_a_doubt(labels):
     log["version"] = log.variant.map(labels)
     result = abcore.analyze(log, arm="variant", value="revenue", covariate="version")
     assert "covariate_imbalance" in result.verdict.doubts
+
+
+@pytest.mark.slow
+def test_a_covariate_of_many_labels_neither_shrinks_the_effect_nor_narrows_the_band_falsely():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(300):
+        arm, city = np.arange(100) % 2, rng.integers(30, size=100).astype(str)
+        log = pd.DataFrame(
+            {"variant": arm, "score": arm + rng.normal(size=100), "city": np.char.add("c", city)}
+        )
+        found += looks_of(abcore.analyze(log, value="score", covariate="city"))
+    found = pd.DataFrame(found)
+    assert found.estimate.mean() == pytest.approx(1, abs=0.05)
+    assert is_within(((found.low > 1) | (found.high < 1)).mean(), 300)

@@ -47,6 +47,7 @@ EQUAL_ARMS = SHOP.with_name("equal_arms.csv")
         ),
     ],
 )
+@pytest.mark.usefixtures("released_slopes")
 def test_ratios_and_covariates_agree_with_tea_tasting(plan, expected):
     (row,) = looks_of(abcore.analyze(EQUAL_ARMS, value="revenue", **plan))
     assert (row["mean_control"], row["mean_arm"], row["low"], row["high"]) == pytest.approx(

@@ -59,7 +59,7 @@ def test_the_brief_has_the_decision_its_worth_the_risks_and_the_plan():
     brief = brief_of(abcore.analyze(LOG, metrics=SCORECARD, horizon=28, split="A=1,B=1"))
     assert "B is ahead, but the guardrail Orders is not shown safe" in brief
     assert re.search(r"Measured effect of B \+\d.* In Revenue", brief)
-    assert re.search(r"Worth a month \+[\d,]+ in revenue From \+[\d,]+ at worst", brief)
+    assert re.search(r"Worth over the test \+[\d,]+ in revenue From \+[\d,]+ at worst", brief)
     assert "Guardrails, not shown safe: &#39;Orders&#39;" in brief
     assert "To run for 28 days. To split users 50/50" in brief
     assert "no record that this plan was made before the data" in brief

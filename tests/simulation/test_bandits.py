@@ -141,3 +141,49 @@ def test_another_seed_gives_other_runs():
 def test_a_bad_spec_is_refused_by_field(world, strategy, words):
     with pytest.raises(InputError, match=words):
         strategies(IID | world, {"policy": "etc"} | strategy)
+
+
+def said_of(world, *strategies):
+    spec = {"runs": 100, "world": {"population": "iid", **world}, "strategy": list(strategies)}
+    return " ".join(str(abcore.simulate(spec)).split())
+
+
+def test_only_strategies_that_decide_are_compared():
+    policies = [{"policy": "etc"}, {"policy": "ucb"}]
+    short, long = (
+        said_of({"means": {"A": 0, "B": 1}, "periods": n}, *policies) for n in (40, 4000)
+    )
+    assert "soonest" not in short
+    assert "raise the periods above 40." in short
+    assert "(ETC) decided soonest" in long
+    assert "raise the periods" not in long
+
+
+def test_a_strategy_that_mostly_gives_up_is_not_praised():
+    world = {"means": {"A": 0, "B": 0.03}, "users": 200}
+    said = said_of(world, {"policy": "split"}, {"policy": "split", "futility": "30%"})
+    assert "soonest" not in said
+    assert "gave up in" in said
+
+
+def test_policies_say_that_they_ignore_a_split():
+    world = {"means": {"A": 0, "B": 1}, "periods": 40}
+    assert "ignore the world's split" in said_of(
+        world | {"split": {"A": 9, "B": 1}}, {"policy": "etc"}
+    )
+    assert "ignore" not in said_of(world, {"policy": "etc"})
+
+
+def test_one_long_run_reports_its_progress_and_can_be_left(monkeypatch):
+    monkeypatch.setattr(runner, "_SECONDS_BETWEEN_REPORTS", 0.01)
+    world = {"population": "static", "means": {"A": 0, "B": 1}, "users": 10**6, "periods": 2000}
+    shares = []
+
+    def progress(share, doing):
+        shares.append(share)
+        if len(set(shares)) > 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        runner.run(Spec.read({"runs": 1, "world": world}), progress)
+    assert 0 < shares[-1] < 1

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 
 import abcore
+from abcore.stats.prior import FLAT, Prior
 from tests.support.logs import shop_log
 from tests.support.results import analysis_of, is_within, refused
 from tests.support.simulated import daily_summaries, judged_runs, strategies
@@ -34,6 +36,21 @@ def steady(gap, days=16):
     return daily_summaries(np.full(days, gap))
 
 
+def chances_and_wins(runs, look, prior=None):
+    """Sort the runs that are open at a look by their stated chance, and tell which won later."""
+    chances, wins = [], []
+    for scored in runs:
+        is_better = scored.standing.better[0]
+        is_open = ~is_better[:, look - 1]
+        chances.append(scored.chance_at(look, prior)[is_open])
+        wins.append(is_better[is_open, look:].any(1))
+    chance, won = np.concatenate(chances), np.concatenate(wins)
+    for low, high in [(0, 0.01), (0.01, 0.3), (0.3, 0.7), (0.7, 1)]:
+        own = (low <= chance) & (chance < high)
+        assert own.sum() > 100
+        yield chance[own], won[own]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", WORLDS)
 def test_giving_up_halves_a_test_without_effect_and_costs_little_power(name):
@@ -54,21 +71,33 @@ def test_giving_up_halves_a_test_without_effect_and_costs_little_power(name):
 
 
 @pytest.mark.parametrize("look", [7, 14, 21])
-def test_the_chance_comes_true_as_often_as_it_says(look):
+def test_the_chance_for_giving_up_comes_true_where_any_effect_is_as_likely(look):
     """True effects spread far more widely than the data resolve, as a flat prior has it."""
-    chances, wins = [], []
-    for seed, effect in enumerate(np.linspace(-0.15, 0.25, 41)):
-        scored = judged_runs(effect, runs=100, seed=seed)
-        is_better = scored.standing.better[0]
-        is_open = ~is_better[:, look - 1]
-        chances.append(scored.chance_at(look)[is_open])
-        wins.append(is_better[is_open, look:].any(1))
-    chance, won = np.concatenate(chances), np.concatenate(wins)
-    for low, high in [(0, 0.01), (0.01, 0.3), (0.3, 0.7), (0.7, 1)]:
-        own = (low <= chance) & (chance < high)
-        spread = np.sqrt((chance[own] * (1 - chance[own])).sum())
-        assert own.sum() > 100
-        assert abs(won[own].sum() - chance[own].sum()) < 3 * spread + 1
+    runs = [
+        judged_runs(each, runs=100, seed=seed)
+        for seed, each in enumerate(np.linspace(-0.15, 0.25, 41))
+    ]
+    for chance, won in chances_and_wins(runs, look, FLAT):
+        spread = np.sqrt((chance * (1 - chance)).sum())
+        assert abs(won.sum() - chance.sum()) < 3 * spread + 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "truth", [Prior.for_plan(0.08), Prior((0.08 / 2,), (1,))], ids=["prior", "D/2"]
+)
+def test_stated_chances_are_within_ten_points_of_the_share_that_wins(truth):
+    """The plan finds D = 0.08. True effects are evenly spaced quantiles of their distribution."""
+    grid = np.linspace(-3, 3, 200_001)
+    below = scipy.special.ndtr(grid[:, None] / truth.spreads) @ truth.weights
+    effects = np.interp((np.arange(100) + 0.5) / 100, below, grid)
+    runs = [judged_runs(each, runs=300, seed=seed) for seed, each in enumerate(effects)]
+    for look in (7, 14, 21):
+        gaps = [chance.mean() - won.mean() for chance, won in chances_and_wins(runs, look)]
+        print(look, np.round(gaps, 3))
+        assert np.abs(gaps).max() < 0.1
+    flat = [chance.mean() - won.mean() for chance, won in chances_and_wins(runs, 7, FLAT)]
+    assert max(flat) > 0.1
 
 
 def test_an_unlikely_win_is_said_from_a_quarter_of_the_plan_on():
@@ -83,7 +112,8 @@ def test_an_unlikely_win_is_said_from_a_quarter_of_the_plan_on():
 def test_the_chance_is_of_the_good_direction():
     rising = abcore.analyze(steady(0.03), **BY_DAY).to_dict()["outlook"]["chance"]
     falling = abcore.analyze(steady(-0.03), **BY_DAY | {"lower_is_better": True})
-    assert 0.1 < rising < 0.9
+    against = abcore.analyze(steady(-0.03), **BY_DAY).to_dict()["outlook"]["chance"]
+    assert rising > 0.05 > 100 * against
     assert falling.to_dict()["outlook"]["chance"] == pytest.approx(rising)
 
 
@@ -91,7 +121,7 @@ def test_the_day_of_giving_up_is_the_first_under_the_limit_and_stays():
     data = steady(-0.005, 24)
     day = abcore.analyze(data, futility="1%", **BY_DAY).verdict.look
     patient = analysis_of(data, **BY_DAY)
-    assert patient.at(day - 1).chance >= 0.01 > patient.at(day).chance
+    assert patient.primary.chance_at(day - 1, FLAT) >= 0.01 > patient.primary.chance_at(day, FLAT)
     verdict = abcore.analyze(steady(-0.005, day), futility="1%", **BY_DAY).verdict
     assert (verdict.action, verdict.outcome, verdict.look) == ("stop", "inconclusive", day)
     assert abcore.analyze(data, futility="1%", min_looks=20, **BY_DAY).verdict.look == 20

@@ -148,9 +148,12 @@ def test_assignments_without_times_hide_a_ramp():
     untimed = assigned.drop(columns="timestamp")
     overall = untimed.variant.value_counts().to_dict()
     result = analyze(events, assignments=untimed, split=overall)
-    assert result.verdict.doubts == ["hidden_ramp"]
+    assert (
+        result.verdict.doubts[0] == "hidden_ramp"
+    )  # Late users also make the effect seem to fade.
     assert "--exposure-time" in message(result, "hidden_ramp")
-    assert analyze(events, assignments=untimed, split=overall, stratify="none").verdict.doubts == []
+    answered = analyze(events, assignments=untimed, split=overall, stratify="none")
+    assert "hidden_ramp" not in answered.verdict.doubts
     assert_same_looks(analyze(events, assignments=assigned), analyze())
 
 

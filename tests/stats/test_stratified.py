@@ -80,9 +80,14 @@ def test_a_ratio_is_of_the_weighted_totals_and_a_covariate_adjusts_each_user():
 
     plain = looks_of(abcore.analyze(log, value="revenue"))[-1]
     adjusted = analysis_of(log, value="revenue", covariate="history").primary.bands[1].contrast
-    slope = np.polyfit(users.history, users.x, 1)[0]
+    history, x = (users[name] - cells[name].transform("mean") for name in ("history", "x"))
+    slope, freedom = history @ x / (history @ history), len(users) - cells.ngroups
     estimate, variance, _ = by_hand(users.assign(x=users.x - slope * users.history))
-    assert (adjusted.estimate[-1], adjusted.variance[-1]) == pytest.approx((estimate, variance))
+    gap, sizes = by_hand(users.assign(x=users.history))[0], users.b.value_counts()
+    widening = freedom / (freedom - 1) * (1 + gap**2 / (1 / sizes).sum() / (history @ history))
+    assert (adjusted.estimate[-1], adjusted.variance[-1]) == pytest.approx(
+        (estimate, variance * widening)
+    )
     assert plain["observed_arm"] == pytest.approx(users[users.b == 1].x.mean())
     assert plain["mean_arm"] - plain["mean_control"] == pytest.approx(plain["estimate"])
 

@@ -14,7 +14,7 @@ from abcore.core.timeline import ticks_of
 from abcore.ingest.cells import fold
 from abcore.stats.contrast import Contrast
 from abcore.stats.method import MIN_USERS
-from abcore.stats.paper_methods import mean_inverse_age
+from abcore.stats.paper_methods import fading_activity, mean_inverse_age
 from abcore.stats.stopping import Outcome
 
 # A plan that was fixed in advance: whether it was kept to, and whether it came before the data.
@@ -129,6 +129,11 @@ _UNPROVED = Sentence(
     "With returning users its error can pass {alpha:level} in a long test; 'joint' allows for "
     "them.",
 )
+_USERS_STOP = Sentence(
+    "method_unproved",
+    "The method '{method}' is proved for users who go on giving values alike, and these users' "
+    "activity dies away. Waiting only divides the same values by more periods; 'joint' fits them.",
+)
 _TOO_SMALL = Sentence(
     "sigma_too_small",
     "Users' values are {times} times as spread out as the given sigmas allow, so the band is too "
@@ -143,6 +148,9 @@ def _assumptions(analysis: Analysis) -> Iterator[Note]:
     if method.assumes_one_observation and not is_once:
         yield note(_UNPROVED, method=method.name, alpha=analysis.plan.inference.alpha)
         return
+    needs_stayers = method.needs_fixed_cohort or method.needs_period_means
+    if needs_stayers and fading_activity(analysis.primary.statistics):
+        yield note(_USERS_STOP, method=method.name)
     if not (sigmas and method.statement):
         return
     for contrast in contrasts:
@@ -205,8 +213,9 @@ def _broken_guardrails(analysis: Analysis) -> Iterator[Note]:
             yield note(_BROKEN, level="alert", name=guardrail.metric.name)
 
 
-GUARDRAIL_BROKEN = Check(
-    "guardrail_broken",
-    _broken_guardrails,
-    Doubt("A guardrail is broken", "the broken guardrail can be accepted"),
-)
+def _guardrail_doubt(analysis: Analysis, note: Note) -> Doubt:
+    summary = f"The guardrail {note.said.facts['name']} is broken"
+    return Doubt(summary, "the broken guardrail can be accepted")
+
+
+GUARDRAIL_BROKEN = Check("guardrail_broken", _broken_guardrails, _guardrail_doubt)

@@ -1,5 +1,7 @@
 """The table of health checks, with those whose signs are seen while the rows are read."""
 
+from abcore.analysis.diagnostics.covariates import COVARIATES, HISTORY_IMBALANCE
+from abcore.analysis.diagnostics.lasting import EARLY_VERDICT, EFFECT_FADES, ESTIMATE_CROSSED
 from abcore.analysis.diagnostics.plan import (
     ASSUMPTIONS,
     GUARDRAIL_BROKEN,
@@ -8,7 +10,6 @@ from abcore.analysis.diagnostics.plan import (
     UNKNOWN_DIRECTION,
 )
 from abcore.analysis.diagnostics.timing import (
-    EARLY_VERDICT,
     LAST_PERIOD,
     NOTHING_TO_SHOW,
     PAST_HORIZON,
@@ -16,7 +17,6 @@ from abcore.analysis.diagnostics.timing import (
 )
 from abcore.analysis.diagnostics.traffic import SAMPLE_RATIO, SPLIT_CHANGED
 from abcore.analysis.diagnostics.values import (
-    COVARIATES,
     OUTLIERS,
     REPEATS_DECIDE,
     ZERO_DENOMINATOR,
@@ -132,14 +132,17 @@ CHECKS: tuple[HealthCheck, ...] = (
     LAST_PERIOD,
     PAST_HORIZON,
     SLOW_START,
-    EARLY_VERDICT,
     ASSUMPTIONS,
     OUTLIERS,
     NOTHING_TO_SHOW,
     ZERO_DENOMINATOR,
     COVARIATES,
+    HISTORY_IMBALANCE,
     PROVED_ERROR,
     GUARDRAIL_BROKEN,
     *OF_ROWS,
+    ESTIMATE_CROSSED,
+    EFFECT_FADES,
+    EARLY_VERDICT,
 )
 """Notes of one level are shown in this order."""

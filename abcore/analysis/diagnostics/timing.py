@@ -1,4 +1,4 @@
-"""Checks on time: a period that has not ended, a late or early result, and a metric still empty."""
+"""Checks on time: a period that has not ended, a late result, and a metric still empty."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,6 @@ from abcore.core.arrays import first_true
 from abcore.core.formatting import counted
 from abcore.core.messages import Level, Note, Sentence, note
 from abcore.stats.method import Closed, closed_looks
-from abcore.stats.stopping import DECIDED
 
 _SINGLE_LOOK = Sentence(
     "single_look",
@@ -89,31 +88,6 @@ def _slow_start(analysis: Analysis) -> Iterator[Note]:
 
 
 SLOW_START = Check("slow_start", _slow_start)
-
-
-_UNDER_A_WEEK = Sentence(
-    "early_verdict",
-    "The verdict rests on less than a week. Weekdays differ and novelty fades: consider a full "
-    "week.",
-)
-_LONG_AGO = Sentence(
-    "early_verdict",
-    "The verdict came in the first week, when weekday and novelty effects are strongest. Compare "
-    "it with the current estimate.",
-)
-
-
-def _early_verdict(analysis: Analysis) -> Iterator[Note]:
-    decision, timeline = analysis.decision, analysis.timeline
-    if decision.outcome not in DECIDED or not decision.look or not timeline.is_dated:
-        return
-    if analysis.ended < timeline.looks_in_a_week:
-        yield note(_UNDER_A_WEEK)
-    elif decision.look < timeline.looks_in_a_week:
-        yield note(_LONG_AGO, level="info")
-
-
-EARLY_VERDICT = Check("early_verdict", _early_verdict)
 
 
 _NO_WINDOW_ENDED = Sentence(

@@ -23,7 +23,7 @@ OF_A_LOG = {
     name: option
     for name, option in OPTIONS.items()
     if name in (*PARTS["data"], *PARTS["metric"], "control", "cluster")
-    and name not in ("margin", "metric_name")
+    and name not in ("goal", "metric_name")
 }
 """The options with which the planner reads a log."""
 
@@ -192,8 +192,10 @@ def _before_data(commands: Any) -> None:
 
     summary = "Users, days and the smallest detectable effect."
     plan = _command(commands, "plan [FILE...] --effect E", "studies:plan", summary)
-    help = "A log, with or without arms, that gives the baseline, spread and traffic."
+    help = "A past log, with or without arms, to replay day by day."
     plan.add_argument("files", nargs="*", metavar="FILE", help=help)
+    help = "The metric, its guardrails and any tables; flags override it."
+    plan.add_argument("--plan", metavar="FILE.toml", help=help)
     _add_json(plan)
     help = "Write the length, alpha, split and margin as a plan that is fixed in advance."
     plan.add_argument("--out", metavar="OUT.toml", help=help)

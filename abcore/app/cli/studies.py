@@ -2,38 +2,37 @@
 
 import shlex
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from abcore.analysis.pipeline import notes_of
+from abcore.analysis.planning import PowerAnalysis, plan_experiment
 from abcore.app.cli.output import print_json, progress_line, tell, write_file
 from abcore.app.cli.parser import OF_A_LOG, description, given, plan_settings
-from abcore.config.documents import read_document
+from abcore.config.documents import merged_settings, read_document
 from abcore.config.notation import FIXED_SETTINGS
-from abcore.config.plan import Plan, ResolvedPlan
+from abcore.config.plan import Plan
 from abcore.config.requests import AATestRequest, PowerRequest
 from abcore.config.spec import Spec
 from abcore.config.values import written
-from abcore.core.formatting import counted, percent, quoted
+from abcore.core.formatting import quoted
 from abcore.core.messages import OPPOSITES, as_flag, refusal
-from abcore.experiments import actions, saved
+from abcore.experiments import launching, saved
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.inputs import resolve_inputs
 from abcore.experiments.record import About
 from abcore.experiments.replanning import under_changes
 from abcore.experiments.store.repository import Store
 from abcore.report.aa_test import aa_test_payload, aa_test_text
-from abcore.report.power import power_analysis_payload, power_analysis_text
+from abcore.report.power import length_and_power, power_analysis_payload, power_analysis_text
 from abcore.report.simulation import simulation_payload, simulation_text
 from abcore.report.text import guesses, note_lines
 from abcore.simulation import aa_test
 from abcore.simulation.examples import SimulatedLog
 from abcore.simulation.runner import contestants, run
 from abcore.simulation.splits import Split
-from abcore.stats.power import PowerAnalysis, analyse_power
 
 
 def check(arguments: Namespace) -> None:
@@ -85,7 +84,8 @@ def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
     if split is None:
         raise refusal("no_split_to_log")
     log = SimulatedLog.of(split, spec.seed)
-    verdict = Experiment.draft("", log.inputs(), log.plan).verdict
+    with progress_line() as progress:
+        verdict = Experiment.draft("", log.inputs(), log.plan).analysed(progress).verdict
     write_file(arguments, arguments.log, log.csv())
     flags = []
     for name, value in split.plan.changed(split_from=None).to_dict().items():
@@ -99,64 +99,44 @@ def _write_log(arguments: Namespace, spec: Spec) -> dict[str, Any]:
 
 
 def plan(arguments: Namespace) -> None:
-    log = _log(arguments)
-    request = PowerRequest.parse(_from_log(log) | given(arguments, PowerRequest.options()))
+    of_the_log = given(arguments, OF_A_LOG)
+    asked = Plan.parse(merged_settings(arguments.plan, of_the_log))
+    if not (arguments.files or asked.tables):
+        for option in (name for name in of_the_log if name != "margin"):
+            raise refusal("needs_a_log", option=option)
     with progress_line() as progress:
-        planned = analyse_power(request, progress)
-        if (arguments.out or arguments.launch is not None) and arguments.horizon is None:
-            days = actions.length_of(planned, is_stated=False)
-            planned = analyse_power(replace(request, horizon=days), progress)
+        asked, log = launching.past_log(asked, arguments.files or None, progress)
+    if log:
+        flags = [as_flag(name, written(value)) for name, value in log.averages.items()]
+        tell(f"The log's averages: {' '.join(flags)}")
+    with progress_line() as progress:
+        planned = plan_experiment(given(arguments, PowerRequest.options()), asked, log, progress)
     if arguments.out or arguments.launch is not None:
-        _fix(arguments, planned, log.resolved_plan() if log else None)
+        _fix(arguments, planned)
     if arguments.json:
         print_json(power_analysis_payload(planned))
     else:
         print(power_analysis_text(planned))
 
 
-def _log(arguments: Namespace) -> Experiment | None:
-    settings = given(arguments, OF_A_LOG)
-    if not arguments.files:
-        for option in settings:
-            raise refusal("needs_a_log", option=option)
-        return None
-    asked, inputs = resolve_inputs(Plan.parse(settings), arguments.files)
-    return Experiment.draft("", inputs, asked).needing_no_arms()
-
-
-def _from_log(log: Experiment | None) -> dict[str, Any]:
-    if not log:
-        return {}
-    with progress_line() as progress:
-        found = log.planner_inputs(progress)
-    flags = [as_flag(name, written(value)) for name, value in found.items() if value is not None]
-    tell(f"From the log: {' '.join(flags)}")
-    return found
-
-
-def _fix(arguments: Namespace, planned: PowerAnalysis, log: ResolvedPlan | None) -> None:
-    days = planned.request.horizon
-    settings = actions.fixed_settings(planned, days, log)
+def _fix(arguments: Namespace, planned: PowerAnalysis) -> None:
+    settings = launching.fixed_settings(planned)
     if arguments.out:
-        _require_nothing_lost(Path(arguments.out).expanduser())
+        _require_nothing_lost(Path(arguments.out).expanduser(), settings)
         write_file(arguments, arguments.out, tomli_w.dumps(settings).encode())
     if arguments.launch is not None:
         about = About(name=arguments.launch, **description(arguments))
-        waiting = actions.planned_experiment(about, settings)
+        waiting = launching.planned_experiment(about, settings)
         Store().write_planned(waiting)
         command = f"abcore update {shlex.quote(waiting.name)} FILE"
         tell(f"Started {quoted(waiting.name)}. Give it its first data with: {command}")
-    power = percent(planned.methods[0].power_by_day[-1])
-    tell(f"The plan is fixed at {counted(days, 'day')}, in which its power is {power}.")
+    tell(f"The plan is fixed at {length_and_power(planned)}.")
 
 
-def _require_nothing_lost(path: Path) -> None:
+def _require_nothing_lost(path: Path, settings: dict[str, Any]) -> None:
     """A plan that the planner wrote may be written again, but not one that someone has added to."""
     if path.is_file() and path.stat().st_size:
-        written_before = read_document(path)
-        if "fixed" not in written_before or written_before.keys() - {
-            *FIXED_SETTINGS,
-            "method",
-            "fixed",
-        }:
+        before = read_document(path)
+        added = before.keys() - {*FIXED_SETTINGS, "method", "fixed"}
+        if "fixed" not in before or any(before[key] != settings.get(key) for key in added):
             raise refusal("already_exists", path=path)

@@ -23,7 +23,7 @@ from abcore.stats import moments, products
 from abcore.stats.moments import VALUE, Moments
 from abcore.stats.products import Products
 from abcore.stats.quantiles import BY_LOOK, Ranks
-from abcore.stats.sufficient import Statistics, Strata
+from abcore.stats.sufficient import VARIANTS, Statistics, Strata
 from abcore.stats.traffic import Arrivals
 
 # An experiment's sums as an .npz archive. Nothing is pickled, so an imported file runs no code.
@@ -31,8 +31,7 @@ from abcore.stats.traffic import Arrivals
 # A metric's arrays are named after its place in the plan, and its steps and segments lie under it.
 # A field whose arrays are absent is None.
 
-_PLAIN_ARRAYS = ("entered", "returning", "within", "limits", "extremes", "plain_looks")
-_VARIANTS = ("reweighted", "without_repeats")
+_PLAIN_ARRAYS = ("entered", "returning", "within", "total", "limits", "extremes", "plain_looks")
 Arrays = Mapping[str, Any]
 _LOADING = threading.Lock()
 """NumPy parses an array's header with `ast`, which some Pythons cannot run in two threads."""
@@ -56,7 +55,7 @@ def _arrays_of(statistics: Statistics) -> dict[str, Any]:
         )
     if statistics.ranks:
         own |= _named("ranks", statistics.ranks.arrays())
-    for name in _VARIANTS:
+    for name in VARIANTS:
         if variant := getattr(statistics, name):
             own |= _named(name, _arrays_of(variant))
     if statistics.segments:
@@ -105,7 +104,7 @@ def _looks_from(arrays: Arrays, prefix: str) -> Statistics:
         own["strata"] = Strata(**_parts_from(arrays, f"{prefix}.strata", names), may_join=may_join)
     if has("ranks.ladder"):
         own["ranks"] = _ranks_from(arrays, f"{prefix}.ranks")
-    own |= {name: under(name) for name in _VARIANTS if has(f"{name}.entered")}
+    own |= {name: under(name) for name in VARIANTS if has(f"{name}.entered")}
     steps = takewhile(lambda step: has(f"steps.{step}.entered"), count())
     segments = enumerate(arrays.get(f"{prefix}.segments", ()))
     return Statistics(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from abcore.config.metric import PRE_EXPOSURE, Metric
+from abcore.config.metric import PRE_EXPERIMENT, PRE_EXPOSURE, Metric
 from abcore.config.plan import AnyPlan, Plan
 from abcore.config.tables import TablePlan
 from abcore.config.values import NO_COLUMN, Match
@@ -70,8 +70,8 @@ def _all_in_any(tables: Sequence[Table], names: Sequence[str], option: str, most
     for name in names:
         is_one = any(table.named(name) for table in tables)
         for each in [name] if is_one else name.split(","):
-            is_word = option == "covariate" and fold(each) == PRE_EXPOSURE
-            found.append(PRE_EXPOSURE if is_word else _in_any(tables, each, option))
+            is_word = option == "covariate" and fold(each) in (PRE_EXPOSURE, PRE_EXPERIMENT)
+            found.append(fold(each) if is_word else _in_any(tables, each, option))
     if len(set(found)) > most:
         raise refusal("too_many_named", option=option, limit=most)
     return list(dict.fromkeys(found))

@@ -231,6 +231,8 @@ class Scanner:
         self.some_users: dict[int, set[int]] = {}
         """Each arm's label has all of its users here, or at least `ENOUGH_USERS` of them."""
         self.times = TimesSeen()
+        self.first_exposures = np.full(_MOST_LABELS + 1, NEVER)
+        """Each arm's label has the ticks of its earliest row here. The last entry is BLANK's."""
 
     def rows(self, batch: Any, places: Ints, *, table: int, holds_outcomes: bool) -> Rows:
         """The rows that are kept, with labels as codes and times as instants.
@@ -260,6 +262,7 @@ class Scanner:
             kept = np.flatnonzero(reason == 0)
             rows = {name: column.take(kept) for name, column in rows.items()}
         self._note_users(rows)
+        np.minimum.at(self.first_exposures, rows["arm"], rows["time"])
         if holds_outcomes:
             self.times.note(table, rows["time"])
         if (utc := rows.pop("utc", None)) is not None:
@@ -273,8 +276,10 @@ class Scanner:
         for name, codes in self.labels.items():
             codes.merge(other.labels[name])
         for label, code in other.arms.codes.items():
-            users = self.some_users.setdefault(self.arms.codes[label], set())
+            own = self.arms.codes[label]
+            users = self.some_users.setdefault(own, set())
             users.update(list(other.some_users[code])[:ENOUGH_USERS])
+            self.first_exposures[own] = min(self.first_exposures[own], other.first_exposures[code])
         self.ledger.merge(other.ledger)
         self.rounded.merge(other.rounded)
         self.times.merge(other.times)

@@ -127,6 +127,8 @@ class Tally:
     steps_seen: set[tuple[Quantity, int]] = field(default_factory=set)
     """Funnels with the numbers of their steps."""
     not_binary: set[Quantity] = field(default_factory=set)
+    with_history: Counter[Quantity] = field(default_factory=Counter)
+    """This counts the users who have a row from before the experiment, for each such quantity."""
     enter_by_outcome: bool = True
     """Whether every user's first row is a positive outcome."""
 
@@ -177,4 +179,5 @@ class Tally:
         self.steps_seen |= other.steps_seen
         self.without_rows += other.without_rows
         self.not_binary |= other.not_binary
+        self.with_history += other.with_history
         self.enter_by_outcome &= other.enter_by_outcome

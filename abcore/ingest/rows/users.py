@@ -28,6 +28,7 @@ from abcore.ingest.rows.scan import BLANK
 from abcore.ingest.rows.tally import Tally, exact_repeats, has_event_id, repeats_across_files
 from abcore.ingest.sources.workspace import Reason
 from abcore.metrics.events import Events
+from abcore.stats.kernel import total_by_slot
 from abcore.stats.traffic import Entries
 
 
@@ -44,6 +45,8 @@ class EntryRules:
     timezone: str
     start: int
     """The experiment starts at this time, in ticks."""
+    began: int
+    """Rows before these ticks are users' history."""
     drop_duplicates: Mapping[int, bool | None]
     """This is what the plan says of duplicates, by a table's number.
 
@@ -293,10 +296,13 @@ def _traits(rules: EntryRules, found: _Membership, rows: Rows) -> dict[Quantity,
             column = np.where(column == BLANK, np.nan, labels.of_label[column])
         if quantity.timing is Timing.AT_ENTRY:
             traits[quantity] = _at_entry(column, ~np.isnan(column), found, rows["time"])
-        elif quantity.timing is Timing.BEFORE_ENTRY:
-            before = np.nan_to_num(column[found.is_before])
-            totals = np.bincount(found.user[found.is_before], before, len(found.entry))
-            traits[quantity] = totals.astype(float)
+        elif quantity.timing is not Timing.OUTCOME:
+            is_before = found.is_before
+            if quantity.timing is not Timing.BEFORE_ENTRY:
+                is_before = is_before & (rows["time"] < rules.clock.instants(np.array(rules.began)))
+            before = np.flatnonzero(is_before & ~np.isnan(column))
+            amounts = None if quantity.timing is Timing.HISTORY_ROWS else column[before]
+            traits[quantity] = total_by_slot(found.user[before], amounts, found.entry.shape)
     return traits
 
 
@@ -359,6 +365,9 @@ def _tally_values(tally: Tally, events: Events, is_first_row: Bools) -> None:
             tally.steps_seen.update((quantity, step) for step in steps.tolist())
         if (is_recorded & (column != 0) & (column != 1)).any():
             tally.not_binary.add(quantity)
+    for quantity, by_user in events.traits.items():
+        if quantity.timing is Timing.HISTORY_ROWS:
+            tally.with_history[quantity] = int(np.count_nonzero(by_user))
     primary = next(iter(events.values.values()))
     blank_users = events.user[np.isnan(primary)]
     tally.blanks = np.bincount(events.arm[blank_users], minlength=len(tally.blanks))

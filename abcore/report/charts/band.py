@@ -216,11 +216,11 @@ class _Drawing:
             style.add_line(chart, x_twice, outline, name, colour(1), **dashes)
 
     def _add_margin(self, chart: Any) -> None:
-        """A guardrail's is drawn on the side of harm alone."""
+        """A margin of harm is drawn on that side alone."""
         metric, margin = self.of.metric, self._margin()
         if not metric.margin:
             return
-        sides = [-metric.sign] if metric.is_guardrail else [-1, 1]
+        sides = [-metric.sign] if metric.guards_against_harm else [-1, 1]
         for side in sides:
             chart.add_scatter(
                 x=self.x,

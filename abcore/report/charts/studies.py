@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from abcore.analysis.planning import PowerAnalysis
 from abcore.config.metric import Metric
 from abcore.report.aa_test import named_tests
 from abcore.report.charts import style
 from abcore.report.charts.band import BandChart
 from abcore.report.palette import TONES, colour
+from abcore.report.power import effect_title, speaks_in_lifts
 from abcore.simulation.aa_test import AATest
 from abcore.simulation.bandits import BanditRun
 from abcore.simulation.outcomes import Endings
 from abcore.simulation.runner import Simulated, Tried
-from abcore.stats.power import PowerAnalysis
 
 
 def false_winners_chart(checked: AATest) -> Any:
@@ -44,7 +45,7 @@ def _curves(checked: AATest, curves: Mapping[str, Endings], title: str) -> Any:
 
 def power_chart(planned: PowerAnalysis) -> Any:
     chart = style.figure("Day", "Chance of having found the effect", 360)
-    days = list(range(1, planned.request.horizon + 1))
+    days = list(range(1, planned.request.compared_days + 1))
     for index, plan in enumerate(planned.methods):  # Plotly adds markers to a short line itself.
         style.add_line(chart, days, plan.power_by_day, plan.method.title, colour(index), mode=None)
     style.add_mark(chart, planned.request.power, "wanted power", "top left")
@@ -52,11 +53,15 @@ def power_chart(planned: PowerAnalysis) -> Any:
 
 
 def effect_chart(planned: PowerAnalysis) -> Any:
-    chart = style.figure("Days planned", "Smallest detectable effect", 360)
+    chart = style.figure("Days planned", effect_title(planned), 360)
+    unit = 1.0
+    if speaks_in_lifts(planned):
+        unit = abs(planned.request.baseline or 1)
+        chart.update_yaxes(tickformat=".0%")
     for index, plan in enumerate(planned.methods):
-        days, effects = list(plan.effect_by_days), plan.effect_by_days.values()
+        days, effects = list(plan.effect_by_days), [e / unit for e in plan.effect_by_days.values()]
         style.add_line(chart, days, effects, plan.method.title, colour(index), mode="lines+markers")
-    style.add_mark(chart, planned.effect, "your effect", "bottom left")
+    style.add_mark(chart, planned.request.absolute_effect / unit, "your effect", "bottom left")
     return chart.update_yaxes(rangemode="tozero")
 
 

@@ -38,7 +38,7 @@ def test_json_and_python_agree_and_hold_the_documented_fields(cli):
         (
             "look period n_control n_arm mean_control mean_arm estimate low high lift lift_low "
             "lift_high provisional closed_reason users_control users_arm within_entry_periods "
-            "observed_control observed_arm adjusted"
+            "observed_control observed_arm adjusted standard_error"
         ).split()
     )
     assert first["low"] is None

@@ -17,7 +17,12 @@ def test_every_view_of_a_simulation(preset):
         assert label == "One run" or "30 simulated runs" in words(shown)
 
 
-def test_the_plan_fills_in_from_the_open_log():
-    app = press(visit("plan", example="null"), "Fill in")
+def test_the_plan_replays_the_open_experiment_and_keeps_the_typed_figures_apart():
+    app = run(
+        widget(visit("plan", example="null"), "radio", "Plan from").set_value("The open experiment")
+    )
     assert widget(app, "text_input", "New users a day").value == "3000"
-    assert "Plan for" in words(app)
+    assert "This replays 'converted' over the log's 28 days" in words(app)
+    run(widget(app, "radio", "Plan from").set_value("Typed figures"))
+    assert widget(app, "text_input", "New users a day").value == "5000"
+    assert "replays" not in words(app)

@@ -6,7 +6,15 @@ import pytest
 from playwright.sync_api import expect
 
 import abcore
-from tests.support.browser import choose, click, headline, open_section, settle, type_in, upload
+from tests.support.browser import (
+    choose,
+    click,
+    headline,
+    settle,
+    text_of,
+    type_in,
+    upload,
+)
 from tests.support.logs import HOSTILE, SHOP, shop_log, written
 from tests.support.simulated import daily_summaries
 
@@ -15,12 +23,12 @@ pytestmark = pytest.mark.slow
 
 def test_a_plan_from_a_log_is_launched_and_its_first_upload_joins_it(page, url, home):
     page.goto(f"{url}/plan")
-    open_section(page, "Take the baseline")
+    page.get_by_text("A past log", exact=True).click()
+    settle(page)
     past = shop_log(days=15).drop(columns=["variant", "orders", "history"])
     upload(page, written(past, home / "past.csv"))
-    expect(page.get_by_label("New users a day").first).to_be_visible()
-    expect(page.get_by_text("filled in from 'past.csv'")).to_be_visible()
-    expect(page.locator('input[aria-label="New users a day"]')).to_have_value("40")
+    expect(page.get_by_text("This replays 'revenue' over the log's 15 days")).to_be_visible()
+    expect(text_of(page, "New users a day")).to_have_value("40")
     type_in(page, "Planned days", "21")
     click(page, "Start an experiment with this plan")
     type_in(page, "Name", "Launched")

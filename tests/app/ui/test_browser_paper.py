@@ -3,6 +3,7 @@
 import re
 import tomllib
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -20,6 +21,7 @@ from tests.support.browser import (
     upload,
 )
 from tests.support.logs import shop_log, written
+from tests.support.shops import Shop
 
 pytestmark = pytest.mark.slow
 
@@ -93,6 +95,41 @@ def test_the_planner_takes_numbers_as_people_write_them(page, url):
     expect(headline(page)).to_have_text(f"Plan for {days} days")
 
 
+def plan_from(page, source):
+    page.get_by_text(source, exact=True).click()
+    settle(page)
+
+
+def test_the_plan_that_is_launched_is_the_one_that_is_shown(page, url, home):
+    def shown_plan():
+        return tomllib.loads(downloaded(page, "Plan file", home / "plan.toml").read_text())
+
+    page.goto(f"{url}/plan")
+    plan_from(page, "A past log")
+    log = shop_log(users=6000, days=21)[["user_id", "timestamp", "revenue"]]
+    upload(page, written(log, home / "past.csv"))
+    type_in(page, "Effect to detect", "15%")
+    found = abcore.plan(data=log, effect="15%").to_dict()
+    expect(headline(page)).to_have_text(f"Plan for {found['length']} days")
+    best = found["advice"][0]
+    page.get_by_role("button", name="Take it into the plan").first.click()
+    expect(headline(page)).to_have_text(f"Plan for {best['days']} days")
+    page.reload()
+    expect(page.get_by_text("The plan now has")).to_be_visible()
+    assert (best["settings"] | {"horizon": best["days"]}).items() <= shown_plan().items()
+    click(page, "Undo")
+    expect(headline(page)).to_have_text(f"Plan for {found['length']} days")
+
+    plan_from(page, "Typed figures")
+    type_in(page, "Planned days", "14")
+    expect(headline(page)).to_have_text("The 14 days planned will not do")
+    assert (shown_plan()["horizon"], shown_plan().get("value")) == (14, None)
+    type_in(page, "Planned days", "")
+    type_in(page, "New users a day", "2")
+    expect(headline(page)).to_have_text("A year is not enough")
+    expect(page.get_by_role("button", name="Start an experiment")).to_have_count(0)
+
+
 def static_page(page, url, log, path):
     page.goto(f"{url}/new-analysis")
     upload(page, written(log, path))
@@ -130,7 +167,7 @@ def test_both_tests_speak_of_the_chosen_arm_in_the_same_units(page, url, home):
     expect(page.get_by_text(re.compile(r"This cohort in fact decided at day \d"))).to_be_visible()
     choose(page, "Arm", "B vs A")
     expect(headlines).to_have_text(["Stop: inconclusive", "No winner so far"])
-    same = re.compile(r"At day 28, B differs from A by \S+ per user and day")
+    same = re.compile(r"At day 28, B differs from A by \S+ in revenue per user")
     said = {same.search(text)[0] for text in page.locator(".ab-verdict").all_inner_texts()}
     assert len(said) == 1
 
@@ -141,3 +178,13 @@ def test_one_look_estimates_no_sigmas(page, url, home):
     settle(page)
     expect(page.get_by_text("cannot be told from that within them")).to_be_visible()
     expect(page.get_by_text("σr =")).to_have_count(0)
+
+
+def test_users_who_act_once_get_the_comparison_that_fits(page, url, home):
+    log = Shop(users=150, who="once").draw(np.random.default_rng(0), 60).log()
+    log = log[["user_id", "variant", "date"]].assign(converted=(log.revenue > 0).astype(int))
+    static_page(page, url, log, home / "log.csv")
+    click(page, "Freeze this cohort")
+    expect(headline(page)).to_have_text("The paper's model does not hold for these users")
+    expect(page.locator(".ab-reading")).to_contain_text(re.compile(r"conversion .*% in B.* pt "))
+    expect(page.get_by_text("sure to decide")).to_have_count(0)

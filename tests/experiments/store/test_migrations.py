@@ -19,6 +19,14 @@ from tests.support.stored import figures_of
 
 CORRECTED = re.compile(r"metrics\..*\.((lift_)?(low|high)|(observed|continued)_(control|arm))")
 """Further metrics' bands now share alpha, and observed values are no longer adjusted."""
+FORECASTS = re.compile(r"worth.*|.*\.expected_(lift|difference)")
+"""These go by today's prior, as the outlook does."""
+
+pytestmark = pytest.mark.usefixtures("released_slopes")
+
+
+def without_forecasts(figures):
+    return {path: value for path, value in figures.items() if not FORECASTS.fullmatch(path)}
 
 
 def test_a_version_1_store_opens_whole(cli, home):
@@ -28,7 +36,7 @@ def test_a_version_1_store_opens_whole(cli, home):
     assert Store().names() == sorted(expected)
     for name, kept in expected.items():
         found = json.loads(cli("show", name, "--json")[1])
-        assert kept["plan"].items() <= found["plan"].items()
+        assert figures_of(kept["plan"]).items() <= figures_of(found["plan"]).items()
         assert kept["experiment"].items() <= found["experiment"].items()
         assert found["verdict"]["outcome"] == kept["outcome"]
         assert found["rows"]["used"] == kept["used"]
@@ -60,8 +68,11 @@ def test_a_released_store_shows_every_figure_that_its_release_did(cli, home, ver
     shutil.copy(SHOP.with_name(f"store-v{version}.sqlite"), home / "abcore.sqlite")
     expected = json.loads(SHOP.with_name(f"store-v{version}-figures.json").read_text())
     for name, figures in expected.items():
-        found = figures_of(json.loads(cli("show", name, "--json")[1]))
-        assert {path: found.get(path) for path in figures} == pytest.approx(figures)
+        found, kept = (
+            figures_of(json.loads(cli("show", name, "--json")[1])),
+            without_forecasts(figures),
+        )
+        assert {path: found.get(path) for path in kept} == pytest.approx(kept)
 
 
 @pytest.mark.parametrize("holding", ["kinds", "tables"])
@@ -69,7 +80,10 @@ def test_a_version_2_export_shows_its_figures_and_its_rows_can_be_read_again(cli
     """Simulated: a funnel, retention and a quantile; and four tables from a database."""
     export = SHOP.with_name(f"export-v2-{holding}.abcore")
     assert cli("import", export, "--name", "Shop")[0] == 0
-    expected, found = json.loads(export.with_suffix(".json").read_text()), figures_of(shown())
+    expected, found = (
+        without_forecasts(json.loads(export.with_suffix(".json").read_text())),
+        figures_of(shown()),
+    )
     kept = {path: value for path, value in expected.items() if not CORRECTED.fullmatch(path)}
     assert {path: found.get(path) for path in kept} == pytest.approx(kept)
     for path, value in expected.items():
@@ -85,7 +99,7 @@ def test_a_version_2_ramp_keeps_its_estimates_until_its_rows_are_read_again(cli,
     """Simulated. Its release compared users plainly until the shares changed, on the fifth day."""
     export = SHOP.with_name("export-v2-ramp.abcore")
     assert cli("import", export, "--name", "Shop")[0] == 0
-    expected = json.loads(export.with_suffix(".json").read_text())
+    expected = without_forecasts(json.loads(export.with_suffix(".json").read_text()))
     assert cli("decide", "Shop", "Wait")[0] == 0, "which writes it in today's format"
     found = figures_of(shown())
     kept = {path: value for path, value in expected.items() if path.startswith("comparisons.")}

@@ -104,7 +104,7 @@ def test_an_exposure_column_in_the_log_is_never_ignored_quietly():
         / LOG[LOG.variant == "B"].user_id.nunique()
     )
     assert looks_of(abcore.analyze(log, assignments=log, exposure_time="exposure_time"))[-1][
-        "mean_arm"
+        "observed_arm"
     ] == pytest.approx(expected)
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import tomli_w
@@ -19,6 +20,7 @@ from tests.support.company import company, scorecard
 from tests.support.designs import RAMP, draw
 from tests.support.logs import shop_log
 from tests.support.results import assert_refusal, assert_same_looks, left_out, refused
+from tests.support.shops import Shop
 from tests.support.spark_cluster import spark_cluster
 
 pytestmark = pytest.mark.slow
@@ -108,6 +110,22 @@ def test_assignments_and_text_columns(spark, home):
         distributed(spark, home, events), assignments=distributed(spark, home, assigned, "assigned")
     )
     assert_same(there, abcore.analyze(events, assignments=assigned))
+
+
+def test_history_is_taken_unasked_and_a_next_test_is_planned(spark, home):
+    log = Shop(users=1500, who="pool").draw(np.random.default_rng(0), 9, history=28).log()
+    there = distributed(spark, home, log)
+    found = abcore.analyze(there, value="revenue")
+    assert found.to_dict()["plan"]["covariate"] == "pre-experiment"
+    assert_same(found, abcore.analyze(log, value="revenue"))
+    plan = {
+        "value": "revenue",
+        "metrics": [{"name": "c", "value": "clicks", "role": "guardrail", "margin": "30%"}],
+    }
+    days = [
+        abcore.plan(data=each, plan=plan, effect="40%").to_dict()["length"] for each in (there, log)
+    ]
+    assert days[0] == days[1] > 1
 
 
 def test_a_path_or_a_table_is_saved_updated_and_shown(spark, home, cli):

@@ -20,12 +20,14 @@ def test_assignments_with_exposure_times(home, clean):
     events = pd.concat(
         [early, WEEK[WEEK.revenue > 0], WEEK.head(7).assign(user_id="stranger")]
     ).drop(columns="variant")
-    result = abcore.analyze(events, assignments=written(assigned, home / "assigned.csv"))
+    result = abcore.analyze(
+        events, assignments=written(assigned, home / "assigned.csv"), covariate="none"
+    )
     assert_same_looks(result, clean)
     assert left_out(result) == {"before_exposure": 40, "no_arm": 7}
 
     dates_only = events.assign(timestamp=events.timestamp.dt.date)
-    assert_same_looks(abcore.analyze(dates_only, assignments=assigned), clean)
+    assert_same_looks(abcore.analyze(dates_only, assignments=assigned, covariate="none"), clean)
 
 
 def test_assignments_without_times_put_everyone_in_at_look_1():

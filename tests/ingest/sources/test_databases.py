@@ -5,6 +5,7 @@ import sys
 from contextlib import closing
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars
 import pyarrow as pa
@@ -16,6 +17,7 @@ from abcore.ingest.sources import database, servers
 from tests.support.company import METRICS, as_sqlite, company, scorecard
 from tests.support.logs import WEEK
 from tests.support.results import assert_refusal, assert_same_looks, left_out
+from tests.support.shops import Shop
 
 TABLES = company()
 
@@ -114,7 +116,7 @@ def test_each_fault_names_its_cause(file):
 
 
 def test_the_span_of_the_plan_is_pushed_down_without_changing_a_figure(file):
-    span = {"start": "2026-03-08", "end": "2026-03-10"}
+    span = {"start": "2026-03-08", "end": "2026-03-10", "covariate": "none"}
     narrow = abcore.analyze(plan=plan_for(file, time="created_at"), **span)
     whole = abcore.analyze(plan=plan_for(file), **span)
     assert_same_looks(narrow, whole)
@@ -180,3 +182,21 @@ def test_a_drivers_words_are_passed_on_without_the_secrets_in_them():
     )
     said = str(servers.of_querying("shop", url, error))
     assert "no column x for … on … with …, … at …." in said
+
+
+def test_a_database_is_asked_for_four_weeks_of_history_and_no_more(home):
+    log = Shop(users=2000, who="pool").draw(np.random.default_rng(0), 8, history=28).log()
+    orders = log[["user_id", "date", "revenue"]]
+    too_old = orders.assign(date=orders.date - pd.Timedelta(days=40))
+    exposures = log.dropna(subset="variant").drop_duplicates("user_id")[
+        ["user_id", "variant", "date"]
+    ]
+    file = as_sqlite(
+        {"orders": pd.concat([too_old, orders]), "exposures": exposures}, home / "shop.db"
+    )
+    tables = {name: {"file": file, "time": "date"} for name in ("orders", "exposures")}
+    tables["exposures"]["role"] = "assignments"
+    result = abcore.analyze(tables=tables, table="orders", value="revenue", start="2026-03-02")
+    assert result.to_dict()["plan"]["covariate"] == "pre-experiment"
+    assert result.to_dict()["rows"]["tables"]["orders"]["total"] == len(orders)
+    assert_same_looks(result, abcore.analyze(log, value="revenue"))

@@ -9,6 +9,7 @@ import streamlit as st
 
 from abcore.app.ui import elements, session
 from abcore.config import notation, values
+from abcore.config.metric import PRE_EXPERIMENT
 from abcore.config.options import Option, parsed
 from abcore.config.plan import OPTIONS
 from abcore.config.tables import TablePlan
@@ -49,7 +50,7 @@ class Form:
 
     def fault(self, name: str, label: str = "") -> Message | None:
         answer = self.answers.get(name)
-        if answer is None and self.options[name].default is MISSING:
+        if self.value(name) is None and self.options[name].default is MISSING:
             return say("needed", label=label or self.options[name].title)
         if answer is not None and name not in ("metrics", "tables"):
             called = f"“{label or self.options[name].title}”"
@@ -154,6 +155,9 @@ class Form:
             typed = session.widget(key)
             if name in _MOSTLY_ONE and isinstance(shown, list):
                 typed = _picked(typed, shown, replaces=not self.is_answered(name))
+            if name == "covariate" and isinstance(shown, list):  # Left empty, history would return.
+                is_declined = not typed and PRE_EXPERIMENT in shown
+                typed = [values.NO_COLUMN] if is_declined else _picked(typed, shown, replaces=False)
             is_found = self.value("metric") in _FOUND_KINDS and not self.is_answered("metric")
             if name in (*_OF_A_TABLE, "table") and is_found:
                 self.answers["metric"] = None  # It was that of the column before.

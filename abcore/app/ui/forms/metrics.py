@@ -10,7 +10,7 @@ from abcore.app.ui import elements, session
 from abcore.app.ui.forms.form import Form
 from abcore.app.ui.forms.offered import Offered
 from abcore.config import notation
-from abcore.config.metric import PRE_EXPOSURE, Metric
+from abcore.config.metric import PRE_EXPERIMENT, PRE_EXPOSURE, Metric
 from abcore.config.notation import FunnelSteps
 from abcore.config.plan import Plan
 from abcore.config.values import NO_COLUMN
@@ -102,7 +102,9 @@ def refinements(form: Form, offered: Offered) -> None:
         own = offered.of_table(form.value("trigger_table") or form.value("table"))
         form.show("trigger", own.events or [""], hint="All users count")
     if "covariate" in shown and offered.tables:
-        form.show("covariate", [PRE_EXPOSURE, *offered.columns], several=True)
+        form.show(
+            "covariate", [PRE_EXPERIMENT, PRE_EXPOSURE, NO_COLUMN, *offered.columns], several=True
+        )
     for name, hint in _TYPED_REFINEMENTS.items():
         if name in shown and not _is_defining(kind, name):
             form.show(name, hint=hint)

@@ -144,6 +144,7 @@ def essentials(form: Form, offered: Offered) -> None:
         label = HORIZON_QUESTION + (f" ({timeline.noun}s)" if timeline else "")
         hint = f"Not stated: {timeline.default_horizon}" if timeline else "Not stated"
         form.show("horizon", label=label, hint=hint)
+    form.show("goal")
     form.show("margin", hint="Such as 2%")
     if offered.has_time or form.value("futility"):
         form.show("futility", label="Give up below (chance of a winner)", hint="Such as 1%")
