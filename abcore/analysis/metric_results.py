@@ -166,9 +166,13 @@ class Evaluator:
         return MetricResult(evaluator=self, statistics=statistics, control=control)
 
     def evaluate_by_z_tests(self, statistics: Statistics, control: int) -> "MetricResult":
-        """Evaluate the plain difference by a z-test at every look, to compare the method with."""
+        """Evaluate the plain difference by a z-test at every look, with no other rule to stop."""
         plain = replace(statistics, is_stratified=False, typical=None)
-        careless = replace(self, inference=replace(self.inference, futility=None))
+        inference, metric = (
+            replace(self.inference, futility=None),
+            replace(self.metric, margin=None),
+        )
+        careless = replace(self, inference=inference, metric=metric)
         return MetricResult(evaluator=careless, statistics=plain, control=control, by_z_tests=True)
 
 

@@ -84,6 +84,7 @@ class PastLog:
     plan: ResolvedPlan
     averages: dict[str, Any]
     """These are the figures that could be typed in its place, as a `PowerRequest` takes them."""
+    is_dated: bool
     primary: Replayed
     guardrails: dict[str, Replayed]
     """These are the guardrails that can be replayed, by name."""
@@ -123,6 +124,7 @@ class PastLog:
         return PastLog(
             plan=sums.plan,
             averages=sums.averages(),
+            is_dated=sums.aggregates.timeline.is_dated,
             primary=primary,
             guardrails=guardrails,
             correlation=trials.correlation_with(guardrails),
@@ -180,7 +182,9 @@ class _Sums:
             return Traffic(entered=entered, days=None, stated_as=entered[-1])
         days = np.array([aggregates.days_to(look + 1) for look in range(self.looks)])
         stated_as = entered[-1] / (1 if self.population == "static" else days[-1])
-        return Traffic(entered=entered, days=days, stated_as=stated_as)
+        returning = aggregates.statistics[0].returning
+        has_returns = returning is not None and bool(returning.any())
+        return Traffic(entered=entered, days=days, stated_as=stated_as, has_returns=has_returns)
 
     def _blind(self, place: int) -> Contrast:
         kind = kind_of(self.plan.metrics[place])

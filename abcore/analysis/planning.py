@@ -23,6 +23,8 @@ from abcore.stats.replay import Replay
 OF_THE_VALUES = ("population", "baseline", "sigma_user", "sigma_noise", "wait")
 """A request that states any of these is planned on its figures, and not by replaying the log."""
 _HOURS_IN_A_LOOK = {"hour": 1, "week": 7 * 24}
+_NEARLY_ALL = 0.9
+"""A rate that would be higher than this has too little room to stand in for an amount."""
 _WORTH_ADVISING = 0.95
 """A shortcut is advised if it needs at most this share of the days."""
 
@@ -86,6 +88,8 @@ def plan_experiment(
     given = {name: value for name, value in given.items() if value is not None}
     request = PowerRequest.parse(implied_by(plan, log) | given, called)
     _check(request, plan)
+    if log and request.population != log.averages["population"]:  # Its figures mean something else.
+        raise refusal("population_of_log", option="population", found=log.averages["population"])
     is_replayed = bool(log) and not given.keys() & set(OF_THE_VALUES)
     stated = Stated(request)
     if not is_replayed:
@@ -185,15 +189,13 @@ def _advice(
     for done, shortcut in enumerate(log.shortcuts):
         progress(done / len(log.shortcuts), "Looking for ways to need fewer days")
         request, replay = design.request, shortcut.replayed.under(design.method)
-        if shortcut.way is Way.RATE and not _could_rise(replay, request.effect):
-            continue
+        if shortcut.way is Way.RATE and not request.effect.is_percent:
+            continue  # Only a lift carries over from an amount to a rate.
         request = replace(request, baseline=replay.baseline)
         days = replace(design, request=request, primary=replay).days_needed()
-        if days and days <= _WORTH_ADVISING * (needed or math.inf):
+        if not days or days > _WORTH_ADVISING * (needed or math.inf):
+            continue
+        rate = replay.level[days - 1] * (1 + request.effect.size)
+        if shortcut.way is not Way.RATE or rate < _NEARLY_ALL:
             found.append(Advice(shortcut, days))
     return tuple(sorted(found, key=lambda each: each.days))
-
-
-def _could_rise(rate: Replay, effect: Amount) -> bool:
-    """Only a lift carries over from an amount to a rate, and not if nearly all users buy."""
-    return effect.is_percent and rate.baseline * (1 + effect.size) < 0.9

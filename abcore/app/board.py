@@ -153,12 +153,15 @@ def tally_line(figures: Sequence[Figure]) -> str:
 
 def _won(finished: Sequence[Card]) -> Figure:
     """A migration or a holdout seeks no winner, and so is not counted."""
+    others = sum(not card.seeks_a_winner for card in finished)
     finished = [card for card in finished if card.seeks_a_winner]
     winners = [card for card in finished if card.verdict.outcome == Outcome.SHIP]
     sure = [card for card in winners if card.verdict.still_supported and not card.verdict.doubts]
     detail = "Finished: a verdict fell, the plan ran out, or the team decided."
     if unsure := len(winners) - len(sure):
         detail = f"Not counted: {counted(unsure, 'win')} in doubt or no longer clear."
+    if others:
+        detail += f" Left out: {others} that sought no winner."
     if simulated := sum(card.is_simulated for card in finished):
         detail += f" Simulated: {simulated}."
     return Figure(

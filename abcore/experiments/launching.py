@@ -6,6 +6,7 @@ from abcore.analysis.past_logs import PastLog
 from abcore.analysis.planning import PowerAnalysis
 from abcore.config.notation import OF_THE_METRIC, Fixed
 from abcore.config.plan import PARTS, Plan, ResolvedPlan
+from abcore.config.values import NO_COLUMN
 from abcore.core import timeline
 from abcore.core.messages import refusal
 from abcore.core.work import Progress, no_progress
@@ -50,6 +51,9 @@ def fixed_settings(planned: PowerAnalysis) -> dict[str, Any]:
         "control_share": request.control_share or 1 / request.arms,
         "goal": request.goal,
     }
+    every = (planned.log.plan if planned.log else planned.plan).data.every
+    if every not in (None, "day"):  # A window, a delay and the earliest verdict count in these.
+        carried["every"] = every
     if request.population != "iid" and not request.effect.is_percent:
         fixed["metric"] = "per-period"  # The planner's amounts are then a day's.
     record = Fixed(timeline.now(), tuple(fixed.items())).to_dict()
@@ -59,14 +63,14 @@ def fixed_settings(planned: PowerAnalysis) -> dict[str, Any]:
 def _metric_of(planned: PowerAnalysis) -> dict[str, Any]:
     """Give the metric's settings as single values, which is what the record of fixing holds.
 
-    A covariate is among them only if it was asked for, since the next data may have a history.
+    A covariate that the log had is among them, since the days count on it. That it had none is not.
     """
-    log, asked = planned.log, planned.plan.primary
+    log = planned.log
     if log and log.plan.data.summary:
         return {}
     own = (log.plan.restated() if log else planned.plan).to_dict()
-    if asked.declines_covariates or not asked.covariates:
-        own.pop("covariate", None)
+    if own.get("covariate") == NO_COLUMN:
+        del own["covariate"]
     found = {name: own[name] for name in OF_THE_METRIC if name in own}
     joiners = {"event": "=", "trigger": "="}
     return {

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from abcore.config.metric import BETTER
 from abcore.core.formatting import counted, level, percent
 from abcore.report import text
 from abcore.report.data import SCHEMA
@@ -34,6 +35,11 @@ def aa_test_words(checked: AATest) -> tuple[str, str, str]:
         f"{counted(checked.timeline.count, 'look')} replayed each time. A z-test at every look "
         f"named a false winner in {percent(checked.trials.z_tests.winner_rate)} of them."
     )
+    if checked.goal != BETTER:
+        reason += (
+            " This checks the plan's band against zero, as if it sought a better arm. For the "
+            "power of its own goal, use the planner."
+        )
     found = f"False winners: {percent(rate)}"
     if checked.timeline.count > checked.horizon:
         at_end = percent(checked.at_planned_end(checked.trials.plan))

@@ -36,8 +36,17 @@ class Position(Enum):
     NOT_TRUSTED = "Not trusted", "alert"
 
 
+_OF_THE_PRIMARY = {
+    Position.SAFE: "No worse",
+    Position.BROKEN: "Worse than the margin",
+    Position.NOT_SHOWN_SAFE: "Not shown no worse",
+}
+"""Under the goal no-worse, the primary metric has a guardrail's positions, in words of its own."""
+
+
 class Status(NamedTuple):
     position: Position
+    is_primary: bool = False
     is_in_doubt: bool = False
     is_worse: bool = False
     """Whether the band is wholly on the bad side of zero, which even a safe one can be."""
@@ -45,6 +54,8 @@ class Status(NamedTuple):
     @property
     def words(self) -> str:
         words = str(self.position.value[0])
+        if self.is_primary:
+            words = _OF_THE_PRIMARY.get(self.position, words)
         if self.position is Position.SAFE and self.is_worse:
             words = "Worse, within margin"
         return words + (", in doubt" if self.is_in_doubt else "")
@@ -108,10 +119,12 @@ def _status(analysis: Analysis, metric: Metric, position: Position, *, is_worse:
     if analysis.decision.cause in (Cause.SAMPLE_RATIO, Cause.SPLIT_CHANGED):
         return Status(Position.NOT_TRUSTED)
     if position not in (Position.SAFE, Position.BROKEN, Position.BETTER, Position.WORSE):
-        return Status(position)
+        return Status(position, is_primary=metric.is_primary)
     if metric.role == "info" and is_undirected(metric, analysis.plan):
         return Status(Position.HIGHER if position is Position.BETTER else Position.LOWER)
-    return Status(position, is_in_doubt=bool(analysis.doubts), is_worse=is_worse)
+    return Status(
+        position, is_primary=metric.is_primary, is_in_doubt=bool(analysis.doubts), is_worse=is_worse
+    )
 
 
 def comparison(

@@ -16,6 +16,7 @@ from abcore.report.cohort import Words, promises
 from abcore.report.data import SCHEMA
 from abcore.report.naming import Row, measured_thing, method_name
 from abcore.stats.planner import MethodPower
+from abcore.stats.replay import TELLING_DAYS, Replay
 
 _WEEK = 7
 _CHANGES = "This changes what is measured"
@@ -99,14 +100,12 @@ def basis_sentences(planned: PowerAnalysis) -> str:
     if log and replay and replay.days:
         what = "the metric" if log.plan.data.summary else quoted(measured_thing(log.plan.primary))
         said.append(f"This replays {what} over the log's {counted(replay.days, 'day')}.")
-        if (days := planned.length or MAX_DAYS) > replay.days:
-            seen, later = (planned.request.users * replay.users_in(n) for n in (replay.days, days))
-            said.append(
-                "Later days are a forecast, in which the curve of new users goes on as it bends: "
-                f"from {counted(seen, 'user')} to about {float(f'{later:.3g}'):,.0f} by day {days}."
-            )
+        said += [] if log.is_dated else ["Each of its numbered periods counts as a day."]
+        said += _later_days(planned, replay)
     elif log:
         said.append("This takes users to come steadily, with the same spread on every day.")
+    if log and replay and log.plan.primary.has_history:
+        said.append("It counts on users' history, so the data must reach back before the test.")
     if planned.is_read_as_a_lift:
         said.append("The effect is that over the log's length. Other lengths get the same lift.")
     if names := planned.guardrails:
@@ -120,6 +119,27 @@ def basis_sentences(planned: PowerAnalysis) -> str:
             "takes a log in which it varies, and a metric that is no percentile."
         )
     return " ".join(said)
+
+
+def _later_days(planned: PowerAnalysis, replay: Replay) -> list[str]:
+    """Say what is assumed of the planned days that the log does not cover."""
+    if (days := planned.length or MAX_DAYS) <= replay.days:
+        return []
+    seen, later = (planned.request.users * replay.users_in(each) for each in (replay.days, days))
+    how = (
+        "the curve of new users goes on as it bends"
+        if replay.is_bending
+        else "new users keep coming as they did"
+    )
+    forecast = (
+        f"{how}: from {counted(seen, 'user')} to about {float(f'{later:.3g}'):,.0f} by day {days}"
+    )
+    said = [
+        f"Later days are a forecast, in which {forecast if later > seen else 'no more users come'}."
+    ]
+    if replay.days < TELLING_DAYS:
+        said.append("That is a rough guess, since it takes two weeks to see how the curve bends.")
+    return said
 
 
 def _days(planned: PowerAnalysis, plan: MethodPower) -> str:
@@ -155,8 +175,9 @@ def _way_words(advice: Advice) -> tuple[str, str]:
 
 def advice_words(planned: PowerAnalysis, advice: Advice) -> tuple[str, str]:
     """Give a line such as "17 days with a 99% cap, not 28", and what to know before taking it."""
-    (way, caveat), needed = _way_words(advice), planned.methods[0].days or f"over {MAX_DAYS}"
-    return f"{counted(advice.days, 'day')} with {way}, not {needed}", caveat
+    (way, caveat), needed = _way_words(advice), planned.methods[0].days
+    saving = f"{counted(advice.days, 'day')} with {way}"
+    return f"{saving}, not {needed}" if needed else saving, caveat
 
 
 def taken_words(advice: Advice) -> str:

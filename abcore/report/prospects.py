@@ -194,7 +194,8 @@ def planned(analysis: Analysis) -> list[str]:
     aim = {NO_WORSE: "do no harm to", MEASURE: "measure the effect on"}.get(analysis.goal, aim)
     said = [f"To {aim} {title_of(analysis, primary)}, against {analysis.arms[analysis.control]}."]
     if primary.metric.margin:
-        said[0] += f" A change under {margin_of(primary.metric.margin, primary.kind)} is no matter."
+        what = "harm" if analysis.goal == NO_WORSE else "change"
+        said[0] += f" A {what} under {margin_of(primary.metric.margin, primary.kind)} is no matter."
     said.append(f"{_length(analysis)} {_split(analysis)}".strip())
     fixed = [note.message for note in analysis.notes if note.code == "fixed_in_advance"]
     if not analysis.plan.inference.fixed:

@@ -293,7 +293,7 @@ def _continue(story: _Story) -> Words:
     passes = story.primary.standing.passes[:, now - 1].any()
     if passes and analysis.ended < earliest.ship:
         said.append(
-            f"That is within the margin of {story.margin}, but the metric still builds up, so the "
+            f"That rules out a harm of {story.margin}, but the metric still builds up, so the "
             f"verdict waits for {planned_end(analysis)}."
         )
         return Headline("Continue", "no worse so far"), said

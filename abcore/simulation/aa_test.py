@@ -48,6 +48,8 @@ class Trials(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class AATest:
     request: AATestRequest
+    goal: str
+    """This is the plan's own goal. The test is always of a better arm."""
     alpha: float
     horizon: int
     timeline: Timeline
@@ -92,7 +94,9 @@ def run_aa_test(
     if not isinstance(log, EventLog):
         raise refusal("check_of_summaries")
     # Every goal reads the same band, and only under this one is each winner of an A/A test false.
-    plan = directed(with_kinds(reading.plan, log)).with_primary(goal=BETTER)
+    plan = directed(with_kinds(reading.plan, log))
+    if plan.primary.goal != BETTER:
+        plan = plan.with_primary(goal=BETTER, margin=None)
     design = redrawing(log, plan)
     shares = design.overall
     rows = reading.account.used * max(len(plan.primary.value), 1)
@@ -109,6 +113,7 @@ def run_aa_test(
     batches = [splitter.trials(runs[first : first + size], progress) for first in runs[::size]]
     return AATest(
         request=request,
+        goal=reading.plan.primary.goal,
         alpha=plan.inference.alpha,
         horizon=splitter.primary.evaluator.settings.horizon,
         timeline=log.timeline.tail(looks),

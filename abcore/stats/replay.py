@@ -52,6 +52,8 @@ class Traffic:
     """Each look covers so many days. It is None where that is unknown."""
     stated_as: float
     """A request would state these users as this number: those of a day, or of a whole cohort."""
+    has_returns: bool = False
+    """Where users come back, new ones are expected to run out, so a bend needs less proof."""
 
     @property
     def covered(self) -> int:
@@ -64,7 +66,7 @@ class Traffic:
             days = 1 if self.days is None else self.days[-1]
             return np.asarray(_DAYS / days * by_look[-1] / self.stated_as)
         seen = np.interp(_DAYS[: self.covered], [0, *self.days], [0, *by_look])
-        return _extended_users(seen) / self.stated_as
+        return _extended_users(seen, has_returns=self.has_returns) / self.stated_as
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,6 +164,13 @@ class Replay:
         return bool(precision[-1] < 1.2 * precision[MAX_DAYS // 2])
 
     @property
+    def is_bending(self) -> bool:
+        """Whether fewer new users are foreseen in a year's last week than just past the log."""
+        start = min(self.days, MAX_DAYS - 2 * _WEEK)
+        first, last = (self.entered[day + _WEEK] - self.entered[day] for day in (start, -1 - _WEEK))
+        return bool(last < 0.99 * first)
+
+    @property
     def changes_with_time(self) -> bool:
         """Whether an absolute effect means something else in a test of another length."""
         return bool(np.ptp(self.growth))
@@ -253,30 +262,32 @@ class _Course:
 _OFFSETS = np.geomspace(1, 1000, 25)[:, None, None]
 _FALLS = np.concatenate([[0], np.geomspace(0.02, 8, 80)])[:, None]
 """The logarithm of the daily users falls by one of these over the days that are fitted."""
-_FITTED_DAYS = 21
-_BEYOND_CHANCE = 6.0
-"""A bend is believed if its F statistic is larger than this."""
+_FITTED_DAYS = 28
+_BEYOND_CHANCE, _LIKELIER_THAN_NOT = 6.0, 1.0
+"""A bend is believed if its F statistic is larger than one of these."""
+TELLING_DAYS = 2 * _WEEK
+"""In a shorter log, a bend cannot be told from the difference between weekdays."""
 
 
-def _extended_users(users: Floats) -> Floats:
+def _extended_users(users: Floats, *, has_returns: bool) -> Floats:
     """Carry a running count of users on to the end of a year."""
     new, covered = users - previous(users), len(users)
     first_with_any = int((users > 0).argmax())
     if covered > first_with_any + 1 and not new[first_with_any + 1 :].any():
         return np.pad(users, (0, MAX_DAYS - covered), "edge")
     first = max(first_with_any, covered - max(_FITTED_DAYS, covered // 2))
-    to_come = _new_users(new[first:], _DAYS[first:])[covered - first :]
+    to_come = _new_users(new[first:], _DAYS[first:], has_returns=has_returns)[covered - first :]
     return np.concatenate([users, users[-1] + to_come.cumsum()])
 
 
-def _new_users(seen: Floats, days: Floats) -> Floats:
+def _new_users(seen: Floats, days: Floats, *, has_returns: bool) -> Floats:
     """Fit the new users of the first days by Poisson likelihood, and give those of all the days.
 
     Each weekday has a level of its own, once there are two weeks to tell it from the bend.
     """
     count = len(seen)
-    groups = _WEEK if count >= 2 * _WEEK else 1
-    if count < groups + 3 or not seen.any():
+    groups = _WEEK if count >= TELLING_DAYS else 1
+    if count < (3 if has_returns else _WEEK) or not seen.any():
         return np.full(len(days), seen.mean())
     distance = np.log((days + _OFFSETS) / (days[0] + _OFFSETS))
     shapes = np.exp(-_FALLS * distance / distance[..., count - 1 : count]).reshape(-1, len(days))
@@ -285,6 +296,7 @@ def _new_users(seen: Floats, days: Floats) -> Floats:
     curves = shapes * divide(seen @ is_on, shapes[:, :count] @ is_on)[:, weekday]
     deviance = 2 * scipy.special.kl_div(seen, curves[:, :count]).sum(1)
     best, steady = deviance.argmin(), 0
-    dispersion = max(deviance[best] / (count - groups - 2), 1)
-    is_bent = deviance[steady] - deviance[best] > _BEYOND_CHANCE * dispersion
+    dispersion = max(deviance[best] / max(count - groups - 2, 1), 1)
+    bar = _LIKELIER_THAN_NOT if has_returns and groups > 1 else _BEYOND_CHANCE
+    is_bent = deviance[steady] - deviance[best] > bar * dispersion
     return np.asarray(curves[best if is_bent else steady])

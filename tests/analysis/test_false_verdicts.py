@@ -57,6 +57,7 @@ def resolved(rows, **rules):
             labels={},
             slots={REVENUE: ("m0",)},
             grain="day",
+            began=0,
             timezone="UTC",
             start=0,
             drop_duplicates={0: None},

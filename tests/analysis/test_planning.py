@@ -232,3 +232,16 @@ def test_a_rate_cannot_be_planned_to_pass_all_users():
     log = past_log(Shop(users=100, who="once", buying=0.9), 7)
     with refused("rate_without_room"):
         planned(log, REVENUE | {"metric": "conversion"}, effect="20%")
+
+
+def test_a_logs_figures_are_not_read_as_those_of_another_population():
+    with refused("population_of_log", found="iid"):
+        planned(past_log(POOL, 7), effect="15%", population="static")
+
+
+@pytest.mark.parametrize("days", [3, 7, 14, 28])
+def test_a_pool_is_seen_to_run_out_even_in_a_short_log(days):
+    log = past_log(POOL, days)
+    replay = abcore.plan(data=log, plan=REVENUE, effect="15%")._planned.replay
+    assert replay.is_bending
+    assert replay.users_in(28) * log.user_id.nunique() / days == pytest.approx(5300, rel=0.2)

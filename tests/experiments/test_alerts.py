@@ -220,7 +220,7 @@ def test_a_verdict_that_becomes_final_is_posted_and_leaves_a_decision_standing(c
     cli("decide", "Shop", "Shipped B")
     written(log[log.timestamp < "2026-03-03"], path)
     cli(*hook.watch)
-    assert "Stop: ship B" in hook.posts[-1]
+    assert "now final. Ship B" in hook.posts[-1]
     assert "provisional)" not in hook.posts[-1].splitlines()[0]
     (listed,) = json.loads(cli("list", "--json")[1])["experiments"]
     assert listed["group"] == "decided"

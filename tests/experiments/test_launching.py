@@ -4,12 +4,14 @@ import json
 import tomllib
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 import abcore
 from abcore.core import timeline
 from tests.support.logs import SHOP, shop_log, written
 from tests.support.results import assert_refusal, codes, facts, message
+from tests.support.shops import Shop
 
 pytestmark = pytest.mark.slow
 
@@ -156,3 +158,47 @@ def test_the_traffic_is_of_users_a_day_however_they_are_measured(cli, home, flag
     path = written(log.assign(account=log.user_id.str[-2:]), home / "past.csv")
     errors = cli("plan", path, "--value", "revenue", "--effect", "30%", *flags)[2]
     assert float(errors.partition("--users ")[2].split()[0]) == pytest.approx(40, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["--cap", "99%"], ["--covariate", "country,history"], ["--every", "week", "--window", "2"]],
+    ids=str,
+)
+def test_what_was_planned_is_what_the_first_data_are_measured_by(cli, shown, home, flags):
+    path = written(shop_log(days=21), home / "log.csv")
+    cli(
+        "plan",
+        path,
+        "--value",
+        "revenue",
+        "--effect",
+        "50%",
+        *flags,
+        "--horizon",
+        "21",
+        "--launch",
+        "Shop",
+    )
+    cli("update", "Shop", path)
+    direct = json.loads(cli("analyze", path, "--value", "revenue", *flags, "--json")[1])
+    estimates = [each["comparisons"][0]["looks"][-1]["estimate"] for each in (shown(), direct)]
+    assert estimates[0] == pytest.approx(estimates[1])
+    assert "plan_changed" not in shown()["codes"]
+
+
+def test_a_plan_that_counts_on_history_notices_data_without_it(cli, shown, home):
+    log = Shop(users=2000, who="pool").draw(np.random.default_rng(0), 14, history=28).log()
+    out = cli(
+        "plan",
+        written(log, home / "past.csv"),
+        "--value",
+        "revenue",
+        "--effect",
+        "30%",
+        "--launch",
+        "Shop",
+    )[1]
+    assert "history" in out
+    cli("update", "Shop", written(log.dropna(), home / "new.csv"))
+    assert "covariate_constant" in shown()["codes"]

@@ -3,7 +3,6 @@
 import re
 import shlex
 import tomllib
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,7 @@ import abcore
 from abcore.report import text
 from abcore.report.comparisons import bars_of, comparisons
 from abcore.report.text import chat_summary
-from tests.support.logs import SHOP, shop_log
+from tests.support.logs import shop_log
 from tests.support.results import analysis_of
 from tests.support.simulated import daily_summaries
 
@@ -103,8 +102,11 @@ def test_guesses_can_be_pasted_into_a_command_and_a_plan():
     }
 
 
-@pytest.mark.slow
-def test_strategies_that_chance_cannot_tell_apart_share_the_lead(cli):
-    said = " ".join(cli("simulate", Path(SHOP).with_name("revenue_spec.toml"))[1].split())
-    assert "Joint error spending and Normal mixture decided soonest, too close to tell" in said
+def test_strategies_that_chance_cannot_tell_apart_share_the_lead():
+    world = {"population": "iid", "users": 200, "means": {"A": 0, "B": 0.15}}
+    strategies = [{"policy": "split", "method": each} for each in ("joint", "spending")]
+    said = " ".join(
+        str(abcore.simulate({"runs": 100, "world": world, "strategy": strategies})).split()
+    )
+    assert "Joint error spending and Error spending decided soonest, too close to tell" in said
     assert "Bounds" not in said

@@ -114,7 +114,10 @@ def _template(arms, days):
 def analysed(drawn, **settings):
     """As `abcore.analyze` would, but quickly, since no file is read."""
     reading = _template(drawn.arms, drawn.days)
-    plan, start = reading.plan.changed(**settings), reading.data.timeline.start_ticks(1)
+    plan, start = (
+        reading.plan.changed(**settings).without_declined(),
+        reading.data.timeline.start_ticks(1),
+    )
     cluster = drawn.cluster if plan.design.cluster_column else None
     events = Events(
         arm=drawn.arm,

@@ -98,8 +98,17 @@ def _rests_on(analysis: Analysis, arm: int) -> bool:
     decision = analysis.decision
     is_gain = analysis.plan.primary.sign * analysis.fading[arm].first > 0
     if decision.outcome == Outcome.SHIP:
-        return arm == decision.arm and is_gain and analysis.goal != NO_WORSE
+        needs_it = analysis.goal != NO_WORSE or not _is_harmless_later(analysis, arm)
+        return arm == decision.arm and is_gain and needs_it
     return analysis.goal == MEASURE or (decision.outcome == Outcome.KEEP_CONTROL and not is_gain)
+
+
+def _is_harmless_later(analysis: Analysis, arm: int) -> bool:
+    """Whether the later lift is two standard errors on the good side of the margin of harm."""
+    fading, metric = analysis.fading[arm], analysis.plan.primary
+    level = analysis.primary.bands[arm].contrast.mean[0, analysis.current - 1]
+    worst = np.expm1(fading.later - 2 * metric.sign * fading.later_error) * abs(level)
+    return bool(metric.margin and metric.sign * worst > -metric.margin.of(level))
 
 
 EFFECT_FADES = Check("effect_fades", _fading_effects, Doubt("The effect fades", "the effect lasts"))

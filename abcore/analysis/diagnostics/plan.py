@@ -6,6 +6,7 @@ import numpy as np
 
 from abcore.analysis.direction import called, is_undirected
 from abcore.analysis.evaluation import Analysis, Check, Doubt
+from abcore.config import notation
 from abcore.config.plan import AnyPlan, ResolvedPlan
 from abcore.config.values import written
 from abcore.core.formatting import number, spoken_day
@@ -41,7 +42,10 @@ def _fixed_plan(analysis: Analysis) -> Iterator[Note]:
     if not fixed:
         return
     day = spoken_day(fixed.at)
-    if departures := _departures(fixed.in_looks(timeline.looks_in_a_week), analysis.plan):
+    plan = analysis.plan
+    if asked_cap := next(iter(analysis.aggregates.asked_caps), None):  # Saving made it a number.
+        plan = plan.with_primary(cap=notation.cap(asked_cap))
+    if departures := _departures(fixed.in_looks(timeline.looks_in_a_week), plan):
         for name, was in departures.items():
             yield note(_DEPARTS, option=name, day=day, was=written(was))
     elif timeline.is_dated and ticks_of(fixed.at, timeline.timezone) >= timeline.start_ticks(2):
@@ -56,12 +60,13 @@ def _departures(fixed: Mapping[str, object], plan: ResolvedPlan) -> dict[str, ob
         name: was
         for name, was in fixed.items()
         if name != "control_share"
-        and fold(_written(plan.changed(**{name: was}), name)) != fold(_written(plan, name))
+        and _written(plan.changed(**{name: was}), name) != _written(plan, name)
     }
 
 
-def _written(plan: AnyPlan, name: str) -> str:
-    return written(plan.to_dict().get(name))
+def _written(plan: AnyPlan, name: str) -> list[str]:
+    """Several names may stand in a list, or in one text with commas."""
+    return [fold(each.strip()) for each in written(plan.to_dict().get(name)).split(",")]
 
 
 PLAN_CHANGED = Check(

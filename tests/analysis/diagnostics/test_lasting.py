@@ -87,3 +87,13 @@ def test_a_winner_stays_clear_when_only_the_multiplier_has_grown():
     assert result.to_dict()["comparisons"][0]["looks"][-1]["low"] < 0
     assert (result.verdict.outcome, result.verdict.still_supported) == ("ship", True)
     assert not abcore.analyze(daily_summaries([*gaps, -0.4]), **BY_DAY).verdict.still_supported
+
+
+@pytest.mark.parametrize(("later", "doubts"), [(0.75, ["effect_fades"]), (1, [])])
+def test_no_worse_is_in_doubt_if_only_the_first_week_makes_it_so(later, doubts):
+    log = Shop(users=600).draw(np.random.default_rng(0), 28).log()
+    is_first_week = log.date < log.groupby("user_id").date.transform("min") + pd.Timedelta(days=7)
+    log["revenue"] *= np.where(log.variant == "B", np.where(is_first_week, 1.6, later), 1)
+    result = abcore.analyze(log, value="revenue", horizon=28, goal="no-worse", margin="15%")
+    assert (result.verdict.outcome, result.verdict.doubts) == ("ship", doubts)
+    assert "effect_fades" in codes(result)

@@ -87,6 +87,7 @@ def test_a_spec_is_edited_refused_and_downloaded(page, url, home):
 
 def test_the_planner_takes_numbers_as_people_write_them(page, url):
     page.goto(f"{url}/plan")
+    open_section(page, "Power, alpha")
     type_in(page, "Power", "lots")
     type_in(page, "New users a day", "6,000")
     expect(error_at(page, "power")).to_contain_text("“Power” must be a number")

@@ -43,6 +43,8 @@ def test_a_scorecard_is_built_from_a_connection_saved_and_refreshed(page, home):
         click(page, re.compile(r"Add$"))
         page.get_by_text("Write a query").click()
         page.get_by_label("Query", exact=True).fill("select * from order")
+        page.get_by_label("Query", exact=True).blur()
+        settle(page)
         type_in(page, "Name of the table", "orders")
         click(page, "Preview")
         expect(page.locator(".ab-problem").first).to_contain_text("could not run the query")
