@@ -49,7 +49,7 @@ def _aim(planned: PowerAnalysis) -> str:
     if request.goal == MEASURE:
         return f"a band of ±{effect}"
     if request.goal == NO_WORSE:
-        return f"{level(request.power)} power to clear an equal arm of a harm of {effect}"
+        return f"{level(request.power)} power to rule out a harm of {effect} where there is none"
     return f"{level(request.power)} power for an effect of {effect}"
 
 
