@@ -21,7 +21,7 @@ from abcore.config.values import NO_COLUMN
 from abcore.core.arrays import Floats
 from abcore.core.messages import InputError, refusal
 from abcore.core.work import Progress
-from abcore.ingest.columns.attributes import attributes_in
+from abcore.ingest.attributes import attributes_in
 from abcore.ingest.read import read
 from abcore.ingest.reading import Reading
 from abcore.metrics.correlation import correlation_of
