@@ -105,6 +105,7 @@ def plan_experiment(
     length, known = request.horizon or needed, log.guardrails if log else {}
     if replay and request.goal == BETTER:
         replay.require_room(request.absolute_effect, length or request.compared_days)
+    has_settled = replay.has_settled if replay else stated.is_hopeless()
     named = [str(each.name) for each in plan.further if each.is_guardrail]
     named = [] if request.goal == MEASURE else named
     return PowerAnalysis(
@@ -119,7 +120,7 @@ def plan_experiment(
         uncounted=tuple(name for name in named if name not in known),
         advice=_advice(own, needed, log, progress) if log and replay else (),
         cohort=stated.cohort_sizes(),
-        is_hopeless=not needed and (replay.has_settled if replay else stated.is_hopeless()),
+        is_hopeless=has_settled and not any(each.days for each in found),
     )
 
 

@@ -12,6 +12,7 @@ from abcore.core.arrays import Bools, Floats
 from abcore.core.messages import refusal
 from abcore.stats.method import Method, Settings
 from abcore.stats.power import CohortSizes, Forecast, cohort_sizes, half_widths, variance_factor
+from abcore.stats.products import MOST_LOOKS
 from abcore.stats.registry import METHODS, applicable
 
 _MOST_USERS = 1e13
@@ -181,7 +182,9 @@ class Design:
         while not is_enough(enough):
             if enough == MAX_DAYS:
                 return None
-            too_few, enough = enough, min(3 * enough, MAX_DAYS)
+            # The default band is wider past its last joint look, so that length is tried too.
+            most = MOST_LOOKS if enough < MOST_LOOKS else MAX_DAYS
+            too_few, enough = enough, min(3 * enough, most)
         while enough - too_few > 1:
             middle = (too_few + enough) // 2
             if is_enough(middle):

@@ -158,7 +158,7 @@ def telling_log():
 
 def test_each_piece_of_advice_gives_the_days_that_it_says():
     log = telling_log()
-    first = planned(log, effect="22%")
+    first = planned(log, effect="27%")
     ways = {each["way"]: each for each in first["advice"]}
     assert {way: each["changes_metric"] for way, each in ways.items()} == {
         "history": False,
@@ -171,7 +171,7 @@ def test_each_piece_of_advice_gives_the_days_that_it_says():
     ]
     for advice in ways.values():
         assert (
-            planned(log, REVENUE | advice["settings"], effect="22%")["length"]
+            planned(log, REVENUE | advice["settings"], effect="27%")["length"]
             == advice["days"]
             < first["length"]
         )
