@@ -263,9 +263,11 @@ class _Trials:
         """Without rows the metrics count as independent, which mostly errs toward more days."""
         plan, statistics = self.sums.plan, self.sums.aggregates.statistics
         places = [0, *(at for at, each in enumerate(plan.further, 1) if each.name in guardrails)]
+        if not guardrails:
+            return np.eye(1)
         with suppress(InputError):
             log = self.pipeline.reading(plan.restated(), self.progress).data
-            if guardrails and isinstance(log, EventLog):
+            if isinstance(log, EventLog):
                 sides = [blinded(statistics[place]).moments for place in places]
                 return correlation_of(log, plan, [plan.metrics[place] for place in places], sides)
         return np.eye(len(places))

@@ -105,7 +105,9 @@ def plan_experiment(
     length, known = request.horizon or needed, log.guardrails if log else {}
     if replay and request.goal == BETTER:
         replay.require_room(request.absolute_effect, length or request.compared_days)
-    has_settled = replay.has_settled if replay else stated.is_hopeless()
+    is_hopeless = False
+    if not any(each.days for each in found):
+        is_hopeless = replay.has_settled if replay else stated.is_hopeless()
     named = [str(each.name) for each in plan.further if each.is_guardrail]
     named = [] if request.goal == MEASURE else named
     return PowerAnalysis(
@@ -120,7 +122,7 @@ def plan_experiment(
         uncounted=tuple(name for name in named if name not in known),
         advice=_advice(own, needed, log, progress) if log and replay else (),
         cohort=stated.cohort_sizes(),
-        is_hopeless=has_settled and not any(each.days for each in found),
+        is_hopeless=is_hopeless,
     )
 
 
@@ -176,7 +178,7 @@ def _design(
         guardrails.append(
             Guardrail(model=replay, margin=margin.of(replay.baseline), harm=harm, mix=mix)
         )
-    if is_replayed and not (method.needs_fixed_cohort or method.needs_period_means):
+    if is_replayed and not method.needs_users_to_stay:
         design = replace(design, primary=log.primary.under(method))
     metric = log.plan.primary
     return replace(design, guardrails=guardrails, sign=metric.sign, accrues=kind_of(metric).accrues)

@@ -12,7 +12,7 @@ from abcore.core.formatting import finite, rough_chance, spoken_day
 from abcore.core.timeline import Timeline
 from abcore.experiments.record import Record
 from abcore.report.markup import sparkline
-from abcore.report.naming import Effect, effect_of, has_lift, success, title_of
+from abcore.report.naming import Effect, effect_of, has_lift, names_of, success, title_of
 from abcore.report.prospects import progress_of, stretch_of, worth_unit
 from abcore.report.story import words_for
 from abcore.report.verdict import Verdict, verdict_of
@@ -153,8 +153,7 @@ def _with_guardrails(analysis: Analysis, reason: str) -> str:
     is_kept = analysis.decision.outcome == Outcome.KEEP_CONTROL
     look = (is_kept and analysis.decision.look) or analysis.current
     broken = analysis.broken_guardrails(look, analysis.decision.arm)
-    names = ", ".join(str(each.metric.name) for each in broken)
-    return f"Broken guardrail: {names}. {reason}" if broken else reason
+    return f"Broken guardrail: {names_of(broken)}. {reason}" if broken else reason
 
 
 def _fault(analysis: Analysis) -> str | None:

@@ -1,5 +1,6 @@
 """What a metric is called, and how its values are written."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -127,6 +128,11 @@ def title_of(analysis: Analysis, evaluated: MetricResult) -> str:
     if not (name := evaluated.metric.name):
         return metric_name(analysis, evaluated)
     return f"{name}, capped" if evaluated.metric.cap and "cap" not in name.lower() else name
+
+
+def names_of(metrics: Sequence[MetricResult]) -> str:
+    """List further metrics by the names that the plan gave them."""
+    return ", ".join(str(each.metric.name) for each in metrics)
 
 
 def standing_title(analysis: Analysis) -> str:

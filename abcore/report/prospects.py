@@ -14,6 +14,7 @@ from abcore.report.naming import (
     has_lift,
     margin_of,
     measured_thing,
+    names_of,
     planned_end,
     success,
     title_of,
@@ -92,8 +93,7 @@ def _expected(analysis: Analysis) -> Figure | None:
 
 def _unless(analysis: Analysis) -> str:
     broken = analysis.broken_guardrails(analysis.current, analysis.leading_arm)
-    names = ", ".join(str(each.metric.name) for each in broken)
-    return f" But it breaks the guardrail {names}." if broken else ""
+    return f" But it breaks the guardrail {names_of(broken)}." if broken else ""
 
 
 def _worth(analysis: Analysis) -> Figure | None:

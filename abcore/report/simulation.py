@@ -173,17 +173,18 @@ def which_did_better(simulated: Simulated) -> str:
     ]
     if len(decisive) > 1:
         soonest = _best(decisive, "mean_time", "decided soonest")
-        among = f"Of those that were right in {level(_COMPARABLE)} of the runs or more, " * bool(
-            said
-        )
-        said.insert(
-            0, f"{among}{soonest}. {_best(decisive, 'mean_regret', 'lost least on the way')}."
-        )
+        cheapest = _best(decisive, "mean_regret", "lost least on the way")
+        ranking = f"{soonest}. {cheapest}."
+        if said:
+            share = level(_COMPARABLE)
+            ranking = f"Of those that were right in {share} of the runs or more, {ranking}"
+        said.insert(0, ranking)
     elif len(tried) > 1:
         said.append(_NOT_COMPARED)
     if any(each.ran_out_rate > 1 - _COMPARABLE for each in tried):
         periods = simulated.spec.world.periods
-        users = ", or add users" * any(each.contestant.strategy.policy == "split" for each in tried)
+        has_split = any(each.contestant.strategy.policy == "split" for each in tried)
+        users = ", or add users" if has_split else ""
         said.append(f"For more runs to decide, raise the periods above {periods:,}{users}.")
     return " ".join(said)
 

@@ -1,11 +1,10 @@
 """Each outcome as a headline and a reason. The one effect that they quote is today's."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from abcore.analysis.evaluation import Analysis
-from abcore.analysis.metric_results import MetricResult
 from abcore.config.metric import MEASURE, NO_WORSE
 from abcore.core.formatting import ABSENT, counted, level, rough_chance
 from abcore.report.naming import (
@@ -13,6 +12,7 @@ from abcore.report.naming import (
     closed_reason,
     effect_of,
     margin_of,
+    names_of,
     planned_end,
     success,
     title_of,
@@ -95,11 +95,11 @@ class _Story:
 
     def broken(self, arm: int, look: int) -> str:
         """The names of the guardrails that the arm breaks; empty if there are none."""
-        return _names(self.analysis.broken_guardrails(look, arm))
+        return names_of(self.analysis.broken_guardrails(look, arm))
 
     def unsafe(self, arm: int, look: int) -> str:
         at = (self.primary.place(arm), look - 1)
-        return _names(
+        return names_of(
             [each for each in self.analysis.guardrails if not each.lasting_standing.safe[at]]
         )
 
@@ -123,10 +123,6 @@ class _Story:
             f"{who} is at {effect.estimate} in {self.measure}, and its true effect could be "
             f"anywhere from {effect.band}."
         )
-
-
-def _names(metrics: Sequence[MetricResult]) -> str:
-    return ", ".join(str(each.metric.name) for each in metrics)
 
 
 def _ship(story: _Story) -> Words:
@@ -165,7 +161,7 @@ def _of_the_winner(story: _Story) -> Iterator[str]:
         yield "Every guardrail was shown safe then."
         worse = [each for each in guardrails if (each.standing.safe & each.standing.worse)[today]]
         if worse:
-            yield f"Surely worse, but inside the margin: {_names(worse)}."
+            yield f"Surely worse, but inside the margin: {names_of(worse)}."
 
 
 def _against_the_others(story: _Story) -> list[str]:

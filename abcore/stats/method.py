@@ -206,6 +206,11 @@ class Method(ABC):
     allows_ramps: ClassVar[bool] = False
     """It can compare within entry periods. The others need steady shares."""
 
+    @property
+    def needs_users_to_stay(self) -> bool:
+        """Whether it assumes the paper's model, in which a user has a value in every period."""
+        return self.needs_fixed_cohort or self.needs_period_means
+
     @abstractmethod
     def width(self, contrast: Contrast, settings: Settings) -> Width:
         """The half-width of the band at each look."""

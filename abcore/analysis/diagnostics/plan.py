@@ -153,8 +153,7 @@ def _assumptions(analysis: Analysis) -> Iterator[Note]:
     if method.assumes_one_observation and not is_once:
         yield note(_UNPROVED, method=method.name, alpha=analysis.plan.inference.alpha)
         return
-    needs_stayers = method.needs_fixed_cohort or method.needs_period_means
-    if needs_stayers and fading_activity(analysis.primary.statistics):
+    if method.needs_users_to_stay and fading_activity(analysis.primary.statistics):
         yield note(_USERS_STOP, method=method.name)
     if not (sigmas and method.statement):
         return

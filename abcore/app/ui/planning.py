@@ -6,7 +6,6 @@ from typing import Any
 import streamlit as st
 import tomli_w
 
-from abcore import InputError
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.past_logs import PastLog
 from abcore.analysis.planning import Advice, PowerAnalysis
@@ -20,6 +19,7 @@ from abcore.config.options import Stage
 from abcore.config.plan import OPTIONS, Plan
 from abcore.config.tables import EVENTS
 from abcore.core.formatting import counted, quoted
+from abcore.core.messages import InputError
 from abcore.experiments import launching
 from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
