@@ -123,6 +123,34 @@ def kinds(folder: Path, repeats: int) -> None:
         )
 
 
+def definitions(folder: Path, repeats: int) -> None:
+    """One file has all the columns, so that each command parses the same bytes.
+
+    Two users in five log in, and half of their rows then have the login's id alone.
+    """
+    more = ", IF(hash(i, 'refund') % 20 = 0, 1.5, NULL) AS refund"
+    more += ", ['paid', 'paid', 'paid', 'failed'][CAST(1 + hash(i, 'status') % 4 AS INT)] AS status"
+    more += ", IF(hash(user_id) % 5 < 2 AND i > 3e6, 'member-' || user_id, NULL) AS member_id"
+    more += ", IF(member_id IS NULL OR i % 2 = 0, user_id, NULL) AS cookie_id"
+    analyze: list[object] = [*ABCORE, "analyze", generate(folder / "10m-ids.csv", 10**7, more)]
+    by_user = ["--user", "user_id", "--higher-is-better"]
+    flags = {
+        "a plain column": [*by_user, "--value", "revenue"],
+        "a filter and an expression": [
+            *(*by_user, "--value", "revenue - coalesce(refund, 0)"),
+            *("--filter", "status NOT IN ('failed', 'cancelled')"),
+        ],
+        "linked ids": ["--user", "cookie_id", "--alias", "member_id", "--value", "revenue"],
+    }
+    plain, *others = in_turns(repeats, *([*analyze, *each] for each in flags.values()))
+    for name, (seconds, peak) in zip(list(flags)[1:], others, strict=True):
+        row(
+            f"{name}, against a plain column",
+            f"{seconds:.1f} s, {plain[0]:.1f} s; {peak:.2f} GB, {plain[1]:.2f} GB",
+            f"{seconds / plain[0]:.2f}x the time, {peak / plain[1]:.2f}x the memory",
+        )
+
+
 def large(folder: Path, repeats: int) -> None:
     logs = generate(folder / "100m.parquet", 10**8), generate(folder / "10m.parquet", 10**7)
     big, small = in_turns(min(repeats, 2), *([*ABCORE, "analyze", log] for log in logs))
@@ -243,4 +271,4 @@ def run_parts(about: str, parts: Sequence[Callable[[Path, int], None]], repeats:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [files, kinds, large, pages, bandits], repeats=5)
+    run_parts(__doc__, [files, kinds, definitions, large, pages, bandits], repeats=5)

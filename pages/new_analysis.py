@@ -4,11 +4,12 @@ import streamlit as st
 
 from abcore.analysis.pipeline import notes_of
 from abcore.app.ui import elements, intake
-from abcore.app.ui.forms import columns, metrics
+from abcore.app.ui.forms import columns, metric_cards
 from abcore.app.ui.forms import plan as plan_form
-from abcore.app.ui.forms.columns import table_fields
 from abcore.app.ui.forms.offered import Attempt
+from abcore.app.ui.forms.tables import table_fields
 from abcore.app.ui.intake import add_tables
+from abcore.app.ui.libraries import library_buttons, offer_libraries
 from abcore.app.ui.open_experiment import OpenExperiment, offer_examples
 from abcore.app.ui.saving import awaited_by, save
 from abcore.core.messages import say
@@ -26,9 +27,8 @@ def columns_section(attempt: Attempt) -> None:
         if attempt.experiment:
             elements.reading(reading_sentence(attempt.experiment.analysis))
         columns.preview([each for each in attempt.tables if not each.given_name])
-    columns.main_fields(form, offered, 3 if offered.event_tables else 5)
-    further = [name for name in columns.FURTHER if name != "where" or not offered.event_tables]
-    with form.section("Periods, filters and formats", further):
+    columns.main_fields(form, offered, 4)
+    with form.section("Periods and formats", columns.FURTHER):
         columns.further_fields(form, offered, 4)
     if len(attempt.tables) == 1 or not offered.event_tables:
         with form.section("Rows that are summaries of many users", ["summary"]):
@@ -37,9 +37,11 @@ def columns_section(attempt: Attempt) -> None:
 
 def metric_section(attempt: Attempt) -> None:
     if not attempt.form.value("summary"):
-        st.subheader("Metric", anchor=False)
-        with st.grid(4, min_column_width=200):
-            metrics.defining_fields(attempt.form, attempt.offered)
+        form, offered = attempt.form, attempt.offered
+        st.subheader("Metrics", anchor=False)
+        metric_cards.primary_card(form, offered, width=4)
+        metric_cards.further_cards(form, offered, width=4)
+        library_buttons(attempt)
 
 
 def plan_section(attempt: Attempt) -> None:
@@ -84,6 +86,7 @@ if not draft:
     with elements.explained():
         intake.first_files()
         intake.offer_drafts()
+    offer_libraries()
     offer_examples()
     st.stop()
 
@@ -100,12 +103,14 @@ if not (draft.record.has_data or draft.answers.get("tables")):
 with st.container():
     attempt = Attempt.of(draft)
 with st.container():
-    table_fields(attempt.form, attempt.offered, 5, intake.tables_of(draft).remove)
-with st.container():
     trouble = attempt.trouble
     is_at_a_field = attempt.tables and attempt.form.has_faults()
-    if trouble and (trouble.option == "skip_bad_rows" or not is_at_a_field):
+    if trouble and (
+        trouble.said.code == "bad_rows" or trouble.option == "skip_bad_rows" or not is_at_a_field
+    ):
         columns.ask(draft.answers, trouble, draft.record.id)
+with st.container():
+    table_fields(attempt.form, attempt.offered, 5, intake.tables_of(draft).remove)
 if not attempt.tables or (draft.record.has_tables and not attempt.offered.event_tables):
     if trouble and not draft.record.has_tables:
         columns.opening_form(attempt.form, trouble)

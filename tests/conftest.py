@@ -11,6 +11,7 @@ from abcore.app.cli import main
 _SLOWEST = (
     "test_browser",
     "test_browser_board",
+    "test_browser_definitions",
     "test_browser_drafts",
     "test_browser_paper",
     "test_browser_saved",

@@ -18,13 +18,14 @@ from abcore.core.formatting import percent, quoted
 from abcore.core.messages import Level, Message, Note, note, refusal
 from abcore.core.timeline import NEVER, Timeline
 from abcore.core.work import Progress, no_progress
+from abcore.ingest.columns.wording import with_ranked_rows
 from abcore.ingest.reading import Reading
-from abcore.metrics.additive import STRATUM_CELLS
 from abcore.metrics.attributes import Breakdown
 from abcore.metrics.events import EventLog, Events, Summaries
 from abcore.metrics.kind import MetricAggregate, MetricKind
 from abcore.metrics.registry import KINDS, inputs_of, kind_of
 from abcore.metrics.scope import Scope
+from abcore.metrics.summing import STRATUM_CELLS
 from abcore.stats.kernel import total_by_slot
 from abcore.stats.moments import VALUE, Moments
 from abcore.stats.products import Products, reach
@@ -39,8 +40,10 @@ def with_kinds(plan: ResolvedPlan, log: EventLog) -> ResolvedPlan:
     """The plan with each metric's kind made explicit, if the log allows its settings."""
     _check_cohort(plan.design.cohort, log.timeline)
     metrics = []
-    for asked in plan.metrics:
+    for asked in (with_ranked_rows(each, plan) for each in plan.metrics):
         kind = kind_of(asked, is_binary=is_binary(asked, log))
+        if kind.needs_time and log.timeline.is_single_look:
+            raise refusal("kind_needs_time", kind=kind.name)
         metric, scope = kind.settled(asked), Scope.of(asked, plan, log)
         for option in ("window", "delay"):
             _check_length(option, getattr(metric, option), scope, log)
@@ -103,7 +106,8 @@ def trigger_notes(log: EventLog, plan: ResolvedPlan) -> Iterator[Note]:
         log.entries.placed(log.timeline), SEEN
     )
     for metric in (each for each in plan.metrics if each.trigger):
-        count = partial(_counts, Scope.of(metric, plan, log), len(log.arms), log.strata)
+        scope = replace(Scope.of(metric, plan, log), excluded=None)
+        count = partial(_counts, scope, len(log.arms), log.strata)
         users, reached, units, units_reached = np.sum(list(log.shards.map(count)), axis=0)
         facts: dict[str, Any] = {"trigger": str(metric.trigger), "metric": metric.called}
         key = "triggered" if metric.is_primary else "triggered.further"
@@ -221,6 +225,8 @@ def aggregate(reading: Reading, progress: Progress = no_progress) -> Aggregates:
     guessed = dict(reading.guessed)
     if not plan.primary.covariates:
         guessed.pop("covariate", None)
+    if plan.primary.quantile_of != asked.primary.quantile_of:
+        guessed["quantile_of"] = str(plan.primary.quantile_of)
     if plan.primary.kind != asked.primary.kind:
         guessed["metric"] = str(plan.primary.kind)
     return Aggregates(

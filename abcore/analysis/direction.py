@@ -9,7 +9,8 @@ from abcore.config.plan import ResolvedPlan
 from abcore.core.messages import InputError, say
 from abcore.ingest.cells import is_form_of, mentions, words_in
 from abcore.ingest.columns import vocabulary as words
-from abcore.ingest.columns.guessing import outcome_name
+from abcore.ingest.columns.wording import outcome_name
+from abcore.metrics.registry import kind_of
 
 
 class Sense(Enum):
@@ -21,20 +22,39 @@ class Sense(Enum):
 
 
 def sense_of(metric: Metric, plan: ResolvedPlan) -> Sense:
+    """The wait for a harm is a gain, and that for anything else is taken for a harm."""
+    if not kind_of(metric).sooner_is_better:
+        return _sense_of_outcome(metric, plan)
+    outcome = _sense_of_outcome(replace(metric, name=None), plan)
+    if outcome is Sense.UNKNOWN and _is_harm(f"{outcome_name(metric, plan)} {metric.table}"):
+        return Sense.UNKNOWN
+    return Sense.GOOD if outcome is Sense.BAD else Sense.BAD
+
+
+def _sense_of_outcome(metric: Metric, plan: ResolvedPlan) -> Sense:
     """A name says nothing unless all its words are known: `orders_returned` is no gain."""
     outcome = outcome_name(metric, plan)
     names = [outcome, metric.name or "", metric.table or ""]
+    if _is_gain(outcome) and _only_quotes_harms(metric):
+        names[1] = ""
     if harm := next(filter(_is_harm, names), None):
         if _is_turned_around(harm):
             return Sense.GOOD
         is_plain = _has_only(harm, (*words.HARM, *words.SLOW, *words.NEUTRAL))
         is_counted = harm is not names[-1] or _has_only(outcome, (*words.NEUTRAL, *words.TAKINGS))
         return Sense.BAD if is_plain and is_counted else Sense.UNKNOWN
-    if metric.delay and not outcome:  # It counts the users who come back.
+    if (metric.delay or kind_of(metric).needs_time) and not outcome:  # It counts users' returns.
         return Sense.GOOD
     if not outcome or _has_only(outcome, words.NEUTRAL):
         names[0] = f"{metric.table or ''} {outcome}"
     return Sense.GOOD if any(map(_is_gain, names[:2])) else Sense.UNKNOWN
+
+
+def _only_quotes_harms(metric: Metric) -> bool:
+    """Whether a name's harms are those that the metric's own SQL takes off or leaves out."""
+    in_sql = words_in(" ".join([*metric.value, str(metric.filter or "")]))
+    harms = [word for word in words_in(metric.name or "") if is_form_of(word, words.HARM)]
+    return bool(harms) and all(word in in_sql for word in harms)
 
 
 def _has_only(name: str, known: tuple[str, ...]) -> bool:
@@ -79,7 +99,18 @@ def is_undirected(metric: Metric, plan: ResolvedPlan) -> bool:
 
 def called(metric: Metric, plan: ResolvedPlan) -> str:
     """What a question about its direction calls it."""
-    return metric.name or outcome_name(metric, plan) or metric.table or "the number of rows"
+    written = (
+        [*metric.value[:1], *map(str, metric.chosen_rows)]
+        if metric.filter or not all(map(str.isidentifier, metric.value))
+        else []
+    )
+    return (
+        metric.name
+        or ", ".join(written)
+        or outcome_name(metric, plan)
+        or metric.table
+        or "the number of rows"
+    )
 
 
 def directed(plan: ResolvedPlan, *, may_guess: bool = True) -> ResolvedPlan:

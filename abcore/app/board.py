@@ -12,7 +12,8 @@ from abcore.experiments.cards import Card, Gain, Group
 from abcore.experiments.record import About
 from abcore.experiments.store.repository import PlannedExperiment
 from abcore.experiments.wording import state_of
-from abcore.report.naming import Row, measured_thing
+from abcore.report.definitions import measured_thing
+from abcore.report.naming import Row
 from abcore.report.prospects import Figure
 from abcore.stats.prior import FEWEST_TO_FIT, fitted_lift
 from abcore.stats.stopping import Outcome

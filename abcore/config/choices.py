@@ -9,13 +9,20 @@ METRIC_KINDS = {
     "per-period": "abcore.metrics.amounts:PerPeriod",
     "conversion": "abcore.metrics.rates:Conversion",
     "mean": "abcore.metrics.amounts:Mean",
+    "last": "abcore.metrics.states:Last",
+    "max": "abcore.metrics.states:Largest",
+    "distinct": "abcore.metrics.counts:Distinct",
+    "active-periods": "abcore.metrics.counts:ActivePeriods",
+    "time-to-event": "abcore.metrics.waits:TimeToEvent",
     "ratio": "abcore.metrics.amounts:Ratio",
     "funnel": "abcore.metrics.rates:Funnel",
     "retention": "abcore.metrics.rates:Retention",
     "quantile": "abcore.metrics.quantile:Quantile",
 }
-COUNT_ANY_ROW = ("retention",)
+COUNT_ANY_ROW = ("retention", "active-periods")
 """For these kinds no outcome is guessed, which must be known before the data are read."""
+COUNT_VALUES = ("distinct",)
+"""These tell a column's values apart, and do not read them as numbers."""
 
 METHODS = {
     "joint": "abcore.stats.sequential:Joint",

@@ -150,7 +150,12 @@ def plan_settings(document: Mapping[str, Any]) -> dict[str, Any]:
         raise refusal("several_primaries")
     for each in primary:
         own = {key: value for key, value in each.items() if key != "role" and value != ""}
-        settings |= as_primary(Metric.parse(own, "{} of the primary metric".format).to_dict())
+        found = as_primary(Metric.parse(own, "{} of the primary metric".format).to_dict())
+        if "exclude_users" in found and (for_all := settings.get("exclude_users")):
+            found["exclude_users"] += (
+                Metric.parse({"exclude_users": for_all}).to_dict().get("exclude_users", [])
+            )
+        settings |= found
     return settings | {"metrics": [each for each in listed if each not in primary]}
 
 

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from abcore.config import notation
 from abcore.config import values as v
-from abcore.config.choices import COUNT_ANY_ROW, METRIC_KINDS
+from abcore.config.choices import COUNT_ANY_ROW, COUNT_VALUES, METRIC_KINDS
+from abcore.config.conditions import Condition, condition, conditions
 from abcore.config.notation import Cap, FunnelSteps, Length, LengthFrom
 from abcore.config.options import LateChange, PlanPart, Stage, plan_option
 from abcore.config.values import Amount, Match
@@ -49,9 +50,10 @@ class Metric(PlanPart):
     value: tuple[str, ...] = _column(
         v.texts,
         "Value",
-        "The outcome. Several columns are a wide panel, one a period.",
+        "The outcome: a column, or an expression in SQL. Several columns are a wide panel, one a "
+        "period.",
         default=(),
-        metavar="COL[,COL]",
+        metavar="COL[,COL]|EXPR",
         late=LateChange.SUSPECT,
     )
     event: Match | None = _column(
@@ -61,10 +63,33 @@ class Metric(PlanPart):
         metavar="COL=LABEL",
         late=LateChange.SUSPECT,
     )
+    filter: Condition | None = _column(
+        condition,
+        "Rows that count",
+        "Count only the rows for which this holds. Every user stays, with 0 if no row does.",
+        metavar="COND",
+        late=LateChange.SUSPECT,
+    )
+    once_per: str | None = _column(
+        v.text,
+        "Once per",
+        "A value counts once for each of a user's keys in this column, such as an order's id.",
+        late=LateChange.SUSPECT,
+    )
+    exclude_users: tuple[Condition, ...] = _column(
+        conditions,
+        "Users to leave out",
+        "Leave out each user who has a matching row in any table, such as staff or bots.",
+        default=(),
+        metavar="COND",
+        repeats=True,
+        late=LateChange.SUSPECT,
+    )
     denominator: str | None = _column(
         v.text,
         "Denominator",
-        "Compare a ratio of totals: a column, or COL=LABEL to count rows.",
+        "Compare a ratio of totals: a column, an expression, or a condition to count rows.",
+        metavar="COL|EXPR",
         late=LateChange.SUSPECT,
     )
     denominator_table: str | None = _column(
@@ -81,12 +106,12 @@ class Metric(PlanPart):
         metavar="COL=A,B,C",
         late=LateChange.SUSPECT,
     )
-    trigger: Match | None = _column(
-        v.match,
+    trigger: Condition | None = _column(
+        condition,
         "Trigger",
         "Users enter at their first matching row, and the rest are left out. The arm must have no "
         "effect on who gets that far.",
-        metavar="COL=LABEL",
+        metavar="COND",
         late=LateChange.SUSPECT,
     )
     trigger_table: str | None = _column(
@@ -114,6 +139,13 @@ class Metric(PlanPart):
         key="metric",
         late=LateChange.SUSPECT,
     )
+    at_least: float | None = _shaping(
+        v.number(0, strict=True, example="3"),
+        "At least",
+        "Compare the share of users whose total, or count, has reached this.",
+        metavar="N",
+        late=LateChange.SUSPECT,
+    )
     cap: Cap | None = _shaping(
         notation.cap,
         "Cap",
@@ -129,11 +161,11 @@ class Metric(PlanPart):
         metavar="Q",
         late=LateChange.SUSPECT,
     )
-    quantile_of: str = _shaping(
+    quantile_of: str | None = _shaping(
         ("users", "rows"),
         "Percentile of",
-        "What is ranked: users' totals (the default), or single rows.",
-        default="users",
+        "What is ranked: users' totals, or single rows, which is the default for a measure such "
+        "as a load time.",
         late=LateChange.SUSPECT,
     )
     delay: Length | None = _shaping(
@@ -189,6 +221,14 @@ class Metric(PlanPart):
         stage=Stage.EVALUATE,
         late=LateChange.HARMLESS,
     )
+    unit: str | None = plan_option(
+        v.unit,
+        "Unit",
+        "How the figures are written, such as $ or ms. With %, 0.25 is written as 25%.",
+        metavar="$|ms|%",
+        stage=Stage.EVALUATE,
+        late=LateChange.HARMLESS,
+    )
     role: str = plan_option(
         ("guardrail", "info"),
         "Role",
@@ -200,7 +240,7 @@ class Metric(PlanPart):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], called: Callable[[str], str] | None = None) -> Self:
-        """Retention counts any row, unless it is told which."""
+        """Some kinds count any row, unless they are told which."""
         metric = super().parse(given, called)
         if metric.kind in COUNT_ANY_ROW and not metric.names_outcome:
             return replace(metric, value=(v.NO_COLUMN,))
@@ -209,6 +249,15 @@ class Metric(PlanPart):
     @property
     def names_outcome(self) -> bool:
         return bool(self.value or self.event or self.funnel)
+
+    @property
+    def counts_values(self) -> bool:
+        return self.kind in COUNT_VALUES
+
+    @property
+    def chosen_rows(self) -> tuple[Condition, ...]:
+        """A row counts toward the metric only if all of these hold."""
+        return tuple(each for each in (self.event, self.filter) if each)
 
     @property
     def tables(self) -> dict[str, str]:
@@ -274,6 +323,7 @@ class Timing(Enum):
     BEFORE_ENTRY = "a number for each user: the sum over the rows before entry"
     HISTORY = "a number for each user: the sum over the rows before the experiment began"
     HISTORY_ROWS = "a number for each user: how many of those rows have a number"
+    EVER = "0 or 1 for each user: whether a row of any table and time matches"
 
 
 @dataclass(frozen=True)
@@ -285,10 +335,18 @@ class Quantity:
     """These columns hold the number.
 
     With none, each row counts 1. Several are a wide panel, one column a period. A name that is no
-    column but reads COL=LABEL counts the matching rows.
+    column is an expression, or reads COL=LABEL and counts the matching rows.
     """
-    rows: Match | None = None
-    """Only these rows have a number."""
+    rows: tuple[Condition, ...] = ()
+    """Only the rows that meet all of these have a number."""
+    event: Match | None = None
+    """A denominator has its numerator's event, which holds unless it chooses rows of its own."""
+    once_per: str | None = None
+    """Of a user's rows that have the same key in this column, only the first has a number."""
+    is_trigger: bool = False
+    """Its rows only say when users enter."""
+    is_key: bool = False
+    """The number only tells different values apart, and they may be labels."""
     timing: Timing = Timing.OUTCOME
     table: str | None = None
     """This names the table, if the plan has several.

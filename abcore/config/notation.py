@@ -212,7 +212,7 @@ def _split_change(moment: Any, weights: Any) -> SplitChange:
 
 OF_THE_METRIC = (
     *("value", "event", "denominator", "metric", "window", "complete_windows", "cap"),
-    *("funnel", "trigger", "delay", "covariate"),
+    *("funnel", "trigger", "delay", "covariate", "filter", "once_per", "at_least"),
 )
 FIXED_SETTINGS = ("horizon", "alpha", "margin", "control_share", "goal", *OF_THE_METRIC)
 _A_RECORD = "as abcore wrote it, with the time under 'at'. Take it out, or make the plan again"

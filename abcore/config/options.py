@@ -6,8 +6,9 @@ from dataclasses import MISSING, dataclass, field, fields
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any, Self, cast
 
+from abcore.config.conditions import Sql
 from abcore.config.notation import Cap, Duration, Fixed, FunnelSteps, SplitChange
-from abcore.config.values import Amount, Parser, one_of, one_or_more
+from abcore.config.values import Amount, Parser, one_of, one_or_more, written
 from abcore.core.messages import InputError, refusal, say, suggestion
 
 
@@ -183,7 +184,9 @@ def parsed(
         raise
     except ValueError as wanted:
         setting = called(name) if called else say("option", option=name)
-        facts = {"setting": setting, "wanted": str(wanted), "given": str(value)}
+        is_of_pairs = isinstance(value, list) and all(isinstance(each, list) for each in value)
+        as_typed = written(value) if is_of_pairs else str(value)
+        facts = {"setting": setting, "wanted": str(wanted), "given": as_typed}
         raise InputError(say("bad_setting", option=name, **facts)) from None
 
 
@@ -194,6 +197,6 @@ def _plain(value: Any, declared: Option) -> Any:
     if isinstance(value, tuple):
         is_one_name = declared.parse is one_or_more and len(value) == 1
         return value[0] if is_one_name else [_plain(each, declared) for each in value]
-    if isinstance(value, Amount | Cap | SplitChange | Duration | FunnelSteps | StrEnum):
+    if isinstance(value, Amount | Cap | SplitChange | Duration | FunnelSteps | Sql | StrEnum):
         return str(value)
     return value

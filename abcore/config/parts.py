@@ -7,9 +7,9 @@ from functools import partial
 from abcore.config import notation
 from abcore.config import values as v
 from abcore.config.choices import DEFAULT_METHOD, METHODS
+from abcore.config.conditions import Condition, conditions
 from abcore.config.notation import SplitChange, split_changes
 from abcore.config.options import LateChange, PlanPart, Stage, plan_option
-from abcore.config.values import Match
 from abcore.core.limits import MAX_LOOKS
 
 # The part of a plan that says how to read the data.
@@ -31,6 +31,13 @@ class DataPlan(PlanPart):
         metavar="COL[,COL]",
         late=LateChange.SUSPECT,
     )
+    alias: str | None = _column(
+        v.text,
+        "Second id",
+        "Another id of the same people, such as that of a login. A row that has both links them. "
+        "A tracker's own is found unasked, which 'none' declines.",
+        late=LateChange.SUSPECT,
+    )
     arm: str | None = _column(v.text, "Arm", "The arm's label.", late=LateChange.HARMLESS)
     time: str | None = _column(
         v.text,
@@ -41,7 +48,7 @@ class DataPlan(PlanPart):
     exposure_time: str | None = _column(
         v.text,
         "Exposure time",
-        "In the assignments, when a user entered; or 'none'.",
+        "When a user entered, in the assignments or beside each event; or 'none'.",
         late=LateChange.SUSPECT_ONCE_STATED,
     )
     summary: tuple[tuple[str, str], ...] = _reading(
@@ -122,20 +129,29 @@ class DataPlan(PlanPart):
         repeats=True,
         late=LateChange.SUSPECT,
     )
-    where: tuple[Match, ...] = _reading(
-        v.matches,
+    where: tuple[Condition, ...] = _reading(
+        conditions,
         "Filters",
-        "Keep only matching rows. The label * matches any filled cell.",
+        "Keep only matching rows, by COL=LABEL or by SQL. The label * matches any filled cell.",
         default=(),
-        metavar="COL=LABEL",
+        metavar="COND",
         repeats=True,
         late=LateChange.SUSPECT,
     )
     currency: str | None = _reading(
         v.text,
         "Currency",
-        "Count only the amounts in this currency; * if all are in one already.",
+        "The currency of the result. Amounts in another need a rate, or are left out; * if all "
+        "are in one already.",
         metavar="CODE",
+        late=LateChange.SUSPECT,
+    )
+    rates: tuple[tuple[str, float], ...] = _reading(
+        v.rates,
+        "Exchange rates",
+        "What one unit of each other currency is worth in that of the result.",
+        default=(),
+        metavar="EUR=1.08,...",
         late=LateChange.SUSPECT,
     )
     skip_bad_rows: bool = _reading(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
+from abcore.config.conditions import Condition
 from abcore.config.metric import BETTER, SHAPING_OPTIONS, Metric
 from abcore.config.options import (
     LateChange,
@@ -23,7 +24,10 @@ from abcore.core.messages import refusal
 
 T = TypeVar("T")
 Part = TypeVar("Part", bound=PlanPart)
-_CLEARED_BY_NONE = ("funnel", "trigger", "denominator", "by", *SHAPING_OPTIONS)
+_CLEARED_BY_NONE = (
+    *("funnel", "trigger", "denominator", "by", "filter", "once_per", "exclude_users", "rates"),
+    *("unit", *SHAPING_OPTIONS),
+)
 """In a change of plan, the word "none" takes any of these away."""
 
 
@@ -49,6 +53,8 @@ def _further_metric(given: Mapping[str, Any], place: int) -> Metric:
         raise refusal("no_margin", name=metric.name)
     if metric.goal != BETTER:
         raise refusal("goal_of_further_metric", name=metric.name)
+    if metric.filter and not metric.names_outcome:
+        return replace(metric, value=(NO_COLUMN,))
     if not metric.names_outcome:
         raise refusal("measures_nothing", name=metric.name)
     return metric
@@ -66,16 +72,16 @@ def _says_none(given: Any) -> bool:
 def _displaced(before: Mapping[str, Any], changes: Mapping[str, Any]) -> list[str]:
     """The settings that belong to the outcome or the kind which the changes replace."""
     if changes.get("funnel"):
-        return ["value", "event", "quantile", "quantile_of"]
+        return ["value", "event", "quantile", "quantile_of", "at_least", "once_per"]
     names = ["funnel"] if changes.get("value") or changes.get("event") else []
     if changes.get("metric") not in (None, before.get("metric")):
-        names += ["funnel", "quantile", "quantile_of"]
+        names += ["funnel", "quantile", "quantile_of", "at_least"]
     return names if changes.get("quantile", True) else [*names, "quantile_of"]
 
 
 def _kind_settings(settings: Mapping[str, Any]) -> list[bool]:
-    """Which are given, of those that make a metric a ratio, a funnel or a quantile."""
-    kinds = (["denominator", "denominator_table"], ["funnel"], ["quantile"])
+    """Which are given, of those that make a metric a ratio, a funnel, a quantile or a threshold."""
+    kinds = (["denominator", "denominator_table"], ["funnel"], ["quantile"], ["at_least"])
     return [any(map(settings.get, names)) for names in kinds]
 
 
@@ -147,6 +153,11 @@ class AnyPlan:
         if self.primary.declines_covariates:
             return []
         return [place for place, metric in enumerate(self.metrics) if not metric.covariates]
+
+    @property
+    def exclusions(self) -> list[Condition]:
+        """These are the conditions by which any of the metrics leaves users out."""
+        return list(dict.fromkeys(each for own in self.metrics for each in own.exclude_users))
 
     def tables_among(self, given: Collection[str]) -> tuple[TablePlan, ...]:
         """List the plan's tables. A log has `events`, and `assignments` if those were given."""
@@ -265,11 +276,14 @@ class ResolvedPlan(AnyPlan):
     @staticmethod
     def parse(settings: Mapping[str, Any]) -> "ResolvedPlan":
         """Read back what `document` or `to_dict` wrote."""
+
+        def resolved(metric: Metric) -> Metric:
+            if metric.quantile and not metric.quantile_of:  # Formats 1 and 2 leave it unsaid.
+                metric = replace(metric, quantile_of="users")
+            return replace(metric, value=()) if metric.value == (NO_COLUMN,) else metric
+
         plan = ResolvedPlan.of(Plan.parse(settings))
-        metrics = (
-            replace(each, value=()) if each.value == (NO_COLUMN,) else each for each in plan.metrics
-        )
-        return replace(plan, metrics=tuple(metrics)).without_declined()
+        return replace(plan, metrics=tuple(map(resolved, plan.metrics))).without_declined()
 
     def restated(self) -> Plan:
         """Ask for exactly this plan, so that a later file is read the same way."""

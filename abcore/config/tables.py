@@ -8,9 +8,10 @@ from pathlib import PurePath
 from typing import Any
 
 from abcore.config import values as v
+from abcore.config.conditions import Condition
+from abcore.config.metric import Metric
 from abcore.config.options import LateChange, PlanPart, Stage, plan_option
 from abcore.config.parts import DataPlan
-from abcore.config.values import Match
 from abcore.core.formatting import quoted
 from abcore.core.limits import MAX_TABLES
 from abcore.core.messages import refusal
@@ -21,6 +22,7 @@ class Role(StrEnum):
 
     EVENTS = "events"
     ATTRIBUTES = "attributes"
+    IDENTITIES = "identities"
     ASSIGNMENTS = "assignments"
 
 
@@ -38,8 +40,8 @@ def _no_url(given: Any) -> str:
 
 
 def _as_in_any_plan(name: str, *, late: LateChange) -> Any:
-    """Declare a table's own version of a reading option. Left out, the plan's holds."""
-    own = DataPlan.plan_options()[name]
+    """Declare a table's own version of an option. Left out, the plan's holds."""
+    own = (DataPlan.plan_options() | Metric.plan_options())[name]
     more = {"default": own.default, "key": own.key, "stage": own.stage, "late": late}
     return plan_option(own.choices or own.parse, own.title, own.help, **more)
 
@@ -57,10 +59,10 @@ class TablePlan(PlanPart):
         v.text, "Name", "What metrics call the table.", default="", late=LateChange.HARMLESS
     )
     role: str = _opening(
-        ("events", "assignments", "attributes"),
+        ("events", "assignments", "attributes", "identities"),
         "Role",
         "Events are what users did; assignments say who is in which arm; attributes have one row "
-        "a user, for segments, covariates and clusters.",
+        "a user, for segments, covariates and clusters; identities pair one person's two ids.",
         default=Role.EVENTS,
         late=LateChange.SUSPECT,
     )
@@ -96,8 +98,14 @@ class TablePlan(PlanPart):
     )
     user: tuple[str, ...] = _as_in_any_plan("user", late=LateChange.SUSPECT_ONCE_STATED)
     time: str | None = _as_in_any_plan("time", late=LateChange.SUSPECT_ONCE_STATED)
+    alias: str | None = _as_in_any_plan("alias", late=LateChange.SUSPECT)
+    exposure_time: str | None = _as_in_any_plan(
+        "exposure_time", late=LateChange.SUSPECT_ONCE_STATED
+    )
     arm: str | None = _as_in_any_plan("arm", late=LateChange.HARMLESS)
-    where: tuple[Match, ...] = _as_in_any_plan("where", late=LateChange.SUSPECT)
+    where: tuple[Condition, ...] = _as_in_any_plan("where", late=LateChange.SUSPECT)
+    exclude_users: tuple[Condition, ...] = _as_in_any_plan("exclude_users", late=LateChange.SUSPECT)
+    once_per: str | None = _as_in_any_plan("once_per", late=LateChange.SUSPECT)
     timezone: str | None = plan_option(
         v.zone,
         "Its time zone",
@@ -108,6 +116,7 @@ class TablePlan(PlanPart):
     date_order: str | None = _as_in_any_plan("date_order", late=LateChange.HARMLESS)
     decimal: str | None = _as_in_any_plan("decimal", late=LateChange.HARMLESS)
     currency: str | None = _as_in_any_plan("currency", late=LateChange.SUSPECT)
+    rates: tuple[tuple[str, float], ...] = _as_in_any_plan("rates", late=LateChange.SUSPECT)
     sheets: tuple[str, ...] = _as_in_any_plan("sheet", late=LateChange.HARMLESS)
     encoding: str | None = _as_in_any_plan("encoding", late=LateChange.HARMLESS)
     skip_bad_rows: bool = _as_in_any_plan("skip_bad_rows", late=LateChange.HARMLESS)
@@ -127,7 +136,7 @@ class TablePlan(PlanPart):
 
     def reading(self, data: DataPlan) -> DataPlan:
         """The plan's reading options, as they hold for this table."""
-        names = ("date_order", "decimal", "currency", "encoding", "skip_bad_rows")
+        names = ("date_order", "decimal", "currency", "rates", "encoding", "skip_bad_rows")
         own = {name: value for name in names if (value := getattr(self, name))}
         if self.drop_duplicates is not None:
             own["drop_duplicates"] = self.drop_duplicates

@@ -204,6 +204,28 @@ def split(given: Any) -> tuple[tuple[str, float], ...]:
     return found
 
 
+def rates(given: Any) -> tuple[tuple[str, float], ...]:
+    """Parse what one unit of each currency is worth."""
+    try:
+        found = tuple(
+            (code, number(0, 1e12, strict=True)(rate)) for code, rate in named_values(given)
+        )
+        if len({code.casefold() for code, _ in found}) == len(found):
+            return found
+    except ValueError:
+        pass
+    raise ValueError("one positive rate for each currency, such as EUR=1.08,JPY=0.0067")
+
+
+def unit(given: Any) -> str:
+    """A unit is written into charts and pages, so it may hold nothing that they read as markup."""
+    if not isinstance(given, str) or not re.fullmatch(
+        r"([^\W\d_]|[$€£¥₹₩%°/ ]){1,12}", text(given)
+    ):
+        raise ValueError("a sign or a short word, such as $, ms or %")
+    return text(given)
+
+
 def interval(given: Any) -> tuple[float, float]:
     wanted = "two numbers, the lower first, such as 0,100"
     parts = given.split(",") if isinstance(given, str) else given

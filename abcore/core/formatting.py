@@ -50,6 +50,12 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{plural}"
 
 
+def singular(noun: str) -> str:
+    """Name one row of a table, as "session" for "sessions". An unclear plural stays as it is."""
+    is_unclear = noun.endswith(("ss", "us", "is", "ies", "sses", "ches", "shes", "xes"))
+    return noun if is_unclear or not noun.isidentifier() else noun.removesuffix("s")
+
+
 def finite(value: Any) -> float | None:
     """A number for JSON, which has no NaN or infinity."""
     if value is None or not math.isfinite(value):

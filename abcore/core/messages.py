@@ -46,6 +46,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "level": formatting.level,
     "quoted": formatting.quoted,
     "excerpt": partial(formatting.quoted, most=100),
+    "sql": lambda text: f"“{formatting.quoted(text, 100)[1:-1]}”",
     "long": partial(formatting.quoted, most=300),
     "listing": formatting.listing,
     "choices": partial(formatting.listing, most=25),

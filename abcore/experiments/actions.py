@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
-from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -38,7 +37,8 @@ from abcore.experiments.store.chunks import described
 from abcore.experiments.store.repository import Store
 from abcore.ingest.cells import natural_order, without_missing
 from abcore.ingest.columns.arms import find_arm
-from abcore.ingest.columns.names import filters_on, passes
+from abcore.ingest.columns.conditions import Filters
+from abcore.ingest.columns.names import conditions_in
 from abcore.stats.stopping import Outcome
 
 _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGNORECASE)
@@ -217,11 +217,14 @@ def _drafts(whole: Experiment, column: str, progress: Progress) -> dict[str, Exp
     tables = whole.tables(progress)
     table = next((each for each in reversed(tables) if each.named(column)), tables[0])
     column = table.find(column, "each")
-    among = partial(passes, where=filters_on(table, whole.plan))
+    where = conditions_in(tables, whole.plan.data.where, "where")
+    among = Filters.on(table, whole.plan.with_data(where=where)).passes
     labels = without_missing(table.labels(column, MAX_EXPERIMENTS + 1, among))
     if not 0 < len(labels) <= MAX_EXPERIMENTS:
         raise refusal("each_count", column=column, limit=MAX_EXPERIMENTS)
-    others = [each for each in whole.plan.data.where if table.named(each.column) != column]
+    others = [
+        each for each in where if not isinstance(each, Match) or table.named(each.column) != column
+    ]
     return {
         label: replace(whole, plan=whole.plan.with_data(where=(*others, Match(column, label))))
         for label in sorted(labels, key=natural_order)

@@ -12,7 +12,7 @@ from abcore.core.formatting import finite, rough_chance, spoken_day
 from abcore.core.timeline import Timeline
 from abcore.experiments.record import Record
 from abcore.report.markup import sparkline
-from abcore.report.naming import Effect, effect_of, has_lift, names_of, success, title_of
+from abcore.report.naming import Effect, Unit, effect_of, has_lift, names_of, success, title_of
 from abcore.report.prospects import progress_of, stretch_of, worth_unit
 from abcore.report.story import words_for
 from abcore.report.verdict import Verdict, verdict_of
@@ -107,7 +107,7 @@ def card_of(analysis: Analysis, record: Record, *, is_answered: bool) -> Card:
         metric=title_of(analysis, primary),
         arm=analysis.arms[arm],
         users=int(primary.statistics.people[:, look - 1].sum()),
-        effect=effect_of(band, look, primary.kind),
+        effect=effect_of(band, look, Unit.of(primary.metric)),
         lift=lift,
         lift_low=low,
         lift_high=high,

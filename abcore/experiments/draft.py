@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from abcore.config.choices import COUNT_ANY_ROW
+from abcore.config.choices import COUNT_ANY_ROW, COUNT_VALUES
+from abcore.config.metric import Metric
 from abcore.config.options import Stage
 from abcore.config.plan import OPTIONS, Plan
 from abcore.config.tables import ASSIGNMENTS
@@ -20,10 +21,13 @@ from abcore.experiments.record import About
 from abcore.experiments.remarks import plan_entry
 from abcore.experiments.store.drafts import DraftRecord, Drafts
 from abcore.experiments.store.repository import Store
+from abcore.ingest.columns.wording import with_ranked_rows
 from abcore.ingest.sources.fetching import held_source
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.source import Source
+from abcore.metrics.registry import kind_of
+from abcore.report.definitions import measure_of
 
 _one_at_a_time = threading.RLock()
 _GUESSED_OR_ABSENT = (
@@ -31,6 +35,8 @@ _GUESSED_OR_ABSENT = (
     "event",
     "every",
     "exposure_time",
+    "alias",
+    "quantile_of",
     "lower_is_better",
     "counts",
     "covariate",
@@ -95,8 +101,9 @@ class Draft:
             record = self.record
             record.path, record.assignments_path, record.follow = "", "", None
             record.taken_at, record.has_new_files = timeline.now(), True
+            had_assignments = bool(record.files_of(ASSIGNMENTS))
             yield record, self.drafts
-            if not record.files_of(ASSIGNMENTS):
+            if had_assignments and not record.files_of(ASSIGNMENTS):
                 record.answers.pop("exposure_time", None)
             self.sync()
 
@@ -123,6 +130,8 @@ class Draft:
         """Parse only the answers that these stages need, so that a later fault stops nothing."""
         wanted = [name for name, option in OPTIONS.items() if option.stage <= up_to]
         settings = {name: self.answers.get(name) for name in wanted}
+        if self.answers.get("metric") in (*COUNT_ANY_ROW, *COUNT_VALUES):  # They say what is read.
+            settings["metric"] = self.answers["metric"]
         if listed := settings.get("metrics"):
             metrics = begun_metrics(listed)
             settings["metrics"] = (
@@ -204,26 +213,35 @@ def _by_table(files: Sequence[File]) -> dict[str, list[Source]]:
 def begun_metrics(listed: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Keep the form's metrics that have anything filled in.
 
-    One without a name takes its column's.
+    One without a name is called by what it measures.
     """
     begun: list[dict[str, Any]] = []
     for metric in listed:
         filled = {name: value for name, value in metric.items() if value not in (None, "", [])}
         if filled.keys() - {"role"}:
-            what = filled.get("value") or filled.get("event") or [f"Metric {len(begun) + 1}"]
-            if what == [NO_COLUMN]:
-                what = filled.get("event") or [filled.get("table", "Rows")]
-            called = what.partition("=")[2] if isinstance(what, str) else what[-1]
-            begun.append({"name": _kind_called(filled, called)} | filled)
+            begun.append({"name": _default_name(filled) or f"Metric {len(begun) + 1}"} | filled)
     return begun
 
 
-def _kind_called(metric: Mapping[str, Any], outcome: str) -> str:
-    if "funnel" in metric:
-        return "Funnel"
-    if metric.get("metric") in COUNT_ANY_ROW:
-        return str(metric["metric"]).capitalize()
-    return f"{outcome}, percentile {metric['quantile']}" if "quantile" in metric else outcome
+def _default_name(filled: Mapping[str, Any]) -> str | None:
+    metric = metric_so_far(filled)
+    return measure_of(metric, "day") if metric else None
+
+
+def metric_so_far(answers: Mapping[str, Any]) -> Metric | None:
+    """Give what a form's answers measure, less any that is misspelt, or None until they say."""
+    settings = {}
+    for name, answer in answers.items():
+        with suppress(InputError):
+            Metric.parse({name: answer})
+            settings[name] = answer
+    metric = Metric.parse(settings)
+    if not (metric.names_outcome or metric.filter):
+        return None
+    metric = replace(metric, value=()) if metric.value == (NO_COLUMN,) else metric
+    with suppress(InputError):
+        return kind_of(metric, is_binary=not metric.value).settled(with_ranked_rows(metric, Plan()))
+    return None
 
 
 def _parses(metric: Mapping[str, Any]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from abcore.config.plan import Plan
+from abcore.config.plan import PARTS, Plan
 from abcore.config.tables import ASSIGNMENTS, EVENTS, TablePlan, named_tables
 from abcore.core.messages import refusal, suggestion
 from abcore.experiments.draft import Draft
@@ -96,7 +96,9 @@ class DraftTables:
                 tables[name] = {"role": role}
             last = list(tables)[-1:]
             owners = {"user": list(tables)[:1], "time": list(tables)[:1], "arm": last}
-            for option, names in (owners | {"exposure_time": last}).items():
+            if of_log[ASSIGNMENTS]:
+                owners["exposure_time"] = last
+            for option, names in owners.items():
                 if (answer := answers.pop(option, None)) and names:
                     tables[names[0]][option.removeprefix("exposure_")] = answer
             record.has_tables, answers["tables"] = True, tables
@@ -135,8 +137,22 @@ class DraftTables:
         self._keep(table, files, is_simulated=bool(offer.file and offer.file.path == EXAMPLE))
 
     def require_allowed(self, settings: Mapping[str, Any]) -> None:
-        if not self.may_query and any(each.query or each.file for each in named_tables(settings)):
+        tables = named_tables(settings)
+        if not self.may_query and any(
+            each.query or each.file not in (None, EXAMPLE.name) for each in tables
+        ):
             raise refusal("no_sql_when_shared")
+
+    def take_settings(self, settings: Mapping[str, Any]) -> None:
+        """Take in a plan's flat settings. Its metrics take the place of those that were there."""
+        settings = dict(settings)
+        if tables := settings.pop("tables", None):
+            self.require_allowed(tables)
+        if settings.keys() & {"value", "event", "funnel"}:
+            settings = dict.fromkeys(PARTS["metric"].keys() - {"goal"}) | settings
+        self.draft.answers.update(settings)
+        if tables:
+            self.take_plan(tables)
 
     def take_plan(self, settings: Mapping[str, Any]) -> None:
         """Take in a plan file's tables. One whose file is not to be found waits for an upload."""
@@ -153,14 +169,15 @@ class DraftTables:
     def fill_in(self) -> None:
         """Read each table that has a source, and no copy yet."""
         held = {each.table for each in self.draft.record.tables}
-        uploaded = {
-            offer.label: offer for offer in self.offers() if offer.file and not offer.is_kept
-        }
+        offers = reversed(self.offers())
+        uploaded = {each.file.name: each for each in offers if each.file and not each.is_kept}
         for table in (each for each in named_tables(self.answers) if each.name not in held):
             path = Path(table.file or "")
             if table.connection:
                 self.take_from(Offer(table.connection), table)
             elif path.name in uploaded:
+                if path.name == EXAMPLE.name and not table.query:
+                    table = replace(table, table=table.table or table.name)
                 self.take_from(uploaded[path.name], replace(table, file=None))
             elif table.file and self.may_query and path.exists():
                 table = replace(table, file=str(path.absolute()))

@@ -10,6 +10,7 @@ from typing import Any
 from abcore.config.metric import PRE_EXPERIMENT
 from abcore.config.plan import Plan
 from abcore.config.tables import Role, TablePlan, written_tables
+from abcore.config.values import NO_COLUMN
 from abcore.core.messages import InputError, refusal
 from abcore.ingest.columns.tables import likely_role, tables_in_use
 from abcore.ingest.sources.database import Database, Query, database_in
@@ -183,12 +184,29 @@ def wanted_extent(table: TablePlan, plan: Plan) -> Extent:
     since, until = _day(None if looks_back else plan.data.start), _day(plan.data.end)
     if since and (plan.open_to_history or any(each.has_history for each in metrics)):
         since -= _HISTORY
-    if table.role == Role.ATTRIBUTES or not table.time:
+    if (
+        table.role in (Role.ATTRIBUTES, Role.IDENTITIES)
+        or not table.time
+        or _needs_every_day(table, plan)
+    ):
         return Extent()
     return Extent(
         time=table.time,
         since=since and since - _SLACK,
         until=until and until + _SLACK + timedelta(1),
+    )
+
+
+def _needs_every_day(table: TablePlan, plan: Plan) -> bool:
+    """A row of any day may leave a user out, link two ids, assign a user, or be a key's first."""
+    is_flat = table.role == Role.EVENTS and (table.exposure_time or plan.data.exposure_time)
+    named = [table.alias, plan.data.alias, table.once_per, *(m.once_per for m in plan.metrics)]
+    has_assignments = any(each.role == Role.ASSIGNMENTS for each in plan.tables)
+    return bool(
+        plan.exclusions
+        or table.exclude_users
+        or (is_flat and not has_assignments)
+        or set(named) - {None, NO_COLUMN}
     )
 
 

@@ -18,7 +18,7 @@ from abcore.core.messages import Message, refusal, say
 from abcore.core.timeline import Timeline
 from abcore.experiments.record import DataChange, Entry
 from abcore.ingest.cells import fold_label
-from abcore.report.naming import difference_of
+from abcore.report.naming import Unit, difference_of
 from abcore.stats.moments import VALUE, Moments
 from abcore.stats.quantiles import BY_LOOK, MIDDLE
 from abcore.stats.sufficient import Statistics
@@ -231,7 +231,8 @@ def _changed_estimates(before: Analysis, after: Analysis) -> Iterator[str]:
     if is_comparable:
         old, new = (
             difference_of(
-                own.primary.bands[own.arms.index(arm)].estimate[look - 1], own.primary.kind
+                own.primary.bands[own.arms.index(arm)].estimate[look - 1],
+                Unit.of(own.primary.metric),
             )
             for own in (before, after)
         )

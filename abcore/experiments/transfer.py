@@ -13,6 +13,7 @@ import pyarrow.parquet
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.aggregating import aggregate
 from abcore.analysis.pipeline import Pipeline, notes_of
+from abcore.config.plan import Plan
 from abcore.core import timeline
 from abcore.core.arrays import Ints
 from abcore.core.messages import InputError, Note, note, refusal, say
@@ -23,13 +24,15 @@ from abcore.experiments.record import Export, Record, checked_name
 from abcore.experiments.store.chunks import described
 from abcore.experiments.store.repository import Store
 from abcore.ingest.cells import NO_CELL
-from abcore.ingest.columns.names import filters_on
+from abcore.ingest.columns.conditions import Filters
+from abcore.ingest.columns.expressions import NUMBER
 from abcore.ingest.columns.spelling import TimeSpelling, number_sql, time_spelling
 from abcore.ingest.columns.summaries import summary_columns
 from abcore.ingest.columns.vocabulary import EVENT, ranked, telling_columns
 from abcore.ingest.read import read
 from abcore.ingest.reading import Reading
 from abcore.ingest.rows.account import parts_of, places_of
+from abcore.ingest.rows.measures import is_in
 from abcore.ingest.rows.projection import Projection
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.formats import FileSource
@@ -67,40 +70,48 @@ class _Wanted:
 
 
 def trimmed(experiment: Experiment) -> Trimmed:
-    """A Parquet file for each part. The copy is read once, to be sure of the same sums."""
+    """A Parquet file for each part. The copy is read once, to be sure of the same sums.
+
+    The columns that only leave users out, such as e-mail addresses, are emptied if that will do.
+    """
     plan = experiment.plan
-    reading = read(experiment.pipeline.tables(plan), plan, lists_rows=True)
-    wanted = list(_of_log(reading) if reading.extraction else _of_summaries(reading))
-    files: dict[str, list[File]] = {}
-    for each in wanted:
-        files.setdefault(each.table.key, []).append(_written(each))
-    inputs = Inputs({name: [FileSource(tuple(own))] for name, own in files.items()})
-    try:
-        is_same = has_same_sums(
-            aggregate(reading), Pipeline(inputs, is_running=True).aggregates(plan)
+    tables = experiment.pipeline.tables(plan)
+    reading = read(tables, plan, lists_rows=True)
+    has_exclusions = bool(reading.extraction and reading.extraction.layout.exclusions)
+    for keeps_exclusions in (False, True)[: 1 + has_exclusions]:
+        wanted = list(
+            _of_log(reading, tables, keeps_exclusions)
+            if reading.extraction
+            else _of_summaries(reading)
         )
+        files: dict[str, list[File]] = {}
+        for each in wanted:
+            files.setdefault(each.table.key, []).append(_written(each))
+        inputs = Inputs({name: [FileSource(tuple(own))] for name, own in files.items()})
+        if _gives_the_same(reading, inputs, plan):
+            filled = (k for each in wanted for k, sql in each.columns.items() if sql != NO_CELL.sql)
+            rows = sum(len(each.lines) for each in wanted)
+            return Trimmed(files=inputs.files(), rows=rows, columns=list(dict.fromkeys(filled)))
+    raise refusal("export_differs", name=experiment.name)
+
+
+def _gives_the_same(reading: Reading, copy: Inputs, plan: Plan) -> bool:
+    try:
+        return has_same_sums(aggregate(reading), Pipeline(copy, is_running=True).aggregates(plan))
     except InputError as error:
         if error.may_pass:
             raise
-        is_same = False
-    if not is_same:
-        raise refusal("export_differs", name=experiment.name)
-    filled = (name for each in wanted for name, sql in each.columns.items() if sql != NO_CELL.sql)
-    return Trimmed(
-        files=inputs.files(),
-        rows=sum(len(each.lines) for each in wanted),
-        columns=list(dict.fromkeys(filled)),
-    )
+        return False
 
 
-def _of_log(reading: Reading) -> Iterator[_Wanted]:
+def _of_log(reading: Reading, tables: Sequence[Table], keeps_exclusions: bool) -> Iterator[_Wanted]:
     assert reading.extraction
     assert reading.needed_places is not None
     places, parts = np.sort(reading.needed_places), parts_of(reading.tables)
     projections = {each.part: each for each in reading.extraction.projections}
     alerts = (note.said for note in notes_of(reading) if note.level == "alert")
     doubted = [str(said.facts["column"]) for said in alerts if "column" in said.facts]
-    for table in reading.tables:
+    for table in tables:
         for part in table.parts:
             if projection := projections.get(part):
                 start, end = (
@@ -110,34 +121,40 @@ def _of_log(reading: Reading) -> Iterator[_Wanted]:
                 lines = (
                     places[np.searchsorted(places, start) : np.searchsorted(places, end)] - start
                 )
-                columns = _columns_of(projection, doubted)
-            else:  # The table has no rows yet.
+                columns = _columns_of(projection, doubted, keeps_exclusions)
+            else:  # The table has no rows yet, or no part to play.
                 lines, columns = places[:0], dict.fromkeys(part.columns, NO_CELL.sql)
             yield _Wanted(
                 table=table, part=part, columns=columns, lines=lines, projection=projection
             )
 
 
-def _columns_of(projection: Projection, doubted: Sequence[str]) -> dict[str, str]:
+def _columns_of(
+    projection: Projection, doubted: Sequence[str], keeps_exclusions: bool
+) -> dict[str, str]:
     """`doubted` columns put the verdict in doubt, and must go on doing so.
 
     The columns by which a tracker's export is known are kept, empty.
     """
-    laid, part = projection.layout, projection.part
-    numbers = {projection.scan_columns[at].column: f"v{at}" for at in projection.parsed}
-    texts = [*laid.user, laid.time, laid.arm, *laid.currencies.values(), *doubted]
-    texts += [column for column, _ in filters_on(laid.table, projection.plan)]
-    texts += [projection.scan_columns[at].column for at in projection.labelled]
-    for own in (projection.scan_columns[at] for at in projection.parsed):
-        texts += [each.column for each in (own.rows, own.steps) if each]
+    laid, part, own = projection.layout, projection.part, projection.definitions
+    read = own.read | own.read_to_exclude if keeps_exclusions else own.read
+    texts = [*laid.user, laid.alias, laid.time, laid.exposure, laid.arm, *laid.currencies.values()]
+    texts += doubted
+    texts += sorted(
+        name for name, kind in read if kind is not NUMBER or name not in own.parsed_columns
+    )
+    labelled = [each for each in projection.scan_columns if each.is_label]
+    texts += [each.column for each in labelled if is_in(projection.whole, laid, each)]
     if laid.event_id:
         texts += [laid.event_id, *ranked(laid.table.columns, EVENT)[:1]]
     if projection.gives_cluster:
         texts.append(projection.plan.design.cluster_column)
-    columns = dict.fromkeys(telling_columns(laid.table), NO_CELL.sql)
-    columns |= {name: f"CAST({sql} AS DOUBLE)" for name, sql in numbers.items() if name}
+    emptied = [*telling_columns(laid.table), *sorted(name for name, _ in own.read_to_exclude)]
+    columns = dict.fromkeys(emptied, NO_CELL.sql)
+    columns |= {name: f"CAST({sql} AS DOUBLE)" for name, sql in own.parsed_columns.items()}
     columns |= {name: part.cell(name).sql for name in texts if name}
     columns |= _parsed_time(laid.time, projection.time, part)
+    columns |= _parsed_time(laid.exposure, projection.exposure, part)
     return {name: sql for name, sql in columns.items() if part.has(name)}
 
 
@@ -153,7 +170,7 @@ def _of_summaries(reading: Reading) -> Iterator[_Wanted]:
     spelling = time_spelling(table, time, data) if time else None
     left_out = np.concatenate([np.zeros(0, int), *reading.ledger.places.values()])
     for number, part in enumerate(table.parts):
-        texts = [data.arm, time, *(column for column, _ in data.where)]
+        texts = [data.arm, time, *Filters.on(table, reading.plan).columns]
         columns = dict.fromkeys(telling_columns(table), NO_CELL.sql)
         columns |= {name: part.cell(name).sql for name in texts if name and part.has(name)}
         columns |= {name: f"CAST({sql[part]} AS DOUBLE)" for name, sql in numbers.items()}

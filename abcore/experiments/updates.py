@@ -115,7 +115,9 @@ def _row_hashes(projection: Projection, *, by_id: bool) -> Ints:
         arms = batch["arm"].dictionary_encode()
         codes = [zlib.crc32(fold(label).encode()) for label in arms.dictionary.to_pylist()]
         arm = np.array(codes, np.uint64).take(numbers_of(arms.indices))
-        in_use = [name for name in names if name in ("key", "time", "utc") or name[0] == "m"]
+        in_use = [
+            name for name in names if name in ("key", "time", "utc", "exposed") or name[0] == "m"
+        ]
         counts = numbers_of(batch["reason"]) == 0
         if by_id:
             counts &= numbers_of(batch["has_id"]) == 0

@@ -27,12 +27,22 @@ def attributes_in(reading: Reading) -> list[str]:
         return []
     wanted = [each for each in quantities_of(reading.plan) if not each.is_grouping]
     used = {column for each in wanted for column in each.columns}
-    used |= {match.column for each in wanted if (match := each.rows or each.steps)}
+    for projection in reading.extraction.projections:
+        scanned = [each.column for each in projection.scan_columns if each.is_grouping]
+        used |= {name for name, _ in projection.definitions.read if name not in scanned}
     found = []
     for own in reading.extraction.layout.tables:
         table = own.table
         users = list(zip(*map(table.sample, own.user), strict=True))
-        taken = {*used, *own.user, own.arm, own.time, reading.plan.design.cluster}
+        taken = {
+            *used,
+            *own.user,
+            own.alias,
+            own.exposure,
+            own.arm,
+            own.time,
+            reading.plan.design.cluster,
+        }
         for column in free_columns(table, taken)[:MOST_COLUMNS_TRIED]:
             varies = users and share_with_several(users, table.sample(column))
             is_the_arm = own.arm and says_the_same(table, own.arm, column)

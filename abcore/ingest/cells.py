@@ -162,18 +162,20 @@ def has_label(cell: Cell, label: str) -> str:
         return is_blank(cell)
     if label == ANY:
         return f"(NOT {is_blank(cell)})"
-    return f"coalesce(lower(trim({cell.text})) IN ({literals(_spellings(label))}), false)"
+    return f"coalesce(lower(trim({cell.text})) IN ({literals(spellings_of_label(label))}), false)"
 
 
 def place_among(cell: Cell, labels: Sequence[str]) -> str:
     """SQL for which of these labels the cell holds, from 1; NULL for none."""
-    spelt = [(each, place) for place, own in enumerate(labels, 1) for each in _spellings(own)]
+    spelt = [
+        (each, place) for place, own in enumerate(labels, 1) for each in spellings_of_label(own)
+    ]
     texts, places = zip(*dict.fromkeys(spelt), strict=True)
     listed = ", ".join(map(literal, texts))
     return f"{list(places)}[list_position([{listed}], lower(trim({cell.text})))]"
 
 
-def _spellings(label: str) -> list[str]:
+def spellings_of_label(label: str) -> list[str]:
     wanted = fold_label(label)
     spellings = [wanted, fold(label)]
     if wanted.isdigit():

@@ -1,6 +1,5 @@
 """What a log's rows turned out to hold, as notes for the result."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,30 +7,25 @@ from typing import Any
 import numpy as np
 
 from abcore.config.plan import AnyPlan
-from abcore.config.values import NO_COLUMN, Match
+from abcore.config.values import NO_COLUMN
 from abcore.core.arrays import Floats
 from abcore.core.formatting import quoted
-from abcore.core.messages import Level, Note, note, question, refusal, say, suggestion
+from abcore.core.messages import Level, Note, note, question, say
 from abcore.core.timeline import DAY, Timeline
 from abcore.ingest import times
 from abcore.ingest.cells import (
-    ANY,
-    BLANK,
-    fold,
     fold_label,
-    is_blank,
-    literal,
     mentions,
-    without_missing,
 )
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.clusters import suspected_cluster
-from abcore.ingest.columns.guessing import outcome_name
+from abcore.ingest.columns.conditions import Filters, columns_of, exclusions_on, unseen_labels
 from abcore.ingest.columns.layout import Layout, TableLayout, named_columns
-from abcore.ingest.columns.names import filters_on, passes
-from abcore.ingest.columns.pooling import currency_columns, is_money, unlike_splits
+from abcore.ingest.columns.names import definitions_on
+from abcore.ingest.columns.pooling import unlike_splits
 from abcore.ingest.columns.sample import MOST_COLUMNS_TRIED, holds_dates, is_filled, kind_of_dates
 from abcore.ingest.columns.spelling import rough_ticks
+from abcore.ingest.columns.wording import is_a_measure
 from abcore.ingest.rows.extraction import Extraction
 from abcore.ingest.rows.membership import Groups
 from abcore.ingest.rows.scan import Scanner
@@ -49,6 +43,14 @@ def unknown_arms(plan: AnyPlan, scanner: Scanner) -> Iterator[Note]:
     for label in plan.data.exclude_arm:
         if fold_label(label) not in scanner.arms.codes and label.lower() != "null":
             yield note("unknown_arm", label=label)
+
+
+def misspelt_labels(layout: Layout) -> Iterator[Note]:
+    for laid in (each for each in layout.tables if each.table.rows):
+        if not laid.table.named(TRIMMED_COLUMN):
+            tests = definitions_on(laid.table, layout.plan, is_first=laid is layout.events)
+            for test in dict(tests):
+                yield from unseen_labels(laid.table, test, layout.plan)
 
 
 def time_formats(extraction: Extraction) -> Iterator[Note]:
@@ -151,9 +153,7 @@ def _may_lack_users(layout: Layout, tally: Tally, timeline: Timeline) -> bool:
     """Not if the measure is never 0, nor if everyone has a row in every period."""
     if layout.plan.primary.funnel:  # Its first step is no success.
         return False
-    name = outcome_name(layout.plan.primary, layout.plan)
-    is_a_measure = mentions(name, words.ALWAYS_POSITIVE) and not mentions(name, words.TAKINGS)
-    is_never_zero = is_a_measure and bool(layout.plan.primary.value)
+    is_never_zero = is_a_measure(layout.plan.primary, layout.plan)
     is_full_panel = timeline.count > 1 and tally.used == tally.users.sum() * timeline.count
     return not (is_never_zero or is_full_panel)
 
@@ -165,7 +165,7 @@ def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> It
     # may be a lost measurement.
     is_panel = not timeline.is_dated or tally.used == tally.users.sum()
     is_alone = len(layout.tables) == 1
-    if tally.blanks.any() and is_panel and is_alone and primary.value and not primary.event:
+    if tally.blanks.any() and is_panel and is_alone and primary.value and not primary.chosen_rows:
         by_arm = zip(arms.names, tally.blanks, strict=True)
         yield note("blank_values", counts=", ".join(f"{n:,} in {quoted(arm)}" for arm, n in by_arm))
     unmatched = tally.ledger.of_table(0)[Reason.NO_ARM]
@@ -176,12 +176,24 @@ def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> It
     others = [column for column in events.table.columns if column != events.time]
     exposures = [each for each in others if mentions(each, ("expos", "assign"))]
     exposures = [each for each in exposures if holds_dates(events.table, each)]
-    if events.assigns and events.time and exposures:
+    if (
+        events.assigns
+        and events.time
+        and exposures
+        and not layout.plan.data.exposure_time
+        and not events.exposure
+    ):
         yield note("exposure_column", column=exposures[0])
     assigning = layout.assigning
     if assigning.arm:
         taken = [
             *named_columns(layout.plan),
+            *Filters.on(assigning.table, layout.plan).columns,
+            *(
+                name
+                for each in exclusions_on(assigning.table, layout.plan).values()
+                for name in columns_of(each)
+            ),
             *assigning.user,
             assigning.arm,
             assigning.time,
@@ -212,14 +224,14 @@ def hidden_ramp(layout: Layout, arms: Sequence[str]) -> Iterator[Note]:
 def _entries_by_day(layout: Layout, laid: TableLayout, column: str, arms: Sequence[str]) -> Floats:
     """Count the users who entered each arm on each day, shaped (arms, days)."""
     table, places = laid.table, {fold_label(arm): place for place, arm in enumerate(arms)}
-    where = filters_on(table, layout.plan)
+    filters = Filters.on(table, layout.plan)
     kind = kind_of_dates(table, column) or times.DATES
     by_day = []
     for part in table.parts:
         user = ", ".join(part.cell(name).text for name in laid.user)
         rows = f"""SELECT {laid.arm_cell(part).text} AS arm, {rough_ticks(part.cell(column), kind)}
             AS ticks, {f"hash({user})" if user else "row_number() OVER ()"} AS who
-            {part.sound_rows} AND {passes(part, where)}"""
+            {part.sound_rows} AND {filters.passes(part)}"""
         firsts = f"SELECT arm, min(ticks) // {DAY} AS day FROM ({rows}) GROUP BY who, arm"
         by_day += part.query(f"SELECT arm, day, count(*) FROM ({firsts}) GROUP BY ALL")
     found = [(arm, day, users) for arm, day, users in by_day if arm and day is not None]
@@ -229,81 +241,3 @@ def _entries_by_day(layout: Layout, laid: TableLayout, column: str, arms: Sequen
         if fold_label(arm) in places:
             counts[places[fold_label(arm)], days[day]] += users
     return counts
-
-
-# Whether the amounts that count are all in one currency.
-
-_SIGNS = {"$": "usd", "€": "eur", "£": "gbp"}
-_FEW_BLANKS = 0.05
-
-
-def currency_notes(layout: Layout) -> Iterator[Note]:
-    with_money = [each for each in layout.tables if each.currencies]
-    if layout.plan.data.currency not in (None, ANY) and not with_money:
-        raise refusal("no_currency_column")
-    if not (with_money or layout.plan.data.currency):
-        yield from _of_users(layout)
-    for laid in with_money:
-        yield from _of_rows(layout, laid)
-
-
-def _of_rows(layout: Layout, laid: TableLayout) -> Iterator[Note]:
-    asked = layout.plan.of_table(laid.table.key).data.currency
-    for value, column in laid.currencies.items() if asked != ANY else ():
-        found = _currencies(layout, laid, value, column)
-        others = [each for each in found if fold(each) != fold(asked or "")]
-        if asked and others == found and found:
-            hint = suggestion(asked, found)
-            raise refusal(
-                "no_such_label", option="currency", label=asked, column=column, suggestion=hint
-            )
-        if asked and others:
-            yield note("other_currencies", value=value, currency=asked, others=others)
-        elif not asked and _are_several(found):
-            yield _mixed(value, column, found, "currency", [*found, ANY])
-
-
-def _are_several(currencies: Sequence[str]) -> bool:
-    return len({_SIGNS.get(each, fold(each)) for each in currencies}) > 1
-
-
-def _mixed(value: str, column: str, found: list[str], option: str, choices: list[str]) -> Note:
-    facts: dict[str, Any] = {"value": value, "column": column, "found": found, "option": option}
-    asks = question("which_currency", choices=choices, **facts)
-    return replace(note("mixed_currencies.column", level="alert", **facts), asks=asks)
-
-
-def _of_users(layout: Layout) -> Iterator[Note]:
-    """Where the assignments give each user a currency, a filter chooses among the users."""
-    filtered = [column for column, _ in layout.plan.data.where]
-    filtered += [column for own in layout.plan.tables for column, _ in own.where]
-    values = [(name, metric.table) for metric in layout.plan.metrics for name in metric.value]
-    for table in (each.table for each in layout.tables if not each.holds_outcomes):
-        for column in (each for each in currency_columns(table) if each not in filtered):
-            found = without_missing(table.labels(column))
-            choices = [str(Match(column, label)) for label in (*found, ANY)]
-            for value, name in values if _are_several(found) else ():
-                if is_money(layout.called(name).table, value):
-                    yield _mixed(value, column, found, "where", choices)
-
-
-def _currencies(layout: Layout, laid: TableLayout, value: str, column: str) -> list[str]:
-    """List the currencies of the rows that have an amount.
-
-    Many without one may be in the home currency.
-    """
-    table, rows = laid.table, Counter[str]()
-    where = filters_on(table, layout.plan)
-    for part in table.parts:
-        cell = part.cell(column)
-        currency = f"IF({is_blank(cell)}, {literal(BLANK)}, upper(trim({cell.text})))"
-        has_amount = f"regexp_matches({part.cell(value).text}, '[1-9]')"
-        if table.is_in_spark:  # Its sample has one row of each currency, which may be any row.
-            has_amount += f" OR NOT {is_blank(cell)}"
-        query = f"""SELECT {currency}, count(*)
-            {part.sound_rows} AND ({has_amount})
-            AND {passes(part, where, laid.arm_cell(part))} GROUP BY ALL LIMIT 200"""
-        rows.update(dict(part.query(query)))
-    if rows[BLANK] < _FEW_BLANKS * rows.total():
-        del rows[BLANK]
-    return sorted(+rows, key=lambda currency: (-rows[currency], currency))

@@ -2,7 +2,7 @@
 that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,22 +13,26 @@ from abcore.config.plan import Plan
 from abcore.config.tables import Role
 from abcore.core.messages import Message, Note, about_table, refusal, say
 from abcore.core.shards import Rows, Shards
-from abcore.core.timeline import DAY, Timeline
+from abcore.core.timeline import DAY, Timeline, clock_of
 from abcore.core.work import Progress, no_progress
 from abcore.ingest import findings, history, requirements
+from abcore.ingest.bad_rows import require_defined, require_readable
 from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.conditions import Filters
+from abcore.ingest.columns.currencies import currency_columns
 from abcore.ingest.columns.layout import Layout, lay_out
-from abcore.ingest.columns.names import filters_on
-from abcore.ingest.columns.pooling import currency_columns, experiment_columns
+from abcore.ingest.columns.pooling import experiment_columns
 from abcore.ingest.columns.summaries import summary_columns
-from abcore.ingest.columns.tables import as_one_table
+from abcore.ingest.columns.tables import as_one_table, has_a_part
 from abcore.ingest.columns.vocabulary import tracker_of
-from abcore.ingest.findings import currency_notes, hidden_ramp, of_files
+from abcore.ingest.findings import hidden_ramp, of_files
+from abcore.ingest.money import currency_notes, require_own_currency
+from abcore.ingest.people import Exclusions, link_notes
 from abcore.ingest.reading import Reading, dated_unit, outlying_dates_in, timeline_of, undated_unit
-from abcore.ingest.requirements import require_readable
 from abcore.ingest.rows import local
 from abcore.ingest.rows.account import part_and_line
 from abcore.ingest.rows.extraction import Extraction, prepare_extraction
+from abcore.ingest.rows.links import LinkRules, Links
 from abcore.ingest.rows.membership import Groups, arms_of, labels_of, with_users_clusters
 from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.rows.tally import Tally
@@ -53,6 +57,8 @@ def read_log(
     The metrics at the places `undecided` take their history as a covariate, if the rows have any.
     """
     requirements.require_alike_ids(layout)
+    for laid in layout.tables:
+        require_own_currency(layout.plan.of_table(laid.table.key).data)
     wanted = quantities_of(history.with_history(layout.plan, undecided))
     extraction = replace(prepare_extraction(layout, wanted), lists_rows=lists_rows)
     reading, tally = _read(extraction, undecided, progress, needs_arms)
@@ -72,6 +78,7 @@ def _read(
 ) -> tuple[Reading, Tally]:
     layout, plan = extraction.layout, extraction.layout.plan
     shards, scanner = _scan(extraction, lambda share, doing: progress(_SCAN_SHARE * share, doing))
+    require_defined(scanner.ledger, layout)
     notes = _bad_rows(layout, scanner)
     notes += requirements.rounded_ids(scanner, layout)
 
@@ -80,9 +87,14 @@ def _read(
     past = history.Past.of(extraction, scanner, arms, undecided)
     notes += past.notes
     extraction = past.extraction
+    links = _links(extraction, shards, arms)
+    exclusions = Exclusions.of(layout, scanner, links)
     rules = _entry_rules(extraction, shards, scanner, arms, past.began)
+    rules = replace(rules, excluded=exclusions.of_experiment, excluded_from=exclusions.of_metrics)
+    if links:
+        shards = _regrouped(shards, links.followed, "key", extraction)
     if plan.design.cluster_column:
-        shards = _by_cluster(shards, extraction)
+        shards = _regrouped(shards, with_users_clusters, "cluster", extraction)
 
     events, tallies = shards.consume(partial(resolve_users, rules))
     tally = Tally.empty(len(arms.names))
@@ -90,6 +102,7 @@ def _read(
         tally.merge(own)
         progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * done / len(shards), "Matching rows to users")
     tally.ledger.merge(scanner.ledger)
+    notes += link_notes(layout, links, tally, arms.names, rules.slots) if links else []
     notes += requirements.require_joins(layout, tally)
     requirements.require_whole_clusters(tally, plan)
     requirements.require_users(arms, tally, layout, needs_arms)
@@ -105,6 +118,8 @@ def _read(
     notes += findings.time_formats(extraction)
     notes += findings.repeats(layout, tally)
     notes += arms.notes
+    notes += exclusions.notes(tally, arms.names)
+    notes += findings.misspelt_labels(layout)
     notes += requirements.short_tables(layout, scanner, timeline)
     notes += findings.several_arms(tally, plan)
     notes += findings.cluster_notes(layout, tally)
@@ -143,7 +158,7 @@ def _read(
             layout.tables[number].table.key: dict(own)
             for number, own in tally.rows_by_table.items()
         },
-        needed_places=np.concatenate(tally.needed_places) if rules.lists_rows else None,
+        needed_places=np.unique(np.concatenate(tally.needed_places)) if rules.lists_rows else None,
         repeating_parts=frozenset(tally.repeating_parts),
     )
     return reading, tally
@@ -154,7 +169,9 @@ def _bad_rows(layout: Layout, scanner: Scanner) -> list[Note]:
     tables = [each.table for each in layout.tables]
     notes = []
     for number, laid in enumerate(layout.tables):
-        plan = layout.plan.of_table(laid.table.key).with_data(user=laid.user, time=laid.time)
+        plan = layout.plan.of_table(laid.table.key).with_data(
+            user=laid.user, time=laid.time, alias=laid.alias, exposure_time=laid.exposure
+        )
         with about_table(laid.table.given_name):
             notes += require_readable(scanner.ledger.only(number), tables, plan, [laid.table])
     return notes
@@ -219,7 +236,8 @@ def _entry_rules(
         if extraction.layout.assigning.holds_outcomes
         else tuple(number for number, each in laid if each.holds_outcomes),
         attributes=tuple(number for number, _ in attributes),
-        choosing_users=tuple(number for number, each in attributes if filters_on(each.table, plan)),
+        choosing_users=tuple(number for number, each in attributes if Filters.on(each.table, plan)),
+        keys_of_slots=extraction.keys_of_slots,
     )
 
 
@@ -231,13 +249,29 @@ def _has_three_days(shards: Shards[Rows]) -> bool:
     return len({day for days in shards.map(first_days) for day in days}) >= 3
 
 
-def _by_cluster(shards: Shards[Rows], extraction: Extraction) -> Shards[Rows]:
-    rows = sum(table.rows for table in extraction.tables)
+def _links(extraction: Extraction, shards: Shards[Rows], arms: Groups) -> Links | None:
+    layout = extraction.layout
+    if not layout.ids:
+        return None
+    rules = LinkRules(
+        arm_of_label=arms.of_label,
+        start=int(clock_of(extraction.timezone).instants(np.array(extraction.span.start))),
+        arms_follow_logins=layout.assigning.holds_outcomes,
+    )
+    identities = [at for at, each in enumerate(layout.tables) if each.table.role is Role.IDENTITIES]
+    return Links.of(
+        shards, rules, other_is_a_person=layout.ids.other_is_a_person, identities=identities
+    )
+
+
+def _regrouped(
+    shards: Shards[Rows], prepare: Callable[[Rows], Rows], by: str, extraction: Extraction
+) -> Shards[Rows]:
     if extraction.layout.events.table.is_in_spark:
         from abcore.ingest.rows import spark
 
-        return spark.regrouped(shards, with_users_clusters, rows)
-    return local.regrouped(shards, with_users_clusters, rows)
+        return spark.regrouped(shards, prepare, by, extraction.most_rows)
+    return local.regrouped(shards, prepare, by, extraction.most_rows)
 
 
 def _timeline(layout: Layout, rules: EntryRules, tally: Tally, scanner: Scanner) -> Timeline:
@@ -268,6 +302,7 @@ def read(
     lists_rows: bool = False,
 ) -> Reading:
     """The events come first among the tables. `lists_rows` asks for `Reading.needed_places`."""
+    tables = [table for table in tables if has_a_part(table, plan)]
     is_in_spark = any(table.is_in_spark for table in tables)
     if is_in_spark:
         frames = (part.spark_frame for table in tables for part in table.parts)

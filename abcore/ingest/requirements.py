@@ -4,7 +4,8 @@ A near miss is a note.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from abcore.config.metric import Metric, Quantity, Timing
@@ -13,19 +14,16 @@ from abcore.config.values import Match
 from abcore.core.messages import InputError, Message, Note, note, refusal, say, suggestion
 from abcore.core.timeline import DAY, Timeline
 from abcore.ingest import values
-from abcore.ingest.cells import ANY, fold_label, has_label, without_missing
+from abcore.ingest.cells import ANY, fold_label, without_missing
+from abcore.ingest.columns.conditions import Filters, Test, as_match, is_ever_met, written_as
 from abcore.ingest.columns.layout import Layout, TableLayout
-from abcore.ingest.columns.names import filters_on
-from abcore.ingest.columns.sample import holds_labels
-from abcore.ingest.columns.spelling import number_sql
 from abcore.ingest.reading import require_arms
-from abcore.ingest.rows.account import Ledger, listed_rows, reason_in_words
-from abcore.ingest.rows.extraction import scan_columns_of
+from abcore.ingest.rows.measures import scan_columns_of
 from abcore.ingest.rows.membership import Groups
 from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.rows.tally import Tally
 from abcore.ingest.sources.table import Table
-from abcore.ingest.sources.workspace import NOT_DATA, UNREADABLE, UNWANTED, Reason
+from abcore.ingest.sources.workspace import Reason
 from abcore.metrics.kind import TRIGGER
 from abcore.metrics.registry import inputs_of
 from abcore.stats.moments import VALUE
@@ -47,13 +45,30 @@ def _lacks_label(table: Table, wanted: Match, option: str) -> Message | None:
     )
 
 
+def _unmet(layout: Layout, table: Table, test: Test, option: str) -> Message | None:
+    """Say so, if no row of the table meets a condition."""
+    if (match := as_match(test)) and table.named(match.column):
+        why = _lacks_label(table, match, option)
+        return why and replace(why, facts=why.facts | {"written": written_as(test)})
+    if isinstance(test, Match) or is_ever_met(table, [test], layout.plan):
+        return None
+    return say("no_rows_match", option=option, table=table.name, written=test.written)
+
+
+def _unmet_filter(layout: Layout, table: Table) -> Message | None:
+    filters = Filters.on(table, layout.plan)
+    if not filters or not table.rows or table.has_row(filters.passes):
+        return None
+    unmet = filter(None, (_unmet(layout, table, each, "where") for each in filters.tests))
+    written = " AND ".join(dict.fromkeys(map(written_as, filters.tests)))
+    return next(unmet, say("no_rows_match", option="where", table=table.name, written=written))
+
+
 def require_labels(arms: Groups, layout: Layout, needs_arms: bool) -> None:
     """With no arm at all, a filter that matches nothing is the likeliest cause."""
     if not arms.names:
-        tables = [each.table for each in reversed(layout.tables)]
-        for wanted in (*layout.plan.data.where, *filters_on(layout.assigning.table, layout.plan)):
-            table = next(each for each in tables if each.named(wanted.column))
-            if fault := _lacks_label(table, wanted, "where"):
+        for laid in reversed(layout.tables):
+            if fault := _unmet_filter(layout, laid.table):
                 raise InputError(fault)
     if needs_arms or not arms.names:
         why = next((each.said for each in arms.notes if each.code == "tiny_arm"), "")
@@ -63,9 +78,13 @@ def require_labels(arms: Groups, layout: Layout, needs_arms: bool) -> None:
 def require_users(arms: Groups, tally: Tally, layout: Layout, needs_arms: bool) -> None:
     populated = [arm for arm, users in zip(arms.names, tally.users, strict=True) if users]
     if len(populated) < (2 if needs_arms else 1):
+        for fault in filter(None, (_unmet_filter(layout, each.table) for each in layout.tables)):
+            raise InputError(fault)
         why: Message | str = ""
         if tally.in_several_arms:
             why = say("too_few_arms.several", users=tally.in_several_arms)
+        elif tally.ledger.total(Reason.EXCLUDED_USER):
+            why = say("too_few_arms.excluded")
         elif tally.ledger.total(Reason.BEFORE_START):
             why = say("too_few_arms.early")
         require_arms(populated, layout.assigning.arm, layout.plan.data, why)
@@ -82,7 +101,7 @@ def require_outcomes(layout: Layout, tally: Tally) -> Iterator[Note]:
             if quantity.steps and quantity.timing is Timing.OUTCOME:
                 why = _lacks_step(layout, tally, quantity)
             elif is_absent:
-                why = _why_absent(layout, tally, name, quantity)
+                why = _why_absent(layout, tally, metric, name, quantity)
             if why and metric.is_primary:
                 raise InputError(why)
             if why:
@@ -99,15 +118,21 @@ def _lacks_step(layout: Layout, tally: Tally, quantity: Quantity) -> Message | N
     return None
 
 
-def _why_absent(layout: Layout, tally: Tally, name: str, quantity: Quantity) -> Message | None:
+def _why_absent(
+    layout: Layout, tally: Tally, metric: Metric, name: str, quantity: Quantity
+) -> Message | None:
     """An event that exists, but not among the rows that count, is no fault."""
     events = layout.called(quantity.table).table
     if not events.rows:
         return say("blank_column", columns=quantity.columns or [events.given_name])
+    if fault := _unmet_filter(layout, events):
+        return fault
     if rows := scan_columns_of(quantity, layout)[0].rows:
-        return _lacks_label(
-            events, rows, "event" if rows == quantity.rows and name != TRIGGER else name
-        )
+        options = {str(metric.event): "event", str(metric.filter): "filter"}
+        if name == TRIGGER:
+            options = {}
+        unmet = (_unmet(layout, events, each, options.get(written_as(each), name)) for each in rows)
+        return next(filter(None, unmet), None)
     if name != VALUE:
         return None
     if (
@@ -123,6 +148,8 @@ def _nothing_yet(metric: Metric, quantity: Quantity, why: Message) -> Note:
     if why.code == "no_such_label":
         facts: dict[str, Any] = why.facts
         return note("nothing_yet.label", name=metric.name, **facts)
+    if why.code == "no_rows_match":
+        return note("nothing_yet.condition", name=metric.name, written=why.facts["written"])
     columns = why.facts.get("columns", quantity.columns)
     return note("nothing_yet", name=metric.name, columns=columns)
 
@@ -165,7 +192,8 @@ def require_alike_ids(layout: Layout) -> None:
     """Where one table has 00123 and another 123, the longer ids match and the rest are lost."""
     if len(layout.tables) == 1:
         return
-    by_table = {laid.table.key: _some_ids(laid) for laid in layout.tables if laid.user}
+    same_kind = [laid for laid in layout.tables if laid.user and laid.alias not in laid.user]
+    by_table = {laid.table.key: _some_ids(laid) for laid in same_kind}
     for name, own in by_table.items():
         padded = {int(each): each for each in own if _PADDED.fullmatch(each) and len(each) < 40}
         width = min(map(len, padded.values()), default=0)
@@ -182,11 +210,18 @@ def require_joins(layout: Layout, tally: Tally) -> Iterator[Note]:
         left_out = tally.ledger.of_table(number)
         strangers = left_out[Reason.NO_ARM]
         members = laid.table.rows - left_out.total() + left_out[Reason.BEFORE_EXPOSURE]
+        members += left_out[Reason.EXCLUDED_USER]
         if laid.assigns or members or not strangers:
             continue
         own, theirs = (next(iter(_some_ids(each)), "") for each in (laid, layout.assigning))
         facts: dict[str, Any] = {"table": laid.table.key, "other": layout.assigning.table.key}
-        if own.isdecimal() != theirs.isdecimal():
+        if layout.ids:
+            facts["other"] = " or ".join(
+                each.table.key
+                for each in layout.tables
+                if each.assigns or each.alias not in (None, *each.user)
+            )
+        elif own.isdecimal() != theirs.isdecimal():
             raise refusal("unlike_ids", own=own, theirs=theirs, **facts)
         if strangers >= _FEWEST_TO_TELL or not number:
             column = ", ".join(laid.user)
@@ -217,105 +252,3 @@ def short_tables(layout: Layout, scanner: Scanner, timeline: Timeline) -> Iterat
         if laid.holds_outcomes and gap > DAY and expected >= _ROWS_EXPECTED_IN_A_GAP:
             end, others = timeline.spoken_moment(last // DAY * DAY), timeline.spoken(timeline.count)
             yield note("short_table", table=laid.table.key, last=end, others=others)
-
-
-# Rows that cannot be read: a note or a refusal, with the column at fault and what mends it.
-
-_MOST_UNREADABLE = 0.01
-_MOST_WORTH_SKIPPING = 0.5
-_MOST_LABELS = 10
-
-
-def require_readable(
-    ledger: Ledger, every: Sequence[Table], plan: AnyPlan, tables: Sequence[Table] = ()
-) -> list[Note]:
-    """A few unreadable rows are a note. More are refused, unless the plan says to skip them.
-
-    `tables` are those that the ledger covers, if it is not every one.
-    """
-    tables = tables or every
-    bad = ledger.total(*UNREADABLE)
-    if not bad:
-        return []
-    rows = sum(table.rows for table in tables) - ledger.total(*NOT_DATA, *UNWANTED)
-    worst = max(UNREADABLE, key=ledger.total)
-    column = _column_at_fault(tables, plan, worst)
-    cause = reason_in_words(worst)
-    found = say(
-        "bad_rows.found",
-        rows=bad,
-        share=bad / rows,
-        cause=say("bad_rows.in_column", cause=cause, column=column) if column else cause,
-        example=_example(ledger, every, worst),
-    )
-    if bad / rows <= _MOST_UNREADABLE or (plan.data.skip_bad_rows and bad < rows):
-        return [note("bad_rows", found=found)]
-    if column and worst is Reason.BAD_VALUE:
-        _refuse_labels(tables, plan, column)
-    doubt = say("bad_rows.doubt", column=column) if column else ""
-    key = "bad_rows.all" if bad / rows > _MOST_WORTH_SKIPPING else "bad_rows.many"
-    raise refusal(key, found=found, doubt=doubt, column=column or "")
-
-
-def _example(ledger: Ledger, tables: Sequence[Table], reason: Reason) -> Message | str:
-    for row in listed_rows(tables, {reason: ledger.places[reason][:1]}):
-        return say("bad_rows.example", line=row.line, file=row.file, text=row.text)
-    return ""
-
-
-def _column_at_fault(tables: Sequence[Table], plan: AnyPlan, reason: Reason) -> str | None:
-    if reason is Reason.NO_USER:
-        return ", ".join(plan.data.user)
-    if reason is Reason.BAD_TIME:  # With two tables of times, the example says which.
-        return plan.data.time if len(tables) == 1 else None
-    if reason is not Reason.BAD_VALUE:
-        return None
-    columns: dict[str, Match | None] = {}
-    for metric in plan.metrics:
-        columns |= dict.fromkeys(filter(None, [*metric.value, metric.denominator]), metric.event)
-        columns |= dict.fromkeys(metric.covariates)
-    columns |= dict.fromkeys(column for _, column in plan.data.summary)
-    known = [column for column in columns if any(table.named(column) for table in tables)]
-    known = [column for column in known if not _is_category(tables, plan, column)]
-    if len(known) < 2:
-        return next(iter(known), None)
-    return max(known, key=lambda column: _bad_cells(tables, plan, column, columns[column]))
-
-
-def _is_category(tables: Sequence[Table], plan: AnyPlan, column: str) -> bool:
-    having = [table for table in tables if table.named(column)]
-    is_covariate = any(column in metric.covariates for metric in plan.metrics)
-    return is_covariate and holds_labels(having, column, is_grouping=False)
-
-
-def _bad_cells(tables: Sequence[Table], plan: AnyPlan, column: str, rows: Match | None) -> int:
-    count = 0
-    for table in (each for each in tables if each.named(column)):
-        for part, number in number_sql(table, column, plan.data.decimal).items():
-            counts = has_label(part.cell(rows.column), rows.label) if rows else "true"
-            is_missing = values.is_missing_number(part.cell(column))
-            is_bad = f"NOT {values.is_usable_number(number)} AND NOT {is_missing}"
-            query = f"SELECT count(*) {part.sound_rows} AND {counts} AND {is_bad}"
-            count += part.query(query)[0][0]
-    return count
-
-
-def _refuse_labels(tables: Sequence[Table], plan: AnyPlan, column: str) -> None:
-    """Where a column holds words, skipping the rows would leave out all who share a word."""
-    table = next(each for each in tables if each.named(column))
-    labels = without_missing(table.labels(column))
-    if sum(bool(re.fullmatch(r"[\d\W]+", label)) for label in labels) > len(labels) / 2:
-        return
-    if any(column in metric.covariates for metric in plan.metrics):
-        raise refusal("labels_for_numbers.covariate", column=column, labels=labels[:3])
-    if any(column == metric.denominator for metric in plan.metrics):
-        example = str(Match(column, labels[0]))
-        raise refusal("labels_for_numbers.denominator", column=column, example=example)
-    if len(labels) > _MOST_LABELS:
-        return
-    choices = [str(Match(column, label)) for label in labels]
-    if plan.primary.value != (column,):
-        raise refusal("labels_for_numbers.further", column=column, offered=choices)
-    asked = say("labels_for_numbers", column=column)
-    said = say("question.with_choices", option="event", asked=asked, offered=choices)
-    raise InputError(said, choices=choices, question=asked)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,16 +11,17 @@ from abcore.config.plan import Plan, ResolvedPlan
 from abcore.config.values import NO_COLUMN, Match
 from abcore.core.messages import note, question, refusal
 from abcore.core.timeline import DAY, Timeline, period_of
+from abcore.ingest.bad_rows import require_readable
 from abcore.ingest.cells import mentions, natural_order
 from abcore.ingest.columns import guessing
 from abcore.ingest.columns.arms import arm_column
-from abcore.ingest.columns.names import find_optional, passes
+from abcore.ingest.columns.conditions import Filters, clauses_of
+from abcore.ingest.columns.names import conditions_in, find_optional
 from abcore.ingest.columns.pooling import require_one_experiment
 from abcore.ingest.columns.spelling import TimeSpelling, time_spelling
 from abcore.ingest.columns.summaries import IN_ROWS, SummaryColumns
 from abcore.ingest.columns.vocabulary import CLEAR_ARM, ranked
 from abcore.ingest.reading import Reading, dated_unit, require_arms, timeline_of, undated_unit
-from abcore.ingest.requirements import require_readable
 from abcore.ingest.rows.account import Ledger
 from abcore.ingest.rows.projection import require_columns
 from abcore.ingest.sources.table import Table
@@ -41,7 +41,8 @@ from abcore.metrics.events import Summaries
 _MAX_ROWS = 1_000_000
 _NEED_USERS = (
     *("user", "event", "funnel", "trigger", "covariate"),
-    *("by", "metrics", "drop_duplicates", "currency"),
+    *("by", "metrics", "drop_duplicates", "currency", "rates"),
+    *("filter", "once_per", "exclude_users", "alias"),
 )
 _MOST_SERIES = 500
 _STEPS_THAT_SETTLE = 5
@@ -56,13 +57,15 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
             raise refusal("needs_users", option=option)
     if table.rows > _MAX_ROWS:
         raise refusal("too_many_summaries", limit=_MAX_ROWS)
-    arm, time, where = _columns(table, columns, asked.data)
+    where = conditions_in([table], asked.data.where, "where")
+    filters = Filters(table, asked, tuple(clauses_of(where)))
+    arm, time = _columns(table, columns, asked.data, filters)
     plan = asked.with_primary(value=(), denominator=None)
     plan = plan.with_data(arm=arm, time=time or NO_COLUMN, where=where, summary=columns.stated)
 
     require_columns(table, [*sorted(columns.all), *filter(None, [time, arm])])
     spelling = time_spelling(table, time, plan.data) if time else None
-    series, ledger = read_series(table, columns, plan.data, spelling)
+    series, ledger = read_series(filters, columns, plan.data, spelling)
     notes = require_readable(ledger, [table], plan)
     if not series:
         key = "no_summaries.filtered" if where else "no_summaries"
@@ -73,7 +76,7 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
     arms = tuple(sorted(series, key=natural_order))
     require_arms(arms, arm, plan.data)
     others = [column for column in table.columns if column not in (*columns.all, arm, time)]
-    _require_one_series(table, series, where, [*others, str(arm)] if shares_control else others)
+    _require_one_series(table, series, filters, [*others, str(arm)] if shares_control else others)
     if shares_control:
         series = at_shared_times(series, ledger, notes)
 
@@ -116,30 +119,28 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
 
 
 def _columns(
-    table: Table, columns: SummaryColumns, data: DataPlan
-) -> tuple[str | None, str | None, tuple[Match, ...]]:
-    """The arm, the time and the filters."""
-    where = tuple(Match(table.find(column, "where"), label) for column, label in data.where)
-    taken = [*columns.all, *(column for column, _ in where)]
+    table: Table, columns: SummaryColumns, data: DataPlan, filters: Filters
+) -> tuple[str | None, str | None]:
+    """Find the arm and the time."""
+    taken = [*columns.all, *(each.column for each in filters.tests if isinstance(each, Match))]
     arm = None
     if IN_ROWS in columns.by_arm:
         arm = table.find(data.arm, "arm") if data.arm else arm_column(table, taken)
     elif columns.control_side:
-        arm = _treatment_column(table, data, where)
+        arm = _treatment_column(table, data, filters)
     taken += filter(None, [arm])
     if data.time:
         time = find_optional(table, data.time, "time")
     else:
         time = guessing.time_column(table, (), taken, is_summary=True)
-    require_one_experiment(table, arm, [*taken, time or ""], partial(passes, where=where))
-    return arm, time, where
+    require_one_experiment(table, arm, [*taken, time or ""], filters.passes)
+    return arm, time
 
 
-def _treatment_column(table: Table, data: DataPlan, where: tuple[Match, ...]) -> str | None:
+def _treatment_column(table: Table, data: DataPlan, filters: Filters) -> str | None:
     """Find the column that tells several treatments apart, where each stands beside the control."""
     named = [table.find(data.arm, "arm")] if data.arm else ranked(table.columns, CLEAR_ARM)[:1]
-    among = partial(passes, where=where)
-    return next((each for each in named if len(table.labels(each, 2, among)) > 1), None)
+    return next((each for each in named if len(table.labels(each, 2, filters.passes)) > 1), None)
 
 
 def _guesses(asked: DataPlan, found: DataPlan) -> dict[str, str]:
@@ -154,7 +155,7 @@ def _guesses(asked: DataPlan, found: DataPlan) -> dict[str, str]:
 
 
 def _require_one_series(
-    table: Table, series: Series, where: tuple[Match, ...], candidates: list[str]
+    table: Table, series: Series, filters: Filters, candidates: list[str]
 ) -> None:
     """Two summaries for one arm and time usually mean that another column tells series apart."""
     steps = (step for summaries in series.values() for step in pairwise(summaries))
@@ -165,7 +166,7 @@ def _require_one_series(
         labels: set[str] = set()
         for part in table.parts:
             query = f"""SELECT DISTINCT trim({part.cell(column).text}) {part.sound_rows}
-                AND {passes(part, where)} LIMIT {_MOST_SERIES + 1}"""
+                AND {filters.passes(part)} LIMIT {_MOST_SERIES + 1}"""
             labels |= {label for (label,) in part.query(query) if label}
         if 1 < len(labels) <= _MOST_SERIES:
             choices = [str(Match(column, label)) for label in sorted(labels, key=natural_order)]

@@ -12,7 +12,7 @@ from abcore.core.messages import Message, Note, note, refusal, say
 from abcore.core.timeline import Timeline, period_of
 from abcore.ingest import times, values
 from abcore.ingest.cells import fold_label, is_total
-from abcore.ingest.columns.names import passes
+from abcore.ingest.columns.conditions import Filters
 from abcore.ingest.columns.spelling import TimeSpelling, number_sql
 from abcore.ingest.columns.summaries import SummaryColumns
 from abcore.ingest.columns.vocabulary import is_no_arm, tracker_of
@@ -43,14 +43,14 @@ Series = dict[str, list[Summary]]
 
 
 def read_series(
-    table: Table, columns: SummaryColumns, data: DataPlan, time: TimeSpelling | None
+    filters: Filters, columns: SummaryColumns, data: DataPlan, time: TimeSpelling | None
 ) -> tuple[Series, Ledger]:
-    span = span_of(data, time)
+    table, span = filters.table, span_of(data, time)
     excluded = set(map(fold_label, data.exclude_arm))
     labels = LabelCodes(data.arm, "arm")
     by_code = defaultdict(list)
     reasons, places, ledger = [], [], Ledger()
-    for place, row, cells in _parsed_rows(table, columns, data, time, ledger):
+    for place, row, cells in _parsed_rows(filters, columns, data, time, ledger):
         reason = _reason(row, cells, data, span)
         for arm, roles in columns.by_arm.items() if reason is Reason.USED else ():
             label = _label(arm, row["arm"].strip(), columns)
@@ -99,17 +99,21 @@ def _label(side: str, in_row: str, columns: SummaryColumns) -> str:
 
 
 def _parsed_rows(
-    table: Table, columns: SummaryColumns, data: DataPlan, time: TimeSpelling | None, ledger: Ledger
+    filters: Filters,
+    columns: SummaryColumns,
+    data: DataPlan,
+    time: TimeSpelling | None,
+    ledger: Ledger,
 ) -> Iterator[tuple[int, dict[str, Any], dict[str, float]]]:
     """Each row's place, what is known of it, and its numbers by column.
 
     Rows outside the filters may be nearly all, and go straight into the ledger.
     """
-    names = sorted(columns.all)
+    table, names = filters.table, sorted(columns.all)
     sql = [number_sql(table, name, data.decimal, is_count=name in columns.counts) for name in names]
     for number, part in enumerate(table.parts):
         has_blank = " OR ".join(values.is_missing_number(part.cell(name)) for name in names)
-        is_wanted = f"{passes(part, data.where)} OR {part.problem} <> 0"
+        is_wanted = f"{filters.passes(part)} OR {part.problem} <> 0"
         select = [
             f"{time.sql[part] if time else 0} AS ticks",
             f"{part.problem} AS problem_code",

@@ -1,5 +1,6 @@
 """The kinds that measure an amount: a total, a mean per period, a mean, and a ratio."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from abcore.config.metric import Metric, Quantity
 from abcore.core.arrays import Floats, divide
+from abcore.core.formatting import singular
 from abcore.core.messages import refusal
 from abcore.metrics.additive import AdditiveKind
 from abcore.metrics.scope import Periods
@@ -97,9 +99,12 @@ class Ratio(AdditiveKind):
         inputs = super().inputs(metric)
         table = metric.denominator_table or metric.table
         columns = (metric.denominator,) if metric.denominator else ()
-        if metric.has_denominator:  # An event is one of the numerator's table.
-            rows = metric.event if table == metric.table and columns else None
-            inputs[DENOMINATOR] = Quantity(columns, rows, table=table)
+        if metric.has_denominator and table == metric.table:
+            rows = (metric.filter,) if metric.filter else ()
+            event = metric.event if columns else None
+            inputs[DENOMINATOR] = Quantity(columns, rows, event, metric.once_per, table=table)
+        elif metric.has_denominator:  # An event, a filter and a key are of the numerator's table.
+            inputs[DENOMINATOR] = Quantity(columns, table=table)
         return inputs
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
@@ -111,8 +116,14 @@ class Ratio(AdditiveKind):
         return super().settled(metric)
 
     def label(self, metric: Metric, what: str, period: str) -> str:
-        *_, counted = (metric.denominator or "").rpartition("=")
-        return f"{what} per {counted or f'row of {metric.denominator_table}'}"
+        written = metric.denominator or ""
+        if not written or written == "1":
+            table = metric.denominator_table or metric.table or "rows"
+            return (
+                f"{what} per {singular(table) if singular(table) != table else f'row of {table}'}"
+            )
+        label = re.fullmatch(r"[^<>!=']+= *(?:'([^']+)'|([^<>=']+))", written)
+        return f"{what} per {label[1] or label[2] if label else written}"
 
     def amounts(self, periods: Periods) -> dict[str, Floats]:
         return {VALUE: self.level(periods), DENOMINATOR: periods.total(DENOMINATOR)}

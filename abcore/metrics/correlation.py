@@ -8,10 +8,11 @@ import numpy as np
 from abcore.config.metric import Metric
 from abcore.config.plan import ResolvedPlan
 from abcore.core.arrays import Floats, divide
-from abcore.metrics.additive import AdditiveKind, Summing, prepare_summing
+from abcore.metrics.additive import AdditiveKind
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.registry import kind_of
 from abcore.metrics.scope import Scope
+from abcore.metrics.summing import Summing, prepare_summing
 from abcore.stats.estimators import Estimator
 from abcore.stats.moments import Moments
 

@@ -46,7 +46,7 @@ class MetricKind(ABC):
     """A form offers these first, and the titles only where several kinds share one."""
     settings: ClassVar[tuple[str, ...]] = (
         *("value", "event", "cap", "window", "complete_windows"),
-        *("delay", "covariate", "trigger"),
+        *("delay", "covariate", "trigger", "once_per"),
     )
     """It takes these options, the outcome first.
 
@@ -71,12 +71,18 @@ class MetricKind(ABC):
     averages_periods: ClassVar[bool] = False
     """A user's value is the total divided by the periods since entry, as in Degenne et al."""
 
+    needs_time: ClassVar[bool] = False
+    sooner_is_better: ClassVar[bool] = False
+    """It measures the wait for its outcome, so a fall is good where the outcome is."""
+
     def variant(self, metric: Metric) -> "MetricKind":
         """Itself, unless one of the metric's settings changes what it is like."""
         return self
 
     def outcome(self, metric: Metric) -> Quantity:
-        return Quantity(metric.value, metric.event, table=metric.table)
+        return Quantity(
+            metric.value, metric.chosen_rows, once_per=metric.once_per, table=metric.table
+        )
 
     def inputs(self, metric: Metric) -> dict[str, Quantity]:
         """What to take from each row, by names of the kind's own. VALUE comes first."""
@@ -121,6 +127,10 @@ class MetricKind(ABC):
 
         `what` is the thing measured, and `period` is such as "day".
         """
+
+    def description(self, metric: Metric, what: str, period: str) -> str:
+        """Say what the metric is, for a reader to whom its label may say too little."""
+        return self.label(metric, what, period)
 
     @abstractmethod
     def aggregate(

@@ -79,7 +79,7 @@ class Ranking:
         """Give the statistics of each segment of the breakdown, or else of all users."""
         shards = events.derive(self._shard)
         entered = sum(shards.map(lambda shard: shard.entered), np.zeros(1))
-        is_one_each = self.metric.quantile_of == "users" and not self.is_clustered
+        is_one_each = self.metric.quantile_of != "rows" and not self.is_clustered
         found = self._ranked(shards.derive(lambda shard: shard.items), entered, is_one_each)
         if not self.strata:
             return found
@@ -227,7 +227,7 @@ class Quantile(MetricKind):
     family = "A percentile"
     settings = (
         *("value", "event", "quantile", "quantile_of"),
-        *("window", "complete_windows", "delay", "trigger"),
+        *("window", "complete_windows", "delay", "trigger", "once_per"),
     )
     starts_with = (("quantile", "50%"),)
     is_plain_mean = False

@@ -1,7 +1,7 @@
 """The kinds in which a user's value is 0 or 1: conversion, retention and funnels."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 from typing import ClassVar
@@ -11,14 +11,16 @@ import numpy as np
 from abcore.config.metric import Metric, Quantity
 from abcore.config.values import NO_COLUMN
 from abcore.core.arrays import Floats, Ints
+from abcore.core.formatting import singular
 from abcore.core.messages import Note, Sentence, note, refusal
 from abcore.core.timeline import FROM_THE_START
 from abcore.core.work import Progress
-from abcore.metrics.additive import AdditiveKind, Summing, prepare_summing
+from abcore.metrics.additive import AdditiveKind, ones_at
 from abcore.metrics.attributes import Breakdown
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.kind import MetricAggregate
 from abcore.metrics.scope import Periods, Placed, Scope, first_after, periods_of
+from abcore.metrics.summing import Summing, prepare_summing
 from abcore.stats.moments import VALUE, StepFunctions
 from abcore.stats.products import Sums
 
@@ -36,15 +38,16 @@ NOT_BINARY = Sentence(
 class Conversion(AdditiveKind):
     title = "Conversion"
     family = "A rate"
-    settings: ClassVar[tuple[str, ...]] = tuple(
-        name for name in AdditiveKind.settings if name != "cap"
+    settings: ClassVar[tuple[str, ...]] = (
+        *(name for name in AdditiveKind.settings if name != "cap"),
+        "at_least",
     )
     is_rate = True
     accrues = True
     adds_up = True
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
-        return is_binary and bool(metric.value or metric.event)
+        return is_binary and bool(metric.value or metric.chosen_rows)
 
     def takes_summaries(self, *, is_binary: bool) -> bool:
         return is_binary
@@ -60,7 +63,13 @@ class Conversion(AdditiveKind):
         return [note(NOT_BINARY, level="info")]
 
     def label(self, metric: Metric, what: str, period: str) -> str:
-        return f"conversion ({what})"
+        return f"conversion {what}" if what.startswith("(") else f"conversion ({what})"
+
+    def description(self, metric: Metric, what: str, period: str) -> str:
+        counted = (
+            f"a row in which {what} is not 0" if metric.value else f"at least one {singular(what)}"
+        )
+        return f"the share of users with {counted}"
 
     def level(self, periods: Periods) -> Floats:
         return periods.any_nonzero.astype(float)
@@ -71,6 +80,50 @@ class Conversion(AdditiveKind):
 
     def past_values(self, totals: Mapping[str, Floats], rows: Floats) -> Mapping[str, Floats]:
         return {VALUE: (totals[VALUE] != 0).astype(float)}
+
+
+_ROUNDING = 1e-12
+"""Ten orders of 0.1 reach 1, although their sum falls a little short."""
+
+
+@dataclass(frozen=True)
+class AtLeast(Conversion):
+    """The share of users whose value under another kind has reached a threshold."""
+
+    counting: AdditiveKind
+    threshold: float
+    has_ages = False
+    may_fade = False
+
+    def outcome(self, metric: Metric) -> Quantity:
+        return self.counting.outcome(metric)
+
+    def settled(self, metric: Metric) -> Metric:
+        return super().settled(self.counting.settled(metric))
+
+    def takes_summaries(self, *, is_binary: bool) -> bool:
+        return False
+
+    def notes(self, metric: Metric, *, is_binary: bool) -> list[Note]:
+        return []
+
+    def label(self, metric: Metric, what: str, period: str) -> str:
+        thing = self.counting.thing(metric, what, period)
+        return f"the share of users with at least {self.threshold:,.12g} {thing}"
+
+    def description(self, metric: Metric, what: str, period: str) -> str:
+        return self.label(metric, what, period)
+
+    def rows(self, events: Events, metric: Metric, placed: Placed) -> dict[str, Floats]:
+        return self.counting.rows(events, metric, placed)
+
+    def user_values(self, periods: Periods) -> StepFunctions:
+        totals = self.counting.user_values(periods)
+        has_reached = totals.values[VALUE] >= self.threshold * (1 - _ROUNDING)
+        return totals.with_values({VALUE: has_reached.astype(float)})
+
+    def past_values(self, totals: Mapping[str, Floats], rows: Floats) -> Mapping[str, Floats]:
+        return {VALUE: np.clip(totals[VALUE], 0, self.threshold)}
 
 
 _NEEDS_A_STRETCH = Sentence(
@@ -99,7 +152,11 @@ class Retention(Conversion):
         return replace(super().settled(metric), complete_windows=True)
 
     def label(self, metric: Metric, what: str, period: str) -> str:
-        return f"retention ({what})" if metric.value or metric.event else "retention"
+        return f"retention ({what})" if metric.value or metric.chosen_rows else "retention"
+
+    def description(self, metric: Metric, what: str, period: str) -> str:
+        how = f" with {what}" if metric.value or metric.event else ""
+        return f"the share of users who come back{how}"
 
 
 _NEEDS_STEPS = Sentence(
@@ -119,7 +176,7 @@ class Funnel(Conversion):
     has_ages = False
 
     def outcome(self, metric: Metric) -> Quantity:
-        return Quantity(steps=metric.funnel, table=metric.table)
+        return Quantity(rows=metric.chosen_rows, steps=metric.funnel, table=metric.table)
 
     def is_usual(self, metric: Metric, *, is_binary: bool) -> bool:
         return bool(metric.funnel)
@@ -141,9 +198,13 @@ class Funnel(Conversion):
         assert metric.funnel
         return f"the funnel from {metric.funnel.labels[0]} to {metric.funnel.labels[-1]}"
 
+    def description(self, metric: Metric, what: str, period: str) -> str:
+        assert metric.funnel
+        return f"the share of users who pass {', then '.join(metric.funnel.labels)}"
+
     def rows(self, events: Events, metric: Metric, placed: Placed) -> dict[str, Floats]:
         *_, last = self._reaching(events, metric, placed)
-        return _ones_at(last, events)
+        return ones_at(last, events)
 
     def _reaching(self, events: Events, metric: Metric, placed: Placed) -> Iterator[Ints]:
         """Yield the rows at which users reach each step: the earliest from the step before on."""
@@ -175,13 +236,7 @@ class Funnel(Conversion):
         placed, found = summing.scope.placed(events), []
         *earlier, _ = self._reaching(events, summing.metric, placed)
         for rows in earlier:
-            periods = periods_of(events, _ones_at(rows, events), placed, summing.scope.looks)
+            periods = periods_of(events, ones_at(rows, events), placed, summing.scope.looks)
             units = summing.units(summing.users(events, periods), events.cluster)
             found.append(summing.sums(periods, units, events.arm, arms))
         return found
-
-
-def _ones_at(rows: Ints, events: Events) -> dict[str, Floats]:
-    values = np.full(len(events.user), np.nan)
-    values[rows] = 1
-    return {VALUE: values}

@@ -5,8 +5,11 @@ from pkgutil import resolve_name
 from abcore.config.choices import METRIC_KINDS
 from abcore.config.metric import Metric, Quantity
 from abcore.config.plan import AnyPlan
+from abcore.metrics.additive import AdditiveKind
+from abcore.metrics.amounts import Total
 from abcore.metrics.attributes import History, covariate_quantities, grouping_by
 from abcore.metrics.kind import TRIGGER, MetricKind
+from abcore.metrics.rates import AtLeast, Conversion
 from abcore.metrics.scope import trigger_of
 from abcore.stats.moments import VALUE
 
@@ -17,10 +20,17 @@ KINDS: dict[str, MetricKind] = {
 
 def kind_of(metric: Metric, *, is_binary: bool = False) -> MetricKind:
     """The kind that the plan names, or else the last in the table that is usual for the data."""
-    if metric.kind:
-        return KINDS[metric.kind].variant(metric)
     usual = [kind for kind in KINDS.values() if kind.is_usual(metric, is_binary=is_binary)]
-    return usual[-1].variant(metric)
+    kind = KINDS[metric.kind] if metric.kind else usual[-1]
+    if not metric.at_least or not isinstance(kind, AdditiveKind):
+        return kind.variant(metric)
+    if type(kind) in (Total, Conversion):  # A threshold on a total is a conversion.
+        return AtLeast("conversion", Total("total"), metric.at_least)
+    return (
+        AtLeast(kind.name, kind, metric.at_least)
+        if "at_least" in kind.settings
+        else kind.variant(metric)
+    )
 
 
 def history_of(metric: Metric) -> History:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from abcore.config.metric import Metric, Quantity
+from abcore.config.metric import Metric, Quantity, Timing
 from abcore.config.notation import NO_LIMITS, Duration, Length, Limits
 from abcore.config.plan import AnyPlan
 from abcore.config.tables import EVENTS
@@ -30,6 +30,8 @@ class Placed:
     """This is the look in which each row falls."""
     counts: Bools
     """This tells for each row whether it counts toward the metric."""
+    start: Ints
+    """This is the instant from which each user's rows count."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,8 @@ class Scope:
     timeline: Timeline
     triggers: tuple[Quantity, ...] = ()
     """A user enters at the first row of each in turn."""
+    excluded: Quantity | None = None
+    """The users who have this trait never enter."""
     delay: Length | None = None
     window: Length | None = None
     cohort: int | None = None
@@ -55,6 +59,7 @@ class Scope:
         return Scope(
             timeline=log.timeline,
             triggers=tuple(triggers),
+            excluded=exclusion_of(metric),
             delay=metric.delay,
             window=metric.window,
             cohort=plan.design.cohort,
@@ -79,9 +84,11 @@ class Scope:
     def entered_at(self, events: Events) -> Ints:
         """Give the instant at which each user entered.
 
-        It is NEVER for a user who was not triggered.
+        It is NEVER for a user who was not triggered, or is left out.
         """
         entry = events.entry
+        if self.excluded:
+            entry = np.where(events.traits[self.excluded] > 0, NEVER, entry)
         for trigger, by_date in zip(self.triggers, self.by_date, strict=False):
             is_trigger = ~np.isnan(events.values[trigger])
             since = self.timeline.clock.midnight_before(entry) if by_date else entry
@@ -92,8 +99,8 @@ class Scope:
         entered_at, timeline = self.entered_at(events), self.timeline
         entry = np.clip(timeline.index_at(entered_at), 0, timeline.count)
         complete, look = entry, timeline.index_at(events.time)
-        counts = np.ones(len(look), bool)
-        if self.triggers or self.delay or self.window:
+        counts, start = np.ones(len(look), bool), entered_at
+        if self.triggers or self.excluded or self.delay or self.window:
             start, end = self._window(entered_at)
             counts = (events.time >= start[events.user]) & (events.time < end[events.user])
             complete = np.minimum(timeline.index_at(end - 1), timeline.count)
@@ -103,7 +110,7 @@ class Scope:
             look, complete = look - entry[events.user], complete - entry
             entry = np.where(entry < self.cohort, 0, self.looks)
             counts &= (look < self.looks) & (entry[events.user] == 0)
-        return Placed(entry=entry, complete=complete, look=look, counts=counts)
+        return Placed(entry=entry, complete=complete, look=look, counts=counts, start=start)
 
     def _window(self, entered_at: Ints) -> tuple[Ints, Ints]:
         """Give the instants from which, and before which, each user's rows count."""
@@ -129,7 +136,16 @@ class Scope:
 def trigger_of(metric: Metric) -> Quantity | None:
     if not metric.trigger:
         return None
-    return Quantity(rows=metric.trigger, table=metric.trigger_table or metric.table)
+    return Quantity(
+        rows=(metric.trigger,), table=metric.trigger_table or metric.table, is_trigger=True
+    )
+
+
+def exclusion_of(metric: Metric) -> Quantity | None:
+    """Give the trait of the users whom a further metric leaves out. The primary one's are gone."""
+    if metric.is_primary or not metric.exclude_users:
+        return None
+    return Quantity(rows=metric.exclude_users, timing=Timing.EVER)
 
 
 def first_after(events: Events, rows: Ints, since: Ints) -> Ints:
@@ -175,6 +191,12 @@ class Periods:
     def sum_of(self, by_row: Floats | Bools | None) -> Floats:
         """For each item, the sum of a number over its rows; or with None, their count."""
         return np.bincount(self.item_of_row, by_row, len(self.user)).astype(float, copy=False)
+
+    def largest(self, name: str) -> Floats:
+        """For each item, the largest of one of the kind's inputs; NaN if it has no row."""
+        found = np.full(len(self.user), np.nan)
+        np.fmax.at(found, self.item_of_row, self.inputs[name])
+        return found
 
     def total(self, name: str) -> Floats:
         """The sum of one of the kind's inputs."""

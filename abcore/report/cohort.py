@@ -5,6 +5,7 @@ from abcore.analysis.paper import CohortTests, Radius
 from abcore.core.formatting import ABSENT, counted, number, percent
 from abcore.report.naming import (
     Row,
+    Unit,
     closed_reason,
     difference_of,
     effect_of,
@@ -39,7 +40,7 @@ def _at(analysis: Analysis, arm: int, look: int, otherwise: str, tone: str) -> W
     name, control = analysis.arms[arm], analysis.arms[analysis.control]
     if reason := closed_reason(band, look):
         return otherwise, f"There is no band at {noun} {look}: {reason}.", tone
-    estimate = difference_of(band.estimate[look - 1], analysis.primary.kind)
+    estimate = difference_of(band.estimate[look - 1], Unit.of(analysis.primary.metric))
     said = (
         f"At {noun} {look}, {name} differs from {control} by {estimate} in "
         f"{metric_name(analysis)}. The radius is {number(band.half[look - 1])}."
@@ -57,10 +58,10 @@ def _at(analysis: Analysis, arm: int, look: int, otherwise: str, tone: str) -> W
 
 def own_units_sentence(analysis: Analysis, arm: int) -> str:
     """Give the difference in the plan's own metric, on the day of the test if that has come."""
-    look, kind = min(analysis.current, analysis.settings.horizon), analysis.primary.kind
+    look = min(analysis.current, analysis.settings.horizon)
     band, name, control = analysis.primary.bands[arm], analysis.arms[arm], analysis.control
     means = band.contrast.observed_mean[:, look - 1]
-    of_control, of_arm = levels_of(means[0], means[1], kind)
+    of_control, of_arm = levels_of(means[0], means[1], Unit.of(analysis.primary.metric))
     return (
         f"At {analysis.timeline.noun} {look} since entry, {metric_name(analysis)} is {of_arm} in "
         f"{name} and {of_control} in {analysis.arms[control]}."
@@ -88,7 +89,7 @@ def misfit_words(analysis: Analysis, activity: tuple[float, float]) -> Words:
 
 def fitting_sentence(analysis: Analysis, arm: int) -> str:
     band, look = analysis.primary.bands[arm], min(analysis.current, analysis.settings.horizon)
-    effect = effect_of(band, look, analysis.primary.kind, as_lift=False)
+    effect = effect_of(band, look, Unit.of(analysis.primary.metric), as_lift=False)
     adjusted = (
         ", adjusted for when users entered and for any covariate,"
         if band.contrast.is_adjusted[look - 1]

@@ -13,7 +13,15 @@ from abcore.analysis.expectations import expected_effect
 from abcore.analysis.metric_results import MetricResult
 from abcore.config.metric import Metric
 from abcore.core.formatting import ABSENT, rough_chance
-from abcore.report.naming import Effect, difference_of, effect_of, levels_of, margin_of, title_of
+from abcore.report.naming import (
+    Effect,
+    Unit,
+    difference_of,
+    effect_of,
+    levels_of,
+    margin_of,
+    title_of,
+)
 from abcore.stats.bands import Band
 from abcore.stats.stopping import Cause, standing
 
@@ -137,13 +145,14 @@ def comparison(
     is_part: bool = False,
 ) -> Comparison:
     """With `is_part`, the band is of a step or a segment, which has no role of its own."""
-    metric, kind = evaluated.metric.described if is_part else evaluated.metric, evaluated.kind
+    metric = evaluated.metric.described if is_part else evaluated.metric
+    unit = Unit.of(metric)
     control_users, arm_users = band.contrast.observed.people[:, look - 1]
     control_mean, arm_mean = band.contrast.observed_mean[:, look - 1]
-    control_level, arm_level = levels_of(control_mean, arm_mean, kind)
+    control_level, arm_level = levels_of(control_mean, arm_mean, unit)
     role = metric.role
     if metric.guards_against_harm and metric.margin:
-        role += f", margin {margin_of(metric.margin, kind)}"
+        role += f", margin {margin_of(metric.margin, unit)}"
     if metric.lower_is_better:
         role += ", lower is better"
     is_worse = bool(standing([band], metric).worse[0, look - 1])
@@ -156,8 +165,8 @@ def comparison(
         is_adjusted=bool(band.contrast.is_adjusted[look - 1]),
         control_level=control_level,
         arm_level=arm_level,
-        difference=effect_of(band, look, kind, as_lift=False),
-        lift=effect_of(band, look, kind, as_lift=True),
+        difference=effect_of(band, look, unit, as_lift=False),
+        lift=effect_of(band, look, unit, as_lift=True),
         status=_status(
             analysis, evaluated.metric, position_of(band, metric, look), is_worse=is_worse
         ),
@@ -223,7 +232,9 @@ def evidence(analysis: Analysis) -> list[Evidence]:
             chance = rough_chance(expected.chance_better) if expected else ABSENT
             found.append(
                 Evidence(
-                    standard_error=difference_of(error, evaluated.kind).removeprefix("+"),
+                    standard_error=difference_of(error, Unit.of(evaluated.metric)).removeprefix(
+                        "+"
+                    ),
                     p_value=_p_value(p_values[arm], analysis.plan.inference.alpha),
                     chance_better=chance.removeprefix("about "),
                 )

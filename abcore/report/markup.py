@@ -44,6 +44,10 @@ def heading(text: str, below: str) -> Markup:
     return _part("heading", text, below)
 
 
+def metric_card(name: str, role: str, sentence: str, preview: str) -> Markup:
+    return _part("metric_card", name, role, sentence, preview)
+
+
 def soft(text: str) -> Markup:
     return _part("soft", text)
 

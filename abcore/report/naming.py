@@ -1,6 +1,7 @@
 """What a metric is called, and how its values are written."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +9,14 @@ import numpy as np
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.metric_results import MetricResult
 from abcore.config.metric import NO_WORSE, Metric
-from abcore.config.notation import Duration, Length
-from abcore.config.values import Amount, Match
-from abcore.core.formatting import counted, number, percent
-from abcore.ingest.cells import ANY
-from abcore.ingest.columns.vocabulary import EVENT, ranked
-from abcore.metrics.kind import MetricKind
+from abcore.config.values import Amount
+from abcore.core.formatting import ABSENT, number, percent
+from abcore.metrics.registry import kind_of
+from abcore.report.definitions import measure_of
 from abcore.stats.bands import Band
 from abcore.stats.method import MIN_NONZERO, MIN_USERS, Closed, Method
 
+_CURRENCY_SIGNS = "$€£¥₹₩"
 _CLOSED_REASONS = {
     Closed.EMPTY_ARM: "an arm has no {units}",
     Closed.ZERO_DENOMINATOR: "an arm's denominator sums to zero",
@@ -67,61 +67,12 @@ def metric_name(analysis: Analysis, evaluated: MetricResult | None = None) -> st
 
 def uncapped_name(analysis: Analysis, evaluated: MetricResult) -> str:
     """Name a metric by what it measures, as the column `metric` of the looks has it."""
-    metric, noun = evaluated.metric, analysis.timeline.noun
     if summary := dict(analysis.plan.data.summary):
         if "successes" in summary:
             return f"{summary['successes']} per {summary['users']}"
         return "the mean"
-    name = evaluated.kind.label(metric, measured_thing(metric), noun) + _stretch(metric, noun)
-    if trigger := metric.trigger or analysis.plan.primary.trigger:
-        how = "who reached" if _is_one_word(trigger) else "with a row where"
-        name += f", among users {how} {_rows_of(trigger)}"
-    return name
-
-
-def _stretch(metric: Metric, noun: str) -> str:
-    """The part of a user's time that counts."""
-    delay, window = (_spoken(each, noun) for each in (metric.delay, metric.window))
-    if not delay and isinstance(metric.window, int):
-        return f" in the first {metric.window} {noun}s"
-    if isinstance(metric.delay, int) and isinstance(metric.window, int):
-        first, last = metric.delay + 1, metric.delay + metric.window
-        return f" in {noun}s {first} to {last}" if last > first else f" in {noun} {first}"
-    if delay:
-        return (
-            f" in the {window} after the first {delay}" if window else f" after the first {delay}"
-        )
-    return f" in the first {window}" if window else ""
-
-
-def _spoken(length: Length | None, noun: str) -> str:
-    if isinstance(length, Duration):
-        return _spoken(length.count, length.noun)
-    if not length:
-        return ""
-    return noun if length == 1 else counted(length, noun)
-
-
-def measured_thing(metric: Metric) -> str:
-    if len(metric.value) > 1:
-        return f"{metric.value[0]} to {metric.value[-1]}"
-    if metric.value:
-        return metric.value[0]
-    if not metric.event:
-        return metric.table or "rows"
-    return _rows_of(metric.event)
-
-
-def _rows_of(match: Match) -> str:
-    column, label = match
-    if label == ANY:
-        return column
-    return label if _is_one_word(match) else f"{column} is {label}"
-
-
-def _is_one_word(match: Match) -> bool:
-    """An event is called by its label, and a filled cell by its column."""
-    return match.label == ANY or bool(ranked([match.column], EVENT))
+    trigger = evaluated.metric.trigger or analysis.plan.primary.trigger
+    return measure_of(replace(evaluated.metric, trigger=trigger), analysis.timeline.noun)
 
 
 def title_of(analysis: Analysis, evaluated: MetricResult) -> str:
@@ -141,7 +92,9 @@ def standing_title(analysis: Analysis) -> str:
     when = "Result" if timeline.is_single_look else f"As of {timeline.spoken(look)}"
     measure = metric_name(analysis)
     if name := analysis.plan.primary.name:
-        measure = f"{name} ({measure})"
+        measure = (
+            f"{name}, which is {measure}" if measure.startswith("(") else f"{name} ({measure})"
+        )
     return f"{when}: {measure}, against {analysis.arms[analysis.control]}"
 
 
@@ -155,33 +108,68 @@ def success(analysis: Analysis) -> str:
     return "passing the margin" if analysis.goal == NO_WORSE else "a winner"
 
 
-def levels_of(control: float, arm: float, kind: MetricKind) -> tuple[str, str]:
+@dataclass(frozen=True)
+class Unit:
+    """How a metric's figures are written."""
+
+    is_share: bool = False
+    """Levels are then percentages, and differences are in points."""
+    before: str = ""
+    after: str = ""
+
+    @staticmethod
+    def of(metric: Metric) -> "Unit":
+        unit = metric.unit or ""
+        if kind_of(metric).is_rate or unit == "%":
+            return Unit(is_share=True)
+        if unit[-1:] in tuple(_CURRENCY_SIGNS):
+            return Unit(before=unit)
+        return Unit(after=unit and f"\N{NO-BREAK SPACE}{unit}")
+
+    def on(self, figure: str) -> str:
+        """Put the unit on a number that is written out. A currency comes after the sign."""
+        if figure == ABSENT:
+            return figure
+        digits = figure.lstrip("+−")
+        return f"{figure.removesuffix(digits)}{self.before}{digits}{self.after}"
+
+
+def levels_of(control: float, arm: float, unit: Unit) -> tuple[str, str]:
     """Two means, with enough digits to tell them apart."""
-    if kind.is_rate:
+    if unit.is_share:
         return _rate(control), _rate(arm)
     shared_digits = 0.0
     if abs(arm - control) > 0:
         shared_digits = np.log10(max(abs(control), abs(arm)) / abs(arm - control))
     most = 4 if shared_digits < 4 else 13
     digits = int(np.clip(2 + np.ceil(shared_digits), 3, most))
-    return number(control, digits=digits), number(arm, digits=digits)
+    return _figure(control, unit, digits), _figure(arm, unit, digits)
+
+
+def _figure(value: float, unit: Unit, digits: int = 3, *, signed: bool = False) -> str:
+    """An amount of money has its cents, since $6.5 and $12.3 read as mistakes."""
+    if unit.before and 10 <= abs(value) < 100:
+        digits = max(digits, 4)
+    elif unit.before and 100 <= abs(value) < 1000 and digits == 4:
+        digits = 5
+    return unit.on(number(value, digits=digits, signed=signed))
 
 
 def _rate(value: float) -> str:
     return f"{100 * value:.2f}%" if value >= 0.001 else percent(value)
 
 
-def difference_of(value: float, kind: MetricKind) -> str:
-    if not (kind.is_rate and np.isfinite(value)):
-        return number(value, signed=True)
+def difference_of(value: float, unit: Unit) -> str:
+    if not (unit.is_share and np.isfinite(value)):
+        return _figure(value, unit, signed=True)
     digits = 2 if abs(value) < 0.01 else 3
     return f"{number(100 * value, signed=True, digits=digits)} pt"
 
 
-def margin_of(margin: Amount, kind: MetricKind) -> str:
-    if kind.is_rate and not margin.is_percent:
-        return f"{100 * margin.value:g} pt"
-    return str(margin)
+def margin_of(margin: Amount, unit: Unit) -> str:
+    if margin.is_percent:
+        return str(margin)
+    return f"{100 * margin.value:g} pt" if unit.is_share else unit.on(str(margin))
 
 
 def has_lift(band: Band, look: int) -> bool:
@@ -192,14 +180,14 @@ def has_lift(band: Band, look: int) -> bool:
     return bool(1e-4 < high - low < 10 and not falls_by_over_all)
 
 
-def effect_of(band: Band, look: int, kind: MetricKind, *, as_lift: bool | None = None) -> Effect:
+def effect_of(band: Band, look: int, unit: Unit, *, as_lift: bool | None = None) -> Effect:
     if as_lift is None:
         as_lift = has_lift(band, look)
     figures = [series[look - 1] for series in band.figures(as_lift=as_lift)]
     if as_lift:
         estimate, low, high = (percent(figure, signed=True) for figure in figures)
     else:
-        estimate, low, high = (difference_of(figure, kind) for figure in figures)
+        estimate, low, high = (difference_of(figure, unit) for figure in figures)
     return Effect(estimate, (low, high) if np.isfinite(figures[1]) else None)
 
 

@@ -9,6 +9,7 @@ import tomli_w
 
 from abcore.analysis.evaluation import Analysis
 from abcore.config.choices import DEFAULT_METHOD
+from abcore.config.conditions import condition
 from abcore.config.metric import PRE_EXPERIMENT, PRE_EXPOSURE, Metric
 from abcore.config.options import Stage
 from abcore.config.parts import DataPlan
@@ -18,9 +19,11 @@ from abcore.config.spec import Spec, Strategy, World
 from abcore.config.tables import Role, TablePlan, written_tables
 from abcore.config.values import NO_COLUMN, written
 from abcore.core.formatting import counted, level, listing, quoted, split_of
+from abcore.core.limits import MAX_EXPRESSION_LENGTH
 from abcore.ingest.cells import ANY
 from abcore.ingest.columns.tables import tables_in_use
 from abcore.metrics.registry import KINDS
+from abcore.report.definitions import condition_in_words
 from abcore.report.naming import Row, method_name, metric_name
 from abcore.stats.registry import METHODS
 
@@ -73,6 +76,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "events": "Events: what users did",
         "assignments": "Assignments to arms",
         "attributes": "Attributes of users",
+        "identities": "Identities: two ids of a person",
     },
     "lower_is_better": {"yes": "Yes: lower is better", "no": "No: higher is better"},
     "drop_duplicates": {"yes": "Yes: count each row once", "no": "No: each is a real event"},
@@ -83,6 +87,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         PRE_EXPOSURE: "The metric before exposure",
         NO_COLUMN: "None: not even history",
     },
+    "alias": {NO_COLUMN: "None: link no ids"},
     "user": {NO_COLUMN: "None: a row each"},
     "arm": {NO_COLUMN: "None: only check a plan"},
     "time": {NO_COLUMN: "None: one look"},
@@ -97,9 +102,8 @@ def label_of(name: str) -> Callable[[str], str]:
     """Give the function by which a page shows an option's values."""
 
     def shown(value: str) -> str:
-        column, equals, label = value.partition("=")
-        if equals and name in _HOLD_MATCHES:
-            return f"{column} is {'filled' if label == ANY else label}"
+        if "=" in value and name in _HOLD_MATCHES and len(value) <= MAX_EXPRESSION_LENGTH:
+            return condition_in_words(condition(value))
         return _LABELS.get(name.rpartition(".")[2], {}).get(value, value)
 
     return shown
@@ -201,7 +205,8 @@ def _shown(settings: dict[str, Any], name: str) -> str:
         return level(value)
     if name == "split_from":
         return "; ".join(value)
-    return "=".join(value) if name in ("event", "trigger") else written(value)
+    is_a_match = name in ("event", "trigger", "filter") and isinstance(value, list)
+    return "=".join(value) if is_a_match else written(value)
 
 
 def offered_split(settings: Mapping[str, Any]) -> str:
@@ -270,22 +275,31 @@ def reading_sentence(analysis: Analysis) -> str:
 
 def _of_tables(plan: ResolvedPlan) -> list[str]:
     tables = [each for each in tables_in_use(plan) if each.user]
-    ids = ", ".join(f"{listing(each.user)} in {quoted(each.name)}" for each in tables)
+    by_id = {own.user: [each.name for each in tables if each.user == own.user] for own in tables}
+    ids = ", and ".join(f"{listing(user)} in {listing(names)}" for user, names in by_id.items())
     clauses = [f"Users are {ids}"]
     for each in (each for each in tables if each.arm):
         clauses.append(f"arms are {quoted(each.arm)} in {quoted(each.name)}")
-        if each.role == Role.ASSIGNMENTS and each.time != NO_COLUMN:
-            clauses.append(f"users enter at {quoted(each.time)}")
+        entry = each.time if each.role == Role.ASSIGNMENTS else each.exposure_time
+        if entry not in (None, NO_COLUMN):
+            clauses.append(f"users enter at {quoted(entry)}")
+    linking = [each.name for each in tables if each.alias not in (None, NO_COLUMN, *each.user)]
+    if linking:
+        clauses.append(f"two ids of one person are linked by {listing(linking)}")
     return clauses
 
 
 def _of_log(analysis: Analysis) -> list[str]:
     data = analysis.plan.data
     for only in tables_in_use(analysis.plan) if analysis.plan.tables and not data.summary else ():
-        data = replace(data, user=only.user, arm=only.arm)
+        data = replace(
+            data, user=only.user, arm=only.arm, alias=only.alias, exposure_time=only.exposure_time
+        )
     clauses = [f"Each row is {_a_row(analysis, data)}"]
     if data.user and data.user != (NO_COLUMN,):
         clauses.append(f"users are {listing(data.user)}")
+    if data.alias not in (None, NO_COLUMN):
+        clauses.append(f"{quoted(data.alias)} is their second id")
     if data.arm:
         clauses.append(f"arms are {quoted(data.arm)}")
     if data.exposure_time not in (None, NO_COLUMN):

@@ -14,7 +14,8 @@ from abcore.core.messages import as_flag
 from abcore.report import text
 from abcore.report.cohort import Words, promises
 from abcore.report.data import SCHEMA
-from abcore.report.naming import Row, measured_thing, method_name
+from abcore.report.definitions import measured_thing
+from abcore.report.naming import Row, method_name
 from abcore.stats.planner import MethodPower
 from abcore.stats.replay import TELLING_DAYS, Replay
 

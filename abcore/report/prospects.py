@@ -7,13 +7,15 @@ from abcore.analysis.expectations import expected_effect
 from abcore.analysis.worth import Worth, worth_of
 from abcore.config.metric import MEASURE, NO_WORSE
 from abcore.core.formatting import counted, level, listing, percent, rough_chance, rounded, split_of
+from abcore.metrics.additive import AdditiveKind
 from abcore.report.comparisons import Position, comparisons
+from abcore.report.definitions import measured_thing
 from abcore.report.naming import (
+    Unit,
     difference_of,
     effect_of,
     has_lift,
     margin_of,
-    measured_thing,
     names_of,
     planned_end,
     success,
@@ -61,7 +63,7 @@ def _doubted(analysis: Analysis, figures: list[Figure | None]) -> list[Figure]:
 
 def _measured(analysis: Analysis) -> Figure | None:
     primary, arm = analysis.primary, analysis.leading_arm
-    effect = effect_of(primary.bands[arm], analysis.shown_look(primary), primary.kind)
+    effect = effect_of(primary.bands[arm], analysis.shown_look(primary), Unit.of(primary.metric))
     if not effect.band:
         return None
     return Figure(
@@ -75,7 +77,7 @@ def _expected(analysis: Analysis) -> Figure | None:
     primary, arm = analysis.primary, analysis.leading_arm
     if not (expected := expected_effect(analysis, primary, arm)):
         return None
-    value = difference_of(expected.difference, primary.kind)
+    value = difference_of(expected.difference, Unit.of(primary.metric))
     if has_lift(primary.bands[arm], analysis.shown_look(primary)):
         value = percent(expected.lift, signed=True)
     name, why = (
@@ -100,14 +102,18 @@ def _worth(analysis: Analysis) -> Figure | None:
     if not (worth := worth_of(analysis, analysis.leading_arm)):
         return None
     whose = f", of {analysis.arms[analysis.leading_arm]}" if len(analysis.arms) > 2 else ""
-    detail = f"From {rounded(worth.quoted.worst)} at worst to {rounded(worth.quoted.best)} at best"
+    unit = Unit.of(analysis.primary.metric)
+    worst, best = (unit.on(rounded(each)) for each in (worth.quoted.worst, worth.quoted.best))
+    detail = f"From {worst} at worst to {best} at best"
     if worth.per == "experiment":
         detail += ", had all of the test's users had it so far."
     else:
-        detail += f", at its traffic so far. Over the test: {rounded(worth.over_test.expected)}."
+        detail += (
+            f", at its traffic so far. Over the test: {unit.on(rounded(worth.over_test.expected))}."
+        )
     return Figure(
         label=f"Worth {stretch_of(worth)}{whose}",
-        value=rounded(worth.quoted.expected),
+        value=unit.on(rounded(worth.quoted.expected)),
         unit=worth_unit(analysis),
         detail=detail,
     )
@@ -123,7 +129,12 @@ def worth_unit(analysis: Analysis) -> str:
         return summary.get("successes", "in total")
     if analysis.primary.kind.is_rate:
         return "conversions"
-    return f"in {'capped ' if metric.cap else ''}{measured_thing(metric)}"
+    kind, thing = analysis.primary.kind, measured_thing(metric)
+    if isinstance(kind, AdditiveKind):
+        thing = kind.thing(metric, thing, analysis.timeline.noun)
+    if metric.name and not thing.replace(" ", "_").isidentifier():  # It is an expression.
+        thing = metric.name
+    return f"in {'capped ' if metric.cap else ''}{thing}"
 
 
 def _chance(analysis: Analysis) -> Figure | None:
@@ -165,7 +176,7 @@ def risks(analysis: Analysis) -> list[str]:
 
 def _worst_case(analysis: Analysis) -> list[str]:
     primary, arm = analysis.primary, analysis.leading_arm
-    ends = effect_of(primary.bands[arm], analysis.shown_look(primary), primary.kind).ends
+    ends = effect_of(primary.bands[arm], analysis.shown_look(primary), Unit.of(primary.metric)).ends
     if not ends:
         return []
     worst = ends[:: primary.metric.sign][0]
@@ -195,7 +206,8 @@ def planned(analysis: Analysis) -> list[str]:
     said = [f"To {aim} {title_of(analysis, primary)}, against {analysis.arms[analysis.control]}."]
     if primary.metric.margin:
         what = "harm" if analysis.goal == NO_WORSE else "change"
-        said[0] += f" A {what} under {margin_of(primary.metric.margin, primary.kind)} is no matter."
+        margin = margin_of(primary.metric.margin, Unit.of(primary.metric))
+        said[0] += f" A {what} under {margin} is no matter."
     said.append(f"{_length(analysis)} {_split(analysis)}".strip())
     fixed = [note.message for note in analysis.notes if note.code == "fixed_in_advance"]
     if not analysis.plan.inference.fixed:

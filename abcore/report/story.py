@@ -9,6 +9,7 @@ from abcore.config.metric import MEASURE, NO_WORSE
 from abcore.core.formatting import ABSENT, counted, level, rough_chance
 from abcore.report.naming import (
     Effect,
+    Unit,
     closed_reason,
     effect_of,
     margin_of,
@@ -74,10 +75,10 @@ class _Story:
     @property
     def margin(self) -> str:
         assert self.primary.metric.margin
-        return margin_of(self.primary.metric.margin, self.primary.kind)
+        return margin_of(self.primary.metric.margin, Unit.of(self.primary.metric))
 
     def effect(self, arm: int, look: int) -> Effect:
-        return effect_of(self.primary.bands[arm], look, self.primary.kind)
+        return effect_of(self.primary.bands[arm], look, Unit.of(self.primary.metric))
 
     def figures(self, arm: int) -> str:
         effect = self.effect(arm, self.today)

@@ -5,7 +5,7 @@ from abcore.analysis.paper import Allocation
 from abcore.core.formatting import ABSENT, number, percent
 from abcore.ingest.rows.account import Account, LeftOut
 from abcore.report.comparisons import Comparison, comparisons, evidence
-from abcore.report.naming import Row, effect_of, method_name
+from abcore.report.naming import Row, Unit, effect_of, method_name
 from abcore.report.verdict import LABELS
 from abcore.stats.stopping import Outcome
 
@@ -62,7 +62,8 @@ def method_row(analysis: Analysis, arm: int) -> Row:
         "Would have stopped": analysis.timeline.spoken(decision.look)
         if decision.look
         else "not yet",
-        "Band": effect_of(primary.bands[arm], look, primary.kind, as_lift=False).band or ABSENT,
+        "Band": effect_of(primary.bands[arm], look, Unit.of(primary.metric), as_lift=False).band
+        or ABSENT,
         "Guarantee": "unproved for returning users" if is_unproved else analysis.guarantee,
     }
 

@@ -15,9 +15,10 @@ from abcore.config.plan import ResolvedPlan
 from abcore.core.arrays import Floats, Ints, divide
 from abcore.core.messages import refusal
 from abcore.ingest.columns.arms import control_arm
-from abcore.metrics.additive import AdditiveKind, prepare_summing
+from abcore.metrics.additive import AdditiveKind
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.scope import Scope
+from abcore.metrics.summing import prepare_summing
 from abcore.metrics.units import Units
 from abcore.stats.moments import VALUE, Moments, StepFunctions
 from abcore.stats.products import Sums
@@ -136,6 +137,7 @@ class Replayed:
         kind = self.evaluator.kind
         if not isinstance(kind, AdditiveKind):
             raise refusal("check_of_kind", kind=kind.name)
+        self.kind = kind
         self.summing = prepare_summing(
             kind,
             metric,
@@ -222,7 +224,7 @@ class RowsAsUsers:
     """The primary metric with each row counted as a user, as a careless analysis would."""
 
     def __init__(self, events: Events, primary: Replayed, arms: int) -> None:
-        scope, metric, kind = primary.summing.scope, primary.summing.metric, primary.summing.kind
+        scope, metric, kind = primary.summing.scope, primary.summing.metric, primary.kind
         value = kind.rows(events, metric, scope.placed(events))[VALUE]
         look = np.maximum(scope.timeline.tail(scope.looks).index_at(events.time), 0)
         blank_is_zero = kind.is_rate or not metric.value

@@ -37,14 +37,17 @@ class StepFunctions:
         """With these added, or in place of those of the same names."""
         return replace(self, values={**self.values, **values})
 
-    def accumulated(self) -> "StepFunctions":
-        """Give each user's running sums. No sum passes between users, so none inherits rounding."""
+    def accumulated(self, combine: Callable[[Floats, Floats], Floats] = np.add) -> "StepFunctions":
+        """Give each user's running sums. No sum passes between users, so none inherits rounding.
+
+        `combine` may take the place of adding. It is given the values so far, and the next ones.
+        """
         totals = {name: each.astype(float) for name, each in self.values.items()}
         continues = np.append(~self.is_first, False)
         rows = np.flatnonzero(self.is_first & continues[1:]) + 1
         while len(rows):
             for total in totals.values():
-                total[rows] += total[rows - 1]
+                total[rows] = combine(total[rows - 1], total[rows])
             rows = rows[continues[rows + 1]] + 1
         return replace(self, values=totals)
 

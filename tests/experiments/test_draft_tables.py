@@ -54,7 +54,7 @@ def test_a_log_becomes_the_first_of_several_tables_with_its_answers(home):
 def test_the_example_is_labelled_as_simulated():
     tables = begun(may_query=False)
     offer = tables.offers()[-1]
-    for name in ("exposures", "orders"):
+    for name in ("exposures", "identities", "orders"):
         tables.take_from(offer, offer.plan(name, table=name))
     tables.draft.answers.update(where=["experiment=checkout"])
     assert tables.draft.experiment().is_simulated

@@ -93,7 +93,25 @@ def triggered_visits(crowd, effect):
     return visits(crowd, effect) | {"trigger": np.where(is_trigger, 1, np.nan)}
 
 
+def amounts(crowd, effect):
+    return {"value": alike_within_users(crowd, effect)}
+
+
+def products(crowd, effect):
+    """The arm's users choose among more."""
+    return {"value": np.floor(crowd.rng.random(len(crowd.user)) * (3 + effect * crowd.is_treated))}
+
+
 OTHERS = {
+    "last": (amounts, 0.5, {"value": "x", "metric": "last"}),
+    "max": (amounts, 0.5, {"value": "x", "metric": "max"}),
+    "distinct": (products, 6, {"value": "x", "metric": "distinct"}),
+    "active periods": (visits, 0.3, {"metric": "active-periods"}),
+    "at least": (visits, 0.3, {"value": "x", "at_least": 3}),
+    "time to an event": (
+        *(visits, 0.3),
+        {"value": "x", "metric": "time-to-event", "window": "48h", "lower_is_better": True},
+    ),
     "funnel": (steps, 0.9, {"funnel": "event=a,b,c"}),
     "retention": (visits, 0.5, {"metric": "retention", "delay": 2, "window": "3d"}),
     "window in hours": (visits, 0.3, {"value": "x", "window": "36h"}),
@@ -109,5 +127,8 @@ def other_winners(case, runs, *, with_effect):
 
 @pytest.mark.parametrize("case", OTHERS)
 def test_other_kinds(case):
-    assert is_within(other_winners(case, RUNS, with_effect=False).sum(), RUNS)
-    assert other_winners(case, 30, with_effect=True)[0] >= 0.8
+    false = other_winners(case, RUNS, with_effect=False).sum()
+    print(f"False winners for {case}: {false:.1%}")
+    assert is_within(false, RUNS)
+    is_a_fall = OTHERS[case][2].get("lower_is_better", False)
+    assert other_winners(case, 30, with_effect=True)[int(is_a_fall)] >= 0.8

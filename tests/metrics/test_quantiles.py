@@ -135,8 +135,9 @@ def test_a_percentile_with_few_users_beyond_it_has_no_band():
 
 def test_a_median_of_users_who_mostly_have_no_value_says_why_it_is_zero():
     log = LOG.assign(seconds=LOG.revenue.where(LOG.revenue > 120))
-    assert "zero_quantile" in abcore.analyze(log, value="seconds", quantile=0.5).verdict.doubts
-    of_rows = abcore.analyze(log, value="seconds", quantile=0.5, quantile_of="rows")
+    of_users = abcore.analyze(log, value="seconds", quantile=0.5, quantile_of="users")
+    assert "zero_quantile" in of_users.verdict.doubts
+    of_rows = abcore.analyze(log, value="seconds", quantile=0.5)
     assert looks_of(of_rows)[-1]["mean_arm"] > 120
 
 

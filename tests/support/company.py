@@ -1,15 +1,10 @@
-"""A simulated company's tables: exposures, orders, sessions and customers.
-
-`python -m tests.support.company` writes the example database that the package ships.
-"""
+"""A simulated company's tables: exposures, orders, sessions and customers."""
 
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pandas as pd
-
-from tests.support.logs import ROOT
 
 START = pd.Timestamp("2026-03-02")
 METRICS = [
@@ -111,9 +106,3 @@ def until(tables, moment):
     moment = pd.Timestamp(moment)
     times = {name: frame.select_dtypes("datetime") for name, frame in tables.items()}
     return {name: frame[(times[name] < moment).all(axis=1)] for name, frame in tables.items()}
-
-
-if __name__ == "__main__":
-    example = ROOT / "abcore" / "example" / "simulated_shop.sqlite"
-    example.unlink(missing_ok=True)
-    as_sqlite(company(users=1500, lift=0.35), example)

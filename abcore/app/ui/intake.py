@@ -95,7 +95,7 @@ def start_with(files: Sequence[File], waiting: PlannedExperiment | None = None) 
     else:
         tables_of(draft).begin()
         tables_of(draft).take_uploads(files)
-    _go_to(draft)
+    go_to(draft)
 
 
 def tables_of(draft: Draft) -> DraftTables:
@@ -110,7 +110,7 @@ def start_afresh() -> NoReturn:
     st.switch_page(elements.NEW_ANALYSIS, query_params={})
 
 
-def _go_to(draft: Draft) -> NoReturn:
+def go_to(draft: Draft) -> NoReturn:
     last_opened().draft = draft
     st.switch_page(elements.NEW_ANALYSIS, query_params=OpenExperiment.of_draft(draft).link)
 
@@ -234,7 +234,7 @@ def _path_form(draft: Draft | None) -> None:
                 tables_of(draft).take_path(path)
             else:
                 draft.take_path(path, assignments, follow=follow)
-            _go_to(draft)
+            go_to(draft)
 
 
 # Adding a table to a draft: from an upload, a database or a path.

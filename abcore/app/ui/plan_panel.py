@@ -7,11 +7,11 @@ from functools import partial
 import streamlit as st
 
 from abcore.app.ui import access, elements, session
-from abcore.app.ui.forms import columns, metrics
+from abcore.app.ui.forms import columns, metric_cards, metrics
 from abcore.app.ui.forms import plan as plan_form
-from abcore.app.ui.forms.columns import table_fields
 from abcore.app.ui.forms.form import Form, faults_of
 from abcore.app.ui.forms.offered import Attempt, Offered
+from abcore.app.ui.forms.tables import table_fields
 from abcore.app.ui.open_experiment import OpenExperiment
 from abcore.config.plan import OPTIONS
 from abcore.core.messages import InputError, Message
@@ -46,8 +46,11 @@ def _fields(
     if not form.value("summary"):
         with form.section("What is measured", metrics.DEFINING, lazy=lazy, unasked=False) as drawn:
             if drawn:
-                metrics.defining_fields(form, with_columns() if with_columns else offered)
+                metrics.defining_fields(form, with_columns() if with_columns else offered, 1)
     plan_form.sections(form, offered, width=1, with_columns=with_columns)
+    with form.section("Guardrails and other metrics", ["metrics"], lazy=lazy) as drawn:
+        if drawn:
+            metric_cards.further_cards(form, with_columns() if with_columns else offered, width=1)
     with form.section("Columns, periods and filters", names, lazy=lazy, unasked=False) as drawn:
         if drawn and (offered := with_columns() if with_columns else offered).tables:
             columns.main_fields(form, offered, 1)
@@ -62,7 +65,7 @@ def _fields(
 def _saved_fields(opened: OpenExperiment, faults: dict[str, Message]) -> None:
     analysis = opened.experiment.analysis
     form = Form(OPTIONS, f"panel:{opened.token}", opened.edits, analysis.plan.to_dict(), (), faults)
-    offered = Offered(arms=analysis.arms, timeline=analysis.timeline)
+    offered = Offered(arms=analysis.arms, timeline=analysis.timeline, plan=analysis.plan)
     _fields(form, offered, partial(_with_columns, opened, offered))
 
 

@@ -11,7 +11,7 @@ from abcore.analysis.past_logs import PastLog
 from abcore.analysis.planning import Advice, PowerAnalysis
 from abcore.app.ui import access, elements, intake, session
 from abcore.app.ui.describing import about_fields
-from abcore.app.ui.forms import columns, metrics
+from abcore.app.ui.forms import columns, metric_cards, metrics
 from abcore.app.ui.forms.form import Form, faults_of
 from abcore.app.ui.forms.offered import Offered
 from abcore.app.ui.open_experiment import OpenExperiment
@@ -97,16 +97,16 @@ def uploaded_log(desk: Desk) -> Experiment | None:
 def _log_fields(form: Form, offered: Offered, name: str) -> None:
     elements.soft(f"The log is {quoted(name)}.")
     if not form.value("summary"):
-        with st.grid(4, min_column_width=190):
-            metrics.defining_fields(form, offered)
+        metrics.defining_fields(form, offered, 4)
     with form.section("How the log is read", _OF_THE_READING):
         columns.main_fields(form, offered, 5)
     if not form.value("summary"):
-        refining = form.section("Cap, window and covariates", metrics.REFINEMENTS)
-        with refining, st.grid(4, min_column_width=190):
-            metrics.refinements(form, offered)
+        with form.section("Cap, window and covariates", metrics.REFINEMENTS):
+            with st.grid(4, min_column_width=190):
+                metrics.refinements(form, offered)
+            metrics.trigger_field(form, offered)
         with form.section("Guardrails", ["metrics"]):
-            metrics.other_metrics(form, offered, width=4)
+            metric_cards.further_cards(form, offered, width=4)
 
 
 def replayed(desk: Desk, past: Experiment) -> tuple[Plan, PastLog]:

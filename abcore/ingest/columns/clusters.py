@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from abcore.ingest.cells import MISSING_VALUES, fold, fold_label, mentions
 from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.conditions import Filters, as_match
 from abcore.ingest.columns.layout import Layout, TableLayout, named_columns
 from abcore.ingest.columns.sample import MOST_COLUMNS_TRIED
 from abcore.ingest.sources.table import ORIGINS
@@ -49,9 +50,8 @@ def _arms_in_sample(laid: TableLayout, layout: Layout) -> dict[object, str]:
     """From the rows that pass the filters, since other experiments have arms of their own."""
     arms = laid.table.sample(str(laid.arm))
     wanted = defaultdict(set)
-    for column, label in layout.plan.data.where:
-        if laid.table.named(column):
-            wanted[column].add(fold_label(label))
+    for column, label in filter(None, map(as_match, Filters.on(laid.table, layout.plan).tests)):
+        wanted[column].add(fold_label(label))
     for column, labels in wanted.items():
         cells = zip(arms, laid.table.sample(column), strict=True)
         arms = [arm if fold_label(cell) in labels else "" for arm, cell in cells]

@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from abcore.config.metric import Metric
-from abcore.config.plan import AnyPlan
 from abcore.config.values import NO_COLUMN, Match
 from abcore.core.messages import InputError, question, say
 from abcore.ingest import times
@@ -162,6 +160,27 @@ def exposure_column(
     return next(iter(dated or plain), None)
 
 
+def flat_exposure(table: Table, stated: str | None, time: str | None) -> str | None:
+    """Find the column of a log that says when users entered, beside its events' own times."""
+    if stated:
+        return None if fold(stated) == NO_COLUMN else table.find(stated, "exposure_time")
+    dated = [
+        each
+        for each in table.columns[:MOST_COLUMNS_TRIED]
+        if words.ranked([each], words.EXPOSURE_TIME)
+    ]
+    for column in (each for each in dated if each != time and holds_dates(table, each)):
+        others = [
+            each
+            for each in free_columns(table, dated)[:MOST_COLUMNS_TRIED]
+            if holds_dates(table, each)
+        ]
+        is_beside_events = time in others if time else bool(words.ranked(others, words.MOMENT))
+        if is_beside_events and words.ranked(table.columns, words.USER):
+            return column
+    return None
+
+
 def _may_be_something_else(table: Table, column: str) -> bool:
     """One date for everyone may be that of the export."""
     has_another_name = words.may_date_a_trait(column) or mentions(column, words.OF_AN_OUTCOME)
@@ -264,18 +283,3 @@ def _are_periods(columns: Sequence[str]) -> bool:
     numbers = [int(re.findall(r"\d+", column)[0]) for column in columns]
     steps = {after - before for before, after in pairwise(numbers)}
     return steps == {1} or (len(steps) == 1 and len(columns) > 2)
-
-
-def outcome_name(metric: Metric, plan: AnyPlan) -> str:
-    """The words that say what a metric counts or adds up."""
-    said = [label for column, label in plan.data.where if mentions(column, ("metric", "kpi"))]
-    if summary := dict(plan.data.summary):
-        return " ".join([*said, summary.get("successes") or summary["mean"]])
-    if metric.funnel:
-        said.append(metric.funnel.labels[-1])
-    if event := metric.event:
-        is_a_flag = fold(event.label) in (ANY, "0", "1", "true", "false", "yes", "no")
-        if is_a_flag or mentions(event.column, words.HARM):
-            said.append(event.column)
-        said += {ANY: [], "0": ["no"], "false": ["no"]}.get(fold(event.label), [event.label])
-    return " ".join([*said, *(name for name in metric.value[:1] if name != NO_COLUMN)])

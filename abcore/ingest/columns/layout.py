@@ -1,10 +1,13 @@
 """The part that each column plays: as the plan says, or else as guessed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
+from typing import Any
 
+from abcore.config.conditions import Condition
 from abcore.config.metric import Metric
+from abcore.config.notation import FunnelSteps
 from abcore.config.plan import AnyPlan, Plan, ResolvedPlan
 from abcore.config.tables import Role, TablePlan
 from abcore.config.values import NO_COLUMN, Match
@@ -12,27 +15,38 @@ from abcore.core.messages import InputError, about_table, question, refusal
 from abcore.ingest.cells import NO_CELL, Cell, fold
 from abcore.ingest.columns import guessing
 from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.aliases import IdColumns, TwoIds, other_id, two_ids
 from abcore.ingest.columns.arms import arm_column
+from abcore.ingest.columns.conditions import (
+    Filters,
+    columns_of,
+    exclusions_on,
+    parsed_test,
+    value_in,
+)
+from abcore.ingest.columns.currencies import Surety, amounts_in, currency_of, surety
 from abcore.ingest.columns.guessing import exposure_column, outcome_of
 from abcore.ingest.columns.names import (
-    filters_on,
     find_all,
     find_optional,
     is_none,
-    passes,
     with_names_found,
 )
-from abcore.ingest.columns.pooling import money_columns, require_one_experiment
+from abcore.ingest.columns.pooling import require_one_experiment
+from abcore.ingest.columns.spelling import is_numeric
 from abcore.ingest.columns.tables import (
+    id_of_links,
     own_ids,
     stated_columns,
     time_of,
+    time_of_links,
     user_of,
     with_tables_named,
 )
 from abcore.ingest.columns.vocabulary import column_of, event_id_column, tracker_of
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
+from abcore.ingest.syntax import Expression
 from abcore.ingest.values import is_rounded_id
 
 
@@ -47,12 +61,16 @@ class TableLayout:
     arm: str | None
     assigns: bool
     """Whether its rows put users in the experiment. Without an `arm`, all are in the same one."""
+    alias: str | None = None
+    """This column holds the same people's other id. It is `user` again if that is the only one."""
+    exposure: str | None = None
+    """In a flat join, this column says when the user entered, beside the event's own time."""
     event_id: str | None = None
     """An event that a tracker sent twice has the same one."""
     held_back: str | None = None
     """Where it is true, the row is outside the experiment."""
     currencies: dict[str, str] = field(default_factory=dict)
-    """For a column of money, the column that says in which currency."""
+    """For each value that is money, the column that says in which currency."""
 
     def arm_cell(self, part: Part) -> Cell:
         if self.arm:
@@ -75,6 +93,8 @@ class Layout:
     guessed: dict[str, str]
     tables: tuple[TableLayout, ...]
     """The primary metric's events first, and any assignments last."""
+    ids: TwoIds | None = None
+    """This says how people's two ids go together, if any table links them."""
 
     @property
     def events(self) -> TableLayout:
@@ -83,6 +103,12 @@ class Layout:
     @property
     def assigning(self) -> TableLayout:
         return next(each for each in self.tables if each.assigns)
+
+    @cached_property
+    def exclusions(self) -> list[Condition]:
+        """These are all the conditions that leave users out, of the metrics and of the tables."""
+        own = (each for table in self.plan.tables for each in table.exclude_users)
+        return list(dict.fromkeys([*self.plan.exclusions, *own]))
 
     def called(self, name: str | None) -> TableLayout:
         return next((each for each in self.tables if each.table.key == name), self.events)
@@ -111,12 +137,13 @@ def lay_out(tables: Sequence[Table], asked: Plan, *, needs_arms: bool = True) ->
         if plan.design.cluster_column in last[0].user:
             raise refusal("assignments_of_clusters", column=plan.design.cluster)
     others = [_further(each, events, plan) for each in tables[1:] if each is not assignments]
-    laid = tuple(_with_further_parts(each, plan) for each in (events, *others, *last))
+    laid, ids = _with_second_ids((events, *others, *last), stated, plan)
+    laid = tuple(_with_further_parts(each, plan) for each in laid)
     written = _as_flags if asked.is_of_a_log else _as_tables
     plan, guessed = written(plan, laid, stated)
     if not asked.primary.names_outcome:
         guessed |= _guessed_outcome(plan.primary)
-    return Layout(plan=ResolvedPlan.of(plan), guessed=guessed, tables=laid)
+    return Layout(plan=ResolvedPlan.of(plan), guessed=guessed, tables=laid, ids=ids)
 
 
 def _events(
@@ -132,52 +159,83 @@ def _events(
     Each guess is made among the columns that have no part yet.
     """
     own, assigning = stated[events.key], assignments or events
-    if plan.data.exposure_time and not assignments and not is_none(events, plan.data.exposure_time):
-        raise refusal("exposure_without_assignments")
     with about_table(events.given_name, is_first=True):
         user = find_all(events, own.user, "user")
         time = find_optional(events, own.time, "time") if own.time else None
-    taken = [*named_columns(plan), *user, *filter(None, [time])]
+        exposure = None if assignments else guessing.flat_exposure(events, own.exposure_time, time)
+    taken = [*named_columns(plan), *user, *filter(None, [time, exposure])]
     taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
     with about_table(assigning.given_name):
         arm = _arm(assigning, stated[assigning.key].arm, plan, taken, user, needs_arms)
     taken.append(arm)
     with about_table(events.given_name, is_first=True):
         if not own.user:
-            user = _guess_user(events, assignments, arm, [*taken, *own_ids(events)])
-            taken += user
+            second = _second_of_two(events, own.alias or plan.data.alias, taken)
+            user = _guess_user(events, assignments, arm, [*taken, *second, *own_ids(events)])
+            taken += [*user, *second]
         if not own.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
             time = guessing.time_column(events, user, taken, needs_outcome=needs_outcome)
             taken += filter(None, [time])
         if time and not user and not own.user:
             choices = [*guessing.could_be_ids(events, taken), NO_COLUMN]
             raise question("which_user.or_rows", option="user", choices=choices)
-    where = filters_on(assigning, plan)
-    require_one_experiment(assigning, arm, taken, partial(passes, where=where))
+    if exposure and not (time and user):
+        raise refusal("flat_join_needs_time")
+    require_one_experiment(assigning, arm, taken, Filters.on(assigning, plan).passes)
     if needs_outcome:
         plan = _with_guessed_outcome(plan, events, taken)
-    optional = filter(None, [time, plan.design.cluster_column])
+    optional = filter(None, [time, exposure, plan.design.cluster_column])
     _check_parts(plan, events, [*user, arm, *optional, *plan.primary.value], time)
     _check_ids(events, user)
     own_arm = None if assignments else events.named(arm)
     laid = TableLayout(table=events, user=user, time=time, arm=own_arm, assigns=not assignments)
-    return laid, arm, plan
+    return replace(laid, exposure=exposure), arm, plan
+
+
+def _second_of_two(table: Table, alias: str | None, taken: Sequence[str]) -> list[str]:
+    """A second id is not guessed as the user, unless the table has no other."""
+    column = table.named(alias or "")
+    return [column] if column and other_id(table, column, taken) else []
 
 
 def _further(table: Table, first: TableLayout, plan: Plan) -> TableLayout:
-    """Lay out a table of other events, or of attributes."""
+    """Lay out a table of other events, of attributes or of identities."""
     own, taken = plan.table(table.key), named_columns(plan)
     if not first.user:
         raise refusal("tables_need_user")
     if not table.rows:
         return TableLayout(table=table, user=(), time=None, arm=None, assigns=False)
+    user: tuple[str, ...]
     with about_table(table.given_name):
-        user = user_of(table, own, first.user, taken)
+        if table.role is Role.IDENTITIES:
+            time = time_of_links(table, own) if first.time else None
+            user = (id_of_links(table, own, first.user[0], time),)
+        else:
+            alias = None if own.user else table.named(own.alias or "")
+            is_alone = alias and not other_id(table, alias, taken)
+            user = (alias,) if alias and is_alone else user_of(table, own, first.user, taken)
+            has_time = first.time and table.role is Role.EVENTS
+            time = time_of(table, own, taken, user) if has_time else None
         _check_ids(table, user)
-        time = None
-        if first.time and table.role is Role.EVENTS:
-            time = time_of(table, own, taken, user)
     return TableLayout(table=table, user=user, time=time, arm=None, assigns=False)
+
+
+def _with_second_ids(
+    laid: Sequence[TableLayout], stated: Mapping[str, TablePlan], plan: Plan
+) -> tuple[tuple[TableLayout, ...], TwoIds | None]:
+    """Give each table's ids their places, with the kind that was exposed as the user."""
+    found = [
+        IdColumns(each.table, each.user, stated[each.table.key], each.arm, each.assigns, each.time)
+        for each in laid
+    ]
+    ids = two_ids(found, plan.data.alias)
+    if not ids:
+        return tuple(laid), None
+    placed = (ids.columns.get(each.table.key, (each.user, None)) for each in laid)
+    return tuple(
+        replace(each, user=user, alias=alias)
+        for each, (user, alias) in zip(laid, placed, strict=True)
+    ), ids
 
 
 def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
@@ -187,23 +245,38 @@ def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
     """
     table, tracker = laid.table, tracker_of(laid.table)
     event_id, held_back = event_id_column(table, laid.user), column_of(table, tracker.held_back)
-    own = [metric for metric in plan.metrics if metric.table in (None, table.key)]
-    values = [name for metric in own for name in metric.value]
     return replace(
         laid,
         event_id=event_id if laid.holds_outcomes and event_id not in laid.user else None,
         held_back=None if held_back in (*named_columns(plan), laid.arm) else held_back,
-        currencies=money_columns(table, values) if laid.holds_outcomes else {},
+        currencies=dict(_currencies(table, plan)) if laid.holds_outcomes else {},
     )
 
 
-def named_columns(plan: AnyPlan) -> list[str]:
-    named = [*plan.design.breakdowns, plan.design.cluster_column]
-    named += [column for column, _ in plan.data.where]
-    named += [column for table in plan.tables for column, _ in table.where]
+def _currencies(table: Table, plan: Plan) -> Iterator[tuple[str, str]]:
+    """Yield each value that is money with its column of currencies.
+
+    A denominator is mostly a count, so only its name makes it money.
+    """
     for metric in plan.metrics:
-        named += [*metric.value, metric.denominator, *metric.covariates]
-        named += [each.column for each in (metric.event, metric.trigger, metric.funnel) if each]
+        own = metric.value if metric.table in (None, table.key) else ()
+        least = dict.fromkeys(own, Surety.BY_ITS_NUMBERS if not metric.counts_values else None)
+        if metric.denominator and (metric.denominator_table or metric.table) in (None, table.key):
+            least.setdefault(metric.denominator, Surety.BY_ITS_NAME)
+        for written, wanted in least.items():
+            value = value_in(table, written, "value")
+            if wanted and isinstance(value, Expression) and surety(table, value.tree) >= wanted:
+                yield written, str(currency_of(table, amounts_in(table, value.tree)[0]))
+
+
+def named_columns(plan: AnyPlan) -> list[str]:
+    """List the columns that have a part. One that SQL merely reads may have another too."""
+    named = [*plan.design.breakdowns, plan.design.cluster_column]
+    chosen: list[object] = [*plan.data.where, *(each for own in plan.tables for each in own.where)]
+    for metric in plan.metrics:
+        named += [*metric.value, metric.denominator, metric.once_per, *metric.covariates]
+        chosen += [metric.event, metric.trigger, metric.funnel]
+    named += [each.column for each in chosen if isinstance(each, Match | FunnelSteps)]
     return [name for name in named if name]
 
 
@@ -245,7 +318,13 @@ def _guess_user(
 def _with_guessed_outcome(plan: Plan, events: Table, taken: list[str]) -> Plan:
     """A column that another metric measures may be the primary outcome too."""
     in_metrics = [name for metric in plan.further for name in metric.value]
-    outcome = outcome_of(events, [name for name in taken if name not in in_metrics])
+    taken = [name for name in taken if name not in in_metrics]
+    for test in exclusions_on(events, plan).values():
+        taken += [each for each in columns_of(test) if not words.ranked([each], words.VALUE)]
+    if chosen := plan.primary.filter:  # It may well be about the outcome, but not as a label.
+        read = filter(None, map(events.named, columns_of(parsed_test(chosen, "filter"))))
+        taken += [column for column in read if not is_numeric(events, column)]
+    outcome = outcome_of(events, taken)
     if isinstance(outcome, Match):
         return plan.with_primary(event=outcome)
     return plan.with_primary(value=(outcome,) if outcome else ())
@@ -301,15 +380,19 @@ def _as_flags(
     """Write a log's columns into its plan as flags would. Returns those that were guessed too."""
     events, last = laid[0], laid[-1]
     user, arm, time = events.user or (NO_COLUMN,), last.arm or NO_COLUMN, events.time or NO_COLUMN
-    exposure_time = None if last is events else last.time or NO_COLUMN
+    exposure_time: str | None = last.time or NO_COLUMN
+    if last is events:
+        exposure_time = events.exposure or (plan.data.exposure_time and NO_COLUMN)
+    alias = next((each.alias for each in laid if each.alias), plan.data.alias)
     of_events, of_last = stated[events.table.key], stated[last.table.key]
     found = {
         "arm": None if of_last.arm else arm,
         "user": None if of_events.user else ",".join(user),
+        "alias": None if plan.data.alias else alias,
         "time": None if of_events.time else time,
-        "exposure_time": None if of_last.time else exposure_time,
+        "exposure_time": None if plan.data.exposure_time else exposure_time,
     }
-    plan = plan.with_data(user=user, arm=arm, time=time, exposure_time=exposure_time)
+    plan = plan.with_data(user=user, alias=alias, arm=arm, time=time, exposure_time=exposure_time)
     return plan, {name: column for name, column in found.items() if column}
 
 
@@ -324,15 +407,25 @@ def _as_tables(
     for each in (each for each in laid if each.table.rows):
         name = each.table.key
         time = None if each.table.role is Role.ATTRIBUTES else each.time or NO_COLUMN
-        tables[name] = replace(
-            tables[name], user=each.user or (NO_COLUMN,), time=time, arm=each.arm
-        )
-        for key, column in {"user": ",".join(each.user), "time": time, "arm": each.arm}.items():
+        own = stated[name]
+        is_declined = NO_COLUMN in (own.alias, plan.data.alias)
+        is_implied = each.alias in each.user and not own.alias  # Its name says which kind it is.
+        alias = NO_COLUMN if is_declined and not each.alias else None if is_implied else each.alias
+        exposure_time = each.exposure or (own.exposure_time and NO_COLUMN)
+        columns: dict[str, Any] = {
+            "time": time,
+            "arm": each.arm,
+            "alias": alias,
+            "exposure_time": exposure_time,
+        }
+        tables[name] = replace(tables[name], user=each.user or (NO_COLUMN,), **columns)
+        for key, column in {"user": ",".join(each.user), **columns}.items():
             if column and not getattr(stated[name], key):
                 guessed[f"tables.{name}.{key}"] = column
     first = stated[laid[0].table.key]
-    said = (",".join(first.user), first.time)  # The same name in another table is no guess.
-    plan = plan.with_data(user=(), time=None, arm=None, exposure_time=None)
+    # The same name in another table is no guess.
+    said = (",".join(first.user), first.time, plan.data.alias)
+    plan = plan.with_data(user=(), alias=None, time=None, arm=None, exposure_time=None)
     plan = replace(plan, tables=tuple(tables.values()))
     return plan, {key: column for key, column in guessed.items() if column not in said}
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from abcore.core.limits import MAX_SEGMENTS
 from abcore.ingest import times
-from abcore.ingest.cells import fold, mentions, words_in
+from abcore.ingest.cells import fold, has_label, mentions, words_in
 from abcore.ingest.columns.spelling import is_numeric, time_kind
 from abcore.ingest.sources.table import Table
 
@@ -21,6 +21,16 @@ def free_columns(table: Table, taken: Collection[str | None]) -> list[str]:
 
 def labels_in(table: Table, column: str) -> set[str]:
     return {fold(text) for text in table.sample(column) if text}
+
+
+def holds_label(table: Table, column: str, label: str) -> bool:
+    """Whether any row has this label. Only if the first rows do not are the others searched."""
+
+    def work() -> bool:
+        is_sampled = fold(label) in labels_in(table, column)
+        return is_sampled or table.has_row(lambda part: has_label(part.cell(column), label))
+
+    return table.remembered(("label", column, label), work)
 
 
 def share_with_several(groups: Sequence[object], labels: Sequence[str]) -> float:

@@ -127,6 +127,19 @@ def is_numeric(table: Table, column: str) -> bool:
     return share_of(table, table.sample(column), f"({either})") > 0.8
 
 
+def holds_a_number(table: Table, column: str) -> bool:
+    """Whether any cell at all is a number, as in a long table where others are labels."""
+
+    def holds(cell: Cell) -> str:
+        return " OR ".join(
+            values.is_usable_number(read(cell)) for read in _BY_DECIMAL_MARK.values()
+        )
+
+    return table.remembered(
+        ("a number", column), lambda: table.has_row(lambda part: holds(part.cell(column)))
+    )
+
+
 def number_sql(
     table: Table, column: str, decimal: str | None, *, is_count: bool = False
 ) -> dict[Part, str]:
@@ -134,12 +147,16 @@ def number_sql(
 
     In a count, 10,000 can only be ten thousand.
     """
-    _require_one_currency(table, column)
-    marks = {} if decimal else _decimal_marks(table, column, is_count)
-    return {
-        part: values.as_number(part.cell(column), marks.get(part, decimal or "."))
-        for part in table.parts
-    }
+
+    def work() -> dict[Part, str]:
+        _require_one_currency(table, column)
+        marks = {} if decimal else _decimal_marks(table, column, is_count)
+        return {
+            part: values.as_number(part.cell(column), marks.get(part, decimal or "."))
+            for part in table.parts
+        }
+
+    return table.remembered(("numbers", column, decimal, is_count), work)
 
 
 def _require_one_currency(table: Table, column: str) -> None:
@@ -298,6 +315,11 @@ def time_spelling(
     table: Table, column: str, data: DataPlan, zone: str | None = None
 ) -> TimeSpelling:
     """`zone` is that of the table's own clock, where it is not the plan's."""
+    key = ("times", column, data.date_order, data.timezone, zone)
+    return table.remembered(key, partial(_time_spelling, table, column, data, zone))
+
+
+def _time_spelling(table: Table, column: str, data: DataPlan, zone: str | None) -> TimeSpelling:
     samples = {part: table.sample_of(part).get(fold(column), []) for part in table.parts}
     kind_of = {
         part: times.DATES if part.cell(column).is_time else time_kind(table, texts)

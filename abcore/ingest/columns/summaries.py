@@ -45,7 +45,7 @@ class SummaryColumns:
 def summary_columns(table: Table, plan: AnyPlan) -> SummaryColumns | None:
     if plan.data.summary:
         return _stated(table, plan.data.summary)
-    if plan.data.user or plan.primary.event or plan.primary.funnel or _has_user_ids(table):
+    if plan.data.user or plan.primary.chosen_rows or plan.primary.funnel or _has_user_ids(table):
         return None
     stems = _candidate_stems(table, plan)
     for shape in _SHAPES:

@@ -1,28 +1,37 @@
 """Several named tables: which of them a plan uses, and each one's own columns."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
 from abcore.config.metric import Metric
 from abcore.config.plan import AnyPlan, Plan
 from abcore.config.tables import EVENTS, Role, TablePlan
-from abcore.core.messages import question, refusal, suggestion
-from abcore.ingest.cells import mentions, words_in
+from abcore.config.values import NO_COLUMN
+from abcore.core.messages import InputError, question, refusal, suggestion
+from abcore.ingest.cells import fold, mentions, words_in
 from abcore.ingest.columns import guessing
 from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.aliases import other_id
+from abcore.ingest.columns.conditions import condition_in
 from abcore.ingest.columns.names import find_all, find_optional
+from abcore.ingest.columns.sample import holds_dates, is_filled
 from abcore.ingest.sources.table import Table
 
 P = TypeVar("P", bound=AnyPlan)
 _ASSIGNING = ("exposure", "assignment", "allocation", "enrollment", "enrolment", "bucketing")
 _OF_USERS = {"users", "customers", "visitors", "members", "profiles", "attributes", "people"}
+_OF_LINKS = {"identities", "identity", "identifies", "aliases"}
+_LINKING = ("link", "login", "logged", "identify", "identified")
 
 
 def likely_role(name: str) -> str:
     """From a table's name, where nobody has said."""
     if mentions(name, _ASSIGNING):
         return "assignments"
+    if _OF_LINKS.intersection(words_in(name)):
+        return "identities"
     return "attributes" if _OF_USERS.intersection(words_in(name)[-1:]) else "events"
 
 
@@ -57,9 +66,33 @@ def tables_in_use(plan: AnyPlan, given: Collection[str] = ()) -> list[TablePlan]
     """
     metrics, every = with_tables_named(plan).metrics, plan.tables_among(given)
     in_metrics = [name for each in metrics for name in each.tables.values()] or [EVENTS]
-    describing = (Role.ATTRIBUTES, Role.ASSIGNMENTS)
+    is_searched = plan.exclusions or plan.data.alias not in (None, NO_COLUMN)
+    others = [
+        each.name
+        for each in every
+        if each.role == Role.EVENTS
+        and (is_searched or each.exclude_users or each.alias not in (None, NO_COLUMN))
+    ]
+    describing = (Role.ATTRIBUTES, Role.IDENTITIES, Role.ASSIGNMENTS)
     rest = [each for role in describing for each in every if each.role == role]
-    return [*map(plan.table, dict.fromkeys(in_metrics)), *rest]
+    return [*map(plan.table, dict.fromkeys([*in_metrics, *others])), *rest]
+
+
+def has_a_part(table: Table, plan: AnyPlan) -> bool:
+    """Events that no metric measures are read only if they leave users out, or link ids."""
+    own, metrics = plan.table(table.key), with_tables_named(plan).metrics
+    is_measured = any(table.key in each.tables.values() for each in metrics)
+    if is_measured or plan.is_of_a_log or table.role is not Role.EVENTS:
+        return True
+    if own.exclude_users or own.alias not in (None, NO_COLUMN):
+        return True
+    if (alias := table.named(plan.data.alias or "")) and other_id(table, alias, own_ids(table)):
+        return True
+    for given in plan.exclusions:
+        with suppress(InputError):  # Its columns are another table's.
+            condition_in([table], given, "exclude_users")
+            return True
+    return False
 
 
 def stated_columns(plan: Plan, tables: Sequence[Table]) -> dict[str, TablePlan]:
@@ -73,9 +106,11 @@ def stated_columns(plan: Plan, tables: Sequence[Table]) -> dict[str, TablePlan]:
     stated[first.name] = replace(first, user=data.user or first.user, time=data.time or first.time)
     if tables[-1].role is Role.ASSIGNMENTS:
         last = stated[tables[-1].key]
-        last = replace(last, time=data.exposure_time or last.time)
+        last = replace(last, time=data.exposure_time or last.time or last.exposure_time)
+        last = replace(last, exposure_time=None)
     else:
         last = stated[first.name]
+        last = replace(last, exposure_time=data.exposure_time or last.exposure_time)
     return stated | {last.name: replace(last, arm=data.arm or last.arm)}
 
 
@@ -128,3 +163,27 @@ def time_of(table: Table, own: TablePlan, taken: Sequence[str], user: Sequence[s
     if not time:
         raise refusal("table_without_time", option="time", table=table.key)
     return time
+
+
+def time_of_links(table: Table, own: TablePlan) -> str | None:
+    """Find when each link of a table of identities was made. A date of sign-up would not say."""
+    if own.time:
+        return find_optional(table, own.time, "time")
+    worded = [each for each in table.columns if mentions(each, _LINKING)]
+    named = [*worded, *words.ranked(table.columns, words.PLAIN_TIME)]
+    return next(
+        (each for each in named if holds_dates(table, each) and is_filled(table, each)), None
+    )
+
+
+def id_of_links(table: Table, own: TablePlan, like: str, time: str | None) -> str:
+    """Find one of the two ids in a table of identities. Which of them it is does not matter."""
+    if own.user:
+        return table.find(own.user[0], "user")
+    free = [
+        each
+        for each in table.columns
+        if fold(each) not in (fold(own.alias or ""), fold(time or ""))
+    ]
+    named = [each for each in free if fold(each) == fold(like)]
+    return next(iter([*named, *words.ranked(free, words.USER), *free, *table.columns]))

@@ -19,6 +19,8 @@ USER = """user_pseudo_id user_id userid distinct_id visitor_id client_id custome
 amplitude_id device_id uid user visitor customer subject subject_id participant participant_id
 patient patient_id player_id person_id member_id account_id cookie_id unit_id user_uuid user_key
 user_hash customer_uuid visitor_uuid uuid id""".split()
+ANONYMOUS = _words("anonymous anon visitor device cookie client pseudo browser guest")
+"""An id named after one of these is a browser's or a device's, and comes before any login."""
 SITE = "center centre site clinic store market".split()
 """Each of these may number its own users from 1."""
 VISIT = _words("session event order transaction visit")
@@ -155,6 +157,8 @@ class Tracker:
     """An export has all the columns of one of these."""
     user: tuple[str, ...] = ()
     """Preferred to any other id."""
+    anonymous: tuple[str, ...] = ("anonymous_id",)
+    """A visitor has this id from the first row on, and a `user_id` beside it after a login."""
     event_id: tuple[str, ...] = ("insert_id",)
     """An event that was sent again has the same one."""
     held_back: tuple[str, ...] = ()
@@ -181,10 +185,15 @@ TRACKERS = (
             "server_upload_time",
             "event_time event_type event_properties",
         ),
+        anonymous=("device_id",),
         in_utc=("event_time", "client_event_time", "server_received_time", "server_upload_time"),
         flag_off=("off",),
     ),
-    Tracker(name="Mixpanel", signs=("mp_processing_time_ms", "mp_lib", "distinct_id insert_id")),
+    Tracker(
+        name="Mixpanel",
+        signs=("mp_processing_time_ms", "mp_lib", "distinct_id insert_id"),
+        anonymous=("device_id",),
+    ),
     Tracker(
         name="Optimizely",
         signs=("is_holdback", "visitor_id process_timestamp"),
@@ -192,7 +201,12 @@ TRACKERS = (
         held_back=("is_holdback",),
         in_utc=("timestamp", "process_timestamp"),
     ),
-    Tracker(name="GA4", signs=("user_pseudo_id",), user=("user_pseudo_id",)),
+    Tracker(
+        name="GA4",
+        signs=("user_pseudo_id",),
+        user=("user_pseudo_id",),
+        anonymous=("user_pseudo_id",),
+    ),
     Tracker(
         name="Segment",
         signs=("anonymous_id received_at", "anonymous_id message_id"),

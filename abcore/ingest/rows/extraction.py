@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from abcore.config.metric import Quantity, Timing
-from abcore.config.values import NO_COLUMN, Match
+from abcore.config.metric import Quantity
+from abcore.config.values import NO_COLUMN
 from abcore.core.messages import about_table, refusal
 from abcore.ingest.columns.layout import Layout
-from abcore.ingest.columns.names import column_or_match
-from abcore.ingest.columns.sample import holds_labels
 from abcore.ingest.columns.spelling import TimeSpelling
-from abcore.ingest.rows.projection import Projection, ScanColumn, project
+from abcore.ingest.rows.measures import ScanColumn, scan_columns_of
+from abcore.ingest.rows.projection import Projection, project
 from abcore.ingest.rows.scan import LabelCodes, Scanner, Span, span_of
 from abcore.ingest.sources.table import Table
 
@@ -34,6 +33,11 @@ class Extraction:
         return [each.table for each in self.layout.tables]
 
     @property
+    def most_rows(self) -> int:
+        """The scan gives no more rows than this. In a flat join, each may have a twin."""
+        return sum(each.table.rows * (2 if each.exposure else 1) for each in self.layout.tables)
+
+    @property
     def time(self) -> TimeSpelling | None:
         """This says how the primary metric's events spell their times."""
         return self.projections[0].time
@@ -43,6 +47,12 @@ class Extraction:
         """Numbered periods have none."""
         is_dated = self.time and not self.time.is_numbered
         return self.layout.plan.data.timezone if is_dated else "UTC"
+
+    @property
+    def keys_of_slots(self) -> dict[str, str]:
+        """For each of the rows' columns that counts once per key, this names that of the key."""
+        slots = {each: each.slot(place) for place, each in enumerate(self.scan_columns)}
+        return {slot: slots[each.once_per] for each, slot in slots.items() if each.once_per}
 
     def scanner(self) -> Scanner:
         has_ids = bool(self.layout.events.user)
@@ -54,6 +64,7 @@ class Extraction:
         return Scanner(
             LabelCodes(self.layout.assigning.arm or NO_COLUMN, "arm"),
             labels,
+            outcomes=[e.slot(at) for at, e in enumerate(self.scan_columns) if not e.is_trait],
             excluded_arms=self.layout.plan.data.exclude_arm,
             has_times=bool(self.layout.events.time),
             has_ids=has_ids,
@@ -66,7 +77,8 @@ class Extraction:
 def prepare_extraction(layout: Layout, quantities: Sequence[Quantity]) -> Extraction:
     """The first quantity is the primary outcome."""
     by_quantity = {each: scan_columns_of(each, layout) for each in quantities}
-    scan_columns = list(dict.fromkeys(scanned for own in by_quantity.values() for scanned in own))
+    wanted = [scanned for own in by_quantity.values() for scanned in own]
+    scan_columns = list(dict.fromkeys([*wanted, *filter(None, (each.once_per for each in wanted))]))
     slots = {
         quantity: tuple(scanned.slot(scan_columns.index(scanned)) for scanned in own)
         for quantity, own in by_quantity.items()
@@ -81,21 +93,3 @@ def prepare_extraction(layout: Layout, quantities: Sequence[Quantity]) -> Extrac
     return Extraction(
         layout=layout, scan_columns=scan_columns, slots=slots, projections=projections, span=span
     )
-
-
-def scan_columns_of(quantity: Quantity, layout: Layout) -> list[ScanColumn]:
-    if quantity.timing is Timing.AT_ENTRY:
-        (column,), is_grouping = quantity.columns, quantity.is_grouping
-        tables = [each.table for each in layout.describing(column)]
-        is_label = holds_labels(tables, column, is_grouping=is_grouping)
-        return [ScanColumn(column, is_trait=True, is_label=is_label, is_grouping=is_grouping)]
-    scan_columns, events = [], layout.called(quantity.table).table
-    for name in quantity.columns:
-        found = column_or_match(events, name, "value")
-        if isinstance(found, Match):
-            scan_columns.append(ScanColumn(None, found, table=quantity.table))
-        else:
-            scan_columns.append(ScanColumn(found, quantity.rows, table=quantity.table))
-    return scan_columns or [
-        ScanColumn(None, quantity.rows, table=quantity.table, steps=quantity.steps)
-    ]

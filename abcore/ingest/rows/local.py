@@ -104,7 +104,7 @@ _LARGE_BLOCK_BYTES = 31 * 2**20
 def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
     scanner = extraction.scanner()
     total = sum(table.rows for table in extraction.tables)
-    dealer = _Dealer(total, len(extraction.scan_columns))
+    dealer = _Dealer(extraction.most_rows, len(extraction.scan_columns))
     numbers = {part: number for number, part in enumerate(parts_of(extraction.tables))}
 
     def scanned() -> Iterator[Rows]:
@@ -121,13 +121,19 @@ def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scan
     return dealer.shards(), scanner
 
 
-def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) -> Shards[Rows]:
-    """Shards that hold whole clusters. `prepare` gives every row its user's cluster."""
+def regrouped(
+    shards: Shards[Rows], prepare: Callable[[Rows], Rows], by: str, rows: int
+) -> Shards[Rows]:
+    """Deal the rows out again, by a column that `prepare` gives them."""
     assert isinstance(shards, LocalShards)
     dealer = _Dealer(rows)
-    while shards.loaders:  # One at a time, so that each is freed as it is dealt out again.
-        prepared = prepare(shards.loaders.pop(0)())
-        dealer.add(prepared, prepared["cluster"].view(np.uint64) << np.uint64(8))
+
+    def taken() -> Iterator[Callable[[], Rows]]:
+        while shards.loaders:  # One at a time, so that each is freed as it is dealt out again.
+            yield shards.loaders.pop(0)
+
+    for prepared in one_ahead(lambda load: prepare(load()), taken()):
+        dealer.add(prepared, prepared[by].view(np.uint64) << np.uint64(8))
     return dealer.shards()
 
 

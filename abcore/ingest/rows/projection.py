@@ -9,68 +9,48 @@ A projection's columns are:
     rounded   whether the id was rounded to a float
     time      ticks
     utc       if the plan's time zone is not UTC, `TimeSpelling.in_utc`
+    alias     if ids are linked, a hash of the row's other id; see `NO_ALIAS` and `ONLY_ALIAS`
+    exposed   in a flat join, the ticks of the exposure, with `exposed_utc` as for `time`
+    excluded  if users are left out, a bit for each such condition that the row meets
     has_id    if any table has ids of events, whether this row has one
     reason    a `Reason`, or 0
     m0, m1    the numbers, by `ScanColumn`; NaN where none is recorded
     l2, l3    the texts of those measures that are labels; empty where there is none
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from abcore.config.notation import FunnelSteps
 from abcore.config.plan import AnyPlan
-from abcore.config.tables import Role
-from abcore.config.values import Match
 from abcore.core.arrays import Ints
 from abcore.core.messages import refusal
 from abcore.core.timeline import FROM_THE_START
 from abcore.ingest import times
-from abcore.ingest.cells import ANY, NO_CELL, Cell, has_label, is_blank, place_among
+from abcore.ingest.cells import NO_CELL, Cell, is_blank
 from abcore.ingest.columns.layout import Layout, TableLayout
-from abcore.ingest.columns.names import filters_on, passes
-from abcore.ingest.columns.spelling import TimeSpelling, number_sql, time_spelling
+from abcore.ingest.columns.spelling import TimeSpelling, time_spelling
 from abcore.ingest.columns.vocabulary import EVENT, ranked
+from abcore.ingest.rows.measures import RowDefinitions, ScanColumn, is_in
 from abcore.ingest.sources.parsed import FEWEST_ROWS
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
 from abcore.ingest.sources.workspace import Reason
 from abcore.ingest.values import (
-    LARGEST,
     as_number,
     hashed_id,
     is_missing_id,
-    is_missing_number,
     is_surely_present,
-    is_usable_number,
     trimmed_id,
     was_rounded,
 )
 
 _NOT_RECORDED = "CAST('nan' AS DOUBLE)"
-_HAS_TIME = f"ticks BETWEEN {times.EARLIEST} AND {times.LATEST}"
-
-
-@dataclass(frozen=True)
-class ScanColumn:
-    """A number taken from each row: a column's value or else 1, on the rows that match."""
-
-    column: str | None
-    rows: Match | None = None
-    is_trait: bool = False
-    """A trait is taken from any table that has it; an outcome only from the events."""
-    table: str | None = None
-    """The number is taken from this table, if the plan has several."""
-    steps: FunnelSteps | None = None
-    """If a funnel's steps stand in place of a column, the number is that of the row's step."""
-    is_label: bool = False
-    is_grouping: bool = False
-
-    def slot(self, place: int) -> str:
-        """Name its column in a projection."""
-        return f"{'l' if self.is_label else 'm'}{place}"
+_TICKS = "ticks_"
+_SALT = 0x5BD1E9955BD1E995
+NO_ALIAS, ONLY_ALIAS = 0, 1
+"""In place of the hash of its other id, a row has no such id, or has it in place of the first."""
 
 
 def require_columns(table: Table, columns: Sequence[str]) -> None:
@@ -84,22 +64,28 @@ def require_columns(table: Table, columns: Sequence[str]) -> None:
 class Projection:
     """One part's query.
 
-    An inner SELECT parses each cell once, and the outer one validates the row.
+    The innermost SELECT parses each cell once, the next works out the row's numbers, and the
+    outermost validates the row.
     """
 
     part: Part
+    whole: Layout
     layout: TableLayout
     plan: AnyPlan
+    """The table's own reading options are in force in it."""
     time: TimeSpelling | None
+    exposure: TimeSpelling | None
     scan_columns: Sequence[ScanColumn]
-    parsed: dict[int, str]
-    """SQL for the number of each measure that this table has, by the measure's place."""
-    labelled: Collection[int]
-    """The places of the labels that this table has."""
-    number: int
-    """This is the place of the part's table in the layout."""
-    gives_cluster: bool
-    tells_event_ids: bool
+    definitions: RowDefinitions
+
+    @property
+    def number(self) -> int:
+        """This is the place of the part's table in the layout."""
+        return self.whole.tables.index(self.layout)
+
+    @property
+    def gives_cluster(self) -> bool:
+        return self.layout in self.whole.describing(self.plan.design.cluster_column)
 
     def batches(self) -> Iterator[tuple[Any, Ints]]:
         """Yield the typed rows with their lines.
@@ -117,82 +103,134 @@ class Projection:
         return bool(self.layout.table.parsed and self.part.path and self.part.rows >= FEWEST_ROWS)
 
     @property
-    def tells_utc(self) -> bool:
-        return self.plan.data.timezone != "UTC"
-
-    @property
     def relation(self) -> str:
-        untimed = 0 if self.layout.holds_outcomes else FROM_THE_START
-        ticks = self.time.sql[self.part] if self.time else untimed
-        columns = [f"CAST({ticks} AS BIGINT) AS ticks"]
-        if self.tells_utc:
-            columns.append(
-                f"CAST({self.time.in_utc[self.part] if self.time else untimed} AS BIGINT) AS in_utc"
-            )
-        for name, column in zip(self._ids, self.layout.user, strict=True):
-            columns.append(f"{trimmed_id(self.part.cell(column))} AS {name}")
-        columns += [f"{sql} AS v{place}" for place, sql in self.parsed.items()]
-        return f"(SELECT *, {', '.join(columns)} FROM {self.part.relation})"
+        own = self.definitions
+        parsed = [f"{sql} AS {name}" for sql, name in own.bound.items()]
+        parsed += [f"{sql} AS {name}" for name, sql in self._own_cells.items()]
+        worked_out = [f"{sql} AS v{place}" for place, sql in own.numbers.items()]
+        worked_out += [f"{own.is_wanted} AS is_wanted", f"{own.fault} AS fault"]
+        inner = f"(SELECT *, {', '.join(parsed)} FROM {self.part.relation})"
+        return f"(SELECT *, {', '.join(worked_out)} FROM {inner})"
+
+    @cached_property
+    def columns(self) -> dict[str, tuple[str, str]]:
+        """Each of its columns has its SQL and its type."""
+        own, whole = self.definitions, self.whole
+        columns = {each.slot(at): self._measure(at) for at, each in enumerate(self.scan_columns)}
+        columns |= {
+            "key": (self._key, "UBIGINT"),
+            "row_hash": (self._row_hash(), "UBIGINT"),
+            "arm": (f"coalesce({self._arm_given()}, '')", "VARCHAR"),
+            "rounded": (self._has_rounded_id(), "TINYINT"),
+            "reason": (self._reason(), "UTINYINT"),
+        }
+        columns |= {name: (f"coalesce({sql}, 0)", "BIGINT") for name, sql in self._times.items()}
+        if whole.ids:
+            columns["alias"] = self._alias(), "UBIGINT"
+        if whole.exclusions:
+            columns["excluded"] = own.exclusion_bits, "BIGINT"
+        if any(each.event_id for each in whole.tables):
+            event_id = self.part.cell(self.layout.event_id) if self.layout.event_id else NO_CELL
+            columns["has_id"] = f"NOT {is_blank(event_id)}", "TINYINT"
+        if name := self.plan.design.cluster_column:
+            cluster = self.part.cell(name) if self.gives_cluster else NO_CELL
+            columns["cluster"] = self._cluster(cluster), "BIGINT"
+        return columns
 
     @property
     def select(self) -> str:
-        columns = [
-            f"{self._label(place) if each.is_label else self._number(place)} AS {each.slot(place)}"
-            for place, each in enumerate(self.scan_columns)
-        ]
-        columns += [
-            f"{hashed_id(self._ids)} AS key",
-            f"{self._row_hash()} AS row_hash",
-            f"coalesce({self._arm_given()}, '') AS arm",
-            f"CAST({self._has_rounded_id()} AS TINYINT) AS rounded",
-            "coalesce(ticks, 0) AS time",
-            f"CAST({self._reason()} AS UTINYINT) AS reason",
-        ]
-        if self.tells_utc:
-            columns.append("coalesce(in_utc, 0) AS utc")
-        if self.tells_event_ids:
-            event_id = self.part.cell(self.layout.event_id) if self.layout.event_id else NO_CELL
-            columns.append(f"CAST(NOT {is_blank(event_id)} AS TINYINT) AS has_id")
-        if name := self.plan.design.cluster_column:
-            cluster = self.part.cell(name) if self.gives_cluster else NO_CELL
-            columns.append(f"{self._cluster(cluster)} AS cluster")
-        return ", ".join(columns)
+        typed = self.columns.items()
+        return ", ".join(f"CAST({sql} AS {kind}) AS {name}" for name, (sql, kind) in typed)
 
     def id_query(self, key: int) -> str:
         """Give a query for the id that has this hash."""
         text = f"concat_ws(', ', {', '.join(self._ids)})"
-        return f"SELECT {text} FROM {self.relation} WHERE {hashed_id(self._ids)} = {key} LIMIT 1"
+        if self._second_id:
+            text = f"IF({is_missing_id(self._ids[0])}, {self._second_id}, {text})"
+        return f"SELECT {text} FROM {self.relation} WHERE {self._key} = {key} LIMIT 1"
+
+    @cached_property
+    def _own_cells(self) -> dict[str, str]:
+        """This is the SQL that parses the row's times and ids, by the names that it gives them."""
+        part, layout = self.part, self.layout
+        untimed = str(0 if layout.holds_outcomes else FROM_THE_START)
+        ticks = {"time": self.time.sql[part] if self.time else untimed}
+        if self.plan.data.timezone != "UTC":
+            ticks["utc"] = self.time.in_utc[part] if self.time else untimed
+        if self.whole.assigning.exposure:
+            ticks["exposed"] = self.exposure.sql[part] if self.exposure else untimed
+        if "exposed" in ticks and "utc" in ticks:
+            ticks["exposed_utc"] = self.exposure.in_utc[part] if self.exposure else untimed
+        ids = dict(zip(self._ids, layout.user, strict=True))
+        if self._second_id:
+            ids[self._second_id] = str(layout.alias)
+        cells = {_TICKS + name: f"CAST({sql} AS BIGINT)" for name, sql in ticks.items()}
+        return cells | {name: trimmed_id(part.cell(column)) for name, column in ids.items()}
+
+    @cached_property
+    def _times(self) -> dict[str, str]:
+        """This is the SQL of `time`, and of whichever other columns of times there are."""
+        names = [each for each in self._own_cells if each.startswith(_TICKS)]
+        found = {each.removeprefix(_TICKS): each for each in names}
+        if self.exposure:
+            found["time"] = f"IF({self._only_assigns}, {FROM_THE_START}, {found['time']})"
+        return found
+
+    @cached_property
+    def _only_assigns(self) -> str:
+        """In a flat join, a row with neither an event's time nor a value only assigns its user."""
+        own = self.definitions.numbers
+        taken = ((at, self.scan_columns[at]) for at in own)
+        valued = [
+            f"coalesce(v{at}, 0) = 0"
+            for at, each in taken
+            if each.column and not (each.is_trait or each.is_key)
+        ]
+        return " AND ".join([is_blank(self.part.cell(str(self.layout.time))), *valued])
+
+    @property
+    def _ids(self) -> list[str]:
+        return [f"u{place}" for place in range(len(self.layout.user))]
+
+    @property
+    def _second_id(self) -> str | None:
+        return "second_id" if self.layout.alias not in (None, *self.layout.user) else None
+
+    def _as_other_kind(self, text: str) -> str:
+        """Hash an id of the kind that was not exposed."""
+        may_collide = self.whole.ids and self.whole.ids.may_collide
+        return f"xor({hashed_id([text])}, {_SALT}::UBIGINT)" if may_collide else hashed_id([text])
+
+    @cached_property
+    def _key(self) -> str:
+        if second := self._second_id:
+            lacks_first = is_missing_id(self._ids[0])
+            return f"IF({lacks_first}, {self._as_other_kind(second)}, {hashed_id(self._ids)})"
+        return self._as_other_kind(self._ids[0]) if self.layout.alias else hashed_id(self._ids)
+
+    def _alias(self) -> str:
+        if not (second := self._second_id):
+            return str(NO_ALIAS)
+        return f"""CASE WHEN {is_missing_id(second)} THEN {NO_ALIAS}::UBIGINT
+            WHEN {is_missing_id(self._ids[0])} THEN {ONLY_ALIAS}::UBIGINT
+            ELSE {self._as_other_kind(second)} END"""
 
     def _cluster(self, cell: Cell) -> str:
         text = f"trim({cell.text})"
         positive = f"CAST({hashed_id([text])} % {2**62} AS BIGINT) + 1"
         return f"IF({is_missing_id(text)}, 0, {positive})"
 
-    @cached_property
-    def _ids(self) -> list[str]:
-        return [f"u{place}" for place in range(len(self.layout.user))]
-
     def _has_rounded_id(self) -> str:
-        cells = map(self.part.cell, self.layout.user)
-        may_be = [
-            name for name, cell in zip(self._ids, cells, strict=True) if cell.kind != "integer"
-        ]
+        names = dict(zip(self.layout.user, self._ids, strict=True))
+        if self._second_id:
+            names[str(self.layout.alias)] = self._second_id
+        may_be = [name for own, name in names.items() if self.part.cell(own).kind != "integer"]
         return " OR ".join(map(was_rounded, may_be)) or "false"
-
-    @cached_property
-    def _filters(self) -> list[Match]:
-        return filters_on(self.layout.table, self.plan)
-
-    @cached_property
-    def _is_wanted(self) -> str:
-        is_attributes = self.layout.table.role is Role.ATTRIBUTES
-        arm = None if is_attributes else self.layout.arm_cell(self.part)
-        return passes(self.part, self._filters, arm)
 
     def _arm_given(self) -> str:
         """A row that passes the filters only by being blank assigns nobody, whatever its word."""
-        arm = self.layout.arm_cell(self.part).text
-        return f"IF({passes(self.part, self._filters)}, {arm}, '')" if self._filters else arm
+        arm, passes = self.layout.arm_cell(self.part).text, self.definitions.passes_as_it_is
+        return arm if passes == "true" else f"IF({passes}, {arm}, '')"
 
     @cached_property
     def _is_held_back(self) -> str:
@@ -200,39 +238,26 @@ class Projection:
             return "false"
         return f"coalesce({as_number(self.part.cell(self.layout.held_back), '.')} = 1, false)"
 
-    def _counts(self, place: int) -> str:
-        scanned, wanted = self.scan_columns[place], self.plan.data.currency
-        tests = ["true"]
-        if scanned.rows:
-            tests.append(has_label(self.part.cell(scanned.rows.column), scanned.rows.label))
-        column = self.layout.currencies.get(scanned.column or "")
-        if column and wanted and wanted != ANY:  # Zero is the same in every currency.
-            tests.append(f"({has_label(self.part.cell(column), wanted)} OR v{place} = 0)")
-        return " AND ".join(tests)
-
-    def _label(self, place: int) -> str:
-        column = self.scan_columns[place].column
-        cell = self.part.cell(column) if column and place in self.labelled else NO_CELL
-        return f"coalesce({cell.text}, '')"
-
-    def _number(self, place: int) -> str:
-        if place not in self.parsed:
-            return _NOT_RECORDED
-        is_recorded = f"{self._counts(place)} AND {is_usable_number(f'v{place}')}"
-        return f"CASE WHEN {is_recorded} THEN CAST(v{place} AS DOUBLE) ELSE {_NOT_RECORDED} END"
+    def _measure(self, place: int) -> tuple[str, str]:
+        scanned = self.scan_columns[place]
+        if scanned.is_label:
+            is_own = scanned.column and is_in(self.whole, self.layout, scanned)
+            cell = self.part.cell(str(scanned.column)) if is_own else NO_CELL
+            return f"coalesce({cell.text}, '')", "VARCHAR"
+        number = f"v{place}" if place in self.definitions.numbers else "NULL"
+        return f"coalesce({number}, {_NOT_RECORDED})", "DOUBLE"
 
     def _row_hash(self) -> str:
         """Two rows are the same when all that was read from them is, and the rest's text too.
 
         An event's own id stands for its time and the rest, which differ when it is sent again.
         """
-        layout = self.layout
-        read = [*layout.user, layout.time, layout.arm]
-        read += [self.scan_columns[place].column for place in self.parsed]
+        layout, numbers = self.layout, self.definitions.parsed_columns
+        read = [*layout.user, layout.time, layout.arm, *numbers]
         read_cells = {self.part.cell(name).sql for name in read if name}
         rest = [sql for sql in self.part.stored if sql not in read_cells]
-        values = [f"v{place}" for place in self.parsed]
-        whole = f"hash({', '.join(['in_utc' if self.tells_utc else 'ticks', *values, *rest])})"
+        values = list(numbers.values())
+        whole = f"hash({', '.join([self._times.get('utc', self._times['time']), *values, *rest])})"
         if not layout.event_id:
             return whole
         event_id = self.part.cell(layout.event_id)
@@ -242,41 +267,39 @@ class Projection:
 
     def _reason(self) -> str:
         no_user = " OR ".join(map(is_missing_id, self._ids)) or "false"
-        bad_time = f"NOT coalesce({_HAS_TIME} OR ticks = {FROM_THE_START}, false)"
+        if self._second_id:
+            no_user += f" AND {is_missing_id(self._second_id)}"
+        time = self._times["time"]
+        bad_time = f"NOT coalesce({_is_a_time(time)} OR {time} = {FROM_THE_START}, false)"
+        if self.exposure:
+            has_arm = f"NOT {is_blank(self.layout.arm_cell(self.part))}"
+            bad_time += (
+                f" OR ({has_arm} AND NOT coalesce({_is_a_time(self._times['exposed'])}, false))"
+            )
         return f"""CASE
             WHEN {self._is_plainly_sound()} THEN 0
             WHEN {self.part.problem} <> 0 THEN {self.part.problem}
-            WHEN NOT ({self._is_wanted}) THEN {Reason.FILTERED}
+            WHEN NOT is_wanted THEN {Reason.FILTERED}
             WHEN {self._is_held_back} THEN {Reason.HELD_BACK}
             WHEN {no_user} THEN {Reason.NO_USER}
             WHEN {bad_time} THEN {Reason.BAD_TIME}
-            WHEN {self._has_bad_value()} THEN {Reason.BAD_VALUE}
-            ELSE 0 END"""
+            ELSE coalesce(fault, 0) END"""
 
     def _is_plainly_sound(self) -> str:
         """One cheap test spares most rows the search for a reason. A repeated header fails it,
         having no readable time."""
-        if not self.time:
+        if not self.time or self.exposure:
             return "false"
-        tests = [_HAS_TIME, self._is_wanted, f"NOT {self._is_held_back}"]
+        tests = [_is_a_time(self._times["time"]), "is_wanted", "fault IS NULL"]
+        tests.append(f"NOT {self._is_held_back}")
         if self.part.first_line is None:
             tests.append("problem = 0")
-        tests += [f"abs(v{place}) < {LARGEST}" for place in self.parsed]
         tests += map(is_surely_present, self._ids)
         return " AND ".join(tests)
 
-    def _has_bad_value(self) -> str:
-        tests = []
-        for place in self.parsed:
-            if (column := self.scan_columns[place].column) and not self.scan_columns[
-                place
-            ].is_grouping:
-                is_usable = is_usable_number(f"v{place}")
-                is_filled = (
-                    f"{self._counts(place)} AND NOT {is_missing_number(self.part.cell(column))}"
-                )
-                tests.append(f"CASE WHEN {is_usable} THEN false ELSE {is_filled} END")
-        return " OR ".join(tests) or "false"
+
+def _is_a_time(ticks: str) -> str:
+    return f"{ticks} BETWEEN {times.EARLIEST} AND {times.LATEST}"
 
 
 def project(
@@ -284,47 +307,31 @@ def project(
 ) -> list[Projection]:
     """The query of each of a table's parts."""
     table, plan = layout.table, whole.plan.of_table(layout.table.key)
-    own = {place: each for place, each in enumerate(scan_columns) if _is_in(whole, layout, each)}
-    labelled = [place for place, each in own.items() if each.is_label]
-    own = {place: each for place, each in own.items() if not each.is_label}
-    needed = [*layout.user, layout.time, layout.arm]
+    needed = [layout.time, layout.arm, layout.exposure, *([] if layout.alias else layout.user)]
     if table.parts[0].delimiter:  # A file of records may lack a field, but not a file of columns.
-        needed += [scanned.column for scanned in own.values() if not scanned.is_grouping][:1]
+        own = [each for each in scan_columns if is_in(whole, layout, each) and not each.is_label]
+        needed += [each.column for each in own if not each.is_grouping][:1]
+        needed += [
+            name for each in own if each.value and not each.column for name in each.value.columns
+        ]
     require_columns(table, [name for name in needed if name])
     zone = plan.table(table.key).timezone
-    time = time_spelling(table, layout.time, plan.data, zone) if layout.time else None
-    columns = dict.fromkeys(scanned.column for scanned in own.values() if scanned.column)
-    sql = {column: number_sql(table, column, plan.data.decimal) for column in columns}
-
-    def projection(part: Part) -> Projection:
-        parsed = {
-            place: sql[each.column][part] if each.column else _counted(part, each.steps)
-            for place, each in own.items()
-        }
-        return Projection(
+    time, exposure = (
+        time_spelling(table, column, plan.data, zone) if column else None
+        for column in (layout.time, layout.exposure)
+    )
+    if time and exposure and time.is_numbered != exposure.is_numbered:
+        raise refusal("dates_and_periods")
+    return [
+        Projection(
             part=part,
+            whole=whole,
             layout=layout,
             plan=plan,
             time=time,
+            exposure=exposure,
             scan_columns=scan_columns,
-            parsed=parsed,
-            number=whole.tables.index(layout),
-            labelled=labelled,
-            gives_cluster=layout in whole.describing(plan.design.cluster_column),
-            tells_event_ids=any(each.event_id for each in whole.tables),
+            definitions=RowDefinitions.of(whole, layout, part, scan_columns),
         )
-
-    return [projection(part) for part in table.parts]
-
-
-def _counted(part: Part, steps: FunnelSteps | None) -> str:
-    """SQL for the number of a row that has no column of values."""
-    return (
-        f"CAST({place_among(part.cell(steps.column), steps.labels)} AS DOUBLE)" if steps else "1.0"
-    )
-
-
-def _is_in(whole: Layout, layout: TableLayout, scanned: ScanColumn) -> bool:
-    if scanned.is_trait:
-        return layout in whole.describing(scanned.column)
-    return layout is whole.called(scanned.table)
+        for part in table.parts
+    ]

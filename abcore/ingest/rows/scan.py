@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from abcore.config.parts import DataPlan
-from abcore.core.arrays import Bools, Ints
+from abcore.core.arrays import Bools, Ints, Keys
 from abcore.core.messages import refusal
 from abcore.core.shards import Rows
 from abcore.core.timeline import DAY, FROM_THE_START, NEVER, clock_of, named_span
@@ -197,6 +197,38 @@ class TimesSeen:
         self.spans[table] = span.joined(self.spans[table]) if table in self.spans else span
 
 
+# A flat join, whose rows are each an exposure and an event at once.
+
+
+_EXPOSED = {"time": "exposed", "utc": "exposed_utc"}
+
+
+def with_exposures_apart(rows: Rows, is_sound: Bools, outcomes: Sequence[str]) -> tuple[Rows, Ints]:
+    """Give each exposure a row of its own, as a table of assignments would.
+
+    Beside an event, that row is a *twin*, which the account does not count again. `outcomes` are
+    the columns that only an event has. Returns the row that each came from too.
+    """
+    assigns = is_sound & (rows["arm"] != BLANK)
+    is_event = rows["time"] != FROM_THE_START
+    origin = np.concatenate([np.arange(len(assigns)), np.flatnonzero(assigns & is_event)])
+    both = {name: column[origin] for name, column in rows.items()}
+    both["is_twin"] = np.arange(len(origin)) >= len(assigns)
+    is_exposure = both["is_twin"] | ~is_event[origin]
+    for name, own in _EXPOSED.items():
+        if own in both:
+            both[name] = np.where(is_exposure & assigns[origin], both.pop(own), both[name])
+    both["arm"][assigns[origin] & ~is_exposure] = BLANK
+    for name in outcomes:
+        both[name][is_exposure] = np.nan
+    return both, origin
+
+
+def of_real_rows(reason: Ints, rows: Rows) -> Ints:
+    """Give the reasons to enter in the account, which leaves out twins."""
+    return np.where(rows["is_twin"], 0, reason) if "is_twin" in rows else reason
+
+
 # A projection's batches to rows, keeping what must be known of the whole log.
 
 ENOUGH_USERS = 20
@@ -210,6 +242,7 @@ class Scanner:
         arms: LabelCodes,
         labels: dict[str, LabelCodes],
         *,
+        outcomes: Sequence[str],
         excluded_arms: Sequence[str],
         has_times: bool,
         has_ids: bool,
@@ -217,7 +250,8 @@ class Scanner:
         end: int,
         without_outlying_dates: Span | None,
     ) -> None:
-        """`labels` are by their columns in a projection."""
+        """`labels` are by their columns in a projection, and `outcomes` are such columns too."""
+        self._outcomes = outcomes
         self._has_times = has_times
         self._without_strays = without_outlying_dates
         self._excluded_arms = excluded_arms
@@ -231,6 +265,8 @@ class Scanner:
         self.some_users: dict[int, set[int]] = {}
         """Each arm's label has all of its users here, or at least `ENOUGH_USERS` of them."""
         self.times = TimesSeen()
+        self.excluded: list[Rows] = []
+        """These hold the ids of the rows that meet a condition which leaves users out."""
         self.first_exposures = np.full(_MOST_LABELS + 1, NEVER)
         """Each arm's label has the ticks of its earliest row here. The last entry is BLANK's."""
 
@@ -247,24 +283,33 @@ class Scanner:
         has_labels = (reason == 0) | ((reason >= Reason.NO_USER) & (reason <= Reason.BAD_VALUE))
         for name, codes in labelled.items():
             rows[name] = codes.encode(batch[name], has_labels)
+        rows["place"] = places
+        self._note_excluded(rows, reason)
+        if "exposed" in rows:
+            rows, origin = with_exposures_apart(rows, reason == 0, self._outcomes)
+            reason, is_rounded, places = reason[origin], is_rounded[origin], rows["place"]
         self._add_reasons(reason, rows)
         if is_rounded.any():
             one_row_each = not (holds_outcomes and self._has_times)
             self.rounded.note(rows, (is_rounded != 0) & (reason == 0), one_row_each=one_row_each)
-        rows["place"] = places
         # A user may be assigned twice without that being a duplicate.
         distinct = rows["arm"] + 1000 * np.int64(table) if holds_outcomes else places
+        if "is_twin" in rows:
+            distinct = np.where(rows["is_twin"], places, distinct)
         rows["row_hash"] = (rows["row_hash"] + distinct.astype(np.uint64)) * _GOLDEN + rows["key"]
         if not self.has_ids:
             rows["key"] = places.astype(np.uint64)
         if reason.any():
-            self.ledger.enter(reason, places)
+            self.ledger.enter(of_real_rows(reason, rows), places)
             kept = np.flatnonzero(reason == 0)
             rows = {name: column.take(kept) for name, column in rows.items()}
         self._note_users(rows)
         np.minimum.at(self.first_exposures, rows["arm"], rows["time"])
         if holds_outcomes:
-            self.times.note(table, rows["time"])
+            time = rows["time"]
+            if "is_twin" in rows:
+                time = time[(rows["arm"] == BLANK) & (time != FROM_THE_START)]
+            self.times.note(table, time)
         if (utc := rows.pop("utc", None)) is not None:
             clock, ticks = clock_of(self._timezone), rows["time"]
             rows["time"] = np.where(clock.ticks(utc) == ticks, utc, clock.instants(ticks))
@@ -283,10 +328,29 @@ class Scanner:
         self.ledger.merge(other.ledger)
         self.rounded.merge(other.rounded)
         self.times.merge(other.times)
+        self.excluded += other.excluded
 
     @property
     def has_small_arm(self) -> bool:
         return any(0 < len(users) < ENOUGH_USERS for users in self.some_users.values())
+
+    def _note_excluded(self, rows: Rows, reason: Ints) -> None:
+        """A row says that its user is a bot even if it is left out, as by a filter or the end."""
+        if (bits := rows.pop("excluded", None)) is None:
+            return
+        is_a_users = (reason == 0) | (reason > Reason.NO_USER)
+        chosen = np.flatnonzero((bits != 0) & is_a_users)
+        key = rows["key"] if self.has_ids else rows["place"].astype(np.uint64)
+        ids = [key[chosen], *([rows["alias"][chosen]] if "alias" in rows else [])]
+        for own in ids if len(chosen) else ():
+            for met in np.unique(bits[chosen]).tolist():
+                keys = np.unique(own[bits[chosen] == met])
+                self.excluded.append({"key": keys, "bits": np.full(len(keys), met)})
+
+    def keys_excluded_by(self, bit: int) -> Keys:
+        """Give the ids of the rows that meet one of the layout's `exclusions`."""
+        found = [each["key"][each["bits"] >> bit & 1 == 1] for each in self.excluded]
+        return np.unique(np.concatenate([np.zeros(0, np.uint64), *found]))
 
     def _add_reasons(self, reason: Ints, rows: Rows) -> None:
         """Add the reasons for leaving a row out that depend on its arm's label or on its time."""

@@ -30,18 +30,11 @@ V = TypeVar("V")
 _ROWS_IN_A_PARTITION = 2_000_000
 _FEWEST_PARTITIONS = 4
 _BUCKETS_EACH = 8
-_TYPES = {
-    "key": "long",
-    "row_hash": "long",
-    "arm": "string",
-    "time": "long",
-    "reason": "byte",
-    "rounded": "byte",
-    "place": "long",
-    "holds_outcomes": "boolean",
-}
-_UNSIGNED = {"key": pa.uint64(), "row_hash": pa.uint64(), "reason": pa.uint8()}
-_SIGNED = {"key": pa.int64(), "row_hash": pa.int64(), "reason": pa.int8()}
+_TYPES = {"BIGINT": "long", "TINYINT": "byte", "DOUBLE": "double", "VARCHAR": "string"}
+"""These are Spark's names for DuckDB's types."""
+_HASHES = ("key", "row_hash", "alias")
+_UNSIGNED = {"reason": pa.uint8(), **dict.fromkeys(_HASHES, pa.uint64())}
+_SIGNED = {"reason": pa.int8(), **dict.fromkeys(_HASHES, pa.int64())}
 
 
 def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
@@ -68,13 +61,15 @@ def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scan
     return SparkShards(partitioned, count, lambda table: _scanned(labelled, table)[0]), scanner
 
 
-def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) -> Shards[Rows]:
-    """Partitions that hold whole clusters. `prepare` gives every row its user's cluster."""
+def regrouped(
+    shards: Shards[Rows], prepare: Callable[[Rows], Rows], by: str, rows: int
+) -> Shards[Rows]:
+    """Partition the rows again, by a column that `prepare` gives them."""
     from pyspark import StorageLevel
 
     assert isinstance(shards, SparkShards)
     load, count = shards.load, shards.partitions
-    work = partial(_in_buckets, lambda table: prepare(load(table)), _BUCKETS_EACH * count)
+    work = partial(_in_buckets, lambda table: prepare(load(table)), by, _BUCKETS_EACH * count)
     with spark_explained():
         pieces = shards.frame.mapInArrow(work, "bucket long, source long, rows binary")
         partitioned = pieces.repartition(count, "bucket").persist(StorageLevel.DISK_ONLY)
@@ -83,15 +78,17 @@ def regrouped(shards: Shards[Rows], prepare: Callable[[Rows], Rows], rows: int) 
     return SparkShards(partitioned, count, _from_buckets)
 
 
-def _in_buckets(load: Callable[[Any], Rows], buckets: int, batches: Iterator[Any]) -> Iterator[Any]:
-    """Pack a partition's rows by cluster. This runs on an executor."""
+def _in_buckets(
+    load: Callable[[Any], Rows], by: str, buckets: int, batches: Iterator[Any]
+) -> Iterator[Any]:
+    """Pack a partition's rows by that column. This runs on an executor."""
     from pyspark import TaskContext
 
     held, context = list(batches), TaskContext.get()
     if not (held and context):
         return
     rows = load(pa.Table.from_batches(held))
-    bucket = rows["cluster"] % buckets
+    bucket = rows[by].view(np.int64) % buckets
     order = np.argsort(bucket, kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(bucket[order])) + 1) if len(order) else ():
         packed = pickle.dumps({name: column[own] for name, column in rows.items()})
@@ -119,7 +116,7 @@ def _refuse_what_cannot_work(extraction: Extraction) -> None:
         raise refusal("spark_yearless")
     for projection in (each for each in extraction.projections if not each.plan.data.decimal):
         frame = projection.part.spark_frame
-        for column in {extraction.scan_columns[place].column or "" for place in projection.parsed}:
+        for column in projection.definitions.parsed_columns:
             name = projection.part.cell(column).sql
             is_text = dict(frame.dtypes).get(name) == "string"
             if is_text and frame.filter(frame[name].contains(",")).take(1):
@@ -130,17 +127,9 @@ def _typed(projection: Projection) -> Any:
     """The Spark frame of a projection's rows."""
     from pyspark.sql import functions
 
-    scan_columns = enumerate(projection.scan_columns)
-    types = {
-        each.slot(place): "string" if each.is_label else "double" for place, each in scan_columns
-    }
-    types |= _TYPES
-    if projection.plan.design.cluster_column:
-        types["cluster"] = "long"
-    if projection.tells_utc:
-        types["utc"] = "long"
-    if projection.tells_event_ids:
-        types["has_id"] = "byte"
+    columns = projection.columns.items()
+    types = {name: _TYPES[kind.removeprefix("U")] for name, (_, kind) in columns}
+    types |= {"place": "long", "holds_outcomes": "boolean"}
     # A negative place tells rows apart, and says that they have no line to report.
     place = -1 - (projection.number << TABLE_SHIFT) - functions.monotonically_increasing_id()
     query = f"SELECT {projection.select} FROM {projection.relation}"
@@ -167,7 +156,9 @@ def _queried(query: str, batches: Iterator[Any]) -> Iterator[Any]:
 def _viewed(table: Any, types: dict[str, Any]) -> dict[str, Any]:
     """A table's columns, some of them with their bits read as another type."""
     columns = {name: table[name].combine_chunks() for name in table.column_names}
-    return columns | {name: columns[name].view(kind) for name, kind in types.items()}
+    return columns | {
+        name: columns[name].view(kind) for name, kind in types.items() if name in columns
+    }
 
 
 def _projected(

@@ -41,7 +41,7 @@ def repeats_across_files(rows: Rows, tables: Sequence[int]) -> Ints:
     have ids of events, those decide.
     """
     table = tables_of(rows["place"])
-    own = np.flatnonzero(np.isin(table, tables))
+    own = np.flatnonzero(np.isin(table, tables) & ~rows.get("is_twin", np.False_))
     in_use = (rows[name][own] for name in ("key", "time", "arm", *_numbers(rows)))
     row_hashes = hash_of([table[own], *in_use])
     is_shared = _is_shared(row_hashes)
@@ -97,6 +97,18 @@ class Tally:
     """This says when the units that count entered each arm."""
     appearances: Entries
     """If the assignments have no times, this says when the units first had an event."""
+    excluded: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """This counts the users who are left out, by a metric's place in the plan and by the arm.
+
+    Those of the primary metric are left out of the whole experiment.
+    """
+    linked_rows: int = 0
+    """This counts the rows that links brought to users, from their entry on."""
+    linked_users: int = 0
+    known_later: int = 0
+    """This counts the users of whom something from before entry came only by a later link."""
+    chosen_by_link: set[int] = field(default_factory=set)
+    """These tables of attributes have filters, and reach some users only through a later link."""
     ledger: Ledger = field(default_factory=Ledger)
     used: int = 0
     needed_places: list[Ints] = field(default_factory=list)
@@ -160,6 +172,11 @@ class Tally:
         self.appearances += other.appearances
         self.ledger.merge(other.ledger)
         self.used += other.used
+        self.excluded += other.excluded
+        self.linked_rows += other.linked_rows
+        self.linked_users += other.linked_users
+        self.known_later += other.known_later
+        self.chosen_by_link |= other.chosen_by_link
         self.needed_places += other.needed_places
         self.resent += other.resent
         self.repeats_with_values += other.repeats_with_values

@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from abcore.config.metric import Quantity, Timing
-from abcore.core.arrays import Bools, Floats, Ints, sorting_order
+from abcore.core.arrays import Bools, Floats, Ints, Keys, sorting_order
 from abcore.core.shards import Rows
 from abcore.core.timeline import FROM_THE_START, NEVER, SECOND, Clock, clock_of, period_of
 from abcore.ingest.rows.account import parts_at, tables_of
+from abcore.ingest.rows.links import LINKED_LATER
 from abcore.ingest.rows.membership import (
     FOOTER,
     NO_ARM,
@@ -24,8 +25,14 @@ from abcore.ingest.rows.membership import (
     numbered_keys,
     numbered_users,
 )
-from abcore.ingest.rows.scan import BLANK
-from abcore.ingest.rows.tally import Tally, exact_repeats, has_event_id, repeats_across_files
+from abcore.ingest.rows.scan import BLANK, of_real_rows
+from abcore.ingest.rows.tally import (
+    Tally,
+    exact_repeats,
+    has_event_id,
+    hash_of,
+    repeats_across_files,
+)
 from abcore.ingest.sources.workspace import Reason
 from abcore.metrics.events import Events
 from abcore.stats.kernel import total_by_slot
@@ -64,6 +71,12 @@ class EntryRules:
     """These have one row a user."""
     choosing_users: tuple[int, ...] = ()
     """These tables of attributes have filters. A user counts only with a row that passes."""
+    excluded: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
+    """The users who have these keys are left out of the experiment."""
+    excluded_from: Mapping[int, tuple[Quantity, Keys]] = field(default_factory=dict)
+    """A further metric that leaves users out has its place here, with its trait and their keys."""
+    keys_of_slots: Mapping[str, str] = field(default_factory=dict)
+    """Each column that counts once per key has the column of that key."""
     keeps_first_arm: bool = True
     """Whether a user who is seen in several arms stays in the first, instead of being left out."""
     lists_rows: bool = False
@@ -103,7 +116,25 @@ def resolve_users(rules: EntryRules, rows: Rows) -> tuple[Events, Tally]:
     """A shard's users with their events, and what they add to the account of the whole log."""
     tally = Tally.empty(len(rules.arms.names))
     rows, arm = _without_invalid_rows(rules, rows, tally)
-    return _events(rules, _membership(rules, rows, arm), rows, tally), tally
+    found = _membership(rules, rows, arm)
+    for slot, key in rules.keys_of_slots.items():
+        rows = rows | {slot: _once_per_key(rows[slot], rows[key], found.user, rows["time"])}
+    return _events(rules, found, rows, tally), tally
+
+
+def _once_per_key(values: Floats, key: Floats, user: Ints, time: Ints) -> Floats:
+    """Keep the number of each user's first row with a key. A row without a key always counts."""
+    keyed = np.flatnonzero(~np.isnan(values) & ~np.isnan(key))
+    group, groups = numbered_users(hash_of([user[keyed], key[keyed]]))
+    earliest = np.full(groups, NEVER)
+    np.minimum.at(earliest, group, time[keyed])
+    is_earliest = time[keyed] == earliest[group]
+    first = np.full(groups, len(values))
+    np.minimum.at(first, group[is_earliest], keyed[is_earliest])
+    once = values.copy()
+    once[keyed] = np.nan
+    once[first] = values[first]
+    return once
 
 
 def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> Events:
@@ -129,8 +160,14 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         },
     )
     _tally_users(tally, found, is_member, rows)
+    for place, (quantity, _) in rules.excluded_from.items():
+        _tally_excluded(tally, place, events.arm[events.traits[quantity] > 0])
+    if "link" in rows:
+        _tally_links(tally, rules, found, is_member, rows)
     if rules.lists_rows:
-        looks_back = bool(events.traits) or found.cluster is not None
+        looks_back = bool(
+            events.traits or rules.keys_of_slots or "link" in rows or found.cluster is not None
+        )
         is_needed = is_member[found.user] & (looks_back | ~found.is_before)
         tally.needed_places.append(rows["place"][is_needed])
     if rules.outcome_tables:
@@ -153,7 +190,31 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         np.minimum.at(appeared, unit[outcomes], rows["time"][outcomes])
         tally.appearances = _entries(rules, appeared, arm_of_unit)
     _tally_values(tally, events, is_first_row)
+    if "is_twin" in rows:  # An inner join has lost the users who did nothing.
+        has_acted = total_by_slot(
+            found.user, rows[next(iter(rules.slots.values()))[0]] > 0, arm.shape
+        )
+        tally.enter_by_outcome = bool(has_acted[is_member].all())
+        tally.blanks[:] = 0
     return events
+
+
+def _tally_excluded(tally: Tally, place: int, arms: Ints) -> None:
+    counts = np.bincount(arms[arms >= 0]).tolist()
+    tally.excluded.update({(place, arm): users for arm, users in enumerate(counts)})
+
+
+def _tally_links(
+    tally: Tally, rules: EntryRules, found: _Membership, is_member: Bools, rows: Rows
+) -> None:
+    brought = np.flatnonzero((rows["link"] > 0) & is_member[found.user])
+    user, is_timed = found.user[brought], rows["time"][brought] != FROM_THE_START
+    is_outcome = is_timed & ~found.is_before[brought]
+    tally.linked_rows = int(is_outcome.sum())
+    tally.linked_users = int(np.count_nonzero(np.bincount(user[is_outcome])))
+    is_described = np.isin(tables_of(rows["place"][brought]), rules.attributes)
+    is_unused = (rows["link"][brought] == LINKED_LATER) & (is_described | found.is_before[brought])
+    tally.known_later = int(np.count_nonzero(np.bincount(user[is_unused])))
 
 
 def _by_user_and_period(
@@ -187,7 +248,7 @@ def _tally_users(tally: Tally, found: _Membership, is_member: Bools, rows: Rows)
 
 
 def _without_invalid_rows(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[Rows, Ints]:
-    """The rows, and their arms, less tiny arms, shared ids and any duplicates to be dropped."""
+    """The rows, and their arms, less tiny arms, shared ids, excluded users and dropped repeats."""
     arm = rules.arms.of_label.take(rows["arm"])
     reason = np.zeros(len(arm), np.uint8)
     if (arm < BLANK).any():
@@ -197,11 +258,22 @@ def _without_invalid_rows(rules: EntryRules, rows: Rows, tally: Tally) -> tuple[
         _by_attributes(rules, rows, reason, tally)
     if rules.shared_keys:
         reason[np.isin(rows["key"], np.array(rules.shared_keys, np.uint64))] = Reason.ROUNDED_ID
+    if len(rules.excluded):
+        _leave_users_out(rules, rows, arm, reason, tally)
     if not reason.any():
         return rows, arm
-    tally.ledger.enter(reason, rows["place"])
+    tally.ledger.enter(of_real_rows(reason, rows), rows["place"])
     kept = reason == 0
     return {name: column[kept] for name, column in rows.items()}, arm[kept]
+
+
+def _leave_users_out(rules: EntryRules, rows: Rows, arm: Ints, reason: Ints, tally: Tally) -> None:
+    """Give the excluded users' rows their reason, and count those users by arm."""
+    user, keys = numbered_keys(rows["key"])
+    own = np.flatnonzero(np.isin(keys, rules.excluded)[user] & (reason == 0))
+    reason[own] = Reason.EXCLUDED_USER
+    theirs = {name: rows[name][own] for name in ("key", "time", "place")}
+    _tally_excluded(tally, 0, _membership(rules, theirs, arm[own]).units.first_arm)
 
 
 def _with_repeats_marked(rules: EntryRules, rows: Rows, reason: Ints, tally: Tally) -> Rows:
@@ -231,12 +303,16 @@ def _with_repeats_marked(rules: EntryRules, rows: Rows, reason: Ints, tally: Tal
 def _by_attributes(rules: EntryRules, rows: Rows, reason: Ints, tally: Tally) -> None:
     """Note users who are listed twice, and give those outside the filters their reason."""
     table = tables_of(rows["place"])
+    link = rows.get("link", np.zeros(len(table), np.int8))
     for number in rules.attributes:
-        keys, counts = np.unique(rows["key"][table == number], return_counts=True)
+        is_own = table == number
+        keys, counts = np.unique(rows["key"][is_own & (link == 0)], return_counts=True)
         if len(twice := keys[counts > 1]):
             tally.listed_twice[number] = len(twice), int(twice[0])
         if number in rules.choosing_users:
-            reason[~np.isin(rows["key"], keys)] = Reason.FILTERED
+            reason[~np.isin(rows["key"], rows["key"][is_own])] = Reason.FILTERED
+            if (link[is_own] == LINKED_LATER).any():
+                tally.chosen_by_link.add(number)
 
 
 def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
@@ -273,8 +349,9 @@ def _membership(rules: EntryRules, rows: Rows, arm: Ints) -> _Membership:
 def _outcome_rows(found: _Membership, is_member: Bools, rows: Rows, tally: Tally) -> Chosen:
     """Members' rows from their entry on. An assignment without a time is used, but no outcome."""
     has_time = rows["time"] != FROM_THE_START
+    is_real = ~rows["is_twin"] if "is_twin" in rows else np.ones(len(has_time), bool)
     if is_member.all() and not found.is_before.any():
-        tally.used = len(has_time)
+        tally.used = int(is_real.sum())
         return chosen(has_time)
     multiply_exposed = Reason.MULTIPLE_ARMS if found.cluster is None else Reason.MIXED_CLUSTER
     stranger = np.where(found.entry == NEVER, int(Reason.NO_ARM), int(multiply_exposed))
@@ -283,25 +360,33 @@ def _outcome_rows(found: _Membership, is_member: Bools, rows: Rows, tally: Tally
         [found.is_early, by_user > 0, found.is_before],
         [int(Reason.BEFORE_START), by_user, int(Reason.BEFORE_EXPOSURE)],
     )
-    tally.ledger.enter(reason, rows["place"])
-    tally.used = int((reason == 0).sum())
+    tally.ledger.enter(of_real_rows(reason, rows), rows["place"])
+    tally.used = int(((reason == 0) & is_real).sum())
     return chosen((reason == 0) & has_time)
 
 
 def _traits(rules: EntryRules, found: _Membership, rows: Rows) -> dict[Quantity, Floats]:
-    traits: dict[Quantity, Floats] = {}
+    traits: dict[Quantity, Floats] = {
+        quantity: np.isin(found.key, keys).astype(float)
+        for quantity, keys in rules.excluded_from.values()
+    }
     for quantity, (slot, *_) in rules.slots.items():
+        if quantity.timing is Timing.OUTCOME:
+            continue
         column = rows[slot]
         if labels := rules.labels.get(slot):
             column = np.where(column == BLANK, np.nan, labels.of_label[column])
+        if "link" in rows:
+            column = np.where(rows["link"] == LINKED_LATER, np.nan, column)
         if quantity.timing is Timing.AT_ENTRY:
             traits[quantity] = _at_entry(column, ~np.isnan(column), found, rows["time"])
-        elif quantity.timing is not Timing.OUTCOME:
+        else:
             is_before = found.is_before
             if quantity.timing is not Timing.BEFORE_ENTRY:
                 is_before = is_before & (rows["time"] < rules.clock.instants(np.array(rules.began)))
             before = np.flatnonzero(is_before & ~np.isnan(column))
-            amounts = None if quantity.timing is Timing.HISTORY_ROWS else column[before]
+            is_counted = quantity.is_key or quantity.timing is Timing.HISTORY_ROWS
+            amounts = None if is_counted else column[before]
             traits[quantity] = total_by_slot(found.user[before], amounts, found.entry.shape)
     return traits
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -118,6 +118,7 @@ class Table:
     parsed: ParsedRows | None = None
     repeated_files: Sequence[tuple[str, str]] = ()
     """The name of each file that is passed over, with that of the earlier one which it copies."""
+    _known: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
     def name(self) -> str:
@@ -146,6 +147,14 @@ class Table:
         for part in self.parts:
             add_nested_columns(part, self.sample_of(part))
         self.__dict__.pop("columns", None)
+
+    def remembered(self, key: object, work: Callable[[], T]) -> T:
+        """Do some work on the table's cells once, until a part is replaced by its cleaned copy."""
+        key = (key, *self.parts)
+        if key not in self._known:
+            self._known[key] = work()
+        found: T = self._known[key]
+        return found
 
     def named(self, name: str) -> str | None:
         """The column of that name, as the table spells it."""
@@ -185,6 +194,13 @@ class Table:
     def sampled_users(self, user: Sequence[str]) -> list[tuple[str, ...]]:
         """Give the id on each row of the sample. The list is empty if there is no id column."""
         return list(zip(*map(self.sample, user), strict=True))
+
+    def has_row(self, holds: Callable[[Part], str]) -> bool:
+        """Whether some SQL holds for any of the rows."""
+        return any(
+            part.query(f"SELECT 1 {part.sound_rows} AND ({holds(part)}) LIMIT 1")
+            for part in self.parts
+        )
 
     def labels(
         self, column: str, most: int = 50, among: Callable[[Part], str] = lambda part: "true"

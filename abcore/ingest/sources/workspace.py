@@ -48,6 +48,8 @@ class Reason(IntEnum):
     ROUNDED_ID = 25
     FALLING_COUNT = 26
     UNSHARED_TIME = 27
+    EXCLUDED_USER = 28
+    UNDEFINED = 29
 
     @property
     def code(self) -> str:

@@ -11,9 +11,8 @@ from abcore.analysis.metric_results import MetricResult
 from abcore.config.metric import Metric
 from abcore.core.arrays import Floats, divide, first_true
 from abcore.core.timeline import Timeline
-from abcore.metrics.registry import kind_of
 from abcore.report.charts import style
-from abcore.report.naming import effect_of, has_lift, margin_of
+from abcore.report.naming import Unit, effect_of, has_lift, margin_of
 from abcore.report.palette import GREY, MAIN, TONES, colour, faded, settled_range
 from abcore.stats.bands import Band
 from abcore.stats.registry import paper_methods
@@ -32,7 +31,7 @@ def forest(
     drawn = np.array([0, *(x for trace in chart.data for x in trace.x if x is not None)])
     if pad := 0.15 * np.ptp(drawn):
         chart.update_xaxes(**style.spanning([drawn.min() - pad, drawn.max() + pad]))
-    chart.update_xaxes(showgrid=True, ticksuffix=style.units(kind_of(metric), as_lift=as_lift)[1])
+    chart.update_xaxes(showgrid=True, ticksuffix=style.units(Unit.of(metric), as_lift=as_lift)[1])
     chart.update_yaxes(
         tickvals=list(range(len(rows))),
         ticktext=[style.plain(name, 32) for name, _ in rows],
@@ -43,15 +42,15 @@ def forest(
 
 
 def _add_bar(chart: Any, y: int, band: Band, metric: Metric, *, look: int, as_lift: bool) -> None:
-    kind, found, at = kind_of(metric), standing([band], metric), look - 1
+    unit, found, at = Unit.of(metric), standing([band], metric), look - 1
     word, tint = "unclear", TONES["open"]
     if found.better[0, at]:
         word, tint = "better", TONES["good"]
     elif found.worse[0, at]:
         word, tint = "worse", TONES["bad"]
-    scale, _ = style.units(kind, as_lift=as_lift)
+    scale, _ = style.units(unit, as_lift=as_lift)
     estimate, low, high = (scale * series[at] for series in band.figures(as_lift=as_lift))
-    effect = effect_of(band, look, kind, as_lift=as_lift)
+    effect = effect_of(band, look, unit, as_lift=as_lift)
     chart.add_scatter(
         x=style.listed([low, high]),
         y=[y, y],
@@ -142,8 +141,8 @@ class _Drawing:
         self.as_lift = as_lift
         self.looks = looks
         self.x = np.arange(1, looks + 1)
-        self.kind = kind_of(of.metric)
-        self.scale, self.suffix = style.units(self.kind, as_lift=as_lift)
+        self.unit = Unit.of(of.metric)
+        self.scale, self.suffix = style.units(self.unit, as_lift=as_lift)
         self.title = style.versus(of.arm, of.control, as_lift=as_lift)
         self.figures = self._scaled(of.band)
         self.in_view = [0.0]
@@ -227,7 +226,7 @@ class _Drawing:
                 y=style.listed(side * margin[: self.looks]),
                 mode="lines",
                 line=style.MARGIN_LINE,
-                name=f"Margin ({margin_of(metric.margin, self.kind)})",
+                name=f"Margin ({margin_of(metric.margin, self.unit)})",
                 showlegend=side == sides[0],
                 hoverinfo="skip",
             )
@@ -246,7 +245,7 @@ class _Drawing:
         )
 
     def _hover(self, look: int) -> str:
-        effect = effect_of(self.of.band, look, self.kind, as_lift=self.as_lift)
+        effect = effect_of(self.of.band, look, self.unit, as_lift=self.as_lift)
         users = self.of.band.contrast.people[:, look - 1].sum()
         figures = f"{effect.estimate} ({effect.band or 'no band'})"
         return f"<b>{self.of.timeline.spoken(look)}</b><br>{figures}<br>{users:,.0f} users"

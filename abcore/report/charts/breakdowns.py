@@ -11,7 +11,8 @@ from abcore.analysis.metric_results import MetricResult
 from abcore.core.formatting import level, percent
 from abcore.report.charts import style
 from abcore.report.charts.band import forest
-from abcore.report.naming import difference_of, has_lift, measured_thing
+from abcore.report.definitions import measured_thing
+from abcore.report.naming import Unit, difference_of, has_lift
 from abcore.report.palette import GREY, MAIN, TONES, colour, faded
 from abcore.stats.bands import Band
 from abcore.stats.quantiles import MIDDLE, PERCENTILES, Ranks
@@ -69,7 +70,7 @@ def _add_gaps(chart: Any, bands: Sequence[Band], evaluated: MetricResult, at: in
         mode="lines+markers+text",
         line={"color": GREY, "width": 1, "dash": "dot"},
         marker={"color": [TONES[tone] for tone in tones], "size": 11},
-        text=[difference_of(band.estimate[at], evaluated.kind) for band in bands],
+        text=[difference_of(band.estimate[at], Unit.of(evaluated.metric)) for band in bands],
         textposition="top center",
         cliponaxis=False,
         **shared,
@@ -88,7 +89,7 @@ def distribution_chart(analysis: Analysis, evaluated: MetricResult) -> Any:
     assert ranks and ranks.percentiles is not None
     what = style.plain(measured_thing(metric), 45)
     title = what if metric.quantile_of == "rows" else f"A user's total of {what}"
-    chart = style.figure(title, f"{metric.quantile_of.capitalize()} at or below", 360)
+    chart = style.figure(title, f"{str(metric.quantile_of).capitalize()} at or below", 360)
     quantiles = ranks.ladder[:, -1, MIDDLE]
     for place, arm in enumerate([analysis.control, *evaluated.bands]):
         tint, name = colour(place - 1) if place else GREY, style.plain(analysis.arms[arm], 30)

@@ -12,7 +12,7 @@ from abcore.core.arrays import divide
 from abcore.core.timeline import Timeline
 from abcore.report.charts import style
 from abcore.report.charts.band import forest
-from abcore.report.naming import metric_name, unit_noun
+from abcore.report.naming import Unit, metric_name, unit_noun
 from abcore.report.palette import GREY, MAIN, colour, faded, settled_range
 
 _ESTIMATE_SIZE = "Size of the estimate"
@@ -23,7 +23,8 @@ def arms_chart(analysis: Analysis) -> Any:
     bands, looks = analysis.primary.observed_bands, analysis.timeline.count
     sides = {analysis.control: (next(iter(bands.values())), 0)}
     sides |= {arm: (band, 1) for arm, band in bands.items()}
-    scale, suffix = (100, "%") if analysis.primary.kind.is_rate else (1, "")
+    unit = Unit.of(analysis.primary.metric)
+    scale, suffix = style.units(unit, as_lift=unit.is_share)
     chart = style.figure("", style.plain(metric_name(analysis), 45), 340)
     drawn = []
     for place, (arm, (band, side)) in enumerate(sides.items()):
@@ -51,7 +52,7 @@ def methods_chart(by_method: Sequence[Analysis], arm: int) -> Any:
     bands = [(each.method.title, each.primary.bands[arm]) for each in by_method]
     if first.timeline.count == 1:
         return forest(bands, first.plan.primary, look=1, as_lift=False, title="Difference")
-    scale, suffix = style.units(first.primary.kind)
+    scale, suffix = style.units(Unit.of(first.primary.metric))
     chart = style.figure("", "Half-width of the band", 360)
     x = np.arange(1, first.timeline.count + 1)
     for index, (name, band) in enumerate(bands):
@@ -67,7 +68,7 @@ def methods_chart(by_method: Sequence[Analysis], arm: int) -> Any:
 
 
 def age_chart(analysis: Analysis, arm: int) -> Any:
-    scale, suffix = style.units(analysis.primary.kind)
+    scale, suffix = style.units(Unit.of(analysis.primary.metric))
     estimate, low, high = scale * np.stack(by_age(analysis)[arm].figures(as_lift=False))
     x, noun = np.arange(1, len(estimate) + 1), analysis.timeline.noun
     chart = style.figure("", f"Difference in that {noun}", 340)

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from abcore.core.formatting import finite
 from abcore.core.timeline import Timeline
-from abcore.metrics.kind import MetricKind
+from abcore.report.naming import Unit
 from abcore.report.palette import GREY, TONES, faded
 
 ZERO_LINE = {"color": GREY, "width": 1.2}
@@ -27,11 +27,11 @@ def plain(text: str, most: int = 60) -> str:
     return html.escape(short(text, most), quote=False).replace("%{", "%\u200b{")
 
 
-def units(kind: MetricKind, *, as_lift: bool = False) -> tuple[int, str]:
+def units(unit: Unit, *, as_lift: bool = False) -> tuple[int, str]:
     """The factor on a difference or a lift, and the suffix of its axis."""
     if as_lift:
         return 100, "%"
-    return (100, " pt") if kind.is_rate else (1, "")
+    return (100, " pt") if unit.is_share else (1, (unit.before and f" {unit.before}") or unit.after)
 
 
 def versus(arm: str, control: str, *, as_lift: bool) -> str:

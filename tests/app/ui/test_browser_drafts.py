@@ -86,7 +86,6 @@ def test_a_wrong_column_is_marked_at_its_field_until_it_is_mended(page, begin):
     type_in(page, "Margin", "2%")
     expect(error_at(page, "denominator")).to_be_visible()
     choose(page, "Kind of metric", "An amount per user")
-    open_section(page, "Guardrails")
     click(page, "Add a metric")
     type_in(page, "Its margin", "5%")
     choose(page, "Its value", "country")
@@ -96,7 +95,6 @@ def test_a_wrong_column_is_marked_at_its_field_until_it_is_mended(page, begin):
 
 def test_a_guardrail_counts_as_soon_as_it_is_filled_in(page, begin):
     begin(LOG.assign(errors=(LOG.variant == "B") * (LOG.index % 3)))
-    open_section(page, "Guardrails")
     click(page, "Add a metric")
     choose(page, "Its value", "errors")
     expect(error_at(page, "margin")).to_contain_text("has no margin")

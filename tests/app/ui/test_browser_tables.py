@@ -57,7 +57,6 @@ def test_a_scorecard_is_built_from_a_connection_saved_and_refreshed(page, home):
         expect(page.get_by_text("Added 'orders'")).to_be_visible()
         answer(page, "orders")
         answer(page, "experiment is checkout")
-        open_section(page, "Guardrails")
         click(page, "Add a metric")
         choose(page, "Its table", "sessions")
         pick(page, "Its value", "None: count rows")

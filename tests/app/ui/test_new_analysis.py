@@ -133,7 +133,7 @@ def test_a_kind_shows_only_its_own_fields_and_leaves_nothing_behind():
     assert "we compare retention in the 7 days after the first 7 days" in words(app)
     assert fields("A percentile") == {"Value", "Percentile"}
     run(widget(app, "multiselect", "Value").set_value(["load_ms"]))
-    assert "we compare median load_ms per user, and lower" in words(app)
+    assert "we compare median load_ms per row, and lower" in words(app)
     assert fields("A ratio") == {"Value", "Denominator", "Cap", "Covariate"}
     assert fields("An amount per user") == {"Value", "Cap", "Covariate"}
     assert "we compare load_ms per user, and lower" in words(app)

@@ -72,4 +72,5 @@ def test_no_field_asks_for_a_column_and_its_label_to_be_typed():
     app = press(uploaded(LOG), "Add a metric")
     assert not [each.label for each in app.text_input if "=" in each.placeholder]
     assert "country is DE" in widget(app, "selectbox", "Its event").options
-    assert "country is DE" in widget(app, "multiselect", "Filters").options
+    run(widget(press(app, "Keep only some rows"), "selectbox", "Column").set_value("country"))
+    assert widget(app, "multiselect", "Labels").options == ["DE", "FR", "US"]

@@ -96,16 +96,15 @@ def test_money_in_a_summary_is_not_taken_for_successes():
 
 def test_an_exposure_column_in_the_log_is_never_ignored_quietly():
     log = LOG.assign(exposure_time="2026-03-05")
-    assert "exposure_column" in codes(abcore.analyze(log))
-    with refused("exposure_without_assignments"):
-        abcore.analyze(log, exposure_time="exposure_time")
+    assert "exposure_column" in codes(
+        abcore.analyze(LOG.assign(exposed="2026-03-05"), time="timestamp")
+    )
     expected = (
         LOG[(LOG.variant == "B") & (LOG.timestamp >= "2026-03-05")].revenue.sum()
         / LOG[LOG.variant == "B"].user_id.nunique()
     )
-    assert looks_of(abcore.analyze(log, assignments=log, exposure_time="exposure_time"))[-1][
-        "observed_arm"
-    ] == pytest.approx(expected)
+    for told in ({}, {"assignments": log, "exposure_time": "exposure_time"}):
+        assert looks_of(abcore.analyze(log, **told))[-1]["observed_arm"] == pytest.approx(expected)
 
 
 def test_labels_and_ids_that_match_nothing_are_pointed_out():

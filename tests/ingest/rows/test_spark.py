@@ -16,6 +16,7 @@ from abcore.experiments import saved
 from abcore.experiments.store.repository import Store
 from abcore.ingest.sources.part import SAMPLE_ROWS
 from abcore.ingest.sources.spark import SparkSource, parquet_frame
+from tests.support import example
 from tests.support.company import company, scorecard
 from tests.support.designs import RAMP, draw
 from tests.support.logs import shop_log
@@ -251,3 +252,21 @@ def test_a_real_master_and_worker(spark, home, cli):
     assert done.returncode == 0, done.stderr
     assert list(home.glob("work/app-*/0/stderr")), "no executor ran on the worker"
     assert_same_printed(json.loads(done.stdout), json.loads(cli("analyze", path, "--json")[1]))
+
+
+def test_the_ten_metrics_of_the_example_equal_pandas(spark, home):
+    tables = example.shop(seed=3, visitors=900)
+    frames = {name: distributed(spark, home, frame, name) for name, frame in tables.items()}
+    example.assert_equals_pandas(
+        abcore.analyze(frames, plan=example.library(lambda name: {})), tables
+    )
+
+
+def test_a_flat_join_and_the_kinds_of_one_rows_value(spark, home):
+    entered = CLEAN.groupby("user_id").timestamp.transform("min") + pd.Timedelta(hours=30)
+    log = CLEAN.assign(exposed_at=entered)
+    further = [{"name": kind, "value": "revenue", "metric": kind} for kind in ("max", "distinct")]
+    plan = {"value": "revenue", "metric": "last", "filter": "orders > 0", "metrics": further}
+    there, here = abcore.analyze(distributed(spark, home, log), **plan), abcore.analyze(log, **plan)
+    assert_same(there, here)
+    assert here.to_dict()["plan"]["exposure_time"] == "exposed_at"

@@ -13,7 +13,7 @@ import tomli_w
 import abcore
 from abcore.experiments.store.repository import Store
 from abcore.ingest.sources import database
-from tests.support import servers
+from tests.support import example, servers
 from tests.support.company import company, scorecard, until
 from tests.support.results import assert_refusal, assert_same_looks
 
@@ -220,3 +220,11 @@ def test_behind_pgbouncer_the_next_client_finds_the_connection_as_it_was(monkeyp
             assert application.exec_driver_sql(state).one()[1:] == before[1:]
             application.exec_driver_sql("INSERT INTO sessions VALUES (1, now())")
     assert_same_looks(result, abcore.analyze(TABLES, plan=scorecard()))
+
+
+def test_the_ten_metrics_of_the_example_equal_pandas(server, monkeypatch):
+    tables = example.shop(seed=2, visitors=900)
+    fill(server, tables)
+    monkeypatch.setenv("ABCORE_DB_SHOP", servers.url_of(server))
+    plan = example.library(lambda name: {"connection": "shop"})
+    example.assert_equals_pandas(abcore.analyze(plan=plan), tables)

@@ -23,7 +23,7 @@ from abcore.report.options import label_of
 _FOUND_KINDS = ("total", "conversion", "mean", "per-period")
 """These may have been found from the values, and are found again when the column changes."""
 _MOSTLY_ONE = ("user", "value")
-_OF_A_TABLE = ("value", "event", "funnel", "denominator", "denominator_table")
+_OF_A_TABLE = ("value", "event", "funnel", "denominator", "denominator_table", "filter", "once_per")
 
 
 @dataclass(frozen=True)
@@ -121,15 +121,22 @@ class Form:
 
     @contextmanager
     def section(
-        self, label: str, names: Collection[str], *, lazy: bool = False, unasked: bool = True
+        self,
+        label: str,
+        names: Collection[str],
+        *,
+        lazy: bool = False,
+        unasked: bool = True,
+        opens: bool = False,
     ) -> Iterator[bool]:
         """An expander that opens on an error; and `unasked`, when first shown with an answer.
 
-        Yields whether to draw its fields, which a `lazy` one puts off until it is open.
+        With `opens`, it is open in any case. Yields whether to draw its fields, which a `lazy` one
+        puts off until it is open.
         """
         key = f"{self.key}:section:{label}"
         is_filled = unasked and any(self.answers.get(name) not in (None, []) for name in names)
-        if self.has_faults(names) or (is_filled and not session.has_widget(key)):
+        if opens or self.has_faults(names) or (is_filled and not session.has_widget(key)):
             session.set_widget(key, True)
         expander = st.expander(label, key=key, on_change="rerun")
         with expander:
@@ -153,6 +160,8 @@ class Form:
 
         def changed() -> None:
             typed = session.widget(key)
+            if name == "value" and isinstance(typed, str):  # It is written as an expression.
+                typed = [typed.strip()] if typed.strip() else []
             if name in _MOSTLY_ONE and isinstance(shown, list):
                 typed = _picked(typed, shown, replaces=not self.is_answered(name))
             if name == "covariate" and isinstance(shown, list):  # Left empty, history would return.
@@ -187,7 +196,7 @@ def _as_text(value: Any) -> str:
 
 _NAMES_A_COLUMN = (
     *("covariate", "denominator", "value", "event", "funnel", "trigger"),
-    *("time", "user", "arm", "by"),
+    *("time", "user", "arm", "by", "filter", "once_per", "alias"),
 )
 
 
@@ -198,16 +207,16 @@ def faults_of(error: InputError | None, answers: Mapping[str, Any]) -> dict[str,
     """
     if not error or error.question or error.said.code == "bad_setting":
         return {}  # A question is asked at the top, and a form checks the spelling itself.
-    if error.table and (option := table_option(error)):
+    option, written = table_option(error), error.said.facts.get("written")
+    of_table = (answers.get("tables") or {}).get(error.table, {})
+    if option and (not written or _names(of_table.get(option), written)):
         return {f"tables.{error.table}.{option}": error.said}
-    column = error.said.facts.get("column")
-    names = [name for name in (error.option, *_NAMES_A_COLUMN) if name in OPTIONS]
-    for name in names if column else ():
-        if _names(answers.get(str(name)), column):
-            return {str(name): error.said}
-    for place, metric in enumerate(answers.get("metrics") or ()):
-        for name in names if column else ():
-            if _names(metric.get(name), column):
+    names = [str(name) for name in (error.option, *_NAMES_A_COLUMN) if name in OPTIONS]
+    for text in filter(None, map(error.said.facts.get, ("written", "column"))):
+        for name in (name for name in names if _names(answers.get(name), text)):
+            return {name: error.said}
+        for place, metric in enumerate(answers.get("metrics") or ()):
+            for name in (name for name in names if _names(metric.get(name), text)):
                 return {"metrics": error.said, f"metrics.{place}.{name}": error.said}
     if error.said.code in (
         "no_margin",
@@ -226,5 +235,6 @@ def table_option(error: InputError) -> str | None:
 
 
 def _names(answer: Any, column: object) -> bool:
-    listed = answer if isinstance(answer, list) else [answer]
-    return any(column in (each, str(each).partition("=")[0]) for each in listed)
+    """Whether an answer is this column or this SQL, or a condition on that column."""
+    listed = map(_as_text, answer if isinstance(answer, list) else [answer])
+    return any(column in (each.strip(), each.partition("=")[0]) for each in listed)

@@ -1,12 +1,13 @@
 """How far a draft's answers get, and the columns, labels and arms that its form can then offer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from abcore.app.ui import elements, session
 from abcore.app.ui.forms.form import Form, faults_of
 from abcore.config.options import Stage
-from abcore.config.plan import OPTIONS
+from abcore.config.plan import OPTIONS, AnyPlan, Plan
 from abcore.config.tables import Role
 from abcore.config.values import Match
 from abcore.core.messages import InputError
@@ -15,6 +16,7 @@ from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
 from abcore.ingest.cells import ANY, MISSING_LABELS, fold, natural_order
 from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.currencies import currency_columns
 from abcore.ingest.columns.pooling import experiment_columns
 from abcore.ingest.columns.sample import MOST_COLUMNS_TRIED, holds_dates, is_filled, labels_in
 from abcore.ingest.reading import Reading
@@ -68,6 +70,8 @@ class Offered:
     arms: Sequence[str] = ()
     timeline: Timeline | None = None
     """Unknown until the rows have been read."""
+    plan: AnyPlan = field(default_factory=Plan)
+    """A preview reads the cells as this plan does."""
 
     @property
     def has_time(self) -> bool:
@@ -87,6 +91,28 @@ class Offered:
     def of_table(self, name: str | None) -> "Offered":
         """Offer the same, with that table as the events."""
         return replace(self, tables=sorted(self.tables, key=lambda each: each.key != name))
+
+    def only(self, name: str | None) -> "Offered":
+        """Offer that table alone."""
+        return replace(self, tables=self.of_table(name).tables[:1])
+
+    def labels_of(self, column: str | None) -> list[str]:
+        """List a column's labels in any of the tables, or the first few if it has very many."""
+        having = [each for each in self.tables if column and each.named(column)]
+        matches = (match for table in having for match in _matches_of(table))
+        known = [label for own, label in matches if own == column and label != ANY]
+        sampled = (text for table in having for text in table.present(str(column)))
+        return list(dict.fromkeys(known or sampled))[:_MOST_LABELS]
+
+    def example_of(self, column: str | None) -> str:
+        return next((f"Such as {each}" for each in self.labels_of(column)), "A value")
+
+    @property
+    def currencies(self) -> list[str]:
+        events = [each for each in self.tables if each.role is Role.EVENTS]
+        columns = dict.fromkeys(column for each in events for column in currency_columns(each))
+        own = replace(self, tables=events)
+        return list(dict.fromkeys(label for each in columns for label in own.labels_of(each)))
 
     @property
     def columns(self) -> list[str]:
@@ -110,10 +136,6 @@ class Offered:
             for column, label in _matches_of(table):
                 found.setdefault(column, []).extend([label] if label != ANY else [])
         return {column: own for column, own in found.items() if len(own) > 1}
-
-    @property
-    def filters(self) -> list[str]:
-        return self._matches(self.tables)
 
     def _matches(self, tables: Sequence[Table]) -> list[str]:
         return list(dict.fromkeys(str(match) for table in tables for match in _matches_of(table)))
@@ -169,4 +191,7 @@ class Attempt:
             data = self.reading.data
             last["offered"] = Offered(arms=data.arms, timeline=data.timeline)
         offered = replace(last["offered"], tables=self.tables)
+        for stage in (Stage.OPEN, Stage.READ):
+            with suppress(InputError):
+                offered = replace(offered, plan=self.draft.plan(stage))
         return offered.of_table(self.draft.answers.get("table"))

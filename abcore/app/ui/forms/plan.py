@@ -148,7 +148,8 @@ def essentials(form: Form, offered: Offered) -> None:
     form.show("margin", hint="Such as 2%")
     if offered.has_time or form.value("futility"):
         form.show("futility", label="Give up below (chance of a winner)", hint="Such as 1%")
-    form.show("metric_name", hint="As its column")
+    if form.value("summary"):
+        form.show("metric_name", hint="What it measures")
     form.show("lower_is_better")
 
 
@@ -175,9 +176,6 @@ def sections(
     ) as drawn:
         if drawn:
             _refinements(form, with_columns() if with_columns else offered, width)
-    with form.section("Guardrails and other metrics", ["metrics"], lazy=lazy) as drawn:
-        if drawn:
-            metrics.other_metrics(form, with_columns() if with_columns else offered, width=width)
 
 
 def _offer_typical_lift(form: Form) -> None:
@@ -198,6 +196,7 @@ def _refinements(form: Form, offered: Offered, width: int) -> None:
         if offered.tables:
             form.show("by", offered.columns, several=True)
         form.show("cohort", hint="Everyone")
+    metrics.trigger_field(form, offered)
 
 
 def plan_upload(draft: Draft) -> None:
@@ -223,10 +222,4 @@ def _take_plan(draft: Draft, document: dict[str, Any]) -> None:
     may_query = not access.is_shared()
     if "include" in document and not may_query:
         raise refusal("no_sql_when_shared")
-    settings = Plan.parse(merged_settings(document, {})).to_dict()
-    tables = settings.pop("tables", None)
-    if tables:
-        DraftTables(draft, may_query).require_allowed(tables)
-    draft.answers.update(settings)
-    if tables:
-        DraftTables(draft, may_query).take_plan(tables)
+    DraftTables(draft, may_query).take_settings(Plan.parse(merged_settings(document, {})).to_dict())
