@@ -9,7 +9,7 @@ from abcore.config.plan import ResolvedPlan
 from abcore.core.messages import InputError, say
 from abcore.ingest.cells import is_form_of, mentions, words_in
 from abcore.ingest.columns import vocabulary as words
-from abcore.ingest.columns.wording import outcome_name
+from abcore.ingest.columns.wording import FORMULA, outcome_name
 from abcore.metrics.registry import kind_of
 
 
@@ -22,13 +22,18 @@ class Sense(Enum):
 
 
 def sense_of(metric: Metric, plan: ResolvedPlan) -> Sense:
-    """The wait for a harm is a gain, and that for anything else is taken for a harm."""
+    """The wait for a harm is a gain. Any other is a harm, unless SQL hides what is waited for."""
     if not kind_of(metric).sooner_is_better:
         return _sense_of_outcome(metric, plan)
-    outcome = _sense_of_outcome(replace(metric, name=None), plan)
-    if outcome is Sense.UNKNOWN and _is_harm(f"{outcome_name(metric, plan)} {metric.table}"):
+    if _sense_of_outcome(replace(metric, name=None), plan) is Sense.BAD:
+        return Sense.GOOD
+    outcome = outcome_name(metric, plan)
+    is_named_a_gain = mentions(f"{outcome} {metric.name}", words.GAIN)
+    may_be_a_harm = mentions(f"{outcome} {metric.name} {metric.table}", words.HARM)
+    is_sql = FORMULA in outcome.split() or any(each not in outcome for each in metric.value)
+    if may_be_a_harm or (is_sql and not is_named_a_gain):
         return Sense.UNKNOWN
-    return Sense.GOOD if outcome is Sense.BAD else Sense.BAD
+    return Sense.BAD
 
 
 def _sense_of_outcome(metric: Metric, plan: ResolvedPlan) -> Sense:

@@ -185,7 +185,6 @@ def spellings_of_label(label: str) -> list[str]:
 
 def is_blank(cell: Cell) -> str:
     """SQL for whether the cell is empty, or holds a word for that."""
-    # A long IN list becomes a join, which DuckDB runs on every row even inside a CASE.
     words = literals(MISSING_VALUES)
     return f"coalesce(list_contains([{words}], lower(trim({cell.text}))), true)"
 

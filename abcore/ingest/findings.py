@@ -19,7 +19,15 @@ from abcore.ingest.cells import (
 )
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.clusters import suspected_cluster
-from abcore.ingest.columns.conditions import Filters, columns_of, exclusions_on, unseen_labels
+from abcore.ingest.columns.conditions import (
+    Filters,
+    blank_terms,
+    columns_of,
+    exclusions_on,
+    parsed_test,
+    unseen_labels,
+    value_in,
+)
 from abcore.ingest.columns.layout import Layout, TableLayout, named_columns
 from abcore.ingest.columns.names import definitions_on
 from abcore.ingest.columns.pooling import unlike_splits
@@ -32,6 +40,7 @@ from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.rows.tally import Tally
 from abcore.ingest.sources.table import ORIGINS, TRIMMED_COLUMN, Table
 from abcore.ingest.sources.workspace import Reason
+from abcore.ingest.syntax import Expression
 from abcore.stats.ramps import CERTAIN, changes_in
 
 _MOST_UNMATCHED = 0.8
@@ -45,12 +54,19 @@ def unknown_arms(plan: AnyPlan, scanner: Scanner) -> Iterator[Note]:
             yield note("unknown_arm", label=label)
 
 
-def misspelt_labels(layout: Layout) -> Iterator[Note]:
+def slips_in_sql(layout: Layout) -> Iterator[Note]:
+    """Point out SQL that is valid, and unlikely to mean what it says."""
     for laid in (each for each in layout.tables if each.table.rows):
         if not laid.table.named(TRIMMED_COLUMN):
-            tests = definitions_on(laid.table, layout.plan, is_first=laid is layout.events)
-            for test in dict(tests):
+            found = definitions_on(laid.table, layout.plan, is_first=laid is layout.events)
+            for test in dict(found):
                 yield from unseen_labels(laid.table, test, layout.plan)
+    for metric in (each for each in layout.plan.metrics if not each.counts_values):
+        table, rows = layout.called(metric.table).table, metric.chosen_rows
+        for value in (value_in(table, each, "value") for each in metric.value if table.rows):
+            if isinstance(value, Expression):
+                tests = [parsed_test(each, "filter") for each in rows]
+                yield from blank_terms(table, value, tests, layout.plan)
 
 
 def time_formats(extraction: Extraction) -> Iterator[Note]:

@@ -1,7 +1,7 @@
 """Whether the amounts that count are all in one currency, or have a rate into it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,15 @@ from abcore.config.values import Match
 from abcore.core.messages import InputError, Note, note, question, refusal, say, suggestion
 from abcore.ingest.cells import ANY, BLANK, is_blank, literal, without_missing
 from abcore.ingest.columns.conditions import Filters, columns_of, value_in
-from abcore.ingest.columns.currencies import amounts_in, code_of, currency_columns, is_money
+from abcore.ingest.columns.currencies import (
+    amounts_in,
+    code_of,
+    currency_columns,
+    currency_of,
+    is_money,
+)
 from abcore.ingest.columns.layout import Layout, TableLayout
+from abcore.ingest.columns.names import definitions_on
 from abcore.ingest.columns.spelling import is_numeric
 from abcore.ingest.syntax import Expression
 
@@ -20,15 +27,30 @@ _FEW_BLANKS = 0.05
 
 def currency_notes(layout: Layout) -> Iterator[Note]:
     """A library's rates may stand beside metrics of which none is money."""
-    data, with_money = layout.plan.data, [each for each in layout.tables if each.currencies]
+    data = layout.plan.data
+    with_money = {laid: own for laid in layout.tables if (own := _amounts_read(layout, laid))}
     if data.currency not in (None, ANY) and not with_money:
         is_idle = not layout.plan.is_of_a_log or currency_columns(layout.events.table)
         if not (data.rates and is_idle) or any(_of_users(layout)):
             raise refusal("no_currency_column")
     if not (with_money or data.currency):
         yield from _of_users(layout)
-    for laid in with_money:
-        yield from _of_rows(layout, laid)
+    for laid, amounts in with_money.items():
+        yield from _of_rows(layout, laid, amounts)
+
+
+def _amounts_read(layout: Layout, laid: TableLayout) -> dict[str, list[str]]:
+    """Give each value that is money, and each condition on money, with its columns of amounts."""
+    table, found = laid.table, {}
+    for written in laid.currencies:
+        if isinstance(value := value_in(table, written, "value"), Expression):
+            found[written] = amounts_in(table, value.tree)
+    for test, _ in (
+        definitions_on(table, layout.plan, is_first=laid is layout.events) if table.rows else ()
+    ):
+        if isinstance(test, Expression) and (own := amounts_in(table, test.tree, is_a_value=False)):
+            found.setdefault(test.written, own)
+    return found
 
 
 def require_own_currency(data: DataPlan) -> None:
@@ -40,11 +62,12 @@ def require_own_currency(data: DataPlan) -> None:
             raise refusal("rate_of_own_currency", currency=currency)
 
 
-def _of_rows(layout: Layout, laid: TableLayout) -> Iterator[Note]:
+def _of_rows(layout: Layout, laid: TableLayout, amounts: Mapping[str, list[str]]) -> Iterator[Note]:
     data = layout.plan.of_table(laid.table.key).data
     asked = data.currency
-    for value, column in laid.currencies.items() if asked != ANY else ():
-        found = _currencies(layout, laid, value, column, with_every_blank=bool(data.rates))
+    for value, read in amounts.items() if asked != ANY else ():
+        column = str(currency_of(laid.table, read[0]))
+        found = _currencies(layout, laid, read, column, with_every_blank=bool(data.rates))
         others = [each for each in found if code_of(each) != code_of(asked or "")]
         if data.rates:
             own = laid.table.key if layout.plan.table(laid.table.key).rates else ""
@@ -57,7 +80,9 @@ def _of_rows(layout: Layout, laid: TableLayout) -> Iterator[Note]:
         elif asked and others:
             yield note("other_currencies", value=value, currency=asked, others=others)
         elif not asked and _are_several(found):
-            yield _mixed(value, column, found, "currency", [*found, ANY])
+            mixed = _mixed(value, column, found, "currency", [*found, ANY])
+            is_in_sql = {"is_in_sql": int(not laid.table.named(value))}
+            yield replace(mixed, said=replace(mixed.said, facts=mixed.said.facts | is_in_sql))
 
 
 def _converted(
@@ -102,15 +127,18 @@ def _of_users(layout: Layout) -> Iterator[Note]:
 
 
 def _currencies(
-    layout: Layout, laid: TableLayout, value: str, column: str, *, with_every_blank: bool
+    layout: Layout, laid: TableLayout, amounts: list[str], column: str, *, with_every_blank: bool
 ) -> list[str]:
     """List the currencies of the rows that have an amount.
 
     Many without one may be in the home currency.
     """
     table, rows = laid.table, Counter[str]()
-    filters, parsed = Filters.on(table, layout.plan), value_in(table, value, "value")
-    amounts = amounts_in(table, parsed.tree) if isinstance(parsed, Expression) else []
+    filters = Filters.on(table, layout.plan)
+    choosing = tuple(each for each in filters.tests if set(columns_of(each)).isdisjoint(amounts))
+    filters = replace(
+        filters, tests=choosing
+    )  # One on the amounts cannot be judged without a rate.
     for part in table.parts:
         cell = part.cell(column)
         currency = f"IF({is_blank(cell)}, {literal(BLANK)}, upper(trim({cell.text})))"

@@ -7,7 +7,6 @@ import numpy as np
 
 from abcore.config.conditions import Condition
 from abcore.config.metric import Quantity, Timing
-from abcore.config.tables import Role
 from abcore.core.arrays import Ints, Keys
 from abcore.core.formatting import quoted
 from abcore.core.limits import MAX_LINKS_OF_AN_ID
@@ -84,8 +83,7 @@ def link_notes(
 ) -> Iterator[Note]:
     """Say what the links did. Those that were asked for and reach nobody are refused."""
     assert layout.ids
-    has_identities = any(each.table.role is Role.IDENTITIES for each in layout.tables)
-    if not links.reach_a_user and (has_identities or not layout.ids.is_trackers_own):
+    if not links.reach_a_user and (layout.identities or not layout.ids.is_trackers_own):
         raise refusal("links_nothing", option="alias", columns=layout.ids.names)
     for number in tally.chosen_by_link:
         raise refusal("chosen_by_login", option="where", table=layout.tables[number].table.key)

@@ -87,7 +87,7 @@ def _read(
     past = history.Past.of(extraction, scanner, arms, undecided)
     notes += past.notes
     extraction = past.extraction
-    links = _links(extraction, shards, arms)
+    links = _links(extraction, shards, scanner, arms)
     exclusions = Exclusions.of(layout, scanner, links)
     rules = _entry_rules(extraction, shards, scanner, arms, past.began)
     rules = replace(rules, excluded=exclusions.of_experiment, excluded_from=exclusions.of_metrics)
@@ -102,6 +102,7 @@ def _read(
         tally.merge(own)
         progress(_SCAN_SHARE + (1 - _SCAN_SHARE) * done / len(shards), "Matching rows to users")
     tally.ledger.merge(scanner.ledger)
+    tally.needed_places += [links.places_of_spare] if links else []
     notes += link_notes(layout, links, tally, arms.names, rules.slots) if links else []
     notes += requirements.require_joins(layout, tally)
     requirements.require_whole_clusters(tally, plan)
@@ -119,7 +120,7 @@ def _read(
     notes += findings.repeats(layout, tally)
     notes += arms.notes
     notes += exclusions.notes(tally, arms.names)
-    notes += findings.misspelt_labels(layout)
+    notes += findings.slips_in_sql(layout)
     notes += requirements.short_tables(layout, scanner, timeline)
     notes += findings.several_arms(tally, plan)
     notes += findings.cluster_notes(layout, tally)
@@ -249,7 +250,9 @@ def _has_three_days(shards: Shards[Rows]) -> bool:
     return len({day for days in shards.map(first_days) for day in days}) >= 3
 
 
-def _links(extraction: Extraction, shards: Shards[Rows], arms: Groups) -> Links | None:
+def _links(
+    extraction: Extraction, shards: Shards[Rows], scanner: Scanner, arms: Groups
+) -> Links | None:
     layout = extraction.layout
     if not layout.ids:
         return None
@@ -258,10 +261,7 @@ def _links(extraction: Extraction, shards: Shards[Rows], arms: Groups) -> Links 
         start=int(clock_of(extraction.timezone).instants(np.array(extraction.span.start))),
         arms_follow_logins=layout.assigning.holds_outcomes,
     )
-    identities = [at for at, each in enumerate(layout.tables) if each.table.role is Role.IDENTITIES]
-    return Links.of(
-        shards, rules, other_is_a_person=layout.ids.other_is_a_person, identities=identities
-    )
+    return Links.of(shards, scanner.spare_links, rules, layout)
 
 
 def _regrouped(

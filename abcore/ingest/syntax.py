@@ -144,7 +144,7 @@ def _unfolded_size(node: Node) -> int:
         return 1
     sizes = [_unfolded_size(each) for each in node.arguments]
     repeated = {"nullif": sizes[:1], "between": sizes[:1], "in": 4 * sizes[:1]}
-    repeated |= dict.fromkeys("/%", sizes[1:])
+    repeated |= dict.fromkeys("/%", sizes[1:]) | dict.fromkeys(("least", "greatest"), sizes)
     return 1 + sum(sizes) + sum(repeated.get(node.name, ()))
 
 
@@ -163,12 +163,15 @@ def _serialized(text: str) -> dict[str, Any]:
 
 
 def _require_shallow(text: str, blank: Expression) -> None:
-    """Keep from the parser what would take it too long.
+    """Keep from the parser comments, which `a--b` makes by mistake, and what would take too long.
 
     It copies the subject of `CASE x WHEN` for each branch, so such subjects must not nest.
     """
     encoded, depth, is_in_subject = text.encode(), 0, False
     for start, _ in duckdb.tokenize(text):
+        if encoded.startswith((b"--", b"/*"), start):
+            place = len(encoded[:start].decode(errors="ignore")) + 1
+            raise blank.refusal("bad_expression.comment", place=place)
         found = re.match(rb"\w+|.", encoded[start:], re.DOTALL)
         token = found[0].lower() if found else b""
         depth += (token in (b"(", b"[", b"{", b"case")) - (token in (b")", b"]", b"}", b"end"))

@@ -15,7 +15,7 @@ from abcore.metrics.scope import Periods, Placed
 _COUNTING = (*(name for name in AdditiveKind.settings if name != "cap"), "at_least")
 _NEEDS_A_COLUMN = Sentence(
     "distinct_needs_value",
-    "{@metric:distinct} counts the different values of a column. Name it with {@value}.",
+    "{@metric:distinct} counts the different values of one column. Name it with {@value}.",
 )
 
 
@@ -30,7 +30,7 @@ class Distinct(AdditiveKind):
         return replace(super().outcome(metric), is_key=True)
 
     def settled(self, metric: Metric) -> Metric:
-        if not metric.value:
+        if len(metric.value) != 1:
             raise refusal(_NEEDS_A_COLUMN, option="value")
         return super().settled(metric)
 

@@ -14,7 +14,8 @@ from abcore.metrics.scope import Periods, Placed
 from abcore.stats.moments import VALUE, StepFunctions
 
 _NEEDS_A_VALUE = Sentence(
-    "state_needs_value", "{@metric:{kind}} takes one row's value. Name its column with {@value}."
+    "state_needs_value",
+    "{@metric:{kind}} takes one row's number. Name a column of numbers with {@value}.",
 )
 
 

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 import abcore
+from abcore.ingest.cells import is_blank
 from tests.support.company import company, scorecard
 from tests.support.logs import journeys, shop_log, written
 from tests.support.results import assert_same_looks, codes, facts, left_out, looks_of, refused
-from tests.support.tables import observed, totals
+from tests.support.tables import observed, table_of, totals
 
 LOG = shop_log(users=500).drop(columns="history")
 TABLES = company(users=400)
@@ -258,6 +259,8 @@ IN_DOLLARS = {"currency": "USD", "rates": "EUR=1.08,JPY=0.0067"}
         ("CASE WHEN revenue > 40.001 THEN 2 END", 2 * (LOG.revenue > 40)),
         ("revenue / nullif(revenue, 0)", LOG.revenue > 0),
         ("orders", LOG.orders),
+        ("ln(1 + revenue)", np.log1p(LOG.revenue)),
+        ("revenue > '40.001'", LOG.revenue > 40),
     ],
 )
 def test_each_amount_is_converted_once_and_nothing_else_is(value, expected):
@@ -275,6 +278,34 @@ def test_a_currency_without_a_rate_is_a_question():
         abcore.analyze(PRICED, value="revenue", rates="EUR=1.08")
     with refused("bad_setting"):
         abcore.analyze(PRICED, value="revenue", currency="USD", rates="EUR=0")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"value": "orders", "denominator": "revenue"},
+        {"value": "revenue", "at_least": 50},
+        {"value": "revenue > 50"},
+        {"value": "orders", "filter": "revenue > 50"},
+        {"value": "orders", "exclude_users": "revenue > 500"},
+        {"value": "orders", "where": "revenue < 500"},
+    ],
+)
+def test_the_currency_is_asked_for_wherever_an_amount_is_read(settings):
+    with refused("which_currency"):
+        abcore.analyze(PRICED, **settings)
+    with refused("which_rate"):
+        abcore.analyze(PRICED, currency="USD", rates="EUR=1.08", **settings)
+    assert observed(abcore.analyze(PRICED, **IN_DOLLARS, **settings)) == pytest.approx(
+        observed(abcore.analyze(LOG, **settings))
+    )
+
+
+@pytest.mark.parametrize(
+    "settings", [{"value": "revenue > 0"}, {"value": "revenue", "metric": "conversion"}]
+)
+def test_whether_users_bought_at_all_needs_no_currency(settings):
+    assert_same_looks(abcore.analyze(PRICED, **settings), abcore.analyze(LOG, **settings))
 
 
 def test_a_saved_experiment_that_meets_a_new_currency_is_in_doubt(cli, shown, home):
@@ -351,3 +382,14 @@ def test_a_value_without_a_time_is_unreadable_and_skipping_is_no_advice_for_a_fl
             FLAT.rename(columns={"exposed_at": "entered"}), time="created_at", skip_bad_rows=True
         )
     assert caught.value.option == "exposure_time"
+
+
+def test_rows_keep_their_order_under_a_long_list_of_labels(home):
+    """Line numbers, exports and the latest of two rows all rest on that."""
+    log = pd.concat([LOG] * 100, ignore_index=True).assign(row=lambda own: own.index)
+    log.to_parquet(home / "log.parquet", row_group_size=3000)
+    (part,) = table_of(home / "log.parquet").parts
+    select = f"{part.cell('row').sql} AS row, {is_blank(part.cell('country'))} AS is_blank"
+    for _ in range(3):
+        for batch, lines in part.batches(select):
+            assert np.array_equal(batch["row"], lines - 1)

@@ -97,6 +97,10 @@ def amounts(crowd, effect):
     return {"value": alike_within_users(crowd, effect)}
 
 
+def purchases(crowd, effect):
+    return {"value": (crowd.rng.random(len(crowd.user)) < 0.3 + effect * crowd.is_treated) * 1.0}
+
+
 def products(crowd, effect):
     """The arm's users choose among more."""
     return {"value": np.floor(crowd.rng.random(len(crowd.user)) * (3 + effect * crowd.is_treated))}
@@ -109,7 +113,7 @@ OTHERS = {
     "active periods": (visits, 0.3, {"metric": "active-periods"}),
     "at least": (visits, 0.3, {"value": "x", "at_least": 3}),
     "time to an event": (
-        *(visits, 0.3),
+        *(purchases, 0.15),
         {"value": "x", "metric": "time-to-event", "window": "48h", "lower_is_better": True},
     ),
     "funnel": (steps, 0.9, {"funnel": "event=a,b,c"}),

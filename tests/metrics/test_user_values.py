@@ -105,6 +105,19 @@ def test_a_longer_time_to_a_harm_is_better():
     assert "unknown_direction" not in codes(result)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"value": "score >= 400"},
+        {"value": "none", "filter": "event IN ('cart', 'failed')"},
+        {"event": "event=pay", "metric_name": "Time to first error"},
+    ],
+)
+def test_the_time_to_what_may_be_a_harm_has_no_direction(settings):
+    result = abcore.analyze(LOG, metric="time-to-event", window="2d", **settings)
+    assert "unknown_direction" in result.verdict.doubts
+
+
 def test_of_two_rows_at_one_time_the_later_in_the_file_is_the_last():
     log = LOG.drop(columns="timestamp")
     assert observed(abcore.analyze(log, value="score", metric="last")) == pytest.approx(

@@ -53,9 +53,13 @@ def _may_lack_users(note: Note, plan: ResolvedPlan) -> bool:
 
 
 def _adds_up_amounts(note: Note, plan: ResolvedPlan) -> bool:
-    """Whether a user bought at all is the same in any currency."""
-    summed = (metric for metric in plan.metrics if not kind_of(metric).is_rate)
-    return any(note.said.facts["value"] in metric.value for metric in summed)
+    """Whether a user bought at all is the same in any currency, unless its rate is missing."""
+    value = note.said.facts["value"]
+    own = [metric for metric in plan.metrics if value in metric.value]
+    is_summed = any(not kind_of(metric).is_rate or metric.at_least for metric in own)
+    is_divisor = any(value == metric.denominator for metric in plan.metrics)
+    is_in_sql = note.said.facts.get("is_in_sql")
+    return is_summed or is_divisor or bool(is_in_sql) or note.said.option == "rates"
 
 
 OF_ROWS: tuple[HealthCheck, ...] = (
@@ -99,6 +103,9 @@ OF_ROWS: tuple[HealthCheck, ...] = (
             {"The amounts are all in one currency": {"currency": ANY}},
         ),
         applies=_adds_up_amounts,
+    ),
+    Check(
+        "blank_term", doubt=Doubt("A sum passes over blanks", "rows with a blank are not to count")
     ),
     Check(
         "uneven_trigger",

@@ -41,9 +41,8 @@ class _Once(Action):
                 each if self.nargs == 0 else f"{each} {own}"
                 for each, own in (earlier, (flag, value))
             ]
-            parser.error(
-                f"{both[0]} and {both[1]} were both given, and only one can hold. Drop one."
-            )
+            mend = "Join them with AND." if self.dest == "filter" else "Drop one."
+            parser.error(f"{both[0]} and {both[1]} were both given, and only one can hold. {mend}")
         setattr(namespace, self.dest, value)
 
 

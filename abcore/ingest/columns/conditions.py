@@ -4,16 +4,35 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
 
 from abcore.config.conditions import Condition, Sql, condition, looks_like_sql
 from abcore.config.plan import AnyPlan
+from abcore.config.tables import Role
 from abcore.config.values import Match
 from abcore.core.limits import MAX_EXPRESSION_LENGTH
 from abcore.core.messages import InputError, Note, note, refusal, suggestion
-from abcore.ingest.cells import NO_CELL, Cell, fold, has_label, is_blank, literal, without_missing
-from abcore.ingest.columns.expressions import LABEL, TRUTH, Cells, Compiled, compiled, first_fault
+from abcore.ingest.cells import (
+    NO_CELL,
+    Cell,
+    fold,
+    has_label,
+    is_blank,
+    literal,
+    literals,
+    without_missing,
+)
+from abcore.ingest.columns.expressions import (
+    LABEL,
+    NUMBER,
+    TRUTH,
+    Cells,
+    Compiled,
+    compiled,
+    first_fault,
+)
 from abcore.ingest.columns.pooling import experiment_columns
-from abcore.ingest.columns.sample import holds_label
+from abcore.ingest.columns.sample import holds_dates, holds_label
 from abcore.ingest.columns.spelling import is_numeric
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
@@ -27,6 +46,7 @@ _OPERATOR = re.compile(
 _A_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?|true|false", re.IGNORECASE)
 _MOST_LABELS = 1000
 _ROWS_SEARCHED = 500_000
+_ROWS_TRIED = 50_000
 
 
 def cells_of(table: Table, part: Part, plan: AnyPlan) -> Cells:
@@ -192,9 +212,51 @@ def unseen_labels(table: Table, test: Test, plan: AnyPlan) -> Iterator[Note]:
         others = known.keys() - set(map(fold, labels))
         for label in (each for each in labels if fold(each) not in known):
             close = get_close_matches(fold(label), others, n=1, cutoff=0.75)
-            if close and not holds_label(table, column, label):
-                facts = {"column": column, "label": label, "close": known[close[0]]}
-                yield note("unseen_label", level="warning", option=test.option, **facts)
+            is_a_list = all(fold(each) in known for each in label.split(","))
+            if (close or is_a_list) and not holds_label(table, column, label):
+                facts: dict[str, Any] = {"option": test.option, "column": column, "label": label}
+                if is_a_list:
+                    yield note(
+                        "unseen_label.list",
+                        labels=literals(map(str.strip, label.split(","))),
+                        **facts,
+                    )
+                else:
+                    yield note("unseen_label", close=known[close[0]], **facts)
+
+
+def blank_terms(
+    table: Table, value: Expression, rows: Sequence[Test], plan: AnyPlan
+) -> Iterator[Note]:
+    """`revenue - refund` has no value where nothing was refunded, which is seldom what is meant."""
+    is_a_sum = any(isinstance(n, Call) and n.name in ("+", "-") for n in walk(value.tree))
+    cells = cells_of(table, part := table.parts[0], plan)
+    numbers = [
+        each
+        for each in map(table.named, value.columns)
+        if each and cells.kind_of(each) in (NUMBER, None)
+    ]
+    if (
+        not is_a_sum
+        or len(numbers) < 2
+        or any(isinstance(n, Call) and n.name in ("case", "nullif") for n in walk(value.tree))
+    ):
+        return
+    counts = [holds(each, cells).sql for each in rows]
+    is_lost = [
+        *counts,
+        f"{compiled(value, cells, NUMBER).sql} IS NULL",
+        f"{cells.number(numbers[0]).sql} <> 0",
+    ]
+    first = f"SELECT {' AND '.join(is_lost)} AS lost {part.sound_rows} LIMIT {_ROWS_TRIED}"
+    if part.query(f"SELECT 1 FROM ({first}) WHERE lost LIMIT 1"):
+        blank = min(numbers[1:], key=lambda column: len(table.present(column)))
+        facts: dict[str, Any] = {
+            "written": value.written,
+            "first": numbers[0],
+            "blank": as_identifier(blank),
+        }
+        yield note("blank_term", level="alert", option=value.option, **facts)
 
 
 def exclusions_on(table: Table, plan: AnyPlan) -> dict[Condition, Test]:
@@ -231,9 +293,19 @@ class Filters:
 
     @staticmethod
     def on(table: Table, plan: AnyPlan) -> "Filters":
-        """Take the table's own filters, and those of the plan whose columns the table has."""
-        every = clauses_of((*plan.data.where, *plan.table(table.key).where))
-        return Filters(table, plan, tuple(each for each in every if has_columns(table, each)))
+        """Take the table's own filters, and those of the plan whose columns the table has.
+
+        The plan's choice of days is of events, and does not undo the links made on other days.
+        """
+        of_plan = [each for each in clauses_of(plan.data.where) if has_columns(table, each)]
+        if table.role is Role.IDENTITIES:
+            of_plan = [
+                test
+                for test in of_plan
+                if not any(holds_dates(table, name) for name in columns_of(test))
+            ]
+        own = [each for each in clauses_of(plan.table(table.key).where) if has_columns(table, each)]
+        return Filters(table, plan, tuple(dict.fromkeys([*of_plan, *own])))
 
     def __bool__(self) -> bool:
         return bool(self.tests)

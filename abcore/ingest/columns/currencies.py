@@ -8,7 +8,7 @@ from abcore.ingest.cells import fold, mentions, words_in
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.spelling import is_numeric
 from abcore.ingest.sources.table import Table
-from abcore.ingest.syntax import Call, Column, Node, Text, walk
+from abcore.ingest.syntax import Call, Column, Node, Number, Text, walk
 
 _NAMES = ("currency", "währung", "waehrung", "devise", "moneda")
 _SIGNS = {"$": "usd", "€": "eur", "£": "gbp"}
@@ -62,7 +62,20 @@ def code_of(currency: str) -> str:
 
 AMOUNT = "amount"
 """In a tree, a call of this name marks a column as an amount of money."""
-_SAME_UNIT = ("+", "-", "abs", "round", "floor", "ceil", "coalesce", "least", "greatest", "nullif")
+_SAME_UNIT = (
+    "+",
+    "-",
+    "abs",
+    "round",
+    "floor",
+    "ceil",
+    "coalesce",
+    "least",
+    "greatest",
+    "nullif",
+    "ln",
+    "sqrt",
+)
 _COMPARING = ("=", "<", "<=", ">", ">=", "is", "in", "between")
 _OF_A_SHARE = ("rate", "ratio", "share", "pct", "percent", "factor")
 
@@ -107,8 +120,8 @@ def with_amounts_marked(table: Table, node: Node, is_amount: bool) -> Node:
     sureties = [surety(table, each) for each in node.arguments]
     flags = [is_amount and each in _giving_unit(node) for each in node.arguments]
     if node.name in _COMPARING:
-        is_of_numbers = not any(isinstance(each, Text) for each in node.arguments)
-        flags = [is_of_numbers and Surety.BY_ITS_NAME in sureties] * len(flags)
+        is_free = sum(not _is_in_no_currency(each) for each in node.arguments) < 2
+        flags = [not is_free and Surety.BY_ITS_NAME in sureties] * len(flags)
     elif node.name == "*":
         flags = [is_amount and at == sureties.index(max(sureties)) for at in range(2)]
     elif node.name == "/" and sureties[1] is Surety.BY_ITS_NAME:
@@ -119,10 +132,16 @@ def with_amounts_marked(table: Table, node: Node, is_amount: bool) -> Node:
     return Call(node.name, tuple(marked))
 
 
-def amounts_in(table: Table, node: Node) -> list[str]:
-    """List the columns that make an expression's value an amount of money, if it is one."""
-    if not surety(table, node):
-        return []
-    marks = walk(with_amounts_marked(table, node, is_amount=True))
+def _is_in_no_currency(node: Node) -> bool:
+    """Zero is the same in all of them, and a word is no amount."""
+    written = (
+        node.written if isinstance(node, Number) else node.text if isinstance(node, Text) else None
+    )
+    return written is not None and not re.search("[1-9]", written)
+
+
+def amounts_in(table: Table, node: Node, *, is_a_value: bool = True) -> list[str]:
+    """List the columns whose currency matters to a value, or to a condition."""
+    marks = walk(with_amounts_marked(table, node, is_a_value and bool(surety(table, node))))
     own = (each.arguments[0] for each in marks if isinstance(each, Call) and each.name == AMOUNT)
     return list(dict.fromkeys(each.name for each in own if isinstance(each, Column)))

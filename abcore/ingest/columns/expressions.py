@@ -17,6 +17,7 @@ from abcore.core.messages import InputError, say
 from abcore.core.timeline import SECOND, named_span
 from abcore.ingest import times
 from abcore.ingest.cells import (
+    ANY,
     MISSING_LABELS,
     Cell,
     fold,
@@ -158,6 +159,13 @@ class Cells:
         is_missing = f"list_contains([{literals(MISSING_LABELS)}], lower({text}))"
         return Compiled(f"CASE WHEN NOT {is_missing} THEN {text} END")
 
+    def is_missing(self, column: str) -> str:
+        """Give SQL for whether a cell is blank. Among codes such as EU and US, NA is one too."""
+        cell, labels = self.cell(column), self.table.present(column)
+        if labels and all(re.fullmatch("[A-Z]{2,5}", each) for each in labels):
+            return f"({is_blank(cell)} AND NOT {has_label(cell, 'NA')})"
+        return is_blank(cell)
+
     def cell(self, column: str) -> Cell:
         self.read.add((column, LABEL))
         return self.part.cell(column)
@@ -176,7 +184,7 @@ class Cells:
 def compiled(expression: Expression, cells: Cells, wanted: Kind | None) -> Compiled:
     """Give an expression's SQL as the `wanted` kind, or else as whatever it is by itself."""
     tree, compiler = expression.tree, _Compiler(expression, cells)
-    if cells.data.rates and cells.data.currency:
+    if cells.data.currency not in (None, ANY):
         is_amount = wanted is NUMBER and bool(surety(cells.table, tree))
         tree = with_amounts_marked(cells.table, tree, is_amount)
     sql, fault = compiler.as_kind(tree, wanted or kind_of_expression(expression, cells))
@@ -326,7 +334,7 @@ class _Compiler:
 
     def _is_null(self, node: Node) -> Compiled:
         if isinstance(node, Column):
-            return Compiled(is_blank(self.cells.cell(self._named(node))))
+            return Compiled(self.cells.is_missing(self._named(node)))
         (sql,), fault = self._each([node], self.common_kind([node]))
         return Compiled(f"({sql} IS NULL)", fault)
 
@@ -340,6 +348,11 @@ class _Compiler:
             labels = [each.text for each in others if isinstance(each, Text)]
             if kind is LABEL or not any(labels):
                 return self._has_label(subject, labels)
+        are_days = all(
+            isinstance(n, Text) and re.fullmatch(r"\d{4}-\d\d-\d\d", n.text) for n in others
+        )
+        if name in ("=", "in") and kind is TIME and are_days:  # Nobody means its midnight alone.
+            nodes = (Call("date", (subject,)), *others)
         parts, fault = self._each(nodes, kind)
         first, *rest = (f"lower({each})" if kind is LABEL else each for each in parts)
         if name == "between":
@@ -366,7 +379,16 @@ class _Compiler:
     def _choice(self, call: Call, wanted: Kind) -> Compiled:
         if call.name in _CHOOSING:
             parts, fault = self._each(call.arguments, wanted)
-            return Compiled(f"{call.name}({', '.join(parts)})", fault)
+            sql = f"{call.name}({', '.join(parts)})"
+            read = [
+                own
+                for own, node in zip(parts, call.arguments, strict=True)
+                if _reads_a_column(node)
+            ]
+            # A cap fills no blank.
+            if call.name in ("least", "greatest") and 0 < len(read) < len(parts):
+                sql = f"CASE WHEN coalesce({', '.join(read)}) IS NOT NULL THEN {sql} END"
+            return Compiled(sql, fault)
         *branches, otherwise = call.arguments
         tests = [self.as_kind(each, TRUTH) for each in branches[::2]]
         results = [self.as_kind(each, wanted) for each in (*branches[1::2], otherwise)]
@@ -414,6 +436,10 @@ def _with_ids_as_text(call: Call) -> tuple[Node, ...]:
     if call.name in _ORDERING or not has_ids:
         return call.arguments
     return tuple(Text(n.written) if isinstance(n, Number) else n for n in call.arguments)
+
+
+def _reads_a_column(node: Node) -> bool:
+    return any(isinstance(each, Column) for each in walk(node))
 
 
 def _is_text(node: Node) -> bool:

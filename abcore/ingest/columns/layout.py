@@ -104,6 +104,11 @@ class Layout:
     def assigning(self) -> TableLayout:
         return next(each for each in self.tables if each.assigns)
 
+    @property
+    def identities(self) -> list[int]:
+        """These are the numbers of the tables of identities."""
+        return [at for at, each in enumerate(self.tables) if each.table.role is Role.IDENTITIES]
+
     @cached_property
     def exclusions(self) -> list[Condition]:
         """These are all the conditions that leave users out, of the metrics and of the tables."""

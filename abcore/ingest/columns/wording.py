@@ -14,7 +14,7 @@ from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.conditions import as_match, clauses_of
 from abcore.ingest.syntax import Call, Column, Expression, Node, Number, parse, walk
 
-_UNKNOWN = "formula"
+FORMULA = "formula"
 """This stands for SQL of which nothing can be told. No list of words has it."""
 _FOLLOW_THE_FIRST = ("+", "-", "*", "/", ">", ">=", "coalesce", "least", "greatest", "round")
 
@@ -71,7 +71,7 @@ def _of_filter(given: Condition, *, is_the_outcome: bool) -> Iterator[str]:
             continue
         is_a_harm = mentions(str(match or given), words.HARM)
         if is_the_outcome or is_a_harm or (match and _names_metrics(match.column)):
-            yield from _of_event(match) if match else [_UNKNOWN]
+            yield from _of_event(match) if match else [FORMULA]
 
 
 def _of_value(written: str) -> str:
@@ -82,11 +82,13 @@ def _of_value(written: str) -> str:
         tree = parse(written, "value").tree
     except InputError:  # It is a column, such as "Revenue (USD)".
         return written
+    if match := as_match(Expression(tree, written, "value")):
+        return " ".join(_of_event(match))
     first = _first_column(tree)
     is_hyphenated = re.fullmatch(r"\w+(-\w+)+", written)
     if is_hyphenated and not mentions(first or "", (*words.GAIN, *words.HARM)):
         return written
-    return first or _UNKNOWN
+    return first or FORMULA
 
 
 def _first_column(node: Node) -> str | None:

@@ -65,6 +65,7 @@ class Extraction:
             LabelCodes(self.layout.assigning.arm or NO_COLUMN, "arm"),
             labels,
             outcomes=[e.slot(at) for at, e in enumerate(self.scan_columns) if not e.is_trait],
+            identities=self.layout.identities,
             excluded_arms=self.layout.plan.data.exclude_arm,
             has_times=bool(self.layout.events.time),
             has_ids=has_ids,

@@ -15,10 +15,10 @@ from abcore.core.arrays import Bools, Ints, Keys
 from abcore.core.limits import MAX_LINKS_OF_AN_ID
 from abcore.core.shards import Rows, Shards
 from abcore.core.timeline import FROM_THE_START, NEVER
+from abcore.ingest.columns.layout import Layout
 from abcore.ingest.rows.account import tables_of
-from abcore.ingest.rows.membership import Exposures, chosen, numbered_keys
-from abcore.ingest.rows.projection import ONLY_ALIAS
-from abcore.ingest.rows.scan import BLANK
+from abcore.ingest.rows.membership import Exposures, chosen, numbered_keys, numbered_users
+from abcore.ingest.rows.scan import BLANK, ONLY_ALIAS
 from abcore.ingest.rows.tally import hash_of
 
 LINKED, LINKED_LATER = 1, 2
@@ -72,23 +72,25 @@ class Links:
     sharing_users: Ints
     """Each arm has so many users whose other id belongs to an earlier one."""
     crowded_ids: int
+    places_of_spare: Ints
+    """These rows are left out, and yet a copy of the data needs them for their links."""
     other_is_a_person: bool
     identities: tuple[int, ...]
     """These are the numbers of the tables of identities."""
 
     @staticmethod
     def of(
-        shards: Shards[Rows],
-        rules: LinkRules,
-        *,
-        other_is_a_person: bool,
-        identities: Sequence[int],
+        shards: Shards[Rows], spare: Sequence[Rows], rules: LinkRules, layout: Layout
     ) -> "Links":
+        """`spare` are rows that link ids, and are in no shard since they are left out."""
+        assert layout.ids
         by_shard = list(zip(*shards.map(partial(_seen_in, rules)), strict=True))
         firm, tentative = (
             _Entered(*map(np.concatenate, zip(*each, strict=True))) for each in by_shard[:2]
         )
-        pairs, crowded = _each_way(_Pairs(*map(np.concatenate, zip(*by_shard[2], strict=True))))
+        seen = [*by_shard[2], *(_Pairs(each["key"], each["alias"], each["time"]) for each in spare)]
+        pairs = _Pairs(*map(np.concatenate, zip(*seen, strict=True)))
+        pairs, crowded = _each_way(_first_seen(pairs) if spare else pairs)
 
         # An id that has an arm only after a login is exposed by itself, unless a link came first.
         firm = _only(firm, np.argsort(firm.key))
@@ -108,8 +110,14 @@ class Links:
             pairs=pairs,
             sharing_users=np.bincount(sharing, minlength=rules.arm_of_label.max() + 1),
             crowded_ids=crowded,
-            other_is_a_person=other_is_a_person,
-            identities=tuple(identities),
+            places_of_spare=np.concatenate(
+                [
+                    np.zeros(0, int),
+                    *(each["place"][_find(exposed.key, each["key"])[1]] for each in spare),
+                ]
+            ),
+            other_is_a_person=layout.ids.other_is_a_person,
+            identities=tuple(layout.identities),
         )
 
     @property
@@ -169,13 +177,17 @@ def _seen_in(rules: LinkRules, rows: Rows) -> tuple[_Entered, _Entered, _Pairs]:
         found = Exposures(count=len(keys), unit=user[own], arm=arm[own], time=time[own])
         return _only(_Entered(keys, found.entry, found.first_arm), found.entry < NEVER)
 
-    linking = np.flatnonzero(alias > ONLY_ALIAS)
-    pair, distinct_pairs = numbered_keys(hash_of([rows["key"][linking], alias[linking]]))
-    seen_at, row = np.full(len(distinct_pairs), NEVER), np.zeros(len(distinct_pairs), np.intp)
-    np.minimum.at(seen_at, pair, np.where(time[linking] == FROM_THE_START, NEVER, time[linking]))
-    row[pair] = linking
-    pairs = _Pairs(rows["key"][row], alias[row], seen_at)
+    pairs = _first_seen(_only(_Pairs(rows["key"], alias, time), alias > ONLY_ALIAS))
     return entered(exposes & ~is_tentative), entered(exposes & is_tentative), pairs
+
+
+def _first_seen(pairs: _Pairs) -> _Pairs:
+    """Keep each link once, with its earliest time. One without a time was never known at entry."""
+    pair, count = numbered_users(hash_of([pairs.one, pairs.other]))
+    seen_at, row = np.full(count, NEVER), np.zeros(count, np.intp)
+    np.minimum.at(seen_at, pair, np.where(pairs.time == FROM_THE_START, NEVER, pairs.time))
+    row[pair] = np.arange(len(pair))
+    return _Pairs(pairs.one[row], pairs.other[row], seen_at)
 
 
 def _each_way(pairs: _Pairs) -> tuple[_Pairs, int]:

@@ -35,7 +35,7 @@ from abcore.ingest.columns.sample import holds_labels
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
 from abcore.ingest.syntax import Column, Expression
-from abcore.ingest.values import hashed_id, is_missing_id, trimmed_id
+from abcore.ingest.values import hashed_id, trimmed_id
 
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -145,7 +145,7 @@ def _key(scanned: ScanColumn, value: Expression, cells: Cells) -> Compiled:
     """Keys are told apart as ids are, so 7.0 is 7, and 007 is not."""
     if scanned.column:
         text, fault = cells.bind(trimmed_id(cells.cell(scanned.column))), None
-        is_missing = is_missing_id(text)
+        is_missing = cells.is_missing(scanned.column)
     else:
         sql, fault = compiled(value, cells, None)
         text = f"CAST({sql} AS VARCHAR)"

@@ -33,6 +33,7 @@ from abcore.ingest.columns.layout import Layout, TableLayout
 from abcore.ingest.columns.spelling import TimeSpelling, time_spelling
 from abcore.ingest.columns.vocabulary import EVENT, ranked
 from abcore.ingest.rows.measures import RowDefinitions, ScanColumn, is_in
+from abcore.ingest.rows.scan import NO_ALIAS, ONLY_ALIAS
 from abcore.ingest.sources.parsed import FEWEST_ROWS
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
@@ -49,8 +50,6 @@ from abcore.ingest.values import (
 _NOT_RECORDED = "CAST('nan' AS DOUBLE)"
 _TICKS = "ticks_"
 _SALT = 0x5BD1E9955BD1E995
-NO_ALIAS, ONLY_ALIAS = 0, 1
-"""In place of the hash of its other id, a row has no such id, or has it in place of the first."""
 
 
 def require_columns(table: Table, columns: Sequence[str]) -> None:

@@ -55,6 +55,8 @@ def _named_span(option: str, written: str, time: TimeSpelling | None, timezone: 
 
 BLANK = -1
 _MOST_LABELS = 200
+NO_ALIAS, ONLY_ALIAS = 0, 1
+"""In place of the hash of its other id, a row has no such id, or has it in place of the first."""
 
 
 class LabelCodes:
@@ -243,6 +245,7 @@ class Scanner:
         labels: dict[str, LabelCodes],
         *,
         outcomes: Sequence[str],
+        identities: Sequence[int],
         excluded_arms: Sequence[str],
         has_times: bool,
         has_ids: bool,
@@ -252,6 +255,7 @@ class Scanner:
     ) -> None:
         """`labels` are by their columns in a projection, and `outcomes` are such columns too."""
         self._outcomes = outcomes
+        self._identities = identities
         self._has_times = has_times
         self._without_strays = without_outlying_dates
         self._excluded_arms = excluded_arms
@@ -265,6 +269,8 @@ class Scanner:
         self.some_users: dict[int, set[int]] = {}
         """Each arm's label has all of its users here, or at least `ENOUGH_USERS` of them."""
         self.times = TimesSeen()
+        self.spare_links: list[Rows] = []
+        """These hold the rows that link two ids, among those that are left out."""
         self.excluded: list[Rows] = []
         """These hold the ids of the rows that meet a condition which leaves users out."""
         self.first_exposures = np.full(_MOST_LABELS + 1, NEVER)
@@ -301,6 +307,8 @@ class Scanner:
             rows["key"] = places.astype(np.uint64)
         if reason.any():
             self.ledger.enter(of_real_rows(reason, rows), places)
+            if "alias" in rows and table not in self._identities:
+                self._note_spare_links(rows, reason)
             kept = np.flatnonzero(reason == 0)
             rows = {name: column.take(kept) for name, column in rows.items()}
         self._note_users(rows)
@@ -329,6 +337,7 @@ class Scanner:
         self.rounded.merge(other.rounded)
         self.times.merge(other.times)
         self.excluded += other.excluded
+        self.spare_links += other.spare_links
 
     @property
     def has_small_arm(self) -> bool:
@@ -346,6 +355,13 @@ class Scanner:
             for met in np.unique(bits[chosen]).tolist():
                 keys = np.unique(own[bits[chosen] == met])
                 self.excluded.append({"key": keys, "bits": np.full(len(keys), met)})
+
+    def _note_spare_links(self, rows: Rows, reason: Ints) -> None:
+        """A login links its ids although a filter leaves out its day, or its kind of event."""
+        is_a_link = (reason > Reason.BAD_TIME) & (rows["alias"] > ONLY_ALIAS)
+        chosen = np.flatnonzero(is_a_link & (rows["time"] < self._end))
+        links = {name: rows[name][chosen] for name in ("key", "alias", "time", "place")}
+        self.spare_links.append(links | {"time": clock_of(self._timezone).instants(links["time"])})
 
     def keys_excluded_by(self, bit: int) -> Keys:
         """Give the ids of the rows that meet one of the layout's `exclusions`."""

@@ -88,6 +88,8 @@ class Workspace:
             }
         )
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        # A long list of labels would become a join, after which rows come in any order.
+        self._connection.execute("SET GLOBAL disabled_optimizers = 'in_clause'")
 
     def cursor(self, arrow: Any = None) -> duckdb.DuckDBPyConnection:
         cursor = self._connection.cursor()

@@ -44,6 +44,7 @@ def test_a_metric_is_built_mended_kept_as_a_library_and_used_again(page, url, ho
     is_german = LOG.country == "DE"
     expect(field(page, "filter")).to_contain_text(f"{is_german.sum():,} of {len(LOG):,} rows match")
     page.get_by_text("Write it in SQL").nth(2).click()
+    settle(page)
     for typed, said in (
         ("revenue - - ", "from character"),
         ("revenue - refnd", "Did you mean 'refund'?"),

@@ -85,7 +85,7 @@ def test_uploaded_tables_are_filled_in_by_a_plan_and_a_question_is_of_its_table(
     page.get_by_role("radio", name="Upload").click()
     settle(page)
     upload(page, *files)
-    expect(page.locator(".ab-name")).to_have_count(4)
+    expect(page.locator(".ab-name:not(.ab-metric *)")).to_have_count(4)
     open_section(page, "Fill in from a plan file")
     upload(page, home / "plan.toml", which=1)
     expect(page.get_by_text("Which column of 'sessions' is the user's id?").first).to_be_visible()

@@ -47,6 +47,9 @@ def a_number(rng, depth):
     (a, left), (b, right) = a_number(rng, depth - 1), a_number(rng, depth - 1)
     (test, holds), sign = a_condition(rng, depth - 1), rng.choice(list(ARITHMETIC))
     both = pd.concat([left, right], axis=1)
+    read = [each for text, each in ((a, left), (b, right)) if parse(text, "value").columns]
+    if len(read) == 1:  # A constant does not stand in for a blank.
+        both = both.mask(read[0].isna())
     return rng.choice(
         [
             (f"({a} {sign} {b})", ARITHMETIC[sign](left, right)),
@@ -223,6 +226,34 @@ def test_a_region_called_na_is_a_label_and_a_blank_is_not():
     log = LOG.assign(country=LOG.country.map({"US": "NA", "DE": "EU", "FR": ""}))
     result = abcore.analyze(log, value="revenue", filter="country != 'EU'")
     assert observed(result) == pytest.approx(totals(LOG, LOG.revenue[LOG.country == "US"]))
+    filled = abcore.analyze(log, value="revenue", filter="country IS NOT NULL")
+    assert observed(filled) == pytest.approx(totals(LOG, LOG.revenue[LOG.country != "FR"]))
+    from_r = LOG.assign(coupon=LOG.country.map({"US": "NA", "DE": "spring10", "FR": "welcome"}))
+    without = abcore.analyze(from_r, value="revenue", filter="coupon IS NULL")
+    assert observed(without) == observed(result)
+
+
+def test_a_cap_fills_no_blank_and_a_sum_that_loses_rows_to_one_is_a_doubt():
+    assert observed(abcore.analyze(LOG, value="least(refund, 9)")) == pytest.approx(
+        totals(LOG, LOG.refund.clip(upper=9))
+    )
+    assert facts(abcore.analyze(LOG, value="revenue - refund"), "blank_term")["blank"] == "refund"
+    assert "blank_term" in abcore.analyze(LOG, value="revenue - refund").verdict.doubts
+    for told in (
+        {"value": "revenue - refund", "filter": "refund IS NOT NULL"},
+        {"value": "revenue - orders"},
+    ):
+        assert "blank_term" not in codes(abcore.analyze(LOG, **told))
+
+
+def test_slips_that_are_valid_sql_are_not_taken_at_their_word():
+    with refused("bad_expression", place=8):
+        abcore.analyze(LOG, value="revenue--refund")
+    assert (
+        facts(abcore.analyze(LOG, where="country!=US,DE"), "unseen_label")["labels"] == "'US', 'DE'"
+    )
+    result = abcore.analyze(LOG, value="revenue", filter="timestamp != '2026-03-05'")
+    assert observed(result) == pytest.approx(totals(LOG, LOG.revenue[LOG.timestamp.dt.day != 5]))
 
 
 def test_a_date_is_on_the_plans_clock():

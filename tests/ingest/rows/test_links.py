@@ -47,6 +47,22 @@ def test_a_row_with_either_id_counts_for_the_exposed_one(ids, numbered, home):
     assert facts(result, "linked_ids")["rows"] == (LOGS_IN & (ROW > 1)).sum()
 
 
+def test_a_login_links_although_a_filter_leaves_out_its_row(cli, home):
+    log = with_two_ids().assign(event=np.where(ROW == 1, "login", "visit"))
+    told = ["--user", "cookie", "--alias", "member", "--where", "event=visit"]
+    result = abcore.analyze(log, user="cookie", alias="member", where="event=visit")
+    assert_same_looks(result, abcore.analyze(LOG[ROW != 1]))
+    assert cli("save", "Shop", written(log, home / "log.csv"), *told)[0] == 0
+    assert cli("export", "Shop", home / "shop.abcore")[0] == 0
+
+
+def test_a_choice_of_days_does_not_undo_earlier_identities():
+    tables = company()
+    tables["identities"] = tables["identities"].assign(timestamp=pd.Timestamp("2026-01-01"))
+    result = abcore.analyze(tables, where="timestamp >= '2026-03-01'")
+    assert observed(result) == pytest.approx(totals(LOG, OF_MEMBERS))
+
+
 def test_links_reach_across_shards(monkeypatch):
     monkeypatch.setattr(local, "ROWS_IN_A_SHARD", 200)
     assert_same_looks(abcore.analyze(with_two_ids(), user="cookie", alias="member"), CLEAN)
