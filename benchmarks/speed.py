@@ -151,6 +151,40 @@ def definitions(folder: Path, repeats: int) -> None:
         )
 
 
+_COMMAND = """import sys
+from abcore.analysis import pipeline
+from abcore.app.cli import main
+from abcore.ingest.rows import extraction, projection
+{}
+sys.exit(main())"""
+_NO_CHECKS = """pipeline.OF_THE_SURVEY, projection.cells_sql = (), lambda *_: None
+extraction.sampling_rate = lambda layout: 2**62"""
+"""With this no user is sampled, and none of the checks on the rows is run."""
+
+
+def diagnostics(folder: Path, repeats: int) -> None:
+    """Both commands load the same modules in the same way, so only the checks differ."""
+    labels = "['a', 'b', 'c', 'd'][CAST(1 + hash({}, {}) % 4 AS INT)]"
+    kinds = [labels.format("user_id", "{0}"), labels.format("i", "{0}"), "hash(i, {0}) % 100000"]
+
+    def columns(count: int) -> str:
+        return "".join(f", {kinds[at % 3].format(at)} AS c{at}" for at in range(count))
+
+    logs = {
+        "10M rows of 4 columns": generate(folder / "10m.csv", 10**7),
+        "10M rows of 8 columns": generate(folder / "10m-wider.csv", 10**7, columns(4)),
+        "100,000 rows of 100 columns": generate(folder / "wide.csv", 10**5, columns(96)),
+    }
+    for name, log in logs.items():
+        commands: list[list[object]] = [
+            [sys.executable, "-c", _COMMAND.format(each), "analyze", log]
+            for each in ("", _NO_CHECKS)
+        ]
+        (seconds, _), (bare, _) = in_turns(repeats, *commands)
+        figure = f"{seconds / bare:.2f}x, {seconds - bare:+.2f} s"
+        row(f"the checks on {name}", f"{seconds:.2f} s, {bare:.2f} s", figure)
+
+
 def large(folder: Path, repeats: int) -> None:
     logs = generate(folder / "100m.parquet", 10**8), generate(folder / "10m.parquet", 10**7)
     big, small = in_turns(min(repeats, 2), *([*ABCORE, "analyze", log] for log in logs))
@@ -271,4 +305,4 @@ def run_parts(about: str, parts: Sequence[Callable[[Path, int], None]], repeats:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [files, kinds, definitions, large, pages, bandits], repeats=5)
+    run_parts(__doc__, [files, kinds, definitions, diagnostics, large, pages, bandits], repeats=5)

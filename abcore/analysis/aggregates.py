@@ -45,6 +45,8 @@ class Aggregates:
     """Whether an earlier release made these sums, under defaults that have since changed."""
     guessed: dict[str, str]
     notes: tuple[Note, ...]
+    examined: tuple[str, ...] = ()
+    """These are the codes of the checks for which the rows were examined."""
 
     @property
     def looks_to_wait(self) -> float:

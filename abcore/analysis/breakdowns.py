@@ -3,16 +3,19 @@
 None decides anything.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.metric_results import MetricResult
 from abcore.core.arrays import Bools, Floats, divide, first_true
-from abcore.stats.bands import Band, bands_of, by_cochrans_q, by_overlap
+from abcore.stats.bands import Band, bands_of, by_cochrans_q, by_overlap, by_walds_test
 from abcore.stats.comparison import contrast_of
 from abcore.stats.estimators import are_clusters
+from abcore.stats.method import Settings
 from abcore.stats.registry import METHODS
 from abcore.stats.sufficient import Statistics, Strata
 from abcore.stats.traffic import failing_look
@@ -125,17 +128,10 @@ def heterogeneity(analysis: Analysis, evaluated: MetricResult) -> list[Heterogen
     found = []
     for column in columns:
         own = [bands for (by, _), bands in evaluated.segment_bands.items() if by == column]
-        suits_q = not evaluated.kind.is_ranked and not _shares_clusters(
-            evaluated.statistics, column
-        )
         for arm in evaluated.bands:
             bands = [each[arm] for each in own]
-            differs, lift_differs = (
-                by_cochrans_q(bands, settings, as_lift=as_lift)
-                if suits_q
-                else by_overlap(bands, as_lift=as_lift)
-                for as_lift in (False, True)
-            )
+            test = _test_for(analysis, evaluated, column, arm, bands, settings)
+            differs, lift_differs = test(as_lift=False), test(as_lift=True)
             found.append(
                 Heterogeneity(
                     by=column,
@@ -146,6 +142,34 @@ def heterogeneity(analysis: Analysis, evaluated: MetricResult) -> list[Heterogen
                 )
             )
     return found
+
+
+def _test_for(
+    analysis: Analysis,
+    evaluated: MetricResult,
+    column: str,
+    arm: int,
+    bands: Sequence[Band],
+    settings: Settings,
+) -> Callable[..., Bools]:
+    """Choose the sharpest test that holds.
+
+    Where clusters span segments, the correlations are those of plain means, which a ramp biases.
+    """
+    statistics = evaluated.statistics
+    if evaluated.kind.is_ranked:
+        return partial(by_overlap, bands)
+    if not _shares_clusters(statistics, column):
+        return partial(by_cochrans_q, bands, settings)
+    if column not in statistics.correlations or analysis.assignment.changed:
+        return partial(by_overlap, bands)
+    parts = (each for (by, _), each in statistics.segments.items() if by == column)
+    plain = [
+        replace(band, contrast=evaluated.kind.contrast(part, analysis.control, arm, adjust=False))
+        for band, part in zip(bands, parts, strict=True)
+    ]
+    correlations = statistics.correlations[column][[analysis.control, arm]]
+    return partial(by_walds_test, plain, correlations, settings)
 
 
 def _first(holds: Bools, analysis: Analysis) -> int | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -15,7 +16,7 @@ from abcore.analysis.metric_results import Evaluator, MetricResult, Pair, pairs_
 from abcore.config.metric import MEASURE
 from abcore.config.plan import ResolvedPlan
 from abcore.core.formatting import finite
-from abcore.core.messages import Note, refusal
+from abcore.core.messages import Note, choice_of, refusal, say, suggestion
 from abcore.core.timeline import Timeline
 from abcore.ingest.columns.arms import control_arm
 from abcore.stats.bands import Band
@@ -45,6 +46,19 @@ class Doubt:
     """These changes to the plan settle it. Each stands under the words of its button."""
 
 
+class Severity(StrEnum):
+    """What follows when a check fails."""
+
+    QUESTION = "question"
+    """There is no result until it is answered. A running experiment goes on under a doubt."""
+    STOP = "stop"
+    """The outcome is to check the data."""
+    DOUBT = "doubt"
+    """The headline has a condition."""
+    FINDING = "finding"
+    """It is only told."""
+
+
 @dataclass(frozen=True)
 class Check(Generic[A]):
     """One thing that may be wrong with an experiment. Its main note has this code."""
@@ -57,6 +71,14 @@ class Check(Generic[A]):
     doubts_as_warning: bool = False
     applies: Callable[[Note, ResolvedPlan], object] = lambda note, plan: True
     """What was seen in the rows is kept under every plan, and told where this holds."""
+    title: str = ""
+    """The list of checks says this, which is true if the check passes."""
+    severity: Severity = Severity.DOUBT
+    concerns: Callable[[A], object] = lambda checked: True
+    """The list calls the check not applicable unless this holds."""
+    may_be_overruled: bool = False
+    supersedes: tuple[str, ...] = ()
+    """While it fails, the notes with these codes would mislead, and are not told."""
 
 
 def those_that_apply(
@@ -149,8 +171,38 @@ class Analysis:
         return self.ended or self.timeline.count
 
     @cached_property
+    def _of_rows(self) -> list[Note]:
+        """These are the notes on the rows that matter under the plan, with its overrulings."""
+        by_code = {check.code: check for check in self.checks}
+        notes = those_that_apply(self.aggregates.notes, self.plan, self.checks)
+        return [_as_ruled(each, by_code.get(each.code), self.plan) for each in notes]
+
+    @cached_property
+    def _failed_stops(self) -> dict[str, HealthCheck]:
+        failed = {note.code for note in self._of_rows if note.level == "alert"}
+        stopping = (check for check in self.checks if check.severity is Severity.STOP)
+        return {check.code: check for check in stopping if check.code in failed}
+
+    @cached_property
+    def superseded(self) -> set[str]:
+        """These checks' notes would mislead while one of the stops stands."""
+        return {code for check in self._failed_stops.values() for code in check.supersedes}
+
+    @property
+    def stops(self) -> list[str]:
+        """These are the codes of the faults in the rows for which no comparison can be trusted."""
+        return [code for code in self._failed_stops if code not in self.superseded]
+
+    @cached_property
     def decision(self) -> Decision:
         assignment = self.assignment
+        if self.stops:
+            return Decision(
+                outcome=Outcome.CHECK_DATA,
+                look=self.current,
+                still_supported=True,
+                cause=Cause.FAILED_CHECK,
+            )
         if assignment.is_stated and assignment.mismatch:
             look = assignment.mismatch.look
             return Decision(
@@ -230,6 +282,12 @@ class Analysis:
         gains = np.nan_to_num(self.primary.standing.gain[:, self.current - 1], nan=-np.inf)
         return list(self.primary.bands)[int(gains.argmax())]
 
+    @property
+    def ending(self) -> str:
+        """This is the outcome in plain words, with the arm if there is one to ship."""
+        outcome = self.decision.outcome.replace("_", " ")
+        return outcome if self.decision.arm is None else f"{outcome} {self.arms[self.decision.arm]}"
+
     def broken_guardrails(self, look: int, arm: int | None = None) -> list[MetricResult]:
         """List the guardrails that an arm breaks at a look, or that any arm does."""
         place = slice(None) if arm is None else self.primary.place(arm)
@@ -279,20 +337,26 @@ class Analysis:
         return bool(self.primary.chance_at(self.ended, FLAT) < UNLIKELY)
 
     @cached_property
-    def notes(self) -> tuple[Note, ...]:
-        """All the notes that apply, with the most urgent first.
+    def notes_by_check(self) -> dict[str, list[Note]]:
+        """Each check's code has its notes.
 
         Where the record has a warning, it takes the place of a check's notes of the same code.
         """
         on_record = {note.code for note in self.remarks if note.is_warning}
-        of_rows = those_that_apply(self.aggregates.notes, self.plan, self.checks)
-        notes = list(self.remarks)
+        notes = {}
         for check in self.checks:
             found = check.find(self) if check.find else ()
-            notes += [note for note in found if note.code not in on_record]
-            notes += [note for note in of_rows if note.code == check.code]
-        codes = {check.code for check in self.checks}
-        notes += [note for note in of_rows if note.code not in codes]
+            notes[check.code] = [note for note in self.remarks if note.code == check.code]
+            notes[check.code] += [note for note in found if note.code not in on_record]
+            notes[check.code] += [note for note in self._of_rows if note.code == check.code]
+        return notes | {code: [] for code in self.superseded}
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        """All the notes that apply, with the most urgent first."""
+        of_checks = (note for own in self.notes_by_check.values() for note in own)
+        notes = [*self.remarks, *(note for note in of_checks if note not in self.remarks)]
+        notes += [note for note in self._of_rows if note.code not in self.notes_by_check]
         return tuple(sorted(notes, key=lambda note: _URGENCY[note.level]))
 
     @cached_property
@@ -333,7 +397,31 @@ class Analysis:
         return replace(evaluate(aggregates, self.now, self.checks), remarks=self.remarks)
 
 
+def _as_ruled(note: Note, check: HealthCheck | None, plan: ResolvedPlan) -> Note:
+    """An overruled stop or doubt stays in sight beside the verdict. An open question is asked."""
+    if not (check and check.may_be_overruled and note.level == "alert"):
+        return note
+    is_question = check.severity is Severity.QUESTION
+    reason = plan.design.overruled.get(note.code)
+    if reason is None:
+        return replace(note, asks=choice_of(note.said, note.mends)) if is_question else note
+    key = (
+        "overruled.question" if is_question else "overruled.with_reason" if reason else "overruled"
+    )
+    said = replace(say(key, found=note.said, reason=reason), code=note.code)
+    return Note.of(said, "info" if is_question else "warning")
+
+
+def _require_known_checks(plan: ResolvedPlan, checks: Sequence[HealthCheck]) -> None:
+    known = [check.code for check in checks if check.may_be_overruled]
+    for code in plan.design.overruled if known else ():
+        if code not in known:
+            hint = suggestion(code, known)
+            raise refusal("no_such_check", choices=known, check=code, suggestion=hint)
+
+
 def evaluate(aggregates: Aggregates, now: datetime, checks: Sequence[HealthCheck]) -> Analysis:
+    _require_known_checks(aggregates.plan, checks)
     aggregates = _with_length_in_looks(_with_control(aggregates))
     plan, arms = aggregates.plan, aggregates.arms
     control = arms.index(str(plan.design.control))

@@ -8,13 +8,16 @@ from typing import TypeVar
 
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.aggregating import aggregate
-from abcore.analysis.diagnostics.registry import CHECKS
+from abcore.analysis.diagnostics.amounts import with_kind_meant
+from abcore.analysis.diagnostics.examining import examined
+from abcore.analysis.diagnostics.registry import CHECKS, OF_THE_SURVEY
 from abcore.analysis.direction import require_direction, with_directions
 from abcore.analysis.evaluation import Analysis, evaluate, those_that_apply
+from abcore.analysis.trials import with_results
 from abcore.config.options import Stage
 from abcore.config.plan import AnyPlan, Plan
 from abcore.config.tables import Role, TablePlan
-from abcore.core.messages import InputError, Note, about_table, refusal
+from abcore.core.messages import InputError, Note, about_table, choice_of, refusal
 from abcore.core.work import Memo, Progress, no_progress
 from abcore.ingest.columns.tables import tables_in_use
 from abcore.ingest.read import read
@@ -86,7 +89,14 @@ class Pipeline:
         """Read the tables into users and their events, and resolve the plan's columns."""
 
         def work() -> Reading:
-            found = read(self.tables(plan, progress), plan, progress, needs_arms=self.needs_arms)
+            tables = self.tables(plan, progress)
+            try:
+                found = read(tables, plan, progress, needs_arms=self.needs_arms)
+            except InputError as error:
+                answers = list(with_results(error.mends, tables, plan))
+                if error.question and answers:
+                    raise choice_of(error.question, answers) from None
+                raise
             return replace(found, notes=(*self.inputs.notes, *found.notes))
 
         found = self._stage(Stage.READ, plan, work)
@@ -125,12 +135,18 @@ class Pipeline:
         stage, known = Stage.AGGREGATE, self.known
         if known and known.plan.restated().up_to(stage) == plan.up_to(stage):
             return known
-        return self._stage(
-            stage, plan, lambda: aggregate(self.reading(plan, progress), progress), _AGGREGATES_KEPT
-        )
+
+        def work() -> Aggregates:
+            reading = self.reading(plan, progress)
+            sums = aggregate(reading, progress)
+            return examined(reading, sums, OF_THE_SURVEY) if self.needs_arms else sums
+
+        return self._stage(stage, plan, work, _AGGREGATES_KEPT)
 
     def _under(self, plan: Plan, sums: Aggregates) -> Aggregates:
         resolved = sums.plan.under(plan, after=Stage.AGGREGATE)
+        if plan.primary.kind and not self.is_running:  # A saved plan has a kind, asked or not.
+            resolved = with_kind_meant(resolved, sums.notes)
         return with_directions(replace(sums, plan=resolved), may_guess=not self.is_running)
 
     def _stage(self, stage: Stage, plan: Plan, work: Callable[[], Result], keep: int = 1) -> Result:

@@ -51,6 +51,13 @@ class DataPlan(PlanPart):
         "When a user entered, in the assignments or beside each event; or 'none'.",
         late=LateChange.SUSPECT_ONCE_STATED,
     )
+    grace: int | None = _reading(
+        v.Whole(1, 1440),
+        "Grace before exposure",
+        "Count outcomes from this many minutes before exposure, if that is logged late.",
+        metavar="MINUTES",
+        late=LateChange.SUSPECT,
+    )
     summary: tuple[tuple[str, str], ...] = _reading(
         v.named_values,
         "Summary columns",
@@ -264,6 +271,23 @@ class DesignPlan(PlanPart):
         stage=Stage.EVALUATE,
         late=LateChange.HARMLESS,
     )
+
+    accept: tuple[str, ...] = plan_option(
+        v.overrulings,
+        "Overruled checks",
+        "Go on although the check with this code has failed. A reason may follow a colon.",
+        default=(),
+        metavar="CODE[:REASON]",
+        repeats=True,
+        stage=Stage.EVALUATE,
+        late=LateChange.HARMLESS,
+    )
+
+    @property
+    def overruled(self) -> dict[str, str]:
+        """Each overruled check's code has the reason that was given, which may be empty."""
+        parts = (each.partition(":") for each in self.accept)
+        return {code.strip(): reason.strip() for code, _, reason in parts}
 
     @property
     def cluster_column(self) -> str | None:

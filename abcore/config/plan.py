@@ -234,6 +234,16 @@ class AnyPlan:
         return Plan.parse(settings)
 
 
+def mending(settings: Mapping[str, Any], typed: Mapping[str, str]) -> dict[str, Any]:
+    """Give the changes that a mend makes to a plan's flat settings. One that repeats is added."""
+    changes: dict[str, Any] = {name: text or None for name, text in typed.items()}
+    for name in (each for each in changes if OPTIONS[each].repeats):
+        before = settings.get(name) or []
+        before = list(before) if isinstance(before, list | tuple) else [before]
+        changes[name] = before if changes[name] in before else [*before, changes[name]]
+    return changes
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan(AnyPlan):
     """What the user asked for. Whatever it leaves out is yet to be guessed from the data."""

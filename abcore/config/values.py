@@ -68,6 +68,12 @@ def one_or_more(given: Any) -> tuple[str, ...]:
     return texts(given)
 
 
+def overrulings(given: Any) -> tuple[str, ...]:
+    """Parse checks' codes. Each may have a reason after a colon, and that may hold commas."""
+    listed = given if isinstance(given, list | tuple) else [given]
+    return tuple(dict.fromkeys(map(text, listed)))
+
+
 def flag(given: Any) -> bool:
     if not isinstance(given, bool):
         raise ValueError("true or false")

@@ -6,6 +6,7 @@ the command line, “Start” in a page.
 """
 
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -187,6 +188,34 @@ def _plain(fact: object) -> str | int | float | tuple[str, ...] | Message:
     return str(fact)
 
 
+def _for_a_shell(text: str) -> str:
+    """SQL has single quotes of its own, and is easier to read within double ones."""
+    return f'"{text}"' if "'" in text and not re.search(r'["$`\\!]', text) else shlex.quote(text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mend:
+    """A change of plan that answers a question, or takes away what is broken."""
+
+    label: str
+    """Its button says this, as in "Count each order once"."""
+    changes: dict[str, str]
+    """These are the settings as they would be typed. An empty one is to be left out."""
+    result: str = ""
+    """This tells what the primary metric then comes to."""
+
+    @property
+    def flags(self) -> str:
+        return " ".join(
+            as_flag(name, _for_a_shell(text)) for name, text in self.changes.items() if text
+        )
+
+    def __str__(self) -> str:
+        dropped = " or ".join(as_flag(name) for name, text in self.changes.items() if not text)
+        how = f"with {self.flags}" + (f" and without {dropped}" if dropped else "")
+        return f"{self.label}, {how}" + (f": {self.result}." if self.result else ".")
+
+
 # The one error that bad input raises.
 
 
@@ -199,6 +228,7 @@ class InputError(ValueError):
         choices: That option's sensible values.
         question: What the dashboard asks the user, instead of refusing.
         implies: Other options that any answer sets too.
+        mends: The question's answers, where each is a change of plan with a result of its own.
 
     Example:
         >>> import abcore
@@ -223,6 +253,7 @@ class InputError(ValueError):
         choices: Iterable[str] = (),
         question: Message | None = None,
         implies: Mapping[str, str] | None = None,
+        mends: Iterable[Mend] = (),
     ) -> None:
         super().__init__(str(message.revealed()))
         self.said = message
@@ -230,6 +261,7 @@ class InputError(ValueError):
         self.choices = tuple(choices)
         self.question = question
         self.implies = dict(implies or {})
+        self.mends = tuple(mends)
 
     def __reduce__(self) -> tuple[object, ...]:
         """An error is pickled on its way back from a Spark executor."""
@@ -270,6 +302,13 @@ def question(key: str, /, *, option: str, choices: Iterable[str], **facts: objec
     return InputError(said, choices=choices, question=asked)
 
 
+def choice_of(asked: Message, mends: Sequence[Mend]) -> InputError:
+    """A question whose answers are these changes of plan."""
+    answers = "".join(f"\n  {each}" for each in mends)
+    said = say(Sentence(asked.code, "{asked}{answers}"), asked=asked, answers=answers)
+    return InputError(said, question=asked, mends=mends)
+
+
 @contextmanager
 def about_table(name: str, *, is_first: bool = False) -> Iterator[None]:
     """Make any error that is raised within say which table it is about, unless `name` is empty.
@@ -287,6 +326,7 @@ def about_table(name: str, *, is_first: bool = False) -> Iterator[None]:
             choices=error.choices,
             question=error.question and _naming_table(error.question, name),
             implies=error.implies,
+            mends=error.mends,
         )
         named.table = name
         raise named from None
@@ -327,10 +367,11 @@ class Note:
     level: Level
     said: Message = field(compare=False, repr=False)
     asks: InputError | None = field(default=None, compare=False, repr=False)
+    mends: tuple[Mend, ...] = field(default=(), compare=False, repr=False)
 
     @staticmethod
-    def of(said: Message, level: Level) -> "Note":
-        return Note(said.code, said.worded(), level, said)
+    def of(said: Message, level: Level, mends: Iterable[Mend] = ()) -> "Note":
+        return Note(said.code, said.worded(), level, said, mends=tuple(mends))
 
     @property
     def is_warning(self) -> bool:

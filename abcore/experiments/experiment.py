@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from abcore.analysis.aggregates import Aggregates
+from abcore.analysis.bridge import Step, bridge
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.past_logs import PastLog
 from abcore.analysis.pipeline import Pipeline
@@ -86,6 +87,10 @@ class Experiment:
     def reading(self, progress: Progress = no_progress) -> Reading:
         """Read the experiment's data into users and their events."""
         return self.pipeline.reading(self.plan, progress)
+
+    def bridge(self, progress: Progress = no_progress) -> list[Step]:
+        """List the steps from a plain pivot of its data to its figure. Each reads them again."""
+        return bridge(self.analysis, self.pipeline.tables, progress)
 
     def as_past_log(self, progress: Progress = no_progress) -> PastLog:
         """Replay its data, with or without arms, to plan a next experiment on such users."""

@@ -17,20 +17,17 @@ from abcore.ingest.cells import (
     fold_label,
     mentions,
 )
+from abcore.ingest.clusters import suspected_cluster
 from abcore.ingest.columns import vocabulary as words
-from abcore.ingest.columns.clusters import suspected_cluster
 from abcore.ingest.columns.conditions import (
     Filters,
     blank_terms,
-    columns_of,
-    exclusions_on,
     parsed_test,
     unseen_labels,
     value_in,
 )
-from abcore.ingest.columns.layout import Layout, TableLayout, named_columns
+from abcore.ingest.columns.layout import Layout, TableLayout
 from abcore.ingest.columns.names import definitions_on
-from abcore.ingest.columns.pooling import unlike_splits
 from abcore.ingest.columns.sample import MOST_COLUMNS_TRIED, holds_dates, is_filled, kind_of_dates
 from abcore.ingest.columns.spelling import rough_ticks
 from abcore.ingest.columns.wording import is_a_measure
@@ -38,8 +35,9 @@ from abcore.ingest.rows.extraction import Extraction
 from abcore.ingest.rows.membership import Groups
 from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.rows.tally import Tally
-from abcore.ingest.sources.table import ORIGINS, TRIMMED_COLUMN, Table
+from abcore.ingest.sources.table import TRIMMED_COLUMN, Table
 from abcore.ingest.sources.workspace import Reason
+from abcore.ingest.survey import Survey
 from abcore.ingest.syntax import Expression
 from abcore.stats.ramps import CERTAIN, changes_in
 
@@ -138,13 +136,14 @@ def repeats(layout: Layout, tally: Tally) -> Iterator[Note]:
         yield note("duplicate_rows", level="warning" if events.time else "info", rows=rows)
 
 
-def cluster_notes(layout: Layout, tally: Tally) -> Iterator[Note]:
+def cluster_notes(survey: Survey, tally: Tally) -> Iterator[Note]:
+    layout = survey.layout
     users, named = tally.without_cluster, str(layout.plan.design.cluster)
     if users > _FEW * tally.users.sum() and not _gives_every_user(layout, named):
         yield note("no_cluster.in_assignments", level="alert", users=users, column=named)
     elif users:
         yield note("no_cluster", users=users, column=named)
-    if column := suspected_cluster(layout):
+    if column := suspected_cluster(survey):
         choices = [column, NO_COLUMN]
         asks = question("which_cluster", option="cluster", choices=choices, column=column)
         yield replace(note("suspected_cluster", level="alert", column=column), asks=asks)
@@ -200,22 +199,6 @@ def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> It
         and not events.exposure
     ):
         yield note("exposure_column", column=exposures[0])
-    assigning = layout.assigning
-    if assigning.arm:
-        taken = [
-            *named_columns(layout.plan),
-            *Filters.on(assigning.table, layout.plan).columns,
-            *(
-                name
-                for each in exclusions_on(assigning.table, layout.plan).values()
-                for name in columns_of(each)
-            ),
-            *assigning.user,
-            assigning.arm,
-            assigning.time,
-            *ORIGINS,
-        ]
-        yield from unlike_splits(assigning.table, assigning.user, assigning.arm, taken)
 
 
 # An analysis without time cannot allow for a ramp. A date beside the arms may still show one.

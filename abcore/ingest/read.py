@@ -13,7 +13,7 @@ from abcore.config.plan import Plan
 from abcore.config.tables import Role
 from abcore.core.messages import Message, Note, about_table, refusal, say
 from abcore.core.shards import Rows, Shards
-from abcore.core.timeline import DAY, Timeline, clock_of
+from abcore.core.timeline import DAY, SECOND, Timeline, clock_of
 from abcore.core.work import Progress, no_progress
 from abcore.ingest import findings, history, requirements
 from abcore.ingest.bad_rows import require_defined, require_readable
@@ -34,12 +34,14 @@ from abcore.ingest.rows.account import part_and_line
 from abcore.ingest.rows.extraction import Extraction, prepare_extraction
 from abcore.ingest.rows.links import LinkRules, Links
 from abcore.ingest.rows.membership import Groups, arms_of, labels_of, with_users_clusters
+from abcore.ingest.rows.pivot import Pivot
 from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.rows.tally import Tally
 from abcore.ingest.rows.users import EntryRules, resolve_users
 from abcore.ingest.sources.spark import sample_every_label, sent_to_spark
 from abcore.ingest.sources.table import Table, with_care
 from abcore.ingest.summaries import read_summaries
+from abcore.ingest.survey import survey_of
 from abcore.metrics.events import EventLog
 from abcore.metrics.registry import quantities_of
 
@@ -50,7 +52,13 @@ _SCAN_SHARE = 0.7
 
 
 def read_log(
-    layout: Layout, undecided: list[int], progress: Progress, *, needs_arms: bool, lists_rows: bool
+    layout: Layout,
+    undecided: list[int],
+    progress: Progress,
+    *,
+    needs_arms: bool,
+    lists_rows: bool,
+    pivot: Pivot | None,
 ) -> Reading:
     """Read a log. Outlying dates are known only at the end, so one with some is read twice.
 
@@ -60,11 +68,11 @@ def read_log(
     for laid in layout.tables:
         require_own_currency(layout.plan.of_table(laid.table.key).data)
     wanted = quantities_of(history.with_history(layout.plan, undecided))
-    extraction = replace(prepare_extraction(layout, wanted), lists_rows=lists_rows)
+    extraction = replace(prepare_extraction(layout, wanted), lists_rows=lists_rows, pivot=pivot)
     reading, tally = _read(extraction, undecided, progress, needs_arms)
     log = reading.data
     outlying = outlying_dates_in(tally.rows_by_period, log.timeline, layout.plan.data)
-    if not outlying:
+    if pivot or not outlying:
         return reading
     assert isinstance(log, EventLog)
     log.shards.release()
@@ -123,7 +131,6 @@ def _read(
     notes += findings.slips_in_sql(layout)
     notes += requirements.short_tables(layout, scanner, timeline)
     notes += findings.several_arms(tally, plan)
-    notes += findings.cluster_notes(layout, tally)
     notes += findings.user_notes(layout, tally, timeline)
     notes += currency_notes(layout)
     notes += hidden_ramp(layout, arms.names)
@@ -146,8 +153,11 @@ def _read(
         has_repeats=bool(tally.repeats_with_values and layout.events.user),
         identify=partial(_identify, extraction),
     )
+    survey = survey_of(layout, scanner.sampler, log, extraction.timezone)
+    notes += findings.cluster_notes(survey, tally)
     reading = Reading(
         data=log,
+        survey=survey,
         plan=plan.with_data(every=timeline.grain if timeline.is_dated else None),
         guessed=guessed,
         account=tally.ledger.account(extraction.tables, tally.used),
@@ -229,6 +239,8 @@ def _entry_rules(
             number: plan.of_table(each.table.key).data.drop_duplicates for number, each in laid
         },
         stacked=tuple(number for number, each in laid if each.may_overlap),
+        pivot=extraction.pivot,
+        grace=(plan.data.grace or 0) * 60 * SECOND,
         keeps_first_arm=plan.design.two_arm_users != "drop",
         lists_rows=extraction.lists_rows,
         shared_keys=tuple(scanner.rounded.shared),
@@ -300,6 +312,7 @@ def read(
     *,
     needs_arms: bool = True,
     lists_rows: bool = False,
+    pivot: Pivot | None = None,
 ) -> Reading:
     """The events come first among the tables. `lists_rows` asks for `Reading.needed_places`."""
     tables = [table for table in tables if has_a_part(table, plan)]
@@ -322,7 +335,12 @@ def read(
         if not columns:
             layout = lay_out(tables, plan, needs_arms=needs_arms)
             return read_log(
-                layout, undecided, progress, needs_arms=needs_arms, lists_rows=lists_rows
+                layout,
+                undecided,
+                progress,
+                needs_arms=needs_arms,
+                lists_rows=lists_rows,
+                pivot=pivot,
             )
         if is_in_spark:
             raise refusal("spark_summaries")

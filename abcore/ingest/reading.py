@@ -15,6 +15,7 @@ from abcore.ingest.rows.account import Account, Ledger, ListedRow, listed_rows
 from abcore.ingest.rows.extraction import Extraction
 from abcore.ingest.rows.scan import Span
 from abcore.ingest.sources.table import Table
+from abcore.ingest.survey import Survey
 from abcore.metrics.events import EventLog, Summaries
 
 
@@ -29,6 +30,7 @@ class Reading:
     tables: Sequence[Table]
     extraction: Extraction | None = None
     """This says how the rows were taken from the tables. Summaries have none."""
+    survey: Survey | None = None
     rows_by_period: dict[str, dict[int, int]] = field(default_factory=dict)
     """For each table with times, by its name or role, how many rows count in each period."""
     needed_places: Ints | None = None
@@ -101,7 +103,7 @@ def _fewer_looks(timeline: Timeline, rows_by_period: Mapping[int, int]) -> Messa
         return say("too_many_looks.stray", option=option, rows=min(before, after), edge=label)
     if longer := {"hour": "day", "day": "week"}.get(timeline.grain):
         return say("too_many_looks.often", unit=longer)
-    return say("too_many_looks.narrow")
+    return say("too_many_looks.narrow" if timeline.is_dated else "too_many_looks.numbered")
 
 
 _MOST_OF_THE_ROWS = 0.01

@@ -14,6 +14,7 @@ from abcore.metrics.attributes import Breakdown
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.kind import MetricAggregate, MetricKind
 from abcore.metrics.scope import Periods, Placed, Scope
+from abcore.metrics.spanning import correlations
 from abcore.metrics.summing import prepare_summing
 from abcore.stats.comparison import contrast_of
 from abcore.stats.contrast import Contrast
@@ -89,8 +90,14 @@ class AdditiveKind(MetricKind):
                 log, replace(metric, covariates=(), role="info"), scope, (), progress
             )
             everyone = replace(everyone, without_covariates=plain.statistics)
+        everyone = everyone.with_segments(dict(zip(segments, by_segments, strict=True)))
+        for each in breakdowns:
+            if (found := correlations(summing, log, each)) is not None:
+                kept = np.flatnonzero([key in everyone.segments for key in each.segments])
+                own = {each.column: found[:, kept][:, :, kept]}
+                everyone = replace(everyone, correlations={**everyone.correlations, **own})
         return MetricAggregate(
-            statistics=everyone.with_segments(dict(zip(segments, by_segments, strict=True))),
+            statistics=everyone,
             cap=summing.cap,
             extremes=totals[0].extremes,
         )

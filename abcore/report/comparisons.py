@@ -124,7 +124,7 @@ def position_of(band: Band, metric: Metric, look: int) -> Position:
 
 def _status(analysis: Analysis, metric: Metric, position: Position, *, is_worse: bool) -> Status:
     """Tell a band's position no more firmly than the data and the plan allow."""
-    if analysis.decision.cause in (Cause.SAMPLE_RATIO, Cause.SPLIT_CHANGED):
+    if analysis.decision.cause in (Cause.SAMPLE_RATIO, Cause.SPLIT_CHANGED, Cause.FAILED_CHECK):
         return Status(Position.NOT_TRUSTED)
     if position not in (Position.SAFE, Position.BROKEN, Position.BETTER, Position.WORSE):
         return Status(position, is_primary=metric.is_primary)

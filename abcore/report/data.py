@@ -22,6 +22,7 @@ from abcore.core.formatting import finite
 from abcore.ingest.reading import Reading
 from abcore.ingest.rows.account import Account
 from abcore.report.comparisons import position_of
+from abcore.report.diagnostics import checks_payload
 from abcore.report.naming import closed_reason, uncapped_name
 from abcore.report.options import reading_sentence
 from abcore.report.verdict import verdict_of
@@ -159,6 +160,7 @@ def payload(analysis: Analysis) -> dict[str, Any]:
             {"code": note.code, "message": note.message, "level": note.level}
             for note in analysis.notes
         ],
+        "checks": checks_payload(analysis),
         "plan": analysis.plan.without_queries().document(),
         "reading": reading_sentence(analysis),
         "guessed": aggregates.guessed,

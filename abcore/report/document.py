@@ -9,6 +9,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from abcore.analysis.breakdowns import has_ages
+from abcore.analysis.checklist import checklist
 from abcore.analysis.evaluation import Analysis
 from abcore.core import timeline
 from abcore.report import breakdowns, markup, prospects, tables
@@ -18,6 +19,7 @@ from abcore.report.charts import breakdowns as drawn
 from abcore.report.charts import details
 from abcore.report.charts.band import band_chart
 from abcore.report.charts.details import has_arrivals, shares_chart
+from abcore.report.diagnostics import tally_of
 from abcore.report.naming import Row, title_of
 from abcore.report.options import plan_rows, reading_sentence
 from abcore.report.verdict import guarantee_of
@@ -42,7 +44,7 @@ def report_html(
     analysis: Analysis, cover: Cover, checked: AATest | None = None, *, is_replay: bool = False
 ) -> str:
     """`checked` is a check of this plan on these data. A replay is of an earlier look."""
-    notes = analysis.notes
+    notes, checks = analysis.notes, checklist(analysis)
     arm = analysis.leading_arm
     html = markup.render(
         "report.html",
@@ -68,6 +70,8 @@ def report_html(
         shares_chart=bool(analysis.assignment.changed)
         and has_arrivals(analysis)
         and _chart(shares_chart(analysis)),
+        tally_of_checks=tally_of(checks),
+        checks=markup.checks(checks),
         guarantee=guarantee_of(analysis),
         remarks=[note for note in notes if not note.is_warning],
         reading=reading_sentence(analysis),

@@ -7,10 +7,12 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
+from abcore.analysis.checklist import Checked
 from abcore.analysis.evaluation import Analysis
 from abcore.core.messages import Message, Note
 from abcore.report import palette
 from abcore.report.comparisons import adjustment, bars_of, comparisons, evidence
+from abcore.report.diagnostics import STATUS_TONES, STATUS_WORDS
 from abcore.report.naming import Row, has_lift, standing_title
 from abcore.report.options import as_title
 from abcore.report.palette import settled_range
@@ -99,6 +101,10 @@ def problem(message: Message) -> Markup:
 
 def table(rows: Sequence[Row]) -> Markup:
     return _part("table", rows)
+
+
+def checks(found: Sequence[Checked]) -> Markup:
+    return _part("checks", found, STATUS_WORDS, STATUS_TONES)
 
 
 def scorecard(analysis: Analysis) -> Markup:

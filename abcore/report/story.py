@@ -246,7 +246,10 @@ def _given_up(story: _Story, look: int) -> Words:
 
 
 def _check_data(story: _Story) -> Words:
-    if story.decision.cause == Cause.SAMPLE_RATIO:
+    if story.decision.cause == Cause.FAILED_CHECK:
+        fault = story.analysis.doubts[story.analysis.stops[0]].summary
+        said = f"{fault}, so no comparison can be trusted."
+    elif story.decision.cause == Cause.SAMPLE_RATIO:
         said = (
             f"The split of users broke from the plan{story.when}, so no comparison can be trusted."
         )

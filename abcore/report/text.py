@@ -7,9 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import tomli_w
 
 from abcore.analysis.breakdowns import heterogeneity
+from abcore.analysis.bridge import Step
+from abcore.analysis.checklist import Status, checklist
+from abcore.analysis.diagnostics.registry import OVERRULABLE
 from abcore.analysis.evaluation import Analysis
 from abcore.core.formatting import ABSENT, printable
 from abcore.core.messages import Note, as_flag
+from abcore.report import diagnostics
 from abcore.report.breakdowns import Section, finding, sections
 from abcore.report.comparisons import Evidence, adjustment, comparisons, evidence
 from abcore.report.naming import Row, standing_title
@@ -42,11 +46,17 @@ def blocks(*parts: str) -> str:
 
 
 def note_lines(notes: Iterable[Note]) -> str:
-    """Write notes for the owner's own terminal, and so with their private clauses."""
-    lines = [
-        f"{'Warning' if note.is_warning else 'Note'}: {note.said.revealed()}" for note in notes
-    ]
-    return printable("\n".join(paragraph(line, "  ") for line in lines))
+    """Write notes for the owner's own terminal, and so with their private clauses.
+
+    A mend stays on one line, so that its flags can be copied.
+    """
+    lines = []
+    for note in notes:
+        said = f"{'Warning' if note.is_warning else 'Note'}: {note.said.revealed()}"
+        lines += [paragraph(said, "  "), *(f"  {mend}" for mend in note.mends)]
+        if note.level == "alert" and note.code in OVERRULABLE:
+            lines.append(f"  To overrule this check, use {as_flag('accept', note.code)}:REASON.")
+    return printable("\n".join(lines))
 
 
 def guesses(guessed: Mapping[str, str]) -> str:
@@ -71,6 +81,29 @@ def _section(section: Section) -> str:
     return f"{section.title}\n{table(section.rows)}\n{said}"
 
 
+def _checks(analysis: Analysis) -> str:
+    """The checks that passed or do not apply are listed by their codes alone."""
+    checks = checklist(analysis)
+    quiet = (Status.PASSED, Status.NOT_APPLICABLE)
+    rows = diagnostics.check_rows([each for each in checks if each.status not in quiet])
+    lines = [diagnostics.tally_of(checks), *([table(rows)] if rows else [])]
+    for status in quiet:
+        if codes := [each.code for each in checks if each.status is status]:
+            lines.append(
+                paragraph(f"{diagnostics.STATUS_WORDS[status]}: {', '.join(codes)}.", "  ")
+            )
+    return "\n".join(lines)
+
+
+def bridge_text(analysis: Analysis, steps: Sequence[Step]) -> str:
+    tables = (
+        f"{arm} against {analysis.arms[analysis.control]}\n"
+        + table(diagnostics.bridge_rows(analysis, steps, arm))
+        for arm in steps[0].levels
+    )
+    return blocks(f"{diagnostics.BRIDGE_TITLE}\n{paragraph(diagnostics.ABOUT_THE_BRIDGE)}", *tables)
+
+
 def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
     verdict = verdict_of(analysis)
     return blocks(
@@ -81,6 +114,7 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
         paragraph(adjustment(analysis)),
         table(evidence_rows(analysis)),
         *map(_section, sections(analysis)),
+        _checks(analysis),
         paragraph(reading_sentence(analysis)),
         table(account_rows(analysis.aggregates.account)),
         paragraph(guarantee_of(analysis)),

@@ -177,6 +177,38 @@ def by_cochrans_q(bands: Sequence[Band], settings: Settings, *, as_lift: bool = 
     return differs
 
 
+def by_walds_test(
+    bands: Sequence[Band], correlations: Floats, settings: Settings, *, as_lift: bool = False
+) -> Bools:
+    """Tell at each look whether effects differ whose estimates are correlated.
+
+    `correlations` are of the segments' means on each side, shaped (2, segments, segments, looks).
+    The statistic is referred to Hotelling's distribution, on the fewest degrees of freedom.
+    """
+    estimate, variance = np.stack([_effect(band, as_lift) for band in bands], axis=1)
+    counts = np.stack([band.closed == 0 for band in bands]) & (variance > 0)
+    sides = np.stack([band.contrast.mean_variance for band in bands], axis=1)
+    if as_lift:
+        sides = divide(sides, np.stack([band.contrast.mean for band in bands], axis=1) ** 2)
+    errors = np.sqrt(divide(sides, sides.sum(0)) * variance)
+    freedom = np.stack([band.contrast.degrees_of_freedom for band in bands])
+    level = _levels(counts.sum(0) > 1, settings)
+    differs = np.zeros(len(level), bool)
+    for look in np.flatnonzero(level):
+        own = np.flatnonzero(counts[:, look])
+        error, correlation = errors[:, own, look], correlations[:, own][:, :, own, look]
+        covariance = (error[:, :, None] * correlation * error[:, None, :]).sum(0)
+        gaps = np.diff(np.eye(len(own)), axis=0)
+        gap = gaps @ estimate[own, look]
+        wald = gap @ np.linalg.pinv(gaps @ covariance @ gaps.T, hermitian=True) @ gap
+        tested, fewest = len(gap), freedom[own, look].min()
+        left = fewest - tested + 1
+        differs[look] = (
+            scipy.special.fdtrc(tested, left, wald * left / (fewest * tested)) < level[look]
+        )
+    return differs
+
+
 def by_overlap(bands: Sequence[Band], *, as_lift: bool = False) -> Bools:
     """Tell at each look whether bands that hold together share no point.
 

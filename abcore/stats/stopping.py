@@ -136,6 +136,7 @@ class Cause(StrEnum):
 
     SAMPLE_RATIO = "sample_ratio"
     SPLIT_CHANGED = "split_changed"
+    FAILED_CHECK = "failed_check"
     REVERSAL = "reversal"
     FUTILITY = "futility"
 

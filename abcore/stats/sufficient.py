@@ -120,6 +120,11 @@ class Statistics:
     """A funnel has the statistics of its earlier steps here."""
     segments: "Mapping[tuple[str, str], Statistics]" = field(default_factory=dict)
     """Each segment has its own statistics, under its column and name."""
+    correlations: Mapping[str, Floats] = field(default_factory=dict)
+    """If clusters were randomised, a column has the correlations of its segments' plain means.
+
+    They are shaped (arms, segments, segments, looks).
+    """
 
     @property
     def arms(self) -> int:
@@ -171,6 +176,7 @@ class Statistics:
             ranks=self.ranks and self.ranks.head(count),
             steps=tuple(each.head(count) for each in self.steps),
             segments={key: each.head(count) for key, each in self.segments.items()},
+            correlations={by: each[..., :count] for by, each in self.correlations.items()},
             extremes=None,
             by_age=None,
             **by_look,

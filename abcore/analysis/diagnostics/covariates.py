@@ -7,6 +7,7 @@ import numpy as np
 
 from abcore.analysis.evaluation import Analysis, Check, Doubt
 from abcore.analysis.metric_results import MetricResult
+from abcore.config.metric import PRE_EXPERIMENT
 from abcore.core.arrays import divide
 from abcore.core.messages import Note, Sentence, note
 from abcore.stats import estimators
@@ -152,6 +153,10 @@ COVARIATES = Check(
     _covariates,
     Doubt("The covariate differs between arms", "the covariate was known before entry"),
     doubts_as_warning=True,
+    title="The covariates are alike in the arms",
+    concerns=lambda analysis: any(
+        set(each.covariates) - {PRE_EXPERIMENT} for each in analysis.plan.metrics
+    ),
 )
 
 
@@ -183,4 +188,6 @@ HISTORY_IMBALANCE = Check(
     "history_imbalance",
     _unlike_histories,
     Doubt("The arms differed before the test", "the arms' unlike pasts are only bad luck"),
+    title="The arms were alike before the experiment",
+    concerns=lambda analysis: any(each.has_history for each in analysis.plan.metrics),
 )

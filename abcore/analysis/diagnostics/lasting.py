@@ -37,6 +37,8 @@ EARLY_VERDICT = Check(
     "early_verdict",
     _early_verdict,
     Doubt("Won on under a week of data", "it holds for a full week"),
+    title="A verdict rests on at least a week",
+    concerns=lambda analysis: analysis.timeline.is_dated and analysis.decision.outcome in DECIDED,
 )
 
 
@@ -63,6 +65,8 @@ ESTIMATE_CROSSED = Check(
     "estimate_crossed",
     _crossed_estimate,
     Doubt("The winner has since fallen behind", "the later data are the ones that mislead"),
+    title="The winner has not since fallen behind",
+    concerns=lambda analysis: analysis.decision.outcome in DECIDED and analysis.timeline.count > 1,
 )
 
 
@@ -111,4 +115,10 @@ def _is_harmless_later(analysis: Analysis, arm: int) -> bool:
     return bool(metric.margin and metric.sign * worst > -metric.margin.of(level))
 
 
-EFFECT_FADES = Check("effect_fades", _fading_effects, Doubt("The effect fades", "the effect lasts"))
+EFFECT_FADES = Check(
+    "effect_fades",
+    _fading_effects,
+    Doubt("The effect fades", "the effect lasts"),
+    title="The effect is not shown to fade",
+    concerns=lambda analysis: analysis.primary.statistics.first_and_later,
+)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from abcore.analysis.direction import called, is_undirected
-from abcore.analysis.evaluation import Analysis, Check, Doubt
+from abcore.analysis.evaluation import Analysis, Check, Doubt, Severity
 from abcore.config import notation
 from abcore.config.plan import AnyPlan, ResolvedPlan
 from abcore.config.values import written
@@ -74,6 +74,7 @@ PLAN_CHANGED = Check(
     _fixed_plan,
     Doubt("Plan changed after results were seen", "the plan was not changed to suit the result"),
     doubts_as_warning=True,
+    title="The plan was not changed after results were seen",
 )
 
 
@@ -121,7 +122,12 @@ def _direction_doubt(analysis: Analysis, note: Note) -> Doubt:
     return Doubt("Unclear whether a rise is good", f"a rise in {name} is good", answers)
 
 
-UNKNOWN_DIRECTION = Check("unknown_direction", _unknown_direction, _direction_doubt)
+UNKNOWN_DIRECTION = Check(
+    "unknown_direction",
+    _unknown_direction,
+    _direction_doubt,
+    title="It is known which way is good",
+)
 
 
 # The data are not what the method was proved for.
@@ -176,7 +182,11 @@ def _excess_variance(contrast: Contrast, sigmas: tuple[float, float], *, is_once
 
 
 ASSUMPTIONS = Check(
-    "sigma_too_small", _assumptions, Doubt("The given spread is too small", "the given sigmas hold")
+    "sigma_too_small",
+    _assumptions,
+    Doubt("The given spread is too small", "the given sigmas hold"),
+    title="The data fit what the method assumes",
+    concerns=lambda analysis: analysis.method.statement or analysis.settings.sigmas,
 )
 
 
@@ -196,7 +206,13 @@ def _proved_error(analysis: Analysis) -> Iterator[Note]:
         )
 
 
-PROVED_ERROR = Check("proved_error", _proved_error)
+PROVED_ERROR = Check(
+    "proved_error",
+    _proved_error,
+    title="The error that is proved is the one stated",
+    concerns=lambda analysis: analysis.settings.delta,
+    severity=Severity.FINDING,
+)
 
 
 # A guardrail broke after the decision to ship.
@@ -222,4 +238,10 @@ def _guardrail_doubt(analysis: Analysis, note: Note) -> Doubt:
     return Doubt(summary, "the broken guardrail can be accepted")
 
 
-GUARDRAIL_BROKEN = Check("guardrail_broken", _broken_guardrails, _guardrail_doubt)
+GUARDRAIL_BROKEN = Check(
+    "guardrail_broken",
+    _broken_guardrails,
+    _guardrail_doubt,
+    title="No guardrail has broken since the verdict",
+    concerns=lambda analysis: analysis.guardrails,
+)

@@ -1,6 +1,15 @@
 """The table of health checks, with those whose signs are seen while the rows are read."""
 
+from abcore.analysis.diagnostics import (
+    amounts,
+    attributes,
+    denominators,
+    exposure,
+    kinds_of_row,
+    recording,
+)
 from abcore.analysis.diagnostics.covariates import COVARIATES, HISTORY_IMBALANCE
+from abcore.analysis.diagnostics.examining import RowCheck
 from abcore.analysis.diagnostics.lasting import EARLY_VERDICT, EFFECT_FADES, ESTIMATE_CROSSED
 from abcore.analysis.diagnostics.plan import (
     ASSUMPTIONS,
@@ -21,7 +30,7 @@ from abcore.analysis.diagnostics.values import (
     REPEATS_DECIDE,
     ZERO_DENOMINATOR,
 )
-from abcore.analysis.evaluation import Analysis, Check, Doubt, HealthCheck
+from abcore.analysis.evaluation import Analysis, Check, Doubt, HealthCheck, Severity
 from abcore.config.plan import ResolvedPlan
 from abcore.config.values import NO_COLUMN
 from abcore.core.messages import Note
@@ -62,6 +71,10 @@ def _adds_up_amounts(note: Note, plan: ResolvedPlan) -> bool:
     return is_summed or is_divisor or bool(is_in_sql) or note.said.option == "rates"
 
 
+def _has_rows(analysis: Analysis) -> bool:
+    return not analysis.plan.data.summary
+
+
 OF_ROWS: tuple[HealthCheck, ...] = (
     Check(
         "buyers_only",
@@ -72,8 +85,16 @@ OF_ROWS: tuple[HealthCheck, ...] = (
         ),
         doubts_as_warning=True,
         applies=_may_lack_users,
+        title="The log lists the users who did nothing too",
+        concerns=_has_rows,
     ),
-    Check("blank_values", applies=lambda note, plan: kind_of(plan.primary).blank_is_zero),
+    Check(
+        "blank_values",
+        applies=lambda note, plan: kind_of(plan.primary).blank_is_zero,
+        title="No measurement is missing",
+        concerns=_has_rows,
+        severity=Severity.FINDING,
+    ),
     Check(
         "hidden_ramp",
         doubt=Doubt(
@@ -82,19 +103,31 @@ OF_ROWS: tuple[HealthCheck, ...] = (
             {"The split never changed": {"stratify": "none"}},
         ),
         applies=lambda note, plan: plan.design.stratify != "none",
+        title="No change of split hides behind missing times",
+        concerns=_has_rows,
     ),
     Check(
         "suspected_cluster",
         doubt=_cluster_doubt,
         applies=lambda note, plan: not plan.design.cluster,
+        title="No column shows that groups were randomised",
+        concerns=lambda analysis: _has_rows(analysis) and not analysis.plan.design.cluster,
+        severity=Severity.QUESTION,
     ),
     Check(
         "no_cluster",
         doubt=Doubt(
             "Some users have no cluster", "the users without a cluster were randomised alone"
         ),
+        title="Every user has a cluster",
+        concerns=lambda analysis: analysis.plan.design.cluster_column,
     ),
-    Check("multiple_arms", doubt=_several_arms_doubt),
+    Check(
+        "multiple_arms",
+        doubt=_several_arms_doubt,
+        title="Each user was seen in one arm",
+        concerns=_has_rows,
+    ),
     Check(
         "mixed_currencies",
         doubt=Doubt(
@@ -103,13 +136,20 @@ OF_ROWS: tuple[HealthCheck, ...] = (
             {"The amounts are all in one currency": {"currency": ANY}},
         ),
         applies=_adds_up_amounts,
+        title="The amounts are in one currency",
+        concerns=lambda analysis: _has_rows(analysis) and analysis.plan.primary.value,
     ),
     Check(
-        "blank_term", doubt=Doubt("A sum passes over blanks", "rows with a blank are not to count")
+        "blank_term",
+        doubt=Doubt("A sum passes over blanks", "rows with a blank are not to count"),
+        title="No sum passes over blanks",
+        concerns=lambda analysis: _has_rows(analysis) and analysis.plan.primary.value,
     ),
     Check(
         "uneven_trigger",
         doubt=Doubt("The arms are triggered unevenly", "the arm has no say in who is triggered"),
+        title="The arms are triggered alike",
+        concerns=lambda analysis: any(each.trigger for each in analysis.plan.metrics),
     ),
     Check(
         "short_table",
@@ -117,20 +157,49 @@ OF_ROWS: tuple[HealthCheck, ...] = (
             "A table ends earlier than the rest", "the table that ends early lacks nothing"
         ),
         doubts_as_warning=True,
+        title="No table ends earlier than the rest",
+        concerns=lambda analysis: analysis.plan.tables,
     ),
     Check(
         "unmatched_events",
         doubt=Doubt("Many ids match no assignment", "the two files write ids alike"),
         doubts_as_warning=True,
+        title="The events' ids match the assignments",
+        concerns=lambda analysis: len(analysis.aggregates.account.files) > 1,
     ),
     Check(
         "stale",
         doubt=Doubt("Stale: its source cannot be read", "the data that could not be read agree"),
+        title="The source can be read",
     ),
 )
 
 
+OF_THE_SURVEY: tuple[RowCheck, ...] = (
+    kinds_of_row.LONG_TABLE,
+    kinds_of_row.RESTART,
+    amounts.REPEATED_KEY,
+    amounts.USERS_TOTAL,
+    amounts.RUNNING_TOTAL,
+    amounts.TOTAL_OR_MEAN,
+    kinds_of_row.MIXED_ROWS,
+    kinds_of_row.TWO_TIMES,
+    exposure.SWITCHBACK,
+    attributes.UNEVEN_SEGMENT,
+    exposure.SHIFTED_CLOCK,
+    exposure.LATE_EXPOSURE,
+    recording.UNEVEN_LOSSES,
+    recording.OUTAGE,
+    recording.OTHER_UNIT,
+    denominators.CHANGED_DENOMINATOR,
+    attributes.SEGMENTS_DIFFER,
+    attributes.OVERLAP,
+    denominators.UNEVEN_ABSENCE,
+)
+"""These examine the rows. Of the questions among them, the first that is open is asked."""
+
 CHECKS: tuple[HealthCheck, ...] = (
+    *OF_THE_SURVEY,
     SAMPLE_RATIO,
     SPLIT_CHANGED,
     UNKNOWN_DIRECTION,
@@ -153,3 +222,10 @@ CHECKS: tuple[HealthCheck, ...] = (
     EARLY_VERDICT,
 )
 """Notes of one level are shown in this order."""
+
+OVERRULABLE = frozenset(
+    check.code
+    for check in CHECKS
+    if check.may_be_overruled and check.severity is not Severity.QUESTION
+)
+"""These stops and doubts can be overruled with a reason. A question has its answers instead."""

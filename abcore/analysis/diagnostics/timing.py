@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from abcore.analysis.evaluation import Analysis, Check, Doubt
+from abcore.analysis.evaluation import Analysis, Check, Doubt, Severity
 from abcore.analysis.metric_results import MetricResult
 from abcore.core.arrays import first_true
 from abcore.core.formatting import counted
@@ -40,7 +40,13 @@ def _last_period(analysis: Analysis) -> Iterator[Note]:
         yield note(_PARTIAL, level="warning" if analysis.is_provisional else "info", period=period)
 
 
-LAST_PERIOD = Check("provisional", _last_period)
+LAST_PERIOD = Check(
+    "provisional",
+    _last_period,
+    title="The verdict does not rest on an unfinished period",
+    concerns=lambda analysis: analysis.timeline.count > 1,
+    severity=Severity.FINDING,
+)
 
 
 _PAST = Sentence(
@@ -58,7 +64,13 @@ def _past_horizon(analysis: Analysis) -> Iterator[Note]:
         yield note(_PAST, length=counted(horizon, analysis.timeline.noun))
 
 
-PAST_HORIZON = Check("past_horizon", _past_horizon)
+PAST_HORIZON = Check(
+    "past_horizon",
+    _past_horizon,
+    title="The experiment has not run past its planned end",
+    concerns=lambda analysis: analysis.timeline.count > 1,
+    severity=Severity.FINDING,
+)
 
 
 _WAITED = "{waited} of a plan of {horizon} passed before there were enough data for a band. "
@@ -87,7 +99,13 @@ def _slow_start(analysis: Analysis) -> Iterator[Note]:
     )
 
 
-SLOW_START = Check("slow_start", _slow_start)
+SLOW_START = Check(
+    "slow_start",
+    _slow_start,
+    title="There was a band from early in the plan",
+    concerns=lambda analysis: analysis.timeline.count > 1,
+    severity=Severity.FINDING,
+)
 
 
 _NO_WINDOW_ENDED = Sentence(
@@ -146,4 +164,5 @@ NOTHING_TO_SHOW = Check(
     Doubt(
         "The percentile is 0 in every arm", "a percentile that is 0 in every arm is what matters"
     ),
+    title="The metric has something to show",
 )

@@ -56,7 +56,8 @@ def _shares(analysis: Analysis, users: Floats) -> str:
 
 
 def confirming(analysis: Analysis) -> dict[str, dict[str, object]]:
-    return {"Yes, this was the plan": analysis.assignment.found_plan()}
+    """A split whose cause has been found was no plan."""
+    return {} if analysis.stops else {"Yes, this was the plan": analysis.assignment.found_plan()}
 
 
 def _uneven_doubt(analysis: Analysis, note: Note) -> Doubt:
@@ -80,7 +81,12 @@ def _uneven_split(analysis: Analysis) -> str:
     return f"{'Split off plan' if assignment.is_stated else 'Uneven split'}: {written}"
 
 
-SAMPLE_RATIO = Check("sample_ratio", _sample_ratio, _uneven_doubt)
+SAMPLE_RATIO = Check(
+    "sample_ratio",
+    _sample_ratio,
+    _uneven_doubt,
+    title="Users are split as planned, or else evenly",
+)
 
 
 _STAGES_LISTED = 4
@@ -153,4 +159,10 @@ def _change_doubt(analysis: Analysis, note: Note) -> Doubt:
     return Doubt(summary, condition, confirming(analysis) if note.said.option != "end" else {})
 
 
-SPLIT_CHANGED = Check(_CODE, _changed_split, _change_doubt)
+SPLIT_CHANGED = Check(
+    _CODE,
+    _changed_split,
+    _change_doubt,
+    title="The split has changed only as planned",
+    concerns=lambda analysis: analysis.timeline.count > 1,
+)

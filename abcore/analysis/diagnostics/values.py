@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from abcore.analysis.aggregates import DOMINANT_SHARE, FEWEST_TO_DOMINATE
-from abcore.analysis.evaluation import Analysis, Check, Doubt, evaluate
+from abcore.analysis.evaluation import Analysis, Check, Doubt, Severity, evaluate
 from abcore.core.arrays import Floats
 from abcore.core.messages import InputError, Note, Sentence, note, say
 from abcore.stats.bands import Band
@@ -82,6 +82,10 @@ OUTLIERS = Check(
     _outliers,
     Doubt("A few users carry the result", "a few extreme users are real"),
     doubts_as_warning=True,
+    title="No few users carry the result",
+    concerns=lambda analysis: (
+        analysis.primary.statistics.extremes is not None and not analysis.primary.kind.is_rate
+    ),
 )
 
 
@@ -99,7 +103,13 @@ def _zero_denominator(analysis: Analysis) -> Iterator[Note]:
             yield note(_ZERO, metric=evaluated.metric.called)
 
 
-ZERO_DENOMINATOR = Check("zero_denominator", _zero_denominator)
+ZERO_DENOMINATOR = Check(
+    "zero_denominator",
+    _zero_denominator,
+    title="Every ratio has something to divide by",
+    concerns=lambda analysis: any(each.has_denominator for each in analysis.plan.metrics),
+    severity=Severity.FINDING,
+)
 
 
 # Repeated rows decide the verdict, and nobody has said whether they are real.
@@ -122,17 +132,11 @@ def _deciding_repeats(analysis: Analysis) -> Iterator[Note]:
         return
     once = tuple(each.without_repeats or each for each in aggregates.statistics)
     other = evaluate(replace(aggregates, statistics=once), analysis.now, checks=())
-    kept, dropped = _ending(analysis), _ending(other)
+    kept, dropped = analysis.ending, other.ending
     if kept != dropped:
         found = note(_DECIDE, level="alert", kept=kept, dropped=dropped)
         asked = say(_QUESTION, kept=kept, dropped=dropped)
         yield replace(found, asks=InputError(found.said, choices=["yes", "no"], question=asked))
-
-
-def _ending(analysis: Analysis) -> str:
-    decision = analysis.decision
-    outcome = decision.outcome.replace("_", " ")
-    return outcome if decision.arm is None else f"{outcome} {analysis.arms[decision.arm]}"
 
 
 REPEATS_DECIDE = Check(
@@ -146,4 +150,7 @@ REPEATS_DECIDE = Check(
             "The repeats are real events": {"drop_duplicates": False},
         },
     ),
+    title="The verdict does not hang on duplicate rows",
+    concerns=lambda analysis: not analysis.plan.data.summary,
+    severity=Severity.QUESTION,
 )

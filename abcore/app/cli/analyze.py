@@ -48,7 +48,8 @@ def analyze(arguments: Namespace) -> None:
         plan, inputs = resolve_inputs(plan, arguments.files, arguments.assignments)
     with progress_line() as progress:
         experiment = Experiment.draft("", inputs, plan).analysed(progress)
+        steps = experiment.bridge(progress) if arguments.bridge else []
     if arguments.left_out:
         write_file(arguments, arguments.left_out, left_out_csv(experiment.reading()))
     experiment.pipeline.release()
-    print_result(arguments, experiment.named_after_data())
+    print_result(arguments, experiment.named_after_data(), steps)

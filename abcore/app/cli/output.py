@@ -3,11 +3,12 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from abcore.analysis.bridge import Step
 from abcore.core.files import write_whole
 from abcore.core.formatting import printable
 from abcore.core.messages import Message, refusal
@@ -16,6 +17,7 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.record import Record
 from abcore.report import text
 from abcore.report.data import payload
+from abcore.report.diagnostics import bridge_payload
 
 
 def print_json(value: Any) -> None:
@@ -83,14 +85,19 @@ def write_report(arguments: Namespace, experiment: Experiment) -> None:
         write_file(arguments, arguments.report, experiment.report().encode())
 
 
-def print_result(arguments: Namespace, experiment: Experiment) -> None:
+def print_result(arguments: Namespace, experiment: Experiment, bridge: Sequence[Step] = ()) -> None:
     """Print a result as text or JSON, and write its report if one was asked for."""
     write_report(arguments, experiment)
     if arguments.json:
-        print_json(_result_json(experiment))
+        print_json(
+            _result_json(experiment) | ({"bridge": bridge_payload(bridge)} if bridge else {})
+        )
     else:
         decision = experiment.decision and f"The team's decision: {experiment.decision.text}"
-        print(text.blocks(text.analysis_text(experiment.analysis), decision or ""), flush=True)
+        steps = text.bridge_text(experiment.analysis, bridge) if bridge else ""
+        print(
+            text.blocks(text.analysis_text(experiment.analysis), steps, decision or ""), flush=True
+        )
     tell(text.note_lines(experiment.notes))
 
 

@@ -168,6 +168,8 @@ def _analyze(commands: Any) -> None:
     analyze = _command(commands, "analyze FILE...", "analyze:analyze", summary)
     help = "Also write the rows that were left out, with reasons."
     analyze.add_argument("--left-out", metavar="OUT.csv", help=help)
+    help = "Also give the steps from a plain pivot of the file to this result. It takes longer."
+    analyze.add_argument("--bridge", action="store_true", help=help)
     _add_engine(analyze)
     _add_analysis(analyze, "*")
 

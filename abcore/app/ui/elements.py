@@ -12,7 +12,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from abcore.app.ui import access, session
-from abcore.core.messages import EXPLAINED, Message, Note, explanation
+from abcore.core.messages import EXPLAINED, Mend, Message, Note, explanation
 from abcore.core.work import Progress
 from abcore.report import markup
 from abcore.report.naming import Row
@@ -107,6 +107,16 @@ def field_problem(message: Message) -> None:
 
 def reading(sentence: str) -> None:
     html(markup.reading(sentence))
+
+
+def mend_button(mend: Mend, key: str, on_click: Callable[[], None] | None = None) -> bool:
+    """Draw a mend's button with its result. Its label quotes the data, so it has no Markdown."""
+    label = re.sub(r"([^\w\s])|_", lambda mark: "\\" + mark[0], mend.label)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        is_pressed = st.button(label, key=key, icon=":material/build:", on_click=on_click)
+        if mend.result:
+            soft(mend.result)
+    return is_pressed
 
 
 @contextmanager

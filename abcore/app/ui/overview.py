@@ -5,12 +5,15 @@ from typing import Any
 
 import streamlit as st
 
+from abcore.analysis.diagnostics.registry import OVERRULABLE
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.metric_results import MetricResult
 from abcore.app.ui import access, elements
 from abcore.app.ui.new_data import offer_shrunk_source
 from abcore.app.ui.open_experiment import OpenExperiment
 from abcore.app.ui.replay import replay
+from abcore.config.plan import mending
+from abcore.core.messages import Note, say
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.replanning import change_plan
 from abcore.experiments.store.repository import Store
@@ -110,17 +113,44 @@ def offer_answers(opened: OpenExperiment) -> None:
             st.caption("This dashboard is view-only: the settings named here are its owner's.")
         return
     offer_shrunk_source(opened.experiment)
-    for code, doubt in opened.experiment.analysis.doubts.items():
+    analysis = opened.experiment.analysis
+    for code, doubt in analysis.doubts.items():
+        offer_mends(opened, [note for note in analysis.notes if note.code == code])
+        if code in OVERRULABLE:
+            _offer_to_overrule(opened, code, doubt.summary)
         for label, changes in doubt.answers.items():
             with st.container(horizontal=True, vertical_alignment="center"):
                 key = f"settle:{opened.token}:{code}:{label}"
                 if st.button(label, key=key, icon=":material/check:"):
-                    _apply(opened, changes)
+                    apply(opened, changes)
                 if "split" in changes:
                     elements.soft(offered_split(changes))
 
 
-def _apply(opened: OpenExperiment, changes: Mapping[str, Any]) -> None:
+def offer_mends(opened: OpenExperiment, notes: Sequence[Note]) -> None:
+    for place, mend in enumerate(mend for note in notes for mend in note.mends):
+        if elements.mend_button(mend, f"mend:{opened.token}:{notes[0].code}:{place}"):
+            apply(opened, mending(opened.experiment.analysis.plan.to_dict(), mend.changes))
+
+
+def _offer_to_overrule(opened: OpenExperiment, code: str, summary: str) -> None:
+    key = f"overrule:{opened.token}:{code}"
+    with (
+        st.popover("Overrule this check", type="tertiary", key=key),
+        st.form(f"{key}:form", border=False),
+    ):
+        elements.soft(f"{summary}. The history and the report will show your reason.")
+        reason = st.text_input("Why is the result sound all the same?", max_chars=300).strip()
+        if not st.form_submit_button("Overrule"):
+            return
+        if reason:
+            settings = opened.experiment.analysis.plan.to_dict()
+            apply(opened, mending(settings, {"accept": f"{code}:{reason}"}))
+        else:
+            elements.field_problem(say("overruled.needs_reason"))
+
+
+def apply(opened: OpenExperiment, changes: Mapping[str, Any]) -> None:
     """A saved plan changes on the record. A draft takes it as one more edit."""
     with elements.explained(), elements.progress() as progress:
         access.require_editing()

@@ -13,6 +13,7 @@ from abcore.analysis.breakdowns import has_ages
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.paper import next_allocation
 from abcore.app.ui import access, elements, studies
+from abcore.app.ui.diagnostics import diagnostics
 from abcore.app.ui.forms import columns
 from abcore.app.ui.open_experiment import OpenExperiment
 from abcore.app.ui.overview import choose_arm, choose_metric
@@ -123,7 +124,12 @@ def details(opened: OpenExperiment) -> None:
     has_policy = len(analysis.arms) == 2 and not analysis.primary.kind.is_ranked
     if has_policy and not analysis.settings.is_single_look:
         views["Next user"] = _next_user
-    views |= {"Every look": _looks, "Data and plan": _data_and_plan, "Share": _share}
+    views |= {
+        "Diagnostics": diagnostics,
+        "Every look": _looks,
+        "Data and plan": _data_and_plan,
+        "Share": _share,
+    }
     if opened.experiment.is_saved:
         views["History and data"] = record
     for label, tab in elements.tabs(list(views), f"details:{opened.token}"):

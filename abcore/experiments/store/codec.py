@@ -14,7 +14,7 @@ import numpy as np
 from abcore.analysis.aggregates import Aggregates
 from abcore.config.notation import Limits
 from abcore.config.plan import ResolvedPlan
-from abcore.core.messages import Level, Message, Note
+from abcore.core.messages import Level, Mend, Message, Note
 from abcore.core.timeline import Timeline
 from abcore.experiments.record import ENTRY_TYPES, Entry, Record
 from abcore.experiments.store.schema import VERSION
@@ -60,6 +60,11 @@ def _arrays_of(statistics: Statistics) -> dict[str, Any]:
             own |= _named(name, _arrays_of(variant))
     if statistics.segments:
         own["segments"] = np.array(list(statistics.segments))
+    if statistics.correlations:
+        own["correlations"] = np.array(list(statistics.correlations))
+        own |= {
+            f"correlations.{at}": each for at, each in enumerate(statistics.correlations.values())
+        }
     for name, parts in (("steps", statistics.steps), ("segments", statistics.segments.values())):
         for index, part in enumerate(parts):
             own |= _named(f"{name}.{index}", _arrays_of(part))
@@ -107,6 +112,8 @@ def _looks_from(arrays: Arrays, prefix: str) -> Statistics:
     own |= {name: under(name) for name in VARIANTS if has(f"{name}.entered")}
     steps = takewhile(lambda step: has(f"steps.{step}.entered"), count())
     segments = enumerate(arrays.get(f"{prefix}.segments", ()))
+    columns = enumerate(arrays.get(f"{prefix}.correlations", ()))
+    own["correlations"] = {str(by): arrays[f"{prefix}.correlations.{at}"] for at, by in columns}
     return Statistics(
         **own,
         **_parts_from(arrays, prefix, names),
@@ -147,6 +154,7 @@ def _under(arrays: Arrays, prefix: str, names: Sequence[str]) -> dict[str, Any]:
 class _StoredNote:
     said: Message
     level: Level
+    mends: tuple[Mend, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,6 +176,7 @@ class _About:
     is_attached: bool = True
     owner: str = ""
     tags: tuple[str, ...] = ()
+    examined: tuple[str, ...] = ()
 
 
 def encode(record: Record, aggregates: Aggregates) -> dict[str, Any]:
@@ -180,7 +189,11 @@ def encode(record: Record, aggregates: Aggregates) -> dict[str, Any]:
         asked_caps=aggregates.asked_caps,
         account=aggregates.account,
         rows_by_period=aggregates.rows_by_period,
-        notes=[_StoredNote(said=note.said, level=note.level) for note in aggregates.notes],
+        notes=[
+            _StoredNote(said=each.said, level=each.level, mends=each.mends)
+            for each in aggregates.notes
+        ],
+        examined=aggregates.examined,
         furthest_users=aggregates.furthest_users,
         is_outdated=aggregates.is_outdated,
         stale=record.stale,
@@ -238,7 +251,8 @@ def decode(
         rows_by_period=about.rows_by_period,
         is_outdated=about.is_outdated,
         guessed={},
-        notes=tuple(Note.of(each.said, each.level) for each in about.notes),
+        notes=tuple(Note.of(each.said, each.level, each.mends) for each in about.notes),
+        examined=about.examined,
     )
 
 

@@ -13,6 +13,7 @@ from abcore.config.values import Match
 from abcore.core.limits import MAX_EXPRESSION_LENGTH
 from abcore.core.messages import InputError, Note, note, refusal, suggestion
 from abcore.ingest.cells import (
+    ANY,
     NO_CELL,
     Cell,
     fold,
@@ -147,6 +148,16 @@ def as_identifier(column: str) -> str:
     except InputError:
         pass
     return '"' + column.replace('"', '""') + '"'
+
+
+def has_any_of(table: Table, column: str, labels: Sequence[str]) -> str:
+    """Write the condition that a column has one of these labels, as a user would in SQL."""
+    name = as_identifier(column)
+    if list(labels) == [ANY]:
+        return f"{name} IS NOT NULL"
+    are_numbers = is_numeric(table, column) and all(map(_A_NUMBER.fullmatch, labels))
+    written = list(labels) if are_numbers else list(map(literal, labels))
+    return f"{name} = {written[0]}" if len(written) == 1 else f"{name} IN ({', '.join(written)})"
 
 
 def plain_column(name: str, option: str = "value") -> Expression:

@@ -1,7 +1,7 @@
 """Guessing the user, time, exposure and outcome columns, from their names and their contents."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
@@ -39,6 +39,9 @@ def user_columns(table: Table, arm: str | None, taken: Collection[str]) -> tuple
     if not named:
         if len(others) > 1 or any(mentions(column, words.VISIT) for column in others):
             raise question("which_user", option="user", choices=[*others, NO_COLUMN])
+        tried = free[:MOST_COLUMNS_TRIED] if not others else []
+        if recurring := [column for column in tried if _recurs_in_one_arm(table, column, arms)]:
+            raise question("which_user.or_rows", option="user", choices=[*recurring, NO_COLUMN])
         return tuple(others)
     user = named[0]
     may_number_rows = key(user) in ("id", "uuid") and len(labels_in(table, user)) == rows
@@ -68,6 +71,23 @@ def _is_id(table: Table, column: str, arms: Sequence[str]) -> bool:
         and len(labels_in(table, column)) > 2
         and share_with_several(table.sample(column), arms) < 0.05
     )
+
+
+def _recurs_in_one_arm(table: Table, column: str, arms: Sequence[str]) -> bool:
+    """Whether many values come back, and each keeps its arm, as the ids of a panel do."""
+    cells = table.sample(column)
+    counts = Counter(cells)
+    rows = [
+        (cell, arm)
+        for cell, arm in zip(cells, arms, strict=True)
+        if cell and arm and counts[cell] > 1
+    ]
+    arm_of = dict(rows)
+    sizes = sorted(Counter(arm_of.values()).values())
+    if len(sizes) < 2 or sizes[-2] < _FEWEST_IDS or len(rows) < len(cells) / 2:
+        return False
+    values, labels = zip(*rows, strict=True)
+    return share_with_several(values, labels) < 0.05 and not holds_dates(table, column)
 
 
 def _site_column(table: Table, user: str, arms: Sequence[str], free: Sequence[str]) -> str | None:

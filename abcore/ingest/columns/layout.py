@@ -34,6 +34,7 @@ from abcore.ingest.columns.names import (
 )
 from abcore.ingest.columns.pooling import require_one_experiment
 from abcore.ingest.columns.spelling import is_numeric
+from abcore.ingest.columns.summaries import require_no_totals
 from abcore.ingest.columns.tables import (
     id_of_links,
     own_ids,
@@ -182,6 +183,7 @@ def _events(
             time = guessing.time_column(events, user, taken, needs_outcome=needs_outcome)
             taken += filter(None, [time])
         if time and not user and not own.user:
+            require_no_totals(events, arm, time, taken)
             choices = [*guessing.could_be_ids(events, taken), NO_COLUMN]
             raise question("which_user.or_rows", option="user", choices=choices)
     if exposure and not (time and user):

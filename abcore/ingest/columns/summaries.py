@@ -1,12 +1,18 @@
 """Whether a table holds summaries, and in which columns."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from operator import le
+from statistics import median
 
 from abcore.config.plan import AnyPlan
-from abcore.core.messages import refusal, suggestion
+from abcore.config.values import NO_COLUMN
+from abcore.core.messages import Mend, choice_of, refusal, say, suggestion
 from abcore.ingest.cells import key, mentions, says_control
 from abcore.ingest.columns import vocabulary as words
+from abcore.ingest.columns.sample import free_columns
+from abcore.ingest.columns.spelling import is_numeric
 from abcore.ingest.sources.table import Table
 
 IN_ROWS = ""
@@ -131,3 +137,39 @@ def _counts_many(table: Table, found: SummaryColumns) -> bool:
     digits = sorted(len(re.sub(r"[.,]\d{1,2}$|\D", "", text)) for text in texts)
     fewest = 2 if found.is_binary else 1
     return bool(digits) and digits[len(digits) // 2] >= fewest
+
+
+_MOST_OFFERED = 6
+
+
+def require_no_totals(table: Table, arm: str, time: str, taken: Collection[str]) -> None:
+    """One row for each arm and time, beside a count, is a summary that no name has announced."""
+    cells = list(zip(table.sample(arm), table.sample(time), strict=True))
+    times = len(set(table.sample(time)))
+    if not table.named(arm) or len(set(cells)) < len(cells) or len(cells) < 1.8 * times:
+        return
+    numbers = {each: _plain_numbers(table, each) for each in free_columns(table, taken)}
+    whole = [each for each, own in numbers.items() if own and all(n % 1 == 0 for n in own)]
+    counts = [each for each in whole if min(numbers[each]) >= 0 and median(numbers[each]) >= 2]
+    answers = []
+    for count in sorted(counts, key=lambda each: -sum(numbers[each])):
+        for value in (each for each, own in numbers.items() if own and each != count):
+            is_a_part = all(map(le, numbers[value], numbers[count])) and value in whole
+            if is_a_part and not mentions(value, words.MAY_BE_MONEY):
+                summary = {"summary": f"users={count},successes={value}"}
+                answers.append(Mend(label=f"The share of {count} with {value}", changes=summary))
+            ratio = {"user": NO_COLUMN, "value": value, "denominator": count}
+            answers.append(Mend(label=f"{value} divided by {count}", changes=ratio))
+    if answers:
+        raise choice_of(say("totals_by_arm", time=time), answers[:_MOST_OFFERED])
+
+
+def _plain_numbers(table: Table, column: str) -> list[float]:
+    """Give the sample's numbers roughly, or none unless the column is one of numbers."""
+    if not (table.present(column) and is_numeric(table, column)):
+        return []
+    digits = (re.sub(r"[.,](?=\d{3}\b)|[^\d.,-]", "", text) for text in table.sample(column))
+    return [
+        float(found[0].replace(",", ".")) if (found := re.match(r"-?\d+([.,]\d+)?", each)) else 0
+        for each in digits
+    ]

@@ -25,11 +25,6 @@ SITE = "center centre site clinic store market".split()
 """Each of these may number its own users from 1."""
 VISIT = _words("session event order transaction visit")
 """An id named after one of these is no user's."""
-CLUSTER = _words("""
-    account org organisation organization company team workspace tenant household family shop
-    store merchant school class classroom clinic hospital practice village cluster""")
-"""Words in the names of things that are randomised with all their users."""
-
 ARM = """variant variant_name variation variation_name feature_flag_response experiment_variant
 test_variant arm test_group experiment_group ab_group treatment_group treatment trt treat treated
 is_treatment is_treated variation_id variant_id group condition bucket assignment version variante
@@ -109,7 +104,7 @@ NEUTRAL = (
     *UNITS_OF_TIME,
     *_words("""
         yes true y to net is has had was did any n num number count total sum mean avg median
-        p rate pct percent share amount value revenue usd eur gbp flag d week month per of in
+        p rate pct percent share amount value revenue usd eur gbp flag d week month per of in metric
         by at date user customer subscription order payment page app api request server event
         session cart checkout"""),
 )

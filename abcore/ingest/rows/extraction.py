@@ -9,7 +9,9 @@ from abcore.core.messages import about_table, refusal
 from abcore.ingest.columns.layout import Layout
 from abcore.ingest.columns.spelling import TimeSpelling
 from abcore.ingest.rows.measures import ScanColumn, scan_columns_of
+from abcore.ingest.rows.pivot import Pivot
 from abcore.ingest.rows.projection import Projection, project
+from abcore.ingest.rows.sampling import Sampler, sampling_rate
 from abcore.ingest.rows.scan import LabelCodes, Scanner, Span, span_of
 from abcore.ingest.sources.table import Table
 
@@ -27,6 +29,8 @@ class Extraction:
     """Once outlying dates have been found, this is the span that leaves them out."""
     lists_rows: bool = False
     """Whether the reading is to say on which rows the result depends."""
+    pivot: Pivot | None = None
+    """With this, rows count as a spreadsheet would count them."""
 
     @property
     def tables(self) -> list[Table]:
@@ -55,7 +59,7 @@ class Extraction:
         return {slot: slots[each.once_per] for each, slot in slots.items() if each.once_per}
 
     def scanner(self) -> Scanner:
-        has_ids = bool(self.layout.events.user)
+        has_ids, outcome = bool(self.layout.events.user), next(iter(self.slots.values()))[0]
         labels = {
             each.slot(place): LabelCodes(each.column, "by" if each.is_grouping else "covariate")
             for place, each in enumerate(self.scan_columns)
@@ -72,6 +76,7 @@ class Extraction:
             timezone=self.timezone,
             end=self.span.end,
             without_outlying_dates=self.without_outlying_dates,
+            sampler=Sampler(one_in=sampling_rate(self.layout), has_ids=has_ids, value=outcome),
         )
 
 

@@ -13,6 +13,7 @@ A projection's columns are:
     exposed   in a flat join, the ticks of the exposure, with `exposed_utc` as for `time`
     excluded  if users are left out, a bit for each such condition that the row meets
     has_id    if any table has ids of events, whether this row has one
+    cells     the row's other cells, if its user is sampled; see `sampling`
     reason    a `Reason`, or 0
     m0, m1    the numbers, by `ScanColumn`; NaN where none is recorded
     l2, l3    the texts of those measures that are labels; empty where there is none
@@ -33,6 +34,7 @@ from abcore.ingest.columns.layout import Layout, TableLayout
 from abcore.ingest.columns.spelling import TimeSpelling, time_spelling
 from abcore.ingest.columns.vocabulary import EVENT, ranked
 from abcore.ingest.rows.measures import RowDefinitions, ScanColumn, is_in
+from abcore.ingest.rows.sampling import CELLS, cells_sql
 from abcore.ingest.rows.scan import NO_ALIAS, ONLY_ALIAS
 from abcore.ingest.sources.parsed import FEWEST_ROWS
 from abcore.ingest.sources.part import Part
@@ -134,6 +136,8 @@ class Projection:
         if name := self.plan.design.cluster_column:
             cluster = self.part.cell(name) if self.gives_cluster else NO_CELL
             columns["cluster"] = self._cluster(cluster), "BIGINT"
+        if cells := cells_sql(whole, self.layout, self.part, self._key):
+            columns[CELLS] = cells, "VARCHAR"
         return columns
 
     @property

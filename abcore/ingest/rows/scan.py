@@ -16,6 +16,7 @@ from abcore.ingest import cells
 from abcore.ingest.cells import fold_label, is_total
 from abcore.ingest.columns.spelling import TimeSpelling
 from abcore.ingest.rows.account import Ledger
+from abcore.ingest.rows.sampling import CELLS, Sampler
 from abcore.ingest.sources.workspace import Reason, numbers_of
 
 # The span of time in which rows count.
@@ -252,6 +253,7 @@ class Scanner:
         timezone: str,
         end: int,
         without_outlying_dates: Span | None,
+        sampler: Sampler,
     ) -> None:
         """`labels` are by their columns in a projection, and `outcomes` are such columns too."""
         self._outcomes = outcomes
@@ -262,6 +264,7 @@ class Scanner:
         self._timezone = timezone
         self._end = end
         self.has_ids = has_ids
+        self.sampler = sampler
         self.arms = arms
         self.labels = labels
         self.ledger = Ledger()
@@ -282,7 +285,7 @@ class Scanner:
         The others go in the ledger.
         """
         labelled = {"arm": self.arms, **self.labels}
-        numeric = [name for name in batch.schema.names if name not in (*labelled, "line")]
+        numeric = [name for name in batch.schema.names if name not in (*labelled, "line", CELLS)]
         rows = {name: numbers_of(batch[name]) for name in numeric}
         reason = rows.pop("reason").copy()
         is_rounded = rows.pop("rounded")
@@ -291,6 +294,7 @@ class Scanner:
             rows[name] = codes.encode(batch[name], has_labels)
         rows["place"] = places
         self._note_excluded(rows, reason)
+        origin = None
         if "exposed" in rows:
             rows, origin = with_exposures_apart(rows, reason == 0, self._outcomes)
             reason, is_rounded, places = reason[origin], is_rounded[origin], rows["place"]
@@ -305,6 +309,7 @@ class Scanner:
         rows["row_hash"] = (rows["row_hash"] + distinct.astype(np.uint64)) * _GOLDEN + rows["key"]
         if not self.has_ids:
             rows["key"] = places.astype(np.uint64)
+        self.sampler.note(table, batch, rows, reason, origin)
         if reason.any():
             self.ledger.enter(of_real_rows(reason, rows), places)
             if "alias" in rows and table not in self._identities:
@@ -336,6 +341,7 @@ class Scanner:
         self.ledger.merge(other.ledger)
         self.rounded.merge(other.rounded)
         self.times.merge(other.times)
+        self.sampler.batches += other.sampler.batches
         self.excluded += other.excluded
         self.spare_links += other.spare_links
 

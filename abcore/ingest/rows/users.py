@@ -25,6 +25,7 @@ from abcore.ingest.rows.membership import (
     numbered_keys,
     numbered_users,
 )
+from abcore.ingest.rows.pivot import Pivot, pivoted
 from abcore.ingest.rows.scan import BLANK, of_real_rows
 from abcore.ingest.rows.tally import (
     Tally,
@@ -77,6 +78,9 @@ class EntryRules:
     """A further metric that leaves users out has its place here, with its trait and their keys."""
     keys_of_slots: Mapping[str, str] = field(default_factory=dict)
     """Each column that counts once per key has the column of that key."""
+    grace: int = 0
+    """A row that comes up to so many ticks before its user's exposure counts as of that moment."""
+    pivot: Pivot | None = None
     keeps_first_arm: bool = True
     """Whether a user who is seen in several arms stays in the first, instead of being left out."""
     lists_rows: bool = False
@@ -115,8 +119,15 @@ class _Membership:
 def resolve_users(rules: EntryRules, rows: Rows) -> tuple[Events, Tally]:
     """A shard's users with their events, and what they add to the account of the whole log."""
     tally = Tally.empty(len(rules.arms.names))
+    if rules.pivot:
+        rows = pivoted(rules.pivot, rules.arms, rules.outcome_tables, rows)
     rows, arm = _without_invalid_rows(rules, rows, tally)
     found = _membership(rules, rows, arm)
+    if rules.grace:
+        time, entry = rows["time"], found.entry[found.user]
+        is_late = found.is_before & (entry < NEVER) & (time >= entry - rules.grace)
+        rows = rows | {"time": np.where(is_late & (arm == BLANK), entry, time)}
+        found = _membership(rules, rows, arm)
     for slot, key in rules.keys_of_slots.items():
         rows = rows | {slot: _once_per_key(rows[slot], rows[key], found.user, rows["time"])}
     return _events(rules, found, rows, tally), tally

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import plotly.graph_objects as go
 
 from abcore.analysis.breakdowns import by_age
+from abcore.analysis.bridge import Step
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.paper import CohortTests
 from abcore.core.arrays import divide
 from abcore.core.timeline import Timeline
 from abcore.report.charts import style
 from abcore.report.charts.band import forest
+from abcore.report.diagnostics import changes_in_lift
 from abcore.report.naming import Unit, metric_name, unit_noun
 from abcore.report.palette import GREY, MAIN, colour, faded, settled_range
 
@@ -44,6 +47,25 @@ def arms_chart(analysis: Analysis) -> Any:
             range=[0.5, len(sides) + 0.5],
         )
     return chart.update_yaxes(ticksuffix=suffix, **style.spanning(settled_range(*drawn)))
+
+
+def bridge_chart(steps: Sequence[Step], arm: str) -> Any:
+    """Draw the lift of a plain pivot, what each step adds to it, and abcore's lift."""
+    changes = [100 * each for each in changes_in_lift(steps, arm)]
+    waterfall = go.Waterfall(
+        orientation="h",
+        y=[*(step.title for step in steps), "abcore's figure"],
+        x=[*changes, 0],
+        measure=["absolute", *["relative"] * (len(steps) - 1), "total"],
+        increasing={"marker": {"color": colour(2)}},
+        decreasing={"marker": {"color": colour(3)}},
+        totals={"marker": {"color": MAIN}},
+        connector={"line": {"color": GREY, "width": 1}},
+        hoverinfo="skip",
+    )
+    chart = style.figure("Lift", "", 110 + 38 * len(steps)).add_trace(waterfall)
+    chart.update_xaxes(ticksuffix="%", showgrid=True, zeroline=True, zerolinecolor=GREY)
+    return chart.update_yaxes(autorange="reversed", showgrid=False)
 
 
 def methods_chart(by_method: Sequence[Analysis], arm: int) -> Any:

@@ -19,6 +19,7 @@ LOG = shop_log(users=300).assign(currency="USD")
 FOR_THE_COMMAND_LINE = {"engine", "host", "port", "saved", "report", "json", "on", "yes"}
 FOR_THE_COMMAND_LINE |= {"interval", "log", "follow"}
 WHERE_THEY_APPLY = {"accept_source", "assignments", "sheet", "counts", "summary", "exposure_time"}
+WHERE_THEY_APPLY |= {"rates", "accept"}
 """Each of these is shown for the data that can have it."""
 
 

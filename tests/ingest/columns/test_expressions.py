@@ -202,7 +202,7 @@ def test_division_by_zero_is_refused_with_a_remedy_that_works():
         {"value": "revenue / orders", "filter": "orders > 0"},
         {"value": "CASE WHEN orders > 0 THEN revenue / orders END"},
     ):
-        assert observed(abcore.analyze(LOG, **told)) == pytest.approx(expected)
+        assert observed(abcore.analyze(LOG, metric="total", **told)) == pytest.approx(expected)
 
 
 def test_a_cell_that_is_no_number_is_never_taken_for_a_blank():

@@ -71,7 +71,7 @@ def test_guesses(log, option, guess):
 def test_blanks_that_may_be_lost_measurements_are_counted_by_arm():
     users = pd.DataFrame({"variant": ["A", "B"] * 100, "value": [7.5, np.nan, 6.5, 7] * 50})
     assert "count as 0 (0 in 'A', 50 in 'B')" in " ".join(
-        note.message for note in abcore.analyze(users).notes
+        note.message for note in abcore.analyze(users, metric="total").notes
     )
     assert "blank_values" not in codes(abcore.analyze(users, metric="mean"))
     assert "blank_values" not in codes(abcore.analyze(LOG.replace({0: np.nan})))

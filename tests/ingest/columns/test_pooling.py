@@ -63,10 +63,9 @@ def test_groups_with_their_own_splits_get_a_warning():
         for seed, (name, split) in enumerate({"north": (4, 1), "south": (1, 4)}.items())
     ]
     logs[1]["user_id"] += "s"
-    assert "unlike_splits" in codes(abcore.analyze(pd.concat(logs), value="revenue"))
-    pooled_on_purpose = abcore.analyze(pd.concat(logs), value="revenue", where="study=*")
-    assert "unlike_splits" not in codes(pooled_on_purpose)
-    assert "unlike_splits" not in codes(abcore.analyze(logs[0], value="revenue"))
+    pooled = abcore.analyze(pd.concat(logs), value="revenue")
+    assert [note.level for note in pooled.notes if note.code == "uneven_segment"] == ["warning"]
+    assert "uneven_segment" not in codes(abcore.analyze(logs[0], value="revenue"))
 
 
 def test_one_currency_is_chosen_and_every_user_stays():

@@ -11,7 +11,7 @@ from abcore.app.ui import elements, session
 from abcore.app.ui.forms.conditions import condition_field
 from abcore.app.ui.forms.form import Form, table_option
 from abcore.app.ui.forms.offered import Offered
-from abcore.config.plan import OPTIONS
+from abcore.config.plan import OPTIONS, mending
 from abcore.config.values import NO_COLUMN, flag, written
 from abcore.core.messages import InputError
 from abcore.ingest.cells import ANY, fold
@@ -37,7 +37,7 @@ MAIN = (
 )
 FURTHER = (
     *("every", "timezone", "start", "end", "date_order", "decimal", "encoding", "sheet"),
-    *("exclude_arm", "skip_bad_rows", "drop_duplicates", "counts"),
+    *("exclude_arm", "skip_bad_rows", "drop_duplicates", "counts", "grace"),
 )
 _PREVIEW_ROWS = 50
 _PREVIEW_COLUMNS = 100
@@ -54,6 +54,15 @@ _ROLES = {
 def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
     """A real ambiguity is put as a question. Anything else is a message."""
     name = error.option
+    if error.question and error.mends:
+        with st.container(border=True):
+            elements.html(
+                markup.banner("One question", error.question.worded(), "open", small=True)
+            )
+            for place, mend in enumerate(error.mends):
+                chosen = partial(answers.update, mending(answers, mend.changes))
+                elements.mend_button(mend, f"{key}:{error.question.code}:{place}", chosen)
+        return
     if not (name and error.question and error.choices):
         elements.problem(error.said)
         if name == "skip_bad_rows":

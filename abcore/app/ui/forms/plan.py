@@ -119,7 +119,7 @@ def _typed_changes(listed: Sequence[Any]) -> list[tuple[str, Weights]]:
 
 # The plan's fields, as New analysis and Monitor both show them.
 
-_SPLIT = ("split", "control_share", "split_from", "stratify", "all_users_listed")
+_SPLIT = ("split", "control_share", "split_from", "stratify", "all_users_listed", "accept")
 _METHOD = {
     "method": "",
     "alpha": "",
@@ -165,6 +165,8 @@ def sections(
                 form.show("control_share")
             form.show("stratify")
             form.show("all_users_listed")
+            if accepted := form.value("accept"):
+                form.show("accept", list(accepted), several=True)
     with form.section("Method and alpha", _METHOD):
         with st.grid(width, min_column_width=170):
             for name, hint in _METHOD.items():
