@@ -53,7 +53,7 @@ _RULES = (
     ("duplicates", "Without duplicates", ("drop_duplicates", "once_per")),
     (
         "window",
-        "In the window",
+        "After any trigger, in the window",
         ("window", "delay", "complete_windows", "trigger", "trigger_table", "cohort"),
     ),
     ("cap", "Under the cap", ("cap",)),

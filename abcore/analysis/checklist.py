@@ -29,6 +29,13 @@ class Checked:
     reason: str
     """This is why it was overruled, if that was said."""
 
+    @property
+    def stated(self) -> str:
+        """A title is a claim, which must not be made of a check that did not pass."""
+        if self.status is Status.PASSED:
+            return self.title
+        return f"Whether {self.title[0].lower()}{self.title[1:]}"
+
 
 def checklist(analysis: Analysis) -> list[Checked]:
     found = [_checked(analysis, check) for check in analysis.checks]

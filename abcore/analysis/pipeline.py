@@ -119,6 +119,8 @@ class Pipeline:
             keep=_ANALYSES_KEPT,
             also=lambda found: [(found.aggregates, found.plan.restated(), now, self.is_running)],
         )
+        if not self.is_running:  # Which way is good depends on what a row stands for.
+            _ask(note for note in analysis.notes if note.mends)
         if self.asks_direction:
             require_direction(analysis.plan)
         if not self.is_running:

@@ -42,7 +42,7 @@ def tally_of(checks: Sequence[Checked]) -> str:
 
 def check_rows(checks: Sequence[Checked]) -> list[Row]:
     return [
-        {"Result": STATUS_WORDS[each.status], "Check": each.title, "Code": each.code}
+        {"Result": STATUS_WORDS[each.status], "Check": each.stated, "Code": each.code}
         for each in checks
     ]
 

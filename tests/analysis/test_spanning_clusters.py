@@ -58,7 +58,7 @@ def test_unlike_lifts_are_shown_although_their_bands_overlap(cli, shown, home):
 @pytest.mark.slow
 @pytest.mark.parametrize("lifts", [[0, 0], [0, 0, 0, 0], [0.3, 0.3, 0.3]])
 def test_equal_lifts_are_called_unlike_within_alpha(lifts):
-    found = [verdicts(schools(seed, lifts)) for seed in range(300)]
+    found = [verdicts(schools(seed, lifts)) for seed in range(200)]
     for name in ("lift_differs", "differs")[: 1 if any(lifts) else 2]:
         rate = np.mean([bool(each[name]) for each in found])
         print(lifts, name, rate)

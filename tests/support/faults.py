@@ -174,6 +174,13 @@ def failed_orders(own):
     return Data(pd.concat([orders, failed]), own.assignments, right=own.levels())
 
 
+def a_kind_of_its_own(own):
+    orders = own.orders.drop(columns="order_id")
+    extra = orders[own.is_treated(orders) & own.some(orders, 0.7)]
+    extra = extra.assign(category="trial", revenue=extra.revenue + 1)
+    return Data(pd.concat([orders, extra]), own.assignments, right=own.levels())
+
+
 def two_times(own):
     earlier = own.sales[own.some(own.sales, 0.5)]
     both = Shop(
@@ -254,6 +261,25 @@ def other_unit(own):
     return Data(log.assign(revenue=log.revenue * np.where(is_hit, 100, 1)), right=own.levels())
 
 
+def smaller_unit(own):
+    log = own.log
+    is_hit = own.is_treated(log) & (log.platform == "ios")
+    return Data(log.assign(revenue=log.revenue / np.where(is_hit, 100, 1)), right=own.levels())
+
+
+def outages_that_end_within_days(own):
+    users = own.one_row_each
+    hours = (users.timestamp - START) / HOUR
+    is_hit = (hours.between(50, 94) | hours.between(222, 260)) & own.is_treated(users)
+    kept = ~(hours // 24).isin([2, 3, 9, 10])
+    return Data(users.assign(revenue=users.revenue.mask(is_hit, 0)), right=own.levels(kept))
+
+
+def blanks_in_one_arm(own):
+    is_hit = own.is_treated(own.sales) & own.some(own.sales, 0.2)
+    return Data(own.sales.assign(revenue=own.sales.revenue.mask(is_hit)), own.assignments)
+
+
 def uneven_losses(own):
     is_hit = own.is_treated(own.sales) & own.some(own.sales, 0.2)
     spoilt = own.sales.assign(revenue=own.sales.revenue.astype(str).mask(is_hit, "ERR"))
@@ -283,6 +309,7 @@ QUESTIONS = [
     ("total_or_mean", total_or_mean),
     ("mixed_rows", refunds),
     ("mixed_rows", failed_orders),
+    ("mixed_rows", a_kind_of_its_own),
     ("two_times", two_times),
     ("restart", restart),
     ("totals_by_arm", totals_by_arm),
@@ -296,6 +323,9 @@ STOPS = [
     ("outage", outage),
     ("other_unit", other_unit),
     ("uneven_losses", uneven_losses),
+    ("other_unit", smaller_unit),
+    ("outage", outages_that_end_within_days),
+    ("uneven_losses", blanks_in_one_arm),
     ("switchback", switchback),
 ]
 

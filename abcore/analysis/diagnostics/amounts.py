@@ -237,7 +237,7 @@ def _is_firm(*readings: Analysis) -> bool:
     sizes = [
         divide(abs(band.estimate[-1]), np.nan_to_num(band.standard_error[-1]), 0) for band in bands
     ]
-    return max(sizes, default=0) > critical_z(_ERROR, len(bands))
+    return bool(np.max(sizes) > critical_z(_ERROR, len(bands)))
 
 
 TOTAL_OR_MEAN = RowCheck(

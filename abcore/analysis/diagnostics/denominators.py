@@ -106,8 +106,9 @@ _ABSENT = Sentence(
 
 def _uneven_absence(examination: Examination) -> Iterator[Note]:
     analysis, events, arms = examination.as_it_is, examination.survey.events, len(examination.arms)
-    assert analysis
-    present = np.flatnonzero(np.bincount(events.user[~np.isnan(examination.values)]))
+    table = examination.outcomes
+    assert analysis and table
+    present = np.unique(table.user[table.is_members])
     z = np.abs(examination.imbalance_of(present).z)
     if z.max() <= balance.critical_z(_ERROR, arms - 1):
         return
@@ -129,9 +130,15 @@ def _uneven_absence(examination: Examination) -> Iterator[Note]:
 
 def _may_be_absent(examination: Examination) -> bool:
     """For a rate, whether a user has a row is the very thing that is compared."""
-    is_apart = not (examination.survey.layout.events.assigns or examination.log.is_clustered)
+    layout = examination.survey.layout
+    is_apart = not (layout.events.assigns or layout.ids or examination.log.is_clustered)
     kind = examination.kind
-    return is_apart and kind.adds_up and not kind.is_rate and bool(examination.as_it_is)
+    return (
+        is_apart
+        and kind.adds_up
+        and not kind.is_rate
+        and bool(examination.as_it_is and examination.outcomes)
+    )
 
 
 UNEVEN_ABSENCE = RowCheck(

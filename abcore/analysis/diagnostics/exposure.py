@@ -10,7 +10,7 @@ from abcore.analysis.evaluation import Doubt, Severity
 from abcore.core.arrays import Ints, divide
 from abcore.core.formatting import counted, percent
 from abcore.core.messages import Note, Sentence
-from abcore.core.timeline import FROM_THE_START, HOUR, SECOND
+from abcore.core.timeline import DAY, FROM_THE_START, HOUR, SECOND
 from abcore.ingest.columns.layout import TableLayout
 from abcore.stats import balance
 
@@ -83,7 +83,7 @@ LATE_EXPOSURE = RowCheck(
 
 _SHIFTED = Sentence(
     "shifted_clock",
-    "Outcomes pile up {hours:g} hours before exposure, and are left out for that. The times in "
+    "Outcomes pile up {hours} before exposure, and are left out for that. The times in "
     "{table} name no zone, and seem to be on another clock: give it with {@timezone}.",
 )
 _WIDEST_OFFSET = 14
@@ -103,7 +103,9 @@ def _shifted_clock(examination: Examination) -> Iterator[Note]:
         sign, side = ("+", "behind") if zoneless[0] is layout.events else ("-", "ahead of")
         said = f"Read them as {counted(hours, 'hour')} {side} UTC"
         mends = examination.mend(said, timezone=f"Etc/GMT{sign}{hours:.0f}")
-    yield found(_SHIFTED, mends, hours=hours, table=zoneless[0].table.name)
+    yield found(
+        _SHIFTED, mends, hours=f"{hours:g} hour{'s' * (hours != 1)}", table=zoneless[0].table.name
+    )
 
 
 def _names_no_zone(laid: TableLayout) -> bool:
@@ -174,7 +176,8 @@ def _switchback(examination: Examination) -> Iterator[Note]:
     is_slot = ends - starts + 1 >= _SHORTEST_SLOT
     turns = np.count_nonzero(np.diff(arm[starts[is_slot]])) + 1
     covered = (entry[ends] - entry[starts])[is_slot].sum() / (entry[-1] - entry[0])
-    if turns >= _FEWEST_SLOTS and covered >= _LEAST_COVER:
+    shortest = DAY if examination.log.timeline.is_dated else 0  # A mailing is over in hours.
+    if turns >= _FEWEST_SLOTS and covered >= _LEAST_COVER and entry[-1] - entry[0] >= shortest:
         yield found(_SWITCHBACK, share=is_same.mean(), runs=turns)
 
 
@@ -188,7 +191,7 @@ SWITCHBACK = RowCheck(
     title="Users were randomised, and not slots of time",
     severity=Severity.STOP,
     doubt=Doubt("The arms took turns in time", "users were randomised one by one"),
-    supersedes=("split_changed", "sample_ratio"),
+    supersedes=("split_changed", "sample_ratio", "outage"),
     suits=_has_entry_order,
     examine=_switchback,
 )

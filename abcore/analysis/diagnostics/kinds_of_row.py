@@ -167,8 +167,7 @@ def _mixed_rows(examination: Examination) -> Iterator[Note]:
     for column in columns:
         odd = _commonest(column.codes[rows])[1:]
         if column is not echoing:
-            user, codes = table.user[rows], column.codes[rows]
-            odd = [code for code in odd if _unevenness(examination, user, codes == code) > bar]
+            odd = _uneven_labels(examination, table.user[rows], column.codes[rows], bar)
             if odd and _follows_the_amount(table, column, rows, odd):
                 continue
         mends = _without(examination, column, odd, must_decide=column is not echoing) if odd else []
@@ -227,6 +226,20 @@ def _unevenness(examination: Examination, user: Ints, has_label: Bools) -> float
     return float(np.abs(found.z).max())
 
 
+def _uneven_labels(examination: Examination, user: Ints, codes: Ints, bar: float) -> list[int]:
+    """Take labels away one by one, since more rows of one make every other's share smaller."""
+    odd: list[int] = []
+    while True:
+        kept = ~np.isin(codes, odd)
+        others = _commonest(codes[kept])[1:]
+        uneven = {
+            code: _unevenness(examination, user[kept], codes[kept] == code) for code in others
+        }
+        if max(uneven.values(), default=0) <= bar:
+            return odd
+        odd.append(max(uneven, key=uneven.__getitem__))
+
+
 def _without(
     examination: Examination, column: Column, codes: Sequence[int], *, must_decide: bool
 ) -> list[Mend]:
@@ -251,7 +264,7 @@ def _without(
     mends = mend_to(without, "Leave those rows out", **changes)
     if amount and table.named(amount) and not examination.kind.is_rate:
         own = as_identifier(amount)
-        signed = f"CASE WHEN {is_odd} THEN -abs({own}) ELSE {own} END"
+        signed = f"{own} - CASE WHEN {is_odd} THEN {own} + abs({own}) ELSE 0 END"
         mends += examination.mend("Subtract them", value=signed)
     return [*mends, examination.as_they_are("Count them like the rest", _MIXED_ROWS.code)]
 

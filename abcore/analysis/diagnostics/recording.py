@@ -1,34 +1,30 @@
-"""Checks on whether the arms' outcomes were recorded alike: lost rows, an outage, another unit."""
+"""Checks on whether the arms' outcomes were recorded alike: lost rows, and another unit."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 import scipy
 
 from abcore.analysis.diagnostics.examining import FEWEST, STOP_ERROR, Examination, RowCheck, found
 from abcore.analysis.evaluation import Doubt, Severity
-from abcore.config.metric import Quantity
-from abcore.core.arrays import Bools, Floats, Ints, divide
-from abcore.core.formatting import percent, quoted
+from abcore.core.arrays import Bools, Ints, divide
+from abcore.core.formatting import counted, quoted
 from abcore.core.messages import Mend, Note, Sentence
-from abcore.core.timeline import DAY, SECOND, Timeline, moment_of
 from abcore.ingest.cells import fold_label
 from abcore.ingest.columns.conditions import as_identifier, has_any_of
 from abcore.ingest.rows.account import reason_in_words
 from abcore.ingest.sources.workspace import Reason
 from abcore.ingest.survey import BLANK, Column
-from abcore.metrics.events import Events
-from abcore.metrics.registry import inputs_of
 from abcore.stats import balance
-from abcore.stats.moments import VALUE
+
+_MOSTLY = 0.9
 
 # Rows that cannot be used fall mostly on one arm.
 
 _LOST = Sentence(
     "uneven_losses",
-    "Rows that are left out fall unevenly on the arms, and could move the result by more than its "
-    "standard error: {counts} ({reason}). Mend those rows at their source.",
+    "Rows that cannot be used fall unevenly on the arms, and could move the result by more than "
+    "its standard error: about {counts} ({reason}). Mend those rows at their source.",
 )
 _LOSSES = (Reason.NO_USER, Reason.BAD_TIME, Reason.BAD_VALUE, Reason.UNDEFINED)
 """The plan did not ask for these."""
@@ -45,8 +41,15 @@ def _uneven_losses(examination: Examination) -> Iterator[Note]:
     arm = np.where(arm == BLANK, np.array([*written, BLANK])[table.arm.codes], arm)
     sound = np.bincount(arm[(table.reason == 0) & (arm != BLANK)], minlength=arms)
     users = np.bincount(examination.arm, minlength=arms)
-    for reason in _LOSSES:
-        rows = np.flatnonzero((table.reason == reason) & (arm != BLANK))
+    losses = {reason: table.reason == reason for reason in _LOSSES}
+    if examination.amount and examination.kind.blank_is_zero and not examination.metric.chosen_rows:
+        # A blank is a row of another kind, unless some arm has hardly any.
+        is_blank = (table.reason == 0) & np.isnan(table.value) & (arm != BLANK)
+        blanks = divide(np.bincount(arm[is_blank], minlength=arms), sound, 0)
+        if blanks.min() < (1 - _MOSTLY) * blanks.max():
+            losses[Reason.BLANK_CELL] = is_blank
+    for reason, is_lost in losses.items():
+        rows = np.flatnonzero(is_lost & (arm != BLANK))
         draws = rows
         if reason != Reason.NO_USER:  # One user may have lost many rows.
             draws = rows[np.unique(table.person[rows], return_index=True)[1]]
@@ -62,7 +65,7 @@ def _uneven_losses(examination: Examination) -> Iterator[Note]:
             1 if examination.kind.is_rate else usual
         ) > np.fmin.reduce(errors):
             told = examination.by_arm(
-                f"{percent(each)} of the rows" for each in divide(lost, lost + sound, 0)
+                counted(each * examination.survey.one_in, "row") for each in lost
             )
             yield found(_LOST, counts=told, reason=reason_in_words(reason))
 
@@ -83,111 +86,27 @@ UNEVEN_LOSSES = RowCheck(
 )
 
 
-# One arm's outcomes were not recorded for a day or more.
-
-_OUTAGE = Sentence(
-    "outage",
-    "{arm:quoted} has no outcome at all {when}, while {users:#user} of the other arms have one. "
-    "That looks like an outage of its logging.",
-)
-
-
-def _outage(examination: Examination) -> Iterator[Note]:
-    log, arms = examination.log, len(examination.arms)
-    count = partial(_by_day, inputs_of(examination.metric)[VALUE], log.timeline, arms)
-    acting, entering = np.sum(list(log.shards.map(count)), axis=0)
-    others = acting.sum(0) - acting
-    # An arm may be new, paused, or simply worse. It is held to the least of the shares that follow.
-    entered, overall = entering.cumsum(1), acting.sum(1, keepdims=True) / max(acting.sum(), 1)
-    share = np.fmin(divide(entering, entering.sum(0)), divide(entered, entered.sum(0), 0))
-    chance = (1 - np.minimum(share, overall)) ** others
-    is_out = (acting == 0) & (chance < STOP_ERROR / acting.size / balance.LOOKS)
-    if not is_out.any():
-        return
-    arm, day = np.argwhere(is_out)[0]
-    first = last = int(day)
-    while last + 1 < acting.shape[1] and not acting[arm, last + 1] and others[arm, last + 1]:
-        last += 1
-    length = DAY if log.timeline.is_dated else SECOND
-    start, end = (
-        log.timeline.start_ticks(1) // length * length + each * length for each in (first, last)
-    )
-    spoken = log.timeline.spoken_moment
-    when = f"on {spoken(start)}" if first == last else f"from {spoken(start)} to {spoken(end)}"
-    mends = _without_days(examination, start, end + length)
-    users = others[arm, first : last + 1].sum()
-    yield found(_OUTAGE, mends, arm=examination.arms[arm], when=when, users=users)
-
-
-def _by_day(outcome: Quantity, timeline: Timeline, arms: int, events: Events) -> Floats:
-    """Count the users who have an outcome, and those who enter, by arm and day."""
-    length = DAY if timeline.is_dated else SECOND
-    first = timeline.start_ticks(1) // length
-    days = int((timeline.start_ticks(timeline.count + 1) - 1) // length - first) + 1
-
-    def counted(arm: Ints, day: Ints) -> Ints:
-        return np.bincount(arm.astype(np.intp) * days + day, None, arms * days).reshape(arms, days)
-
-    def day_of(instants: Ints) -> Ints:
-        return np.asarray(np.clip(timeline.clock.ticks(instants) // length - first, 0, days - 1))
-
-    rows = np.flatnonzero(np.abs(events.values[outcome]) > 0)
-    user, day = events.user[rows].astype(np.int64), day_of(events.time[rows])
-    is_first = np.diff(user * days + day, prepend=-1) != 0
-    return np.stack(
-        [
-            counted(events.arm[user[is_first]], day[is_first]),
-            counted(events.arm, day_of(events.entry)),
-        ]
-    )
-
-
-def _without_days(examination: Examination, start: int, end: int) -> list[Mend]:
-    time = examination.survey.layout.events.time
-    if not time:
-        return []
-    is_dated, name = examination.log.timeline.is_dated, as_identifier(time)
-    low, high = (
-        f"'{moment_of(each):%Y-%m-%d}'" if is_dated else each // SECOND for each in (start, end)
-    )
-    return examination.mend(
-        "Leave that time out of every arm", where=f"{name} < {low} OR {name} >= {high}"
-    )
-
-
-def _has_days(examination: Examination) -> bool:
-    """The users of a cluster may well all be away on one day."""
-    log = examination.log
-    return not log.is_clustered and log.timeline.count > 1 and not examination.metric.counts_values
-
-
-OUTAGE = RowCheck(
-    _OUTAGE.code,
-    title="No arm has a day without outcomes",
-    severity=Severity.STOP,
-    doubt=Doubt("One arm's outcomes are missing for a time", "nothing happened in that arm then"),
-    suits=_has_days,
-    examine=_outage,
-)
-
-
 # One arm's amounts are in cents.
 
 _OTHER_UNIT = Sentence(
     "other_unit",
     "In {arm:quoted}, {share:percent} of the values of {amount:quoted} are about {times:,} times "
-    "the usual{where}, and in the other arms hardly any are. They seem to be in another unit, "
-    "such as cents.",
+    "{size} than usual{where}, and in the other arms hardly any are. They seem to be in another "
+    "unit, as cents are beside dollars.",
 )
 _FAR_OUT = 30
-_MOSTLY = 0.9
 
 
-def _other_unit(examination: Examination) -> Iterator[Note]:
+def _other_unit(examination: Examination) -> list[Note]:
+    """Far smaller values are found as far larger ones are, among the reciprocals."""
+    return list(_far_values(examination, 1)) or list(_far_values(examination, -1))
+
+
+def _far_values(examination: Examination, exponent: int) -> Iterator[Note]:
     table, arms = examination.outcomes, len(examination.arms)
     assert table
     rows = np.flatnonzero(examination.is_counted)
-    size, user = np.abs(table.value[rows]), table.user[rows]
+    size, user = np.abs(table.value[rows]) ** exponent, table.user[rows]
     arm = examination.arm[user]
     by_arm = [size[arm == each] for each in range(arms)]
     if min(map(len, by_arm)) < FEWEST:
@@ -214,11 +133,12 @@ def _other_unit(examination: Examination) -> Iterator[Note]:
     is_known = place or is_far.mean() >= _MOSTLY
     yield found(
         _OTHER_UNIT,
-        _dividing(examination, worst, place, times) if is_known else [],
+        _rescaling(examination, worst, place, times, exponent) if is_known else [],
         arm=examination.arms[worst],
         share=is_far.mean(),
         amount=examination.amount,
         times=times,
+        size="larger" if exponent > 0 else "smaller",
         where=where,
     )
 
@@ -234,8 +154,8 @@ def _where(columns: Sequence[Column], rows: Ints, is_far: Bools) -> tuple[str, s
     return None
 
 
-def _dividing(
-    examination: Examination, arm: int, place: tuple[str, str] | None, times: int
+def _rescaling(
+    examination: Examination, arm: int, place: tuple[str, str] | None, times: int, exponent: int
 ) -> list[Mend]:
     """An expression sees one table only, so that must have the arm on every such row."""
     laid, amount = examination.survey.layout.events, str(examination.amount)
@@ -250,8 +170,9 @@ def _dividing(
     tests = [has_any_of(laid.table, laid.arm, [examination.arms[arm]])]
     tests += [has_any_of(laid.table, place[0], [place[1]])] if place else []
     name = as_identifier(amount)
-    value = f"{name} / CASE WHEN {' AND '.join(tests)} THEN {times} ELSE 1 END"
-    return examination.mend(f"Divide those by {times:,}", value=value)
+    sign, verb = ("/", "Divide") if exponent > 0 else ("*", "Multiply")
+    value = f"{name} {sign} CASE WHEN {' AND '.join(tests)} THEN {times} ELSE 1 END"
+    return examination.mend(f"{verb} those by {times:,}", value=value)
 
 
 OTHER_UNIT = RowCheck(

@@ -6,6 +6,7 @@ from abcore.analysis.diagnostics import (
     denominators,
     exposure,
     kinds_of_row,
+    outages,
     recording,
 )
 from abcore.analysis.diagnostics.covariates import COVARIATES, HISTORY_IMBALANCE
@@ -189,7 +190,7 @@ OF_THE_SURVEY: tuple[RowCheck, ...] = (
     exposure.SHIFTED_CLOCK,
     exposure.LATE_EXPOSURE,
     recording.UNEVEN_LOSSES,
-    recording.OUTAGE,
+    outages.OUTAGE,
     recording.OTHER_UNIT,
     denominators.CHANGED_DENOMINATOR,
     attributes.SEGMENTS_DIFFER,

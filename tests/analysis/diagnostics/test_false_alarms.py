@@ -21,19 +21,17 @@ ALARMING = [check for check in OF_THE_SURVEY if check.severity is not Severity.F
 def alarms(data):
     """Give the codes that any of the daily refreshes raises, and how many were examined."""
     raised, refreshes = set(), 0
-    for day in range(1, DAYS + 1):
-        so_far = data.until(START + day * DAY)
-        pipeline = Pipeline(Inputs.of_log(so_far.events, so_far.assignments), is_running=True)
+    pipeline = Pipeline(Inputs.of_log(data.events, data.assignments), is_running=True)
+    plan = pipeline.reading(Plan.parse(data.settings)).plan
+    for day in range(DAYS):
         try:
-            reading = pipeline.reading(Plan.parse(data.settings))
+            reading = pipeline.reading(plan.changed(end=f"{START + day * DAY:%Y-%m-%d}"))
         except InputError:  # A first day may have too few users in an arm.
             continue
         sums = examined(reading, aggregate(reading), ALARMING)
         refreshes += bool(sums.examined)
-        raised |= {note.code for note in sums.notes if note.level == "alert"} & {
-            *sums.examined,
-            "suspected_cluster",
-        }
+        alerts = {note.code for note in sums.notes if note.level == "alert"}
+        raised |= alerts & {*sums.examined, "suspected_cluster"}
     return raised, refreshes
 
 

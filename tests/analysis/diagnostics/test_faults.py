@@ -297,3 +297,10 @@ def test_the_page_that_was_shown_is_no_kind_of_row():
     log = own.log[["user_id", "variant", "timestamp", "revenue"]]
     page = np.where(own.is_treated(log) ^ own.some(log, 0.01), "new", "old")
     assert not failed(analysed(Data(log.assign(page=page))))
+
+
+def test_a_treatment_without_any_outcome_is_stopped_and_such_a_control_is_not():
+    own = shop()
+    is_treated = own.is_treated(own.sales)
+    assert failed(analysed(Data(own.sales[~is_treated], own.assignments))) == {"outage"}
+    assert not failed(analysed(Data(own.sales[is_treated], own.assignments)))

@@ -29,7 +29,7 @@ def test_a_question_is_answered_by_a_button_that_shows_its_figure(page, url, hom
     page.reload()
     settle(page)
     click(page, "See the verdict")
-    expect(page.locator(".ab-table").first).to_contain_text(f"{data.right[0]:.1f}")
+    expect(page.locator(".ab-table").first).to_contain_text(f"{data.right[0]:.2f}")
 
 
 def test_a_stop_is_overruled_with_a_reason_and_then_mended(page, url, home, cli, shown):
