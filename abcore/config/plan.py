@@ -237,7 +237,7 @@ class AnyPlan:
 def mending(settings: Mapping[str, Any], typed: Mapping[str, str]) -> dict[str, Any]:
     """Give the changes that a mend makes to a plan's flat settings. One that repeats is added."""
     changes: dict[str, Any] = {name: text or None for name, text in typed.items()}
-    for name in (each for each in changes if OPTIONS[each].repeats):
+    for name in (each for each in changes if each in OPTIONS and OPTIONS[each].repeats):
         before = settings.get(name) or []
         before = list(before) if isinstance(before, list | tuple) else [before]
         changes[name] = before if changes[name] in before else [*before, changes[name]]

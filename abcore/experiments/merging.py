@@ -99,9 +99,18 @@ def _left_out(aggregates: Aggregates, *reasons: str) -> int:
 
 
 def with_standing_warnings(before: Aggregates, after: Aggregates) -> Aggregates:
-    """A saved plan states that each row is a user, but that is still only the first guess."""
+    """Keep the warnings that reading the same data again cannot give.
+
+    A saved plan states that each row is a user, but that is still only the first guess. An export's
+    copy lacks the columns and the early rows in which some faults were seen.
+    """
     standing = {note.code: note for note in before.notes if note.code == "no_user_column"}
-    return replace(after, notes=tuple(standing.get(note.code, note) for note in after.notes))
+    notes = [standing.get(note.code, note) for note in after.notes]
+    codes = {note.code for note in notes}
+    if "trimmed_copy" in codes:
+        unseen = {"uneven_segment", "late_exposure", "shifted_clock", "uneven_losses"} - codes
+        notes += [note for note in before.notes if note.code in unseen]
+    return replace(after, notes=tuple(notes))
 
 
 def has_same_sums(before: Aggregates, after: Aggregates) -> bool:

@@ -2,12 +2,13 @@
 
 from abcore.analysis.diagnostics import (
     amounts,
-    attributes,
     denominators,
+    effects,
     exposure,
     kinds_of_row,
     outages,
     recording,
+    splits,
 )
 from abcore.analysis.diagnostics.covariates import COVARIATES, HISTORY_IMBALANCE
 from abcore.analysis.diagnostics.examining import RowCheck
@@ -186,15 +187,15 @@ OF_THE_SURVEY: tuple[RowCheck, ...] = (
     kinds_of_row.MIXED_ROWS,
     kinds_of_row.TWO_TIMES,
     exposure.SWITCHBACK,
-    attributes.UNEVEN_SEGMENT,
+    splits.UNEVEN_SEGMENT,
     exposure.SHIFTED_CLOCK,
     exposure.LATE_EXPOSURE,
     recording.UNEVEN_LOSSES,
     outages.OUTAGE,
     recording.OTHER_UNIT,
     denominators.CHANGED_DENOMINATOR,
-    attributes.SEGMENTS_DIFFER,
-    attributes.OVERLAP,
+    effects.SEGMENTS_DIFFER,
+    effects.OVERLAP,
     denominators.UNEVEN_ABSENCE,
 )
 """These examine the rows. Of the questions among them, the first that is open is asked."""

@@ -10,6 +10,9 @@ import pytest
 import abcore
 from abcore.analysis.diagnostics.registry import CHECKS, OF_THE_SURVEY
 from abcore.core.messages import as_flag
+from abcore.experiments import saved
+from abcore.experiments.replanning import change_plan
+from abcore.experiments.store.repository import Store
 from abcore.ingest.rows import sampling
 from tests.support import faults
 from tests.support.faults import DAY, HEALTHY, QUESTIONS, START, STOPS, Data, shop
@@ -304,3 +307,11 @@ def test_a_treatment_without_any_outcome_is_stopped_and_such_a_control_is_not():
     is_treated = own.is_treated(own.sales)
     assert failed(analysed(Data(own.sales[~is_treated], own.assignments))) == {"outage"}
     assert not failed(analysed(Data(own.sales[is_treated], own.assignments)))
+
+
+def test_a_stop_outlasts_an_export_that_lacks_its_column(cli, shown, home):
+    assert cli("save", "Shop", *arguments(faults.rolled_out(shop()), home))[0] == 0
+    assert cli("export", "Shop", home / "shop.abcore")[0] == 0
+    assert cli("import", home / "shop.abcore", "--name", "Copy")[0] == 0
+    copy = change_plan(Store(), saved.load(Store(), "Copy"), {"cap": "100"})
+    assert copy.analysis.stops == ["uneven_segment"]
