@@ -24,6 +24,7 @@ _SLOWEST = (
     "test_error_rates",
     "test_ramp_error_rates",
     "test_method_error_rates",
+    "test_false_alarms",
     "test_false_verdicts",
     "test_changing_sources",
     "test_error_rates_by_kind",

@@ -220,6 +220,7 @@ def test_nanoseconds_and_a_column_that_only_later_files_have(spark, home, cli, z
     log[-4000:].to_parquet(folder / "2.parquet")
     assert len(log) - 4000 > SAMPLE_ROWS
     flags = ["--json", "--timezone", "Asia/Tokyo", "--by", "country", "--value", "orders"]
+    flags += ["--cluster", "none"]  # The three copies of a user share their history and their arm.
     here = json.loads(cli("analyze", folder, *flags)[1])
     for names in [[folder], sorted(folder.iterdir())][: 2 if zone else 1]:
         status, out, errors = cli("analyze", *names, *flags, "--engine", "spark")
