@@ -108,7 +108,7 @@ def test_spellings_that_other_rows_settled_are_kept(cli, shown, home):
         ),
     )
     spelt.to_csv(home / "log.csv", sep=";", index=False)
-    cli("save", "Shop", home / "log.csv", *OF_CART)
+    cli("save", "Shop", home / "log.csv", *OF_CART, "--metric", "total")  # A user's amounts repeat.
     passed_on(cli, home)
     assert_same_when_read_again(cli, shown)
 
