@@ -108,7 +108,8 @@ def test_spellings_that_other_rows_settled_are_kept(cli, shown, home):
         ),
     )
     spelt.to_csv(home / "log.csv", sep=";", index=False)
-    cli("save", "Shop", home / "log.csv", *OF_CART, "--metric", "total")  # A user's amounts repeat.
+    as_they_are = ("--metric", "total", "--accept", "repeated_key")  # A user's amounts repeat.
+    cli("save", "Shop", home / "log.csv", *OF_CART, *as_they_are)
     passed_on(cli, home)
     assert_same_when_read_again(cli, shown)
 
