@@ -5,9 +5,10 @@ Charts and pandas load only when they are asked for.
 
 import inspect
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from abcore.analysis.bridge import Step
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.pipeline import Pipeline
 from abcore.analysis.planning import PowerAnalysis, plan_experiment
@@ -27,7 +28,7 @@ from abcore.report.aa_test import aa_test_payload, aa_test_text
 from abcore.report.data import FIGURES, flat_rows, payload
 from abcore.report.power import method_figures, power_analysis_payload, power_analysis_text
 from abcore.report.simulation import simulation_payload, simulation_text
-from abcore.report.text import analysis_text
+from abcore.report.text import analysis_text, blocks, bridge_text
 from abcore.report.verdict import Verdict, verdict_of
 from abcore.simulation import aa_test
 from abcore.simulation.aa_test import AATest
@@ -93,8 +94,9 @@ class Result:
         True
     """
 
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, bridge: Sequence[Step] = ()) -> None:
         self._analysis = analysis
+        self._bridge = bridge
 
     @property
     def verdict(self) -> Verdict:
@@ -108,7 +110,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `abcore analyze --json` prints."""
-        return payload(self._analysis)
+        return payload(self._analysis, self._bridge)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each metric, arm and look."""
@@ -121,7 +123,7 @@ class Result:
         Args:
             title: Its heading.
         """
-        return Experiment.of_sums(title, self._analysis).report()
+        return Experiment.of_sums(title, self._analysis).report(bridge=self._bridge)
 
     def plot(self, arm: str | None = None) -> Any:
         """A Plotly figure of an arm's band over time.
@@ -138,7 +140,9 @@ class Result:
         return band_chart(analysis, chosen).figure()
 
     def __repr__(self) -> str:
-        return analysis_text(self._analysis, self.notes)
+        return blocks(
+            analysis_text(self._analysis, self.notes), bridge_text(self._analysis, self._bridge)
+        )
 
 
 class CheckResult:
@@ -211,7 +215,12 @@ class PlanResult:
 
 @taking(OPTIONS)
 def analyze(
-    data: object = None, *, assignments: object = None, plan: Document | None = None, **options: Any
+    data: object = None,
+    *,
+    assignments: object = None,
+    plan: Document | None = None,
+    bridge: bool = False,
+    **options: Any,
 ) -> Result:
     """Give bands at every look, and a verdict: stop or continue.
 
@@ -223,6 +232,7 @@ def analyze(
             tables say where they are.
         assignments: Who is in which arm, where that is a second table, in the same forms.
         plan: A plan file's path, or its contents as a mapping. Keywords override it.
+        bridge: Also list the steps from a plain pivot of the data to the result.
         **options: The options below. Each takes its flag's text, or else a number, a list for
             "A,B", a mapping for "NAME=VALUE", or True or False. `metrics` is a list of mappings,
             each with a name, a role and a metric's options. `tables` maps names to the keys in
@@ -239,8 +249,9 @@ def analyze(
     """
     asked, inputs = resolve_inputs(Plan.parse(merged_settings(plan, options)), data, assignments)
     experiment = Experiment.draft("Experiment", inputs, asked).analysed()
+    steps = experiment.bridge() if bridge else []
     experiment.pipeline.release()
-    return Result(experiment.analysis)
+    return Result(experiment.analysis, steps)
 
 
 @taking(AATestRequest.options(), OPTIONS)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from abcore.analysis.evaluation import Analysis, HealthCheck, Severity
+from abcore.analysis.checks import Severity
+from abcore.analysis.evaluation import Analysis, HealthCheck
 from abcore.core.messages import Note
 
 
@@ -52,7 +53,7 @@ def _checked(analysis: Analysis, check: HealthCheck) -> Checked:
         status = Status.FAILED
     elif notes:
         status = Status.NOTED if reason is None else Status.OVERRULED
-    elif check.concerns(analysis) and check.code not in analysis.superseded:
+    elif check.was_run(analysis) and check.code not in analysis.superseded:
         status = Status.PASSED
     else:
         status = Status.NOT_APPLICABLE

@@ -1,22 +1,29 @@
 """From sums and a plan to bands, notes, doubts and a decision. This is quick, and needs no rows."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from enum import StrEnum
 from functools import cached_property
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from abcore import bounds
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.assignment import Assignment
+from abcore.analysis.checks import (
+    Check,
+    Doubt,
+    Severity,
+    as_ruled,
+    doubts_among,
+    require_known_checks,
+    those_that_apply,
+)
 from abcore.analysis.metric_results import Evaluator, MetricResult, Pair, pairs_of
 from abcore.config.metric import MEASURE
 from abcore.config.plan import ResolvedPlan
 from abcore.core.formatting import finite
-from abcore.core.messages import Note, choice_of, refusal, say, suggestion
+from abcore.core.messages import Note, refusal
 from abcore.core.timeline import Timeline
 from abcore.ingest.columns.arms import control_arm
 from abcore.stats.bands import Band
@@ -28,83 +35,6 @@ from abcore.stats.prior import FLAT
 from abcore.stats.registry import METHODS, applicable
 from abcore.stats.stopping import Cause, Decision, Outcome, decide, measured
 from abcore.stats.traffic import Arrivals
-
-# What a health check is made of: its notes, and the doubt that they cast on a verdict.
-
-A = TypeVar("A")
-
-
-@dataclass(frozen=True)
-class Doubt:
-    """A reason why a verdict may not stand, in the words that each surface needs."""
-
-    summary: str
-    """The board shows this, as in "The split may have changed"."""
-    condition: str
-    """The headline puts this after "if", as in "the split never changed"."""
-    answers: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
-    """These changes to the plan settle it. Each stands under the words of its button."""
-
-
-class Severity(StrEnum):
-    """What follows when a check fails."""
-
-    QUESTION = "question"
-    """There is no result until it is answered. A running experiment goes on under a doubt."""
-    STOP = "stop"
-    """The outcome is to check the data."""
-    DOUBT = "doubt"
-    """The headline has a condition."""
-    FINDING = "finding"
-    """It is only told."""
-
-
-@dataclass(frozen=True)
-class Check(Generic[A]):
-    """One thing that may be wrong with an experiment. Its main note has this code."""
-
-    code: str
-    find: Callable[[A], Iterable[Note]] | None = None
-    """This gives the notes. A check has none if they come from the rows or the saved record."""
-    doubt: Doubt | Callable[[A, Note], Doubt] | None = None
-    """A note of this code is a doubt if its level is `alert`, or `doubts_as_warning` says so."""
-    doubts_as_warning: bool = False
-    applies: Callable[[Note, ResolvedPlan], object] = lambda note, plan: True
-    """What was seen in the rows is kept under every plan, and told where this holds."""
-    title: str = ""
-    """The list of checks says this, which is true if the check passes."""
-    severity: Severity = Severity.DOUBT
-    concerns: Callable[[A], object] = lambda checked: True
-    """The list calls the check not applicable unless this holds."""
-    may_be_overruled: bool = False
-    supersedes: tuple[str, ...] = ()
-    """While it fails, the notes with these codes would mislead, and are not told."""
-
-
-def those_that_apply(
-    notes: Iterable[Note], plan: ResolvedPlan, checks: Sequence[Check[A]]
-) -> list[Note]:
-    """Choose, of what was seen in the rows, what matters under this plan."""
-    by_code = {check.code: check for check in checks}
-    return [
-        each for each in notes if each.code not in by_code or by_code[each.code].applies(each, plan)
-    ]
-
-
-def doubts_among(notes: Iterable[Note], checked: A, checks: Sequence[Check[A]]) -> dict[str, Doubt]:
-    """Give the doubt of each code that has one, in the order of the notes."""
-    by_code = {check.code: check for check in checks}
-    doubts: dict[str, Doubt] = {}
-    for note in (each for each in notes if each.is_warning and each.code not in doubts):
-        check = by_code.get(note.code, Check(note.code))
-        if note.level == "alert" or check.doubts_as_warning:
-            name = note.code.replace("_", " ")
-            doubt = check.doubt or Doubt(f"Alert: {name}", f"the alert on {name} is harmless")
-            doubts[note.code] = doubt if isinstance(doubt, Doubt) else doubt(checked, note)
-    return doubts
-
-
-# Sums and a plan, to bands, notes and a decision. This is quick, and needs no rows.
 
 HealthCheck = Check["Analysis"]
 UNLIKELY = 0.01
@@ -175,7 +105,7 @@ class Analysis:
         """These are the notes on the rows that matter under the plan, with its overrulings."""
         by_code = {check.code: check for check in self.checks}
         notes = those_that_apply(self.aggregates.notes, self.plan, self.checks)
-        return [_as_ruled(each, by_code.get(each.code), self.plan) for each in notes]
+        return [as_ruled(each, by_code.get(each.code), self.plan) for each in notes]
 
     @cached_property
     def _failed_stops(self) -> dict[str, HealthCheck]:
@@ -397,31 +327,8 @@ class Analysis:
         return replace(evaluate(aggregates, self.now, self.checks), remarks=self.remarks)
 
 
-def _as_ruled(note: Note, check: HealthCheck | None, plan: ResolvedPlan) -> Note:
-    """An overruled stop or doubt stays in sight beside the verdict. An open question is asked."""
-    if not (check and check.may_be_overruled and note.level == "alert"):
-        return note
-    is_question = check.severity is Severity.QUESTION
-    reason = plan.design.overruled.get(note.code)
-    if reason is None:
-        return replace(note, asks=choice_of(note.said, note.mends)) if is_question else note
-    key = (
-        "overruled.question" if is_question else "overruled.with_reason" if reason else "overruled"
-    )
-    said = replace(say(key, found=note.said, reason=reason), code=note.code)
-    return Note.of(said, "info" if is_question else "warning")
-
-
-def _require_known_checks(plan: ResolvedPlan, checks: Sequence[HealthCheck]) -> None:
-    known = [check.code for check in checks if check.may_be_overruled]
-    for code in plan.design.overruled if known else ():
-        if code not in known:
-            hint = suggestion(code, known)
-            raise refusal("no_such_check", choices=known, check=code, suggestion=hint)
-
-
 def evaluate(aggregates: Aggregates, now: datetime, checks: Sequence[HealthCheck]) -> Analysis:
-    _require_known_checks(aggregates.plan, checks)
+    require_known_checks(aggregates.plan, checks)
     aggregates = _with_length_in_looks(_with_control(aggregates))
     plan, arms = aggregates.plan, aggregates.arms
     control = arms.index(str(plan.design.control))

@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.aggregating import aggregate
+from abcore.analysis.checks import those_that_apply
 from abcore.analysis.diagnostics.amounts import with_kind_meant
 from abcore.analysis.diagnostics.examining import examined
 from abcore.analysis.diagnostics.registry import CHECKS, OF_THE_SURVEY
 from abcore.analysis.direction import require_direction, with_directions
-from abcore.analysis.evaluation import Analysis, evaluate, those_that_apply
+from abcore.analysis.evaluation import Analysis, evaluate
 from abcore.analysis.trials import with_results
 from abcore.config.options import Stage
 from abcore.config.plan import AnyPlan, Plan

@@ -7,6 +7,7 @@ then end a day, or a plan's window, at another moment.
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MINUTE = timedelta(minutes=1)
@@ -23,6 +24,19 @@ def offset_at(moment: datetime, zone: str) -> timedelta:
 def require_known(zone: str) -> None:
     """Raises ValueError for a zone that DuckDB lacks."""
     offset_at(_EPOCH, zone)
+
+
+def zone_ahead_by(hours: float, moment: datetime) -> str | None:
+    """Name a zone whose clock is then so far ahead of UTC, and keeps so all year if one does."""
+    if hours % 1 == 0:
+        return f"Etc/GMT{-hours:+.0f}"  # These zones' signs are the reverse of the usual ones.
+    ahead, seasons = timedelta(hours=hours), (moment, moment + timedelta(days=182))
+    fits = {
+        name: [each.astimezone(ZoneInfo(name)).utcoffset() == ahead for each in seasons]
+        for name in sorted(available_timezones())
+    }
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best][0] else None
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """An experiment: its plan, its way to the data, and its record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -133,7 +134,9 @@ class Experiment:
     def warnings(self) -> list[Note]:
         return [note for note in self.notes if note.is_warning]
 
-    def report(self, checked: "AATest | None" = None, look: int | None = None) -> str:
+    def report(
+        self, checked: "AATest | None" = None, look: int | None = None, bridge: Sequence[Step] = ()
+    ) -> str:
         """Write the HTML report, as it stood at a `look`.
 
         `checked` is an A/A test on these data.
@@ -150,7 +153,7 @@ class Experiment:
             data_at=record.updated_at,
             history=history_rows(record.history),
         )
-        return report_html(then, cover, checked, is_replay=then is not self.analysis)
+        return report_html(then, cover, checked, bridge, is_replay=then is not self.analysis)
 
     @property
     def is_simulated(self) -> bool:

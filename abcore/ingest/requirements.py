@@ -89,6 +89,8 @@ def require_users(arms: Groups, tally: Tally, layout: Layout, needs_arms: bool) 
             why = say("too_few_arms.early")
         require_arms(populated, layout.assigning.arm, layout.plan.data, why)
     if not tally.rows_by_period and len(layout.plan.primary.value) < 2:
+        if early := tally.ledger.total(Reason.BEFORE_EXPOSURE):
+            raise refusal("all_before_exposure", rows=early)
         raise refusal("no_assigned_events")
 
 
@@ -135,6 +137,9 @@ def _why_absent(
         return next(filter(None, unmet), None)
     if name != VALUE:
         return None
+    early = tally.ledger.total(Reason.BEFORE_EXPOSURE)
+    if early and all(events.named(each) and events.present(each) for each in quantity.columns):
+        return say("all_before_exposure", rows=early)
     if (
         len(layout.tables) > 1
         and quantity.table in (None, layout.events.table.key)

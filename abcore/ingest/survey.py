@@ -31,7 +31,7 @@ from abcore.metrics.events import EventLog, Events
 BLANK = -1
 MOST_LABELS = 300
 """A column with more values than this holds no labels, but perhaps keys, numbers or times."""
-_NEARLY_ALL = 0.95
+NEARLY_ALL = 0.95
 _SHORTEST_DATE = len("1/2/26")
 
 
@@ -131,7 +131,7 @@ class SurveyedTable:
         user = self.user[rows]
         differing = user[codes[rows] != self.by_user(codes, users)[user]]
         changing = np.count_nonzero(np.bincount(differing))
-        return bool(changing <= (1 - _NEARLY_ALL) * (np.bincount(user) > 1).sum())
+        return bool(changing <= (1 - NEARLY_ALL) * (np.bincount(user) > 1).sum())
 
     @property
     def is_known_at_entry(self) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from abcore.analysis.breakdowns import FunnelStep, by_age, heterogeneity, segments, steps_of
+from abcore.analysis.bridge import Step
 from abcore.analysis.diagnostics.covariates import variance_saved
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.expectations import Expected, expected_effect
@@ -22,7 +23,7 @@ from abcore.core.formatting import finite
 from abcore.ingest.reading import Reading
 from abcore.ingest.rows.account import Account
 from abcore.report.comparisons import position_of
-from abcore.report.diagnostics import checks_payload
+from abcore.report.diagnostics import bridge_payload, checks_payload
 from abcore.report.naming import closed_reason, uncapped_name
 from abcore.report.options import reading_sentence
 from abcore.report.verdict import verdict_of
@@ -130,7 +131,7 @@ def left_out_csv(reading: Reading) -> bytes:
 SCHEMA = 1
 
 
-def payload(analysis: Analysis) -> dict[str, Any]:
+def payload(analysis: Analysis, bridge: Sequence[Step] = ()) -> dict[str, Any]:
     aggregates = analysis.aggregates
     primary, *further = zip(analysis.metrics, aggregates.caps, analysis.p_values, strict=True)
     return {
@@ -165,6 +166,7 @@ def payload(analysis: Analysis) -> dict[str, Any]:
         "reading": reading_sentence(analysis),
         "guessed": aggregates.guessed,
         "rows": _rows(aggregates.account),
+        **({"bridge": bridge_payload(bridge)} if bridge else {}),
     }
 
 

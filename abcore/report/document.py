@@ -9,6 +9,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from abcore.analysis.breakdowns import has_ages
+from abcore.analysis.bridge import Step
 from abcore.analysis.checklist import checklist
 from abcore.analysis.evaluation import Analysis
 from abcore.core import timeline
@@ -19,7 +20,7 @@ from abcore.report.charts import breakdowns as drawn
 from abcore.report.charts import details
 from abcore.report.charts.band import band_chart
 from abcore.report.charts.details import has_arrivals, shares_chart
-from abcore.report.diagnostics import tally_of
+from abcore.report.diagnostics import ABOUT_THE_BRIDGE, bridge_rows, tally_of
 from abcore.report.naming import Row, title_of
 from abcore.report.options import plan_rows, reading_sentence
 from abcore.report.verdict import guarantee_of
@@ -41,7 +42,12 @@ class Cover:
 
 
 def report_html(
-    analysis: Analysis, cover: Cover, checked: AATest | None = None, *, is_replay: bool = False
+    analysis: Analysis,
+    cover: Cover,
+    checked: AATest | None = None,
+    bridge: Sequence[Step] = (),
+    *,
+    is_replay: bool = False,
 ) -> str:
     """`checked` is a check of this plan on these data. A replay is of an earlier look."""
     notes, checks = analysis.notes, checklist(analysis)
@@ -72,6 +78,7 @@ def report_html(
         and _chart(shares_chart(analysis)),
         tally_of_checks=tally_of(checks),
         checks=markup.checks(checks),
+        bridge=bridge and _bridge(analysis, bridge),
         guarantee=guarantee_of(analysis),
         remarks=[note for note in notes if not note.is_warning],
         reading=reading_sentence(analysis),
@@ -115,6 +122,12 @@ def _parts(analysis: Analysis) -> list[tuple[Section, Markup | str]]:
             section = breakdowns.segments_section(analysis, evaluated, by)
             found.append((section, _chart(figure) if figure else ""))
     return found
+
+
+def _bridge(analysis: Analysis, steps: Sequence[Step]) -> Markup:
+    arm = analysis.arms[analysis.leading_arm]
+    chart = _chart(details.bridge_chart(steps, arm)) if len(steps) > 1 else ""
+    return markup.soft(ABOUT_THE_BRIDGE) + chart + markup.table(bridge_rows(analysis, steps, arm))
 
 
 def _chart(figure: Any) -> Markup:

@@ -96,6 +96,8 @@ def _checks(analysis: Analysis) -> str:
 
 
 def bridge_text(analysis: Analysis, steps: Sequence[Step]) -> str:
+    if not steps:
+        return ""
     tables = (
         f"{arm} against {analysis.arms[analysis.control]}\n"
         + table(diagnostics.bridge_rows(analysis, steps, arm))

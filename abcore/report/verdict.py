@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from abcore.analysis.evaluation import Analysis, Doubt
+from abcore.analysis.checks import Doubt
+from abcore.analysis.evaluation import Analysis
 from abcore.core.formatting import counted, level, percent
 from abcore.report.naming import (
     method_name,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import abcore
 from tests.support.faults import DAY, MINUTE, shop
 from tests.support.logs import written
 
@@ -110,3 +111,15 @@ def test_summaries_have_no_steps(cli, home):
     path = home / "sums.csv"
     path.write_text("variant,users,conversions\ncontrol,1000,100\ntreatment,1000,120\n")
     assert cli.refusal("analyze", path, "--bridge").said.code == "bridge_of_summaries"
+
+
+def test_the_bridge_is_in_the_report_and_in_python(cli, home):
+    own = shop()
+    result = abcore.analyze(own.sales, assignments=own.assignments, bridge=True)
+    last = result.to_dict()["bridge"][-1]
+    assert last["lift"] == pytest.approx(result.to_dict()["comparisons"][0]["looks"][-1]["lift"])
+    assert last["title"] in result.to_html() and last["title"] in repr(result)
+
+    given = [written(own.log, home / "log.csv"), "--report", home / "report.html"]
+    assert cli("analyze", *given, "--bridge")[0] == 0
+    assert "A plain pivot of the file" in (home / "report.html").read_text()

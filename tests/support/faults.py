@@ -248,6 +248,12 @@ def shifted_clock(own):
     )
 
 
+def exposures_on_indian_time(own):
+    local = own.assignments.assign(exposed_at=own.users.exposed_at + 5.5 * HOUR)
+    zoned = own.sales.assign(timestamp=own.sales.timestamp.dt.strftime("%Y-%m-%dT%H:%M:%SZ"))
+    return Data(zoned, local, right=own.levels())
+
+
 def outage(own):
     users = own.one_row_each
     is_hit = users.timestamp.between(START + 6 * DAY, START + 8 * DAY, inclusive="left")
@@ -259,6 +265,13 @@ def other_unit(own):
     log = own.log
     is_hit = own.is_treated(log) & (log.platform == "ios")
     return Data(log.assign(revenue=log.revenue * np.where(is_hit, 100, 1)), right=own.levels())
+
+
+def other_unit_without_the_arm(own):
+    """No expression can tell these rows, but who bought at all is the same in any unit."""
+    cents = own.sales.revenue * np.where(own.is_treated(own.sales), 100, 1)
+    buyers = own.users.assign(bought=own.totals().to_numpy() > 0)
+    return Data(own.sales.assign(revenue=cents), own.assignments, right=by_arm(buyers, "bought"))
 
 
 def smaller_unit(own):
@@ -327,6 +340,8 @@ STOPS = [
     ("outage", outages_that_end_within_days),
     ("uneven_losses", blanks_in_one_arm),
     ("switchback", switchback),
+    ("shifted_clock", exposures_on_indian_time),
+    ("other_unit", other_unit_without_the_arm),
 ]
 
 
@@ -373,7 +388,7 @@ def history_and_wholesale(**world):
 
 def one_price_closed_on_sundays(**world):
     own = shop(**world, share=lambda day: 0.1)
-    orders = own.orders[own.orders.timestamp.dt.dayofweek != 6]
+    orders = own.orders[own.orders.timestamp.dt.day_of_week != 6]
     session = orders.user_id + orders.timestamp.dt.strftime("-%j")
     settings = {"split": "control=9,treatment=1"}
     return Data(orders.assign(revenue=9.99, session=session), own.users, settings)

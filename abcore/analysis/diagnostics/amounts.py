@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from abcore.analysis.diagnostics.examining import FEWEST, Examination, RowCheck, found
-from abcore.analysis.evaluation import Analysis, Doubt, Severity
+from abcore.analysis.checks import Doubt, Severity
+from abcore.analysis.diagnostics.examining import FEWEST, Examination, RowCheck, found, once
+from abcore.analysis.evaluation import Analysis
 from abcore.analysis.trials import mend_to
 from abcore.config.plan import ResolvedPlan
 from abcore.core.arrays import Bools, Floats, Ints, divide
@@ -13,10 +14,9 @@ from abcore.core.messages import Note, Sentence
 from abcore.ingest.cells import mentions
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.wording import outcome_name
-from abcore.ingest.survey import BLANK, Column
+from abcore.ingest.survey import BLANK, NEARLY_ALL, Column
 from abcore.stats.balance import critical_z
 
-_NEARLY_ALL = 0.95
 _FEW = 0.02
 _ERROR = 0.01
 _MOST_STATES = 8
@@ -56,12 +56,14 @@ def _repeated_key(examination: Examination) -> Iterator[Note]:
     for column in (each for each in table.columns if each.size >= FEWEST):
         rows = np.flatnonzero(examination.is_counted & (column.codes != BLANK))
         share = _share_repeating(column.codes[rows], table.user[rows], table.value[rows])
+        if not share:
+            continue
         # An order's id is on the rows of orders alone, where an address is on all of a user's.
         is_elsewhere = (
             table.is_members & (table.value == 0) & (column.codes != BLANK)
         ).sum() >= FEWEST
         is_the_user = is_elsewhere and table.is_constant(column.codes, examination.survey.users)
-        if not share or is_the_user or table.holds_dates(column):
+        if is_the_user or table.holds_dates(column):
             continue
         if mends := examination.mend(f"Count it once for each {column.name}", once_per=column.name):
             mends.append(examination.as_they_are("Count every row", _REPEATED_KEY.code))
@@ -118,20 +120,20 @@ _RUNNING_TOTAL = Sentence(
 )
 
 
+@once
 def _amounts_in_turn(examination: Examination) -> tuple[Floats, Floats, Bools]:
     """Give users' amounts, the amount before each, and whether that was at an earlier time."""
     events, values = examination.survey.events, examination.values
     rows = np.flatnonzero(~np.isnan(values))
-    rows = rows[np.lexsort([events.time[rows], events.user[rows]])]
-    follows = events.user[rows[1:]] == events.user[rows[:-1]]
-    later, earlier = rows[1:][follows], rows[:-1][follows]
+    rows = rows[np.argsort(events.time[rows], kind="stable")]
+    later, earlier = (rows[each] for each in successive(events.user[rows]))
     return values[later], values[earlier], events.time[later] > events.time[earlier]
 
 
 def _share_unchanged(examination: Examination) -> float:
     later, earlier, _ = _amounts_in_turn(examination)
     is_same = (later == earlier)[(later != 0) | (earlier != 0)]
-    if len(is_same) < FEWEST or is_same.mean() < _NEARLY_ALL:
+    if len(is_same) < FEWEST or is_same.mean() < NEARLY_ALL:
         return 0
     return float(is_same.mean()) if len(np.unique(later)) > _MOST_PRICES else 0
 
@@ -149,6 +151,7 @@ def _last_or_total(examination: Examination, sentence: Sentence, share: float) -
         yield found(sentence, mends, share=share, amount=examination.amount)
 
 
+@once
 def echoing_column(examination: Examination) -> Column | None:
     """Find a column under whose labels some amounts come twice, as a purchase and its refund do."""
     table = examination.outcomes
@@ -167,7 +170,7 @@ def echoing_column(examination: Examination) -> Column | None:
         is_usual = codes == np.bincount(codes + 1).argmax() - 1
         # Each such user has the amount once under the usual label, however many tries came first.
         has_one = np.unique(user[later][is_usual[later] != is_usual[earlier]])
-        if len(has_one) >= _NEARLY_ALL * len(np.unique(user[later])):
+        if len(has_one) >= NEARLY_ALL * len(np.unique(user[later])):
             return column
     return None
 

@@ -9,6 +9,7 @@ from abcore.analysis.diagnostics.examining import (
     FEWEST,
     Examination,
     follows_the_arm,
+    once,
 )
 from abcore.core.arrays import Floats, Ints
 from abcore.ingest.columns.pooling import experiment_columns
@@ -90,22 +91,17 @@ def other_experiments(examination: Examination) -> Iterator[Attribute]:
                 )
 
 
+@once
 def attributes_of(examination: Examination) -> list[Attribute]:
     """List the users' attributes in every table, but for those that only repeat the arm."""
-
-    def work() -> list[Attribute]:
-        tables = sorted(examination.survey.tables, key=lambda each: not each.is_known_at_entry)
-        by_name: dict[str, Attribute] = {}
-        for table in tables:
-            for column in (each for each in table.columns if each.name not in by_name):
-                if attribute := _attribute(examination, table, column):
-                    by_name[column.name] = attribute
-        every = [*by_name.values(), *other_experiments(examination)]
-        return [
-            each for each in every if not follows_the_arm(users_by_label(examination, each).sum(1))
-        ]
-
-    return examination.cache.get("attributes", None, work)
+    tables = sorted(examination.survey.tables, key=lambda each: not each.is_known_at_entry)
+    by_name: dict[str, Attribute] = {}
+    for table in tables:
+        for column in (each for each in table.columns if each.name not in by_name):
+            if attribute := _attribute(examination, table, column):
+                by_name[column.name] = attribute
+    every = [*by_name.values(), *other_experiments(examination)]
+    return [each for each in every if not follows_the_arm(users_by_label(examination, each).sum(1))]
 
 
 def users_by_label(examination: Examination, attribute: Attribute) -> Floats:

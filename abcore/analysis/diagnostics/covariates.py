@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from abcore.analysis.evaluation import Analysis, Check, Doubt
+from abcore.analysis.checks import Check, Doubt
+from abcore.analysis.evaluation import Analysis
 from abcore.analysis.metric_results import MetricResult
 from abcore.config.metric import PRE_EXPERIMENT
 from abcore.core.arrays import divide

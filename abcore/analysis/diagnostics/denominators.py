@@ -6,8 +6,8 @@ from operator import add
 
 import numpy as np
 
+from abcore.analysis.checks import Doubt, Severity
 from abcore.analysis.diagnostics.examining import Examination, RowCheck, entry_days, found
-from abcore.analysis.evaluation import Doubt, Severity
 from abcore.config.metric import Quantity
 from abcore.core.arrays import Floats, divide
 from abcore.core.formatting import finite, number, percent

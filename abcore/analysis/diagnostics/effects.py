@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
+from abcore.analysis.checks import Severity
 from abcore.analysis.diagnostics.attributes import (
     Attribute,
     attributes_of,
@@ -17,7 +18,7 @@ from abcore.analysis.diagnostics.examining import (
     RowCheck,
     found,
 )
-from abcore.analysis.evaluation import Analysis, Severity
+from abcore.analysis.evaluation import Analysis
 from abcore.core.arrays import Floats, Ints, divide
 from abcore.core.formatting import percent, quoted
 from abcore.core.messages import Mend, Note, Sentence

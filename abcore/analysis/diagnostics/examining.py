@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial, wraps
+from typing import TypeVar
 
 import numpy as np
 
 from abcore.analysis import trials
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.aggregating import aggregate
-from abcore.analysis.evaluation import Analysis, Check, Severity
+from abcore.analysis.checks import Check, Severity
+from abcore.analysis.evaluation import Analysis
 from abcore.analysis.trials import mend_to, result_of
 from abcore.config.metric import Metric
 from abcore.config.options import Stage
@@ -20,18 +22,18 @@ from abcore.core.messages import InputError, Level, Mend, Note, Sentence, say
 from abcore.core.timeline import DAY, SECOND, Timeline
 from abcore.core.work import Memo
 from abcore.ingest.reading import Reading
-from abcore.ingest.survey import Survey, SurveyedTable
+from abcore.ingest.survey import NEARLY_ALL, Survey, SurveyedTable
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.kind import MetricKind
 from abcore.metrics.registry import inputs_of, kind_of, quantities_of
 from abcore.stats import balance
 from abcore.stats.moments import VALUE
 
+T = TypeVar("T")
 STOP_ERROR = 0.001
 """Chance alone fails a check that stops the verdict at most so often, over all of its columns."""
 FEWEST = 20
 """No sign is read from fewer users or rows than this."""
-_NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,6 @@ class Examination:
     survey: Survey
     sums: Aggregates
     cache: Memo = field(default_factory=Memo)
-    """This keeps what several checks work out alike."""
 
     @property
     def plan(self) -> ResolvedPlan:
@@ -138,6 +139,16 @@ class Examination:
         )
 
 
+def once(work: Callable[[Examination], T]) -> Callable[[Examination], T]:
+    """Keep what several checks work out alike, for the length of an examination."""
+
+    @wraps(work)
+    def remembered(examination: Examination) -> T:
+        return examination.cache.get(work, None, partial(work, examination))
+
+    return remembered
+
+
 def entry_days(events: Events, looks: Timeline) -> Ints:
     """Number each user's day or period of entry, from 0."""
     length = DAY if looks.is_dated else SECOND
@@ -151,7 +162,7 @@ def follows_the_arm(counts: Floats) -> bool:
     The counts are shaped (arms, labels).
     """
     shares = divide(counts, counts.sum(0), 0)[:, counts.sum(0) > 0]
-    is_clear = (shares >= _NEARLY_ALL) | (shares <= 1 - _NEARLY_ALL)
+    is_clear = (shares >= NEARLY_ALL) | (shares <= 1 - NEARLY_ALL)
     return bool((is_clear.all(1) & (np.ptp(shares, axis=1) > 0.5)).any())
 
 
@@ -169,12 +180,12 @@ class RowCheck(Check[Analysis]):
     suits: Callable[[Examination], object] = lambda examination: True
     """The check is not applicable unless this holds."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "may_be_overruled", self.severity is not Severity.FINDING)
-        object.__setattr__(self, "concerns", self._was_run)
+    @property
+    def may_be_overruled(self) -> bool:
+        return self.severity is not Severity.FINDING
 
-    def _was_run(self, analysis: Analysis) -> bool:
-        return self.code in analysis.aggregates.examined
+    def was_run(self, checked: Analysis) -> bool:
+        return self.code in checked.aggregates.examined
 
 
 def examined(reading: Reading, sums: Aggregates, checks: Sequence[RowCheck]) -> Aggregates:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 import numpy as np
 
+from abcore.analysis.checks import Doubt, Severity
 from abcore.analysis.diagnostics.examining import FEWEST, STOP_ERROR, Examination, RowCheck, found
-from abcore.analysis.evaluation import Doubt, Severity
 from abcore.core.arrays import Ints, divide
 from abcore.core.formatting import counted, percent
 from abcore.core.messages import Note, Sentence
 from abcore.core.timeline import DAY, FROM_THE_START, HOUR, SECOND
+from abcore.core.zones import zone_ahead_by
 from abcore.ingest.columns.layout import TableLayout
 from abcore.stats import balance
 
@@ -98,14 +100,13 @@ def _shifted_clock(examination: Examination) -> Iterator[Note]:
     if not hours:
         return
     mends = []
-    if len(zoneless) == 1 and hours % 1 == 0 and examination.plan.data.timezone == "UTC":
-        # These zones' signs are the reverse of the usual ones.
-        sign, side = ("+", "behind") if zoneless[0] is layout.events else ("-", "ahead of")
-        said = f"Read them as {counted(hours, 'hour')} {side} UTC"
-        mends = examination.mend(said, timezone=f"Etc/GMT{sign}{hours:.0f}")
-    yield found(
-        _SHIFTED, mends, hours=f"{hours:g} hour{'s' * (hours != 1)}", table=zoneless[0].table.name
-    )
+    span = f"{hours:g} hour{'s' * (hours != 1)}"
+    if len(zoneless) == 1 and examination.plan.data.timezone == "UTC":
+        sign, side = (-1, "behind") if zoneless[0] is layout.events else (1, "ahead of")
+        start = datetime.fromtimestamp(examination.log.timeline.start_ticks(1) / SECOND, UTC)
+        if zone := zone_ahead_by(sign * hours, start):
+            mends = examination.mend(f"Read them as {span} {side} UTC", timezone=zone)
+    yield found(_SHIFTED, mends, hours=span, table=zoneless[0].table.name)
 
 
 def _names_no_zone(laid: TableLayout) -> bool:

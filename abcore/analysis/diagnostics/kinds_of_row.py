@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from abcore.analysis.checks import Doubt, Severity
 from abcore.analysis.diagnostics.amounts import echoing_column, is_known_money
 from abcore.analysis.diagnostics.examining import (
     FEWEST,
@@ -12,7 +13,6 @@ from abcore.analysis.diagnostics.examining import (
     follows_the_arm,
     found,
 )
-from abcore.analysis.evaluation import Doubt, Severity
 from abcore.analysis.trials import mend_to
 from abcore.config.values import Match
 from abcore.core.arrays import Bools, Ints, divide
@@ -29,10 +29,9 @@ from abcore.ingest.columns.conditions import (
 )
 from abcore.ingest.columns.layout import named_columns
 from abcore.ingest.columns.spelling import is_numeric
-from abcore.ingest.survey import BLANK, Column, SurveyedTable
+from abcore.ingest.survey import BLANK, NEARLY_ALL, Column, SurveyedTable
 from abcore.stats import balance
 
-_NEARLY_ALL = 0.95
 _MOST_KINDS = 30
 _MOST_TRIED = 6
 """Each answer that is offered costs a pass over the data."""
@@ -114,7 +113,7 @@ def _is_once_each(table: SurveyedTable, column: Column, rows: Ints, labels: int)
     time = np.unique(table.time[rows], return_inverse=True)[1]
     occasion = table.user[rows].astype(np.int64) * len(rows) + time
     cells = len(np.unique(occasion * column.size + column.codes[rows]))
-    return cells >= _NEARLY_ALL * max(len(rows), labels * len(np.unique(occasion)))
+    return cells >= NEARLY_ALL * max(len(rows), labels * len(np.unique(occasion)))
 
 
 def _has_unlike_scales(table: SurveyedTable, column: Column, rows: Ints) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from abcore.analysis.evaluation import Analysis, Check, Doubt
+from abcore.analysis.checks import Check, Doubt
+from abcore.analysis.evaluation import Analysis
 from abcore.config.metric import MEASURE, NO_WORSE
 from abcore.core.formatting import percent
 from abcore.core.messages import Level, Note, Sentence, note

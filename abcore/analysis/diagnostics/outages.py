@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from abcore.analysis.checks import Doubt, Severity
 from abcore.analysis.diagnostics.examining import STOP_ERROR, Examination, RowCheck, found
-from abcore.analysis.evaluation import Doubt, Severity
 from abcore.config.metric import Quantity
 from abcore.core.arrays import Floats, Ints, divide
 from abcore.core.messages import Mend, Note, Sentence

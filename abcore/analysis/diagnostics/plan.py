@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from abcore.analysis.checks import Check, Doubt, Severity
 from abcore.analysis.direction import called, is_undirected
-from abcore.analysis.evaluation import Analysis, Check, Doubt, Severity
+from abcore.analysis.evaluation import Analysis
 from abcore.config import notation
 from abcore.config.plan import AnyPlan, ResolvedPlan
 from abcore.config.values import written

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import scipy
 
+from abcore.analysis.checks import Doubt, Severity
 from abcore.analysis.diagnostics.examining import FEWEST, STOP_ERROR, Examination, RowCheck, found
-from abcore.analysis.evaluation import Doubt, Severity
 from abcore.core.arrays import Bools, Ints, divide
 from abcore.core.formatting import counted, quoted
 from abcore.core.messages import Mend, Note, Sentence
@@ -131,9 +131,10 @@ def _far_values(examination: Examination, exponent: int) -> Iterator[Note]:
     times, place = 10 ** round(power), _where(table.columns, own, is_far)
     where = f", where {quoted(place[0])} is {quoted(place[1])}" if place else ""
     is_known = place or is_far.mean() >= _MOSTLY
+    mends = _rescaling(examination, worst, place, times, exponent) if is_known else []
     yield found(
         _OTHER_UNIT,
-        _rescaling(examination, worst, place, times, exponent) if is_known else [],
+        mends or examination.mend("Compare who has any, whatever the unit", metric="conversion"),
         arm=examination.arms[worst],
         share=is_far.mean(),
         amount=examination.amount,

@@ -1,5 +1,6 @@
 """The table of health checks, with those whose signs are seen while the rows are read."""
 
+from abcore.analysis.checks import Check, Doubt, Severity
 from abcore.analysis.diagnostics import (
     amounts,
     denominators,
@@ -32,7 +33,7 @@ from abcore.analysis.diagnostics.values import (
     REPEATS_DECIDE,
     ZERO_DENOMINATOR,
 )
-from abcore.analysis.evaluation import Analysis, Check, Doubt, HealthCheck, Severity
+from abcore.analysis.evaluation import Analysis, HealthCheck
 from abcore.config.plan import ResolvedPlan
 from abcore.config.values import NO_COLUMN
 from abcore.core.messages import Note

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from abcore.analysis.checks import Doubt, Severity
 from abcore.analysis.diagnostics.attributes import (
     Attribute,
     attributes_of,
@@ -16,19 +17,18 @@ from abcore.analysis.diagnostics.examining import (
     RowCheck,
     found,
 )
-from abcore.analysis.evaluation import Doubt, Severity
 from abcore.config.values import Match
-from abcore.core.arrays import Floats, divide
+from abcore.core.arrays import Bools, Floats, divide
 from abcore.core.messages import Mend, Note, Sentence
 from abcore.core.timeline import DAY, SECOND
 from abcore.ingest.cells import ANY, fold_label
 from abcore.ingest.columns.conditions import has_any_of
 from abcore.ingest.columns.spelling import is_numeric
+from abcore.ingest.survey import NEARLY_ALL
 from abcore.metrics.attributes import NOT_SET
 from abcore.stats import balance
 from abcore.stats.traffic import failing_look
 
-_NEARLY_ALL = 0.95
 _MOST_TOLD = 3
 
 _SPLIT = (
@@ -43,8 +43,11 @@ _PERHAPS_POOLED = Sentence(
     + ". Unless the arm caused that label, these are separate tests, which must not be pooled.",
 )
 _WORTH_A_PASS = 0.05
-_BETTER_FIT = 4
-"""Leaving out what an arm caused brings the split's chi-squared so far down only by rare chance."""
+_BETTER_FIT = 2 * np.log(100)
+"""A fall of the split's chi-squared by this much is a likelihood ratio of 100. Leaving out what an
+arm caused gives that in at most one experiment of a hundred, however often it is tried."""
+_SOMEWHAT_BETTER_FIT = 4
+"""This will do if those users' outcomes are unlike the others' too, as those of bots are."""
 
 
 def _uneven_segments(examination: Examination) -> Iterator[Note]:
@@ -139,7 +142,9 @@ def _uneven(examination: Examination, attribute: Attribute, counts: Floats, bar:
         "others": others[arm] / max(others.sum(), 1),
         "since": f" since {timeline.spoken_moment(start)}" if day else "",
     }
-    if not _is_unfair(attribute, counts.sum(1), culprits, planned):
+    is_odd = _have_other_outcomes(examination, np.isin(attribute.label, culprits))
+    least_gain = _SOMEWHAT_BETTER_FIT if is_odd else _BETTER_FIT
+    if not _is_unfair(attribute, counts.sum(1), culprits, planned, least_gain):
         if _looks_like_an_outcome(examination, attribute, first):
             return found(_CAUSED, level="info", **facts)
         return found(_PERHAPS_POOLED, level="warning", **facts)
@@ -159,13 +164,20 @@ def _looks_like_an_outcome(examination: Examination, attribute: Attribute, label
     if not attribute.is_of_everyone or is_numeric(having[0].table, attribute.name):
         return True
     has_label, has_acted = attribute.label == label, totals_of(examination) != 0
-    is_in_one_arm = np.bincount(examination.arm[has_label]).max() >= _NEARLY_ALL * has_label.sum()
+    is_in_one_arm = np.bincount(examination.arm[has_label]).max() >= NEARLY_ALL * has_label.sum()
     gap = abs(has_acted[has_label].mean() - has_acted[~has_label].mean())
     return bool(is_in_one_arm or gap > 0.5)
 
 
+def _have_other_outcomes(examination: Examination, is_among: Bools) -> bool:
+    """Whether the share of these users who have an outcome is plainly not that of the rest."""
+    has_acted = (totals_of(examination) != 0).astype(float)
+    by_group = balance.of_values(has_acted, is_among.astype(int), examination.entry_day, 2)
+    return bool(np.abs(by_group.z).max() > balance.critical_z(STOP_ERROR, 1))
+
+
 def _is_unfair(
-    attribute: Attribute, users: Floats, culprits: Sequence[int], planned: Floats
+    attribute: Attribute, users: Floats, culprits: Sequence[int], planned: Floats, least_gain: float
 ) -> bool:
     """A label that the arm caused differs by arm too, but does the whole split no harm.
 
@@ -174,13 +186,13 @@ def _is_unfair(
     if not attribute.is_of_everyone:
         return False
     whole, own = users.sum(1), users[:, culprits].sum(1)
-    is_in_one_arm = own.max() >= _NEARLY_ALL * own.sum()
+    is_in_one_arm = own.max() >= NEARLY_ALL * own.sum()
     whole_fails, rest_fails = (
         bool(failing_look(each[:, None], planned)) for each in (whole, whole - own)
     )
     is_mended = any(
         not failing_look((whole - own)[:, None], shares)
-        and _misfit(whole, shares) - _misfit(whole - own, shares) > _BETTER_FIT
+        and _misfit(whole, shares) - _misfit(whole - own, shares) > least_gain
         for shares in (planned, np.full(len(whole), 1 / len(whole)))
     )
     if attribute.is_known_at_entry:

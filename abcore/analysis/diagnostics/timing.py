@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from abcore.analysis.evaluation import Analysis, Check, Doubt, Severity
+from abcore.analysis.checks import Check, Doubt, Severity
+from abcore.analysis.evaluation import Analysis
 from abcore.analysis.metric_results import MetricResult
 from abcore.core.arrays import first_true
 from abcore.core.formatting import counted

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from abcore.analysis.evaluation import Analysis, Check, Doubt
+from abcore.analysis.checks import Check, Doubt
+from abcore.analysis.evaluation import Analysis
 from abcore.core.arrays import Floats
 from abcore.core.formatting import listing, percent, quoted, split_of
 from abcore.core.messages import Message, Note, Sentence, note, say

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from abcore.analysis.aggregates import DOMINANT_SHARE, FEWEST_TO_DOMINATE
-from abcore.analysis.evaluation import Analysis, Check, Doubt, Severity, evaluate
+from abcore.analysis.checks import Check, Doubt, Severity
+from abcore.analysis.evaluation import Analysis, evaluate
 from abcore.core.arrays import Floats
 from abcore.core.messages import InputError, Note, Sentence, note, say
 from abcore.stats.bands import Band

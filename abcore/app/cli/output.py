@@ -17,7 +17,6 @@ from abcore.experiments.experiment import Experiment
 from abcore.experiments.record import Record
 from abcore.report import text
 from abcore.report.data import payload
-from abcore.report.diagnostics import bridge_payload
 
 
 def print_json(value: Any) -> None:
@@ -80,29 +79,27 @@ def about(record: Record) -> dict[str, object]:
     }
 
 
-def write_report(arguments: Namespace, experiment: Experiment) -> None:
+def write_report(arguments: Namespace, experiment: Experiment, bridge: Sequence[Step] = ()) -> None:
     if arguments.report:
-        write_file(arguments, arguments.report, experiment.report().encode())
+        write_file(arguments, arguments.report, experiment.report(bridge=bridge).encode())
 
 
 def print_result(arguments: Namespace, experiment: Experiment, bridge: Sequence[Step] = ()) -> None:
     """Print a result as text or JSON, and write its report if one was asked for."""
-    write_report(arguments, experiment)
+    write_report(arguments, experiment, bridge)
     if arguments.json:
-        print_json(
-            _result_json(experiment) | ({"bridge": bridge_payload(bridge)} if bridge else {})
-        )
+        print_json(_result_json(experiment, bridge))
     else:
         decision = experiment.decision and f"The team's decision: {experiment.decision.text}"
-        steps = text.bridge_text(experiment.analysis, bridge) if bridge else ""
+        steps = text.bridge_text(experiment.analysis, bridge)
         print(
             text.blocks(text.analysis_text(experiment.analysis), steps, decision or ""), flush=True
         )
     tell(text.note_lines(experiment.notes))
 
 
-def _result_json(experiment: Experiment) -> dict[str, Any]:
-    result = payload(experiment.analysis)
+def _result_json(experiment: Experiment, bridge: Sequence[Step]) -> dict[str, Any]:
+    result = payload(experiment.analysis, bridge)
     if experiment.is_saved:
         history = [
             {"at": entry.at.isoformat(), "kind": entry.kind, "text": entry.text}

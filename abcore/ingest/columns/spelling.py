@@ -127,6 +127,19 @@ def is_numeric(table: Table, column: str) -> bool:
     return share_of(table, table.sample(column), f"({either})") > 0.8
 
 
+def sampled_counts(table: Table, column: str) -> list[float]:
+    """Give the sample's numbers, or none unless the column is one of numbers.
+
+    They are read as counts are, so 1.234 and 1,234 are both whole. Any other cell gives 0.
+    """
+    if not (table.present(column) and is_numeric(table, column)):
+        return []
+    point, comma = (read(SAMPLED) for read in _BY_DECIMAL_MARK.values())
+    cells = f"unnest(CAST([{literals(table.sample(column))}] AS VARCHAR[])) AS cells(x)"
+    query = f"SELECT coalesce(greatest({point}, {comma}), 0) FROM {cells}"
+    return [number for (number,) in table.parts[0].workspace.cursor().execute(query).fetchall()]
+
+
 def holds_a_number(table: Table, column: str) -> bool:
     """Whether any cell at all is a number, as in a long table where others are labels."""
 

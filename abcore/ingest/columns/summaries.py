@@ -12,7 +12,7 @@ from abcore.core.messages import Mend, choice_of, refusal, say, suggestion
 from abcore.ingest.cells import key, mentions, says_control
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.sample import free_columns
-from abcore.ingest.columns.spelling import is_numeric
+from abcore.ingest.columns.spelling import sampled_counts
 from abcore.ingest.sources.table import Table
 
 IN_ROWS = ""
@@ -148,7 +148,7 @@ def require_no_totals(table: Table, arm: str, time: str, taken: Collection[str])
     times = len(set(table.sample(time)))
     if not table.named(arm) or len(set(cells)) < len(cells) or len(cells) < 1.8 * times:
         return
-    numbers = {each: _plain_numbers(table, each) for each in free_columns(table, taken)}
+    numbers = {each: sampled_counts(table, each) for each in free_columns(table, taken)}
     whole = [each for each, own in numbers.items() if own and all(n % 1 == 0 for n in own)]
     counts = [each for each in whole if min(numbers[each]) >= 0 and median(numbers[each]) >= 2]
     answers = []
@@ -162,14 +162,3 @@ def require_no_totals(table: Table, arm: str, time: str, taken: Collection[str])
             answers.append(Mend(label=f"{value} divided by {count}", changes=ratio))
     if answers:
         raise choice_of(say("totals_by_arm", time=time), answers[:_MOST_OFFERED])
-
-
-def _plain_numbers(table: Table, column: str) -> list[float]:
-    """Give the sample's numbers roughly, or none unless the column is one of numbers."""
-    if not (table.present(column) and is_numeric(table, column)):
-        return []
-    digits = (re.sub(r"[.,](?=\d{3}\b)|[^\d.,-]", "", text) for text in table.sample(column))
-    return [
-        float(found[0].replace(",", ".")) if (found := re.match(r"-?\d+([.,]\d+)?", each)) else 0
-        for each in digits
-    ]

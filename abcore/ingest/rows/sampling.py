@@ -58,11 +58,12 @@ def cells_sql(layout: Layout, laid: TableLayout, part: Part, key: str) -> str | 
     """
     if not any(other_columns(layout, each) for each in layout.tables):
         return None
+    between = f"chr({ord(BETWEEN_CELLS)})"
     texts = [
-        f"coalesce(replace(left({part.cell(column).text}, {_LONGEST_CELL}), chr(31), ' '), '')"
+        f"coalesce(replace(left({part.cell(column).text}, {_LONGEST_CELL}), {between}, ' '), '')"
         for column in sampled_columns(layout, laid)
     ]
-    joined = f"concat_ws(chr(31), {', '.join(texts)})" if texts else "''"
+    joined = f"concat_ws({between}, {', '.join(texts)})" if texts else "''"
     if not laid.user:
         return joined
     return f"IF({key} & {sampling_rate(layout) - 1}::UBIGINT = 0, {joined}, '')"

@@ -3,9 +3,9 @@
 import pytest
 
 from abcore.analysis.aggregating import aggregate
+from abcore.analysis.checks import Severity
 from abcore.analysis.diagnostics.examining import examined
 from abcore.analysis.diagnostics.registry import OF_THE_SURVEY
-from abcore.analysis.evaluation import Severity
 from abcore.analysis.pipeline import Pipeline
 from abcore.config.plan import Plan
 from abcore.core.messages import InputError

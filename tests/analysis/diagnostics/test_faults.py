@@ -315,3 +315,24 @@ def test_a_stop_outlasts_an_export_that_lacks_its_column(cli, shown, home):
     assert cli("import", home / "shop.abcore", "--name", "Copy")[0] == 0
     copy = change_plan(Store(), saved.load(Store(), "Copy"), {"cap": "100"})
     assert copy.analysis.stops == ["uneven_segment"]
+
+
+def test_a_clock_that_puts_every_outcome_before_exposure_is_named():
+    own = shop()
+    wait = own.sales.timestamp - own.sales.merge(own.assignments, how="left").exposed_at
+    own.orders = own.orders[wait < DAY / 24]
+    data = faults.shifted_clock(own)
+    with refused("all_before_exposure", rows=len(own.orders)):
+        analysed(data)
+    assert observed(analysed(data, timezone="Etc/GMT+5")) == pytest.approx(data.right)
+    with refused("blank_column"):
+        analysed(Data(data.events.assign(revenue=np.nan), data.assignments), value="revenue")
+
+
+@pytest.mark.parametrize(("spend", "is_stopped"), [(0, True), (1, False)])
+def test_a_slight_excess_in_one_arm_stops_only_if_its_users_are_odd(spend, is_stopped):
+    own = shop(users=4400)
+    users = own.one_row_each.groupby("variant").head(2000).assign(flag=False)
+    more = users.sample(160, random_state=0).assign(variant="control", flag=True)
+    more = more.assign(user_id="x" + more.user_id, revenue=more.revenue * spend)
+    assert bool(failed(analysed(Data(pd.concat([users, more]))))) == is_stopped
