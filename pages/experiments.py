@@ -1,44 +1,63 @@
 """The home page: a board of the saved experiments, those needing action first."""
 
+from functools import partial
+from typing import Any
+
 import streamlit as st
 
 from abcore.app import board as view
-from abcore.app.ui import access, cards, elements, intake, live
+from abcore.app.ui import access, acting, cards, elements, intake, keeping, live, page, session
+from abcore.app.ui.acting import Done
+from abcore.app.ui.describing import Description
+from abcore.app.ui.forms.form import Form
 from abcore.app.ui.open_experiment import offer_examples
 from abcore.app.ui.saving import offer_to_delete
+from abcore.app.ui.uploads import uploaded
 from abcore.core.formatting import quoted
 from abcore.core.messages import refusal
+from abcore.core.work import Progress
 from abcore.experiments import transfer
 from abcore.experiments.record import About
 from abcore.experiments.saved import Board, load_board
 from abcore.experiments.store.repository import Store
 from abcore.report import markup
 
+VIEWS = ("Cards", "Table")
+EXPORTS = "A file that “Export” made, in an experiment's “Data and history”."
+
 
 def offer_import() -> None:
-    with st.popover("Import", icon=":material/input:"), st.form("import", border=False):
-        upload = st.file_uploader("An exported experiment")
-        name = st.text_input("Under another name", placeholder="Keep its own")
-        if st.form_submit_button("Import it"):
-            with elements.explained():
-                if not upload:
-                    raise refusal("no_file_chosen")
-                record = transfer.import_experiment(
-                    Store(), intake.kept_upload(upload), name or None
-                )
-                intake.release_upload(upload)
-                elements.tell_next(f"Imported {quoted(record.name)}.")
+    desk, name = keeping.desk(), "import"
+    answers = desk.part(f"{name}:answers")
+
+    def work(progress: Progress) -> Done:
+        if not (files := desk.held(name)):
+            raise refusal("no_file_chosen")
+        record = transfer.import_experiment(Store(), files[0], answers.get("name"))
+        desk.let_go(name, files)
+        answers.clear()
+        return Done(f"Imported {quoted(record.name)}.")
+
+    with acting.popover("Import", name, icon=":material/input:"), st.container(width=380):
+        with elements.explained():
+            if arrived := uploaded("An exported experiment", name, several=False, help=EXPORTS):
+                desk.let_go(name, desk.held(name))
+                desk.hold(name, arrived)
                 st.rerun()
+        elements.soft(", ".join(file.name for file in desk.held(name)))
+        form = Form(Description.options(), name, answers, faults=acting.faults(name, answers))
+        form.prose("name", hint="Keep its own")
+        acting.button("Import it", name, work, fields=["name"], type="primary")
 
 
-def offer_upload() -> None:
-    with elements.explained():
-        if files := intake.uploaded("Upload an event log", "first"):
-            intake.start_with(files)
-    st.caption(
-        "A row for each event, with a user, an arm, a time and a value: CSV, Excel, Parquet or "
-        "JSON Lines. Columns are guessed."
-    )
+def asked_for() -> dict[str, Any]:
+    """An address that has a search sets it. Otherwise it is as the visitor left it."""
+    asked: dict[str, Any] = session.kept("board", {"tags": []})
+    arrival, query = session.while_here("arrival", {"is_new": True}), st.query_params
+    if arrival.pop("is_new", False) and query.keys() & {"search", "tags", "owner", "view"}:
+        asked.clear()
+        asked.update(query.to_dict(), tags=query.get_all("tags"))
+    return asked
 
 
 def filtered(board: Board) -> tuple[Board, bool]:
@@ -46,25 +65,23 @@ def filtered(board: Board) -> tuple[Board, bool]:
     every = [*(card.record for card in board.cards), *board.waiting]
     all_tags = view.distinct(tag for each in every for tag in each.tags)
     owners = view.distinct(each.owner for each in every if each.owner)
+    asked = asked_for()
+    asked["tags"] = [each for each in asked["tags"] if each in all_tags]
+    kept = partial(keeping.chosen, asked, key="board")
     tags: list[str] = []
     owner = None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        search = st.text_input("Search", icon=":material/search:", **elements.in_address("search"))
+        search = st.text_input("Search", icon=":material/search:", **kept("search", first=""))
         if all_tags:
-            tags = st.multiselect(
-                "Tags", all_tags, placeholder="Any", **elements.in_address("tags")
-            )
+            tags = st.multiselect("Tags", all_tags, placeholder="Any", **kept("tags", first=[]))
         if owners:
-            owner = st.selectbox(
-                "Owner", owners, None, placeholder="Anyone", **elements.in_address("owner")
-            )
-        layout = st.segmented_control(
-            "View",
-            ["Cards", "Table"],
-            default="Cards",
-            required=True,
-            **elements.in_address("view"),
-        )
+            bound = kept("owner", first=None, among=owners)
+            owner = st.selectbox("Owner", owners, None, placeholder="Anyone", **bound)
+        bound = kept("view", first=VIEWS[0], among=VIEWS)
+        layout = st.segmented_control("View", VIEWS, required=True, **bound)
+    single = {"search": search, "owner": owner, "view": layout if layout != VIEWS[0] else None}
+    query = {name: [value] if value else [] for name, value in single.items()}
+    elements.put_in_address("board", query | {"tags": tags})
 
     def is_wanted(about: About, *more: str) -> bool:
         return view.has_labels(about, tags, owner) and view.matches(about, search, *more)
@@ -92,7 +109,7 @@ def show(board: Board, *, as_table: bool) -> None:
                 cards.grid(archived, "archived")
 
 
-elements.begin()
+page.begin()
 with st.container(), elements.explained(stop=True), elements.progress() as progress:
     version = Store().version()
     board = load_board(Store(), progress)
@@ -102,7 +119,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if has_any:
         elements.title("Experiments", view.attention_line(board.current))
     else:
-        promise = "Live bands and a verdict for an A/B test, valid however often you check."
+        promise = (
+            "Live confidence bands and a verdict for an A/B test, valid however often you check."
+        )
         elements.title("Stop or continue?", promise)
     if access.may_edit():
         offer_import()
@@ -119,7 +138,7 @@ if has_any:
     show(wanted, as_table=as_table)
 if not (board.current or board.waiting):
     if access.may_edit():
-        offer_upload()
+        intake.first_files("Upload your data")
     else:
         st.caption("No experiment is running.")
     offer_examples()

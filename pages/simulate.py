@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from abcore.app.ui import elements, session
+from abcore.app.ui import elements, keeping, page, session
 from abcore.app.ui.forms.spec import choose_spec
 from abcore.app.ui.overview import overview
 from abcore.app.ui.replay import replay
@@ -59,7 +59,7 @@ def one_split(split: Split, seed: int, key: str) -> None:
 
     with elements.progress() as progress:
         log, draft = session.remembered("one run", key, simulate)
-    overview(draft, key, autoplay=True)
+    overview(draft.analysis, key, choices, freshness="Simulated", autoplay=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         elements.download("This run as an event log", log.csv, FILE_NAME, "text/csv")
         plan = partial(plan_toml, ResolvedPlan.of(log.plan))
@@ -85,7 +85,11 @@ def one_run(spec: Spec) -> None:
     presses = session.remembered("another run", spec, lambda: {"count": 0})
     with st.container(horizontal=True, vertical_alignment="bottom"):
         place = st.selectbox(
-            "Strategy", range(len(names)), format_func=names.__getitem__, width=460
+            "Strategy",
+            range(len(names)),
+            format_func=names.__getitem__,
+            width=460,
+            **keeping.chosen(choices, "strategy", "simulate", 0, range(len(names))),
         )
         presses["count"] += st.button("Another run", icon=":material/casino:")
     chosen, seed = found[place], spec.seed + presses["count"]
@@ -121,14 +125,15 @@ def false_winners(spec: Spec) -> None:
     elements.table(view.strategy_rows(simulated))
 
 
-elements.begin(edits=True)
+page.begin(edits=True)
 elements.title("Simulate", PURPOSE)
+choices = keeping.desk().part("simulate")
 with elements.explained(stop=True):
     spec = choose_spec()
     has_bandit = any(isinstance(each, Bandit) for each in contestants(spec))
 views = {"One run": one_run, "Many runs": many_runs, "False winners": false_winners}
 if has_bandit and spec.world.has_effect:
     views["Regret against time"] = tradeoff
-for label, tab in elements.tabs(list(views), "simulate-tabs"):
+for label, tab in elements.tabs(list(views), "simulate-tabs", choices):
     with tab, elements.explained():
         views[label](spec)

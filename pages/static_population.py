@@ -6,7 +6,7 @@ import streamlit as st
 
 from abcore.analysis import paper
 from abcore.analysis.evaluation import Analysis
-from abcore.app.ui import elements
+from abcore.app.ui import elements, page
 from abcore.app.ui.forms.form import Form
 from abcore.app.ui.open_experiment import OpenExperiment, require_open, require_ready, title_for
 from abcore.app.ui.overview import choose_arm
@@ -41,7 +41,7 @@ def as_cohort(opened: OpenExperiment) -> tuple[Analysis, Analysis]:
         form = replace(form, current={"horizon": paper.cohort_horizon(analysis, periods)})
         with st.container(width=320):
             form.show(
-                "horizon", label=f"Length of the test, in {noun}s since entry", hint="State it"
+                "horizon", label=f"Length of the test, in {noun}s since exposure", hint="State it"
             )
     if form.has_faults():
         st.stop()
@@ -65,15 +65,15 @@ def as_cohort(opened: OpenExperiment) -> tuple[Analysis, Analysis]:
 
 def choose_cohort(analysis: Analysis, form: Form) -> int:
     st.info(
-        "Users keep arriving in this log, so neither test applies to it whole. Freeze a cohort: "
-        "those who entered first, each timed from entry."
+        "Users keep arriving in this log, so neither test applies to it whole. Fix a cohort: "
+        "those who entered first, each timed from exposure."
     )
     form = replace(form, current={"cohort": paper.suggested_cohort(analysis)})
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=240):
-            form.show("cohort", label=f"Entered in the first k {analysis.timeline.noun}s")
+            form.show("cohort", label=f"Exposed in the first k {analysis.timeline.noun}s")
         is_frozen = bool(form.answers.get("frozen"))
-        label = "Unfreeze" if is_frozen else "Freeze this cohort"
+        label = "Choose another cohort" if is_frozen else "Fix this cohort"
         st.button(label, on_click=form.answers.update, args=({"frozen": not is_frozen},))
     if not (is_frozen and form.value("cohort")) or form.has_faults(["cohort"]):
         st.stop()
@@ -90,8 +90,8 @@ def formulas() -> None:
         r"\sqrt{2\sigma_\varepsilon^2\,h\,\log(3\log^2\max(t,2)/\delta)/t}"
     )
     st.caption(
-        "“Sure” means whenever the bound holds. Regret is the gap, times the users in the arm "
-        "whose estimate is the worse, times the periods."
+        "“Sure” means whenever the bound holds. Regret is the gap, times the users in the "
+        "variant whose estimate is the worse, times the periods."
     )
 
 
@@ -103,9 +103,9 @@ def comparison_that_fits(own: Analysis, arm: int) -> None:
 
 def verdicts(tests: paper.CohortTests) -> None:
     timeline, horizon = tests.adaptive.timeline, tests.adaptive.settings.horizon
-    once, always = f"One look, at {timeline.noun} {horizon}", f"A look every {timeline.noun}"
+    once, always = f"Checked once, at {timeline.noun} {horizon}", f"Checked every {timeline.noun}"
     if timeline.is_single_look:
-        once, always = "One look", "Any number of looks"
+        once, always = "Checked once", "Checked any number of times"
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader(f"{once}: Proposition 19", anchor=False)
@@ -136,12 +136,12 @@ def workings(tests: paper.CohortTests) -> None:
         formulas()
 
 
-elements.begin()
+page.begin()
 opened = require_ready(require_open(HEADING, PURPOSE, elements.STATIC)).as_seen()
-title_for(opened.experiment, HEADING, PURPOSE)
+title_for(opened, HEADING, PURPOSE)
 with elements.explained(stop=True):
     own, analysis = as_cohort(opened)
-    arm = choose_arm(analysis, f"static:{opened.token}")
+    arm = choose_arm(analysis, f"static:{opened.token}", opened.choices)
     tests = paper.cohort_tests(analysis, arm)
 
 activity = paper.misfit(analysis)

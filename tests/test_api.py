@@ -20,8 +20,14 @@ def parameters(function):
 
 def test_the_keywords_are_the_options():
     options = [name for name, option in OPTIONS.items() if not option.in_files_only]
-    assert parameters(abcore.analyze) == {"data", "assignments", "plan", *options}
-    assert parameters(abcore.check) == {*parameters(abcore.analyze), *AATestRequest.options()}
+    assert parameters(abcore.analyze) == {"data", "assignments", "plan", "bridge", *options}
+    assert parameters(abcore.check) == {
+        "data",
+        "assignments",
+        "plan",
+        *options,
+        *AATestRequest.options(),
+    }
     assert parameters(abcore.plan) == {"data", "plan", *PowerRequest.options()}
 
 

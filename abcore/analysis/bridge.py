@@ -41,7 +41,7 @@ class Step:
 
 _PIVOTS = {
     Pivot.PLAIN: ("pivot", "A plain pivot of the file"),
-    Pivot.ONE_ARM_EACH: ("two_arms", "Each user in the first arm alone"),
+    Pivot.ONE_ARM_EACH: ("two_arms", "Each user in the first variant alone"),
     Pivot.EVERY_USER: ("no_rows", "With the users who have no rows"),
 }
 _RULES = (
@@ -87,11 +87,11 @@ def bridge(
     at = analysis.shown_look(analysis.primary) - 1
     own = partial(_step, found=analysis, like=analysis)
     steps.append(own("other_rules", "With the rest of the plan", levels=_observed(-1)))
-    steps.append(own("open_period", "Up to the last look that counts", levels=_observed(at)))
+    steps.append(own("open_period", "Up to the last period that counts", levels=_observed(at)))
     steps.append(
         own(
             "adjustment",
-            "Adjusted for history, covariates and entry periods",
+            "Adjusted for history, covariates and exposure periods",
             levels=lambda contrast: contrast.mean[:, at],
         )
     )

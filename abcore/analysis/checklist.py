@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from abcore.analysis.checks import Severity
 from abcore.analysis.evaluation import Analysis, HealthCheck
+from abcore.core.formatting import uncapitalised
 from abcore.core.messages import Note
 
 
@@ -35,7 +36,7 @@ class Checked:
         """A title is a claim, which must not be made of a check that did not pass."""
         if self.status is Status.PASSED:
             return self.title
-        return f"Whether {self.title[0].lower()}{self.title[1:]}"
+        return f"Whether {uncapitalised(self.title)}"
 
 
 def checklist(analysis: Analysis) -> list[Checked]:
@@ -49,6 +50,8 @@ def _checked(analysis: Analysis, check: HealthCheck) -> Checked:
     if check.code not in analysis.aggregates.examined:
         notes = [note for note in notes if note.is_warning]
     reason = analysis.plan.design.overruled.get(check.code)
+    for explained in (each for each in analysis.remarks if each.code == check.explained_by):
+        notes, reason = [*notes, explained], str(explained.said.facts["reason"])
     if any(note.code in analysis.doubts for note in notes):
         status = Status.FAILED
     elif notes:

@@ -55,6 +55,8 @@ class Check(Generic[A]):
     """The list calls the check not applicable unless this holds."""
     supersedes: tuple[str, ...] = ()
     """While it fails, the notes with these codes would mislead, and are not told."""
+    explained_by: str | None = None
+    """A remark with this code holds the team's reason, and takes the place of the doubt."""
 
     @property
     def may_be_overruled(self) -> bool:

@@ -354,7 +354,7 @@ def evaluate(aggregates: Aggregates, now: datetime, checks: Sequence[HealthCheck
 def _assignment(aggregates: Aggregates, control: int) -> Assignment:
     """A plan whose schedule or strata do not fit the data is refused."""
     design, statistics, timeline = (
-        aggregates.plan.design,
+        aggregates.plan.design_in_force,
         aggregates.statistics[0],
         aggregates.timeline,
     )

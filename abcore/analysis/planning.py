@@ -7,7 +7,7 @@ from typing import Any
 
 from abcore.analysis.past_logs import PastLog, Shortcut, Way
 from abcore.config.metric import BETTER, MEASURE, NO_WORSE
-from abcore.config.plan import Plan
+from abcore.config.plan import HOURS_IN, Plan
 from abcore.config.requests import PowerRequest
 from abcore.config.values import Amount
 from abcore.core.messages import refusal
@@ -22,7 +22,6 @@ from abcore.stats.replay import Replay
 
 OF_THE_VALUES = ("population", "baseline", "sigma_user", "sigma_noise", "wait")
 """A request that states any of these is planned on its figures, and not by replaying the log."""
-_HOURS_IN_A_LOOK = {"hour": 1, "week": 7 * 24}
 _NEARLY_ALL = 0.9
 """A rate that would be higher than this has too little room to stand in for an amount."""
 _WORTH_ADVISING = 0.95
@@ -143,7 +142,7 @@ def implied_by(plan: Plan, log: PastLog | None) -> dict[str, Any]:
 
 
 def _in_days(looks: int, plan: Plan) -> int:
-    return math.ceil(looks * _HOURS_IN_A_LOOK.get(str(plan.data.every), 24) / 24)
+    return math.ceil(looks * HOURS_IN.get(str(plan.data.every), 24) / 24)
 
 
 def _check(request: PowerRequest, plan: Plan) -> None:

@@ -51,10 +51,10 @@ def terminal_row(card: Card) -> Row:
         "Why": card.reason if len(card.reason) <= 48 else f"{card.reason[:47]}…",
         "Verdict": card.verdict.headline,
         "Metric": card.metric,
-        "Arm": card.arm,
+        "Variant": card.arm,
         "Users": f"{card.users:,}",
         "Lift": card.effect.estimate,
-        "Band": card.effect.band or ABSENT,
+        "Confidence interval": card.effect.band or ABSENT,
         "Last data": card.last_day,
         "Warnings": str(card.warnings),
         "State": state_of(card.record),
@@ -63,13 +63,13 @@ def terminal_row(card: Card) -> Row:
 
 def table_row(card: Card) -> dict[str, object]:
     """Give a card's row with numbers as numbers, so that they sort. Lifts are in per cent."""
-    lifts = {"Lift": card.lift, "Band from": card.lift_low, "Band to": card.lift_high}
+    lifts = {"Lift": card.lift, "Interval from": card.lift_low, "Interval to": card.lift_high}
     return {
         "Name": card.record.name,
         "Group": "Archived" if card.record.archived else TITLES[card.group],
         "Why": card.reason + (" (simulated)" if card.is_simulated else ""),
         "Metric": card.metric,
-        "Arm": card.arm,
+        "Variant": card.arm,
         "Users": card.users,
         **{name: None if lift is None else 100 * lift for name, lift in lifts.items()},
         "Last data": card.last_day,
@@ -188,7 +188,7 @@ def _shipped(finished: Sequence[Card]) -> Figure:
             by_metric[card.metric, card.gain.unit].append(card.gain)
     label = "Expected gain of those shipped"
     if not by_metric:
-        return Figure(label=label, value=ABSENT, detail="No decision names a shipped arm yet.")
+        return Figure(label=label, value=ABSENT, detail="No decision names a shipped variant yet.")
     (metric, unit), gains = max(by_metric.items(), key=lambda each: len(each[1]))
     said = [_gains_in(name, own_unit, own) for (name, own_unit), own in by_metric.items()]
     if len(by_metric) > 1:

@@ -109,8 +109,8 @@ class Metric(PlanPart):
     trigger: Condition | None = _column(
         condition,
         "Trigger",
-        "Users enter at their first matching row, and the rest are left out. The arm must have no "
-        "effect on who gets that far.",
+        "Users enter at their first matching row, and the rest are left out. The variant must "
+        "have no effect on who gets that far.",
         metavar="COND",
         late=LateChange.SUSPECT,
     )
@@ -123,8 +123,8 @@ class Metric(PlanPart):
     )
     covariates: tuple[str, ...] = _column(
         v.one_or_more,
-        "Covariate",
-        "Reduce variance with numbers or labels known at entry, or with the metric's "
+        "Variance reduction (CUPED)",
+        "Reduce variance with numbers or labels known at exposure, or with the metric's "
         "'pre-exposure' or 'pre-experiment' rows. The last is the default, which 'none' declines.",
         key="covariate",
         default=(),
@@ -148,7 +148,7 @@ class Metric(PlanPart):
     )
     cap: Cap | None = _shaping(
         notation.cap,
-        "Cap",
+        "Cap (winsorise)",
         "Cap a user's value in a period at a number, or at a percentile of the non-zero values. "
         "LOW,HIGH limits both sides.",
         metavar="X|99.9%|LOW,HIGH",
@@ -178,7 +178,7 @@ class Metric(PlanPart):
     window: Length | None = _shaping(
         LengthFrom(1),
         "Window",
-        "Count only a user's first N periods; or hours or days from the moment of entry.",
+        "Count only a user's first N periods; or hours or days from the moment of exposure.",
         metavar="N|24h|7d",
         late=LateChange.SUSPECT,
     )
@@ -192,7 +192,7 @@ class Metric(PlanPart):
     goal: str = plan_option(
         GOALS,
         "Goal",
-        "Find a better arm; show that an arm is no worse than the margin allows, as for a "
+        "Find a better variant; show that a variant is no worse than the margin allows, as for a "
         "migration; or only measure the effect, as for a holdout.",
         default=BETTER,
         stage=Stage.EVALUATE,
@@ -318,9 +318,9 @@ SHAPING_OPTIONS = tuple(
 
 
 class Timing(Enum):
-    OUTCOME = "a number for each row from entry on"
-    AT_ENTRY = "a number or a label for each user: the latest one known at entry"
-    BEFORE_ENTRY = "a number for each user: the sum over the rows before entry"
+    OUTCOME = "a number for each row from exposure on"
+    AT_ENTRY = "a number or a label for each user: the latest one known at exposure"
+    BEFORE_ENTRY = "a number for each user: the sum over the rows before exposure"
     HISTORY = "a number for each user: the sum over the rows before the experiment began"
     HISTORY_ROWS = "a number for each user: how many of those rows have a number"
     EVER = "0 or 1 for each user: whether a row of any table and time matches"

@@ -157,7 +157,7 @@ class LengthFrom:
 # Planned changes of the traffic split, as a user writes them.
 
 _MOST_CHANGES = 100
-_A_SPLIT_CHANGE = "a date and each arm's weight from then on, such as 2026-03-07:A=3,B=1"
+_A_SPLIT_CHANGE = "a date and each variant's weight from then on, such as 2026-03-07:A=3,B=1"
 _MOMENT = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:Z|[+-]\d\d:\d\d)?)?|-?\d+"
 _WEIGHT = re.compile(r"\s*(.+?)\s*=\s*([^,=]+?)\s*(?:,|$)")
 

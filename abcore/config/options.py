@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 from abcore.config.conditions import Sql
 from abcore.config.notation import Cap, Duration, Fixed, FunnelSteps, SplitChange
-from abcore.config.values import Amount, Parser, one_of, one_or_more, written
+from abcore.config.values import Amount, Parser, one_of, one_or_more
 from abcore.core.messages import InputError, refusal, say, suggestion
 
 
@@ -184,10 +184,19 @@ def parsed(
         raise
     except ValueError as wanted:
         setting = called(name) if called else say("option", option=name)
-        is_of_pairs = isinstance(value, list) and all(isinstance(each, list) for each in value)
-        as_typed = written(value) if is_of_pairs else str(value)
+        as_typed = _as_typed(value)
         facts = {"setting": setting, "wanted": str(wanted), "given": as_typed}
         raise InputError(say("bad_setting", option=name, **facts)) from None
+
+
+def _as_typed(value: Any) -> str:
+    """Write a wrong value as a flag would take it, and never in Python's notation."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}={_as_typed(each)}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        pairs = (each if isinstance(each, list | tuple) else [each] for each in value)
+        return ", ".join("=".join(map(_as_typed, each)) for each in pairs)
+    return str(value)
 
 
 def _plain(value: Any, declared: Option) -> Any:

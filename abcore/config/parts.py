@@ -38,11 +38,11 @@ class DataPlan(PlanPart):
         "A tracker's own is found unasked, which 'none' declines.",
         late=LateChange.SUSPECT,
     )
-    arm: str | None = _column(v.text, "Arm", "The arm's label.", late=LateChange.HARMLESS)
+    arm: str | None = _column(v.text, "Variant", "The variant's label.", late=LateChange.HARMLESS)
     time: str | None = _column(
         v.text,
         "Time",
-        "A date, a time or a period number; 'none' for a single look.",
+        "A date, a time or a period number; 'none' to analyse everything at once.",
         late=LateChange.SUSPECT,
     )
     exposure_time: str | None = _column(
@@ -61,8 +61,8 @@ class DataPlan(PlanPart):
     summary: tuple[tuple[str, str], ...] = _reading(
         v.named_values,
         "Summary columns",
-        "For summaries by look, the columns of users, mean and variance (or sd), or of users and "
-        "successes.",
+        "For summaries by period, the columns of users, mean and variance (or sd), or of users "
+        "and successes.",
         default=(),
         metavar="ROLE=COL,...",
         late=LateChange.SUSPECT,
@@ -76,7 +76,7 @@ class DataPlan(PlanPart):
     every: str | None = _reading(
         ("hour", "day", "week"),
         "Period",
-        "The time between looks (default: day).",
+        "The length of a period, after each of which the result is worked out (default: day).",
         late=LateChange.SUSPECT,
     )
     timezone: str = _reading(
@@ -129,8 +129,8 @@ class DataPlan(PlanPart):
     )
     exclude_arm: tuple[str, ...] = _reading(
         v.texts,
-        "Arms to leave out",
-        "Leave out the rows of an arm.",
+        "Variants to leave out",
+        "Leave out the rows of a variant.",
         default=(),
         metavar="LABEL",
         repeats=True,
@@ -188,7 +188,7 @@ class DesignPlan(PlanPart):
     breakdowns: tuple[str, ...] = plan_option(
         v.one_or_more,
         "Segments",
-        "Break the result down by a user attribute, as it stood at entry. Repeat for more.",
+        "Break the result down by a user attribute, as it stood at exposure. Repeat for more.",
         key="by",
         default=(),
         metavar="COL",
@@ -198,7 +198,7 @@ class DesignPlan(PlanPart):
     )
     cohort: int | None = plan_option(
         v.Whole(1, MAX_LOOKS),
-        "Frozen cohort",
+        "Fixed cohort",
         "Keep the users who entered in the first K periods, timed by their own age.",
         metavar="K",
         stage=Stage.AGGREGATE,
@@ -207,7 +207,7 @@ class DesignPlan(PlanPart):
     control: str | None = plan_option(
         v.text,
         "Control",
-        "The arm that the others are compared with.",
+        "The variant that the others are compared with.",
         metavar="LABEL",
         stage=Stage.EVALUATE,
         late=LateChange.SUSPECT,
@@ -224,7 +224,7 @@ class DesignPlan(PlanPart):
     control_share: float | None = plan_option(
         v.share(0, 1, strict=True, example="0.9 or 90%"),
         "Control's share",
-        "The planned split without the arms' names: the other arms share the rest evenly.",
+        "The planned split without the variants' names: the other variants share the rest evenly.",
         metavar="S",
         stage=Stage.EVALUATE,
         late=LateChange.HARMLESS,
@@ -241,7 +241,7 @@ class DesignPlan(PlanPart):
     )
     stratify: str = plan_option(
         STRATIFY,
-        "Compare within entry periods",
+        "Compare within exposure periods",
         "Compare users only with those who entered in the same period: wherever possible, joining "
         "periods with few users (auto); in every period (entry); or never (none).",
         default="auto",
@@ -250,8 +250,8 @@ class DesignPlan(PlanPart):
     )
     two_arm_users: str | None = plan_option(
         ("drop", "first"),
-        "Users seen in several arms",
-        "Keep each in the first arm (the default), or drop them.",
+        "Users seen in several variants",
+        "Keep each in the first variant (the default), or drop them.",
         stage=Stage.READ,
         late=LateChange.HARMLESS,
     )
@@ -312,7 +312,7 @@ class InferencePlan(PlanPart):
     method: str = plan_option(
         tuple(METHODS),
         "Method",
-        "How the band is built.",
+        "How the confidence intervals are built.",
         default=DEFAULT_METHOD,
         stage=Stage.EVALUATE,
         late=LateChange.SUSPECT,
@@ -320,7 +320,7 @@ class InferencePlan(PlanPart):
     alpha: float = plan_option(
         v.share(1e-9, 1, strict=True, example="0.05 or 5%"),
         "Alpha",
-        "The chance of a false verdict, over all looks and arms.",
+        "The chance of a false verdict, over all periods and variants.",
         default=0.05,
         metavar="A",
         stage=Stage.EVALUATE,
@@ -329,15 +329,15 @@ class InferencePlan(PlanPart):
     horizon: int | None = plan_option(
         v.Whole(1, MAX_LOOKS),
         "Planned length",
-        "How many looks were planned (default: 28 days).",
-        metavar="LOOKS",
+        "How many periods were planned (default: 28 days).",
+        metavar="PERIODS",
         stage=Stage.EVALUATE,
         late=LateChange.SUSPECT,
     )
     min_looks: int = plan_option(
         v.Whole(1, MAX_LOOKS),
         "Earliest verdict",
-        "Hold back a verdict until this look.",
+        "Hold back a verdict until this period.",
         default=1,
         metavar="N",
         stage=Stage.EVALUATE,
@@ -346,8 +346,8 @@ class InferencePlan(PlanPart):
     futility: float | None = plan_option(
         v.share(0, 0.5, strict=True, example="1%"),
         "Give up below",
-        "Stop as inconclusive once the chance of a winner by the planned end is under this, from "
-        "a quarter of the plan on.",
+        "Stop as inconclusive once the chance of a significant win by the planned end is under "
+        "this, from a quarter of the plan on.",
         metavar="1%",
         stage=Stage.EVALUATE,
         late=LateChange.HARMLESS,
@@ -370,7 +370,7 @@ class InferencePlan(PlanPart):
     )
     sigma_user: float | None = plan_option(
         v.number(0),
-        "Sigma between users",
+        "Standard deviation between users",
         "For the paper's methods: the spread of users' own means.",
         metavar="X",
         stage=Stage.EVALUATE,
@@ -378,7 +378,7 @@ class InferencePlan(PlanPart):
     )
     sigma_noise: float | None = plan_option(
         v.number(0),
-        "Sigma within users",
+        "Standard deviation within users",
         "For the paper's methods: a user's spread between periods.",
         metavar="X",
         stage=Stage.EVALUATE,

@@ -1,5 +1,6 @@
 """A whole plan, and the one place where flat flags, keywords and file keys map onto its parts."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
@@ -29,6 +30,8 @@ _CLEARED_BY_NONE = (
     *("unit", *SHAPING_OPTIONS),
 )
 """In a change of plan, the word "none" takes any of these away."""
+HOURS_IN = {"hour": 1, "day": 24, "week": 7 * 24}
+_IN_PERIODS = ("horizon", "min_looks", "cohort", "window", "delay")
 
 
 def _further_metrics(given: Any) -> tuple[Metric, ...]:
@@ -77,6 +80,21 @@ def _displaced(before: Mapping[str, Any], changes: Mapping[str, Any]) -> list[st
     if changes.get("metric") not in (None, before.get("metric")):
         names += ["funnel", "quantile", "quantile_of", "at_least"]
     return names if changes.get("quantile", True) else [*names, "quantile_of"]
+
+
+def lengths_in(every: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Restate the settings that count periods in periods of another length, rounding up."""
+    was, now = (HOURS_IN.get(str(each), 24) for each in (settings.get("every"), every))
+
+    def restated(own: Mapping[str, Any]) -> dict[str, Any]:
+        counts = (name for name in _IN_PERIODS if str(own.get(name)).strip().isdecimal())
+        return {name: math.ceil(int(own[name]) * was / now) for name in counts}
+
+    if was == now:
+        return {}
+    further = [each | restated(each) for each in settings.get("metrics") or ()]
+    has_changed = further and further != settings["metrics"]
+    return restated(settings) | ({"metrics": further} if has_changed else {})
 
 
 def _kind_settings(settings: Mapping[str, Any]) -> list[bool]:
@@ -221,6 +239,18 @@ class AnyPlan:
     def with_inference(self, **fields: Any) -> Self:
         return replace(self, inference=replace(self.inference, **fields))
 
+    @property
+    def design_in_force(self) -> DesignPlan:
+        """An arm that is left out takes its weight out of the planned split with it."""
+        left_out = {each.strip().casefold() for each in self.data.exclude_arm}
+
+        def kept(weights: tuple[tuple[str, float], ...]) -> tuple[tuple[str, float], ...]:
+            rest = tuple(each for each in weights if each[0].casefold() not in left_out)
+            return rest if any(weight for _, weight in rest) else weights
+
+        changes = (replace(each, weights=kept(each.weights)) for each in self.design.split_from)
+        return replace(self.design, split=kept(self.design.split), split_from=tuple(changes))
+
     def changed(self, **changes: Any) -> "Plan":
         """Ask for the same with some flat settings changed.
 
@@ -228,7 +258,10 @@ class AnyPlan:
         """
         before = self.to_dict()
         changes |= {name: None for name in _CLEARED_BY_NONE if _says_none(changes.get(name))}
-        settings = before | dict.fromkeys(_displaced(before, changes)) | changes
+        settings = before | dict.fromkeys(_displaced(before, changes))
+        if "every" in changes:
+            settings |= lengths_in(changes["every"], before)
+        settings |= changes
         if _kind_settings(settings) != _kind_settings(before) and "metric" not in changes:
             settings["metric"] = None  # The kind of metric comes and goes with them.
         return Plan.parse(settings)

@@ -26,7 +26,7 @@ class PowerRequest(Declared):
     users: float = option(
         v.number(0, 1e10, strict=True),
         "Users",
-        "New users a day in all arms, or the size of a fixed cohort.",
+        "New users a day in all variants, or the size of a fixed cohort.",
         default=MISSING,
         metavar="N",
     )
@@ -40,7 +40,7 @@ class PowerRequest(Declared):
     baseline: float | None = option(
         _baseline,
         "Baseline",
-        "The control's mean; without sigmas, a conversion rate such as 0.1 or 10%.",
+        "The control's mean; without standard deviations, a conversion rate such as 0.1 or 10%.",
         metavar="X",
     )
     population: str = option(
@@ -50,16 +50,22 @@ class PowerRequest(Declared):
         default="iid",
     )
     sigma_user: float | None = option(
-        v.number(0), "Sigma between users", "The spread of users' own means.", metavar="X"
+        v.number(0),
+        "Standard deviation between users",
+        "The spread of users' own means.",
+        metavar="X",
     )
     sigma_noise: float | None = option(
-        v.number(0), "Sigma within users", "A user's spread from day to day.", metavar="X"
+        v.number(0),
+        "Standard deviation within users",
+        "A user's spread from day to day.",
+        metavar="X",
     )
     goal: str = option(
         GOALS,
         "Goal",
-        "Find an arm that is better by the effect; show that an equal arm is not worse by the "
-        "effect; or measure to within the effect.",
+        "Find a variant that is better by the effect; show that an equal variant is not worse by "
+        "the effect; or measure to within the effect.",
         default=BETTER,
     )
     horizon: int | None = option(
@@ -71,7 +77,8 @@ class PowerRequest(Declared):
     wait: int = option(
         v.Whole(0, MAX_DAYS - 1),
         "Days until a user counts",
-        "For retention or complete windows: the days after the day of entry until a user counts.",
+        "For retention or complete windows: the days after the day of exposure until a user "
+        "counts.",
         default=0,
         metavar="DAYS",
     )
@@ -90,7 +97,11 @@ class PowerRequest(Declared):
         metavar="A",
     )
     arms: int = option(
-        v.Whole(2, MAX_ARMS), "Arms", "How many arms, the control included.", default=2, metavar="K"
+        v.Whole(2, MAX_ARMS),
+        "Variants",
+        "How many variants, the control included.",
+        default=2,
+        metavar="K",
     )
     control_share: float | None = option(
         v.share(0, 1, strict=True, example="0.9 or 90%"),

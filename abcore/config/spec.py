@@ -28,12 +28,12 @@ def _means(given: Any) -> tuple[tuple[str, float], ...]:
         means = ()
     if not 2 <= len({arm.lower() for arm, _ in means}) == len(means) <= MAX_SIMULATED_ARMS:
         raise ValueError(
-            f"a mean for each of 2 to {MAX_SIMULATED_ARMS} arms, such as A=0.10,B=0.12"
+            f"a mean for each of 2 to {MAX_SIMULATED_ARMS} variants, such as A=0.10,B=0.12"
         )
     if any(arm[0] in "=+-@" for arm, _ in means):
         raise ValueError(
-            "named so that no arm starts with =, +, - or @, which a spreadsheet would run in a "
-            "downloaded log"
+            "named so that no variant starts with =, +, - or @, which a spreadsheet would run in "
+            "a downloaded log"
         )
     return means
 
@@ -68,12 +68,17 @@ class World(Declared):
         default="gaussian",
     )
     means: tuple[tuple[str, float], ...] = option(
-        _means, "Means", "each arm's mean value in a period, the control first.", default=MISSING
+        _means,
+        "Means",
+        "each variant's mean value in a period, the control first.",
+        default=MISSING,
     )
     sigma_user: float = _spread(
-        "Sigma between users", "The spread of users' own lasting means.", 0.0
+        "Standard deviation between users", "The spread of users' own lasting means.", 0.0
     )
-    sigma_noise: float | None = _spread("Sigma within users", "A user's spread between periods.")
+    sigma_noise: float | None = _spread(
+        "Standard deviation within users", "A user's spread between periods."
+    )
     users: int = option(
         v.Whole(1, 10**7),
         "Users",
@@ -84,7 +89,7 @@ class World(Declared):
         v.Whole(1, MAX_PERIODS), "Periods", "A run still undecided ends here.", default=28
     )
     split: tuple[tuple[str, float], ...] = option(
-        v.split, "Split", "Each arm's weight under a fixed split.", default=()
+        v.split, "Split", "Each variant's weight under a fixed split.", default=()
     )
     split_from: tuple[SplitChange, ...] = option(
         split_changes,
@@ -104,7 +109,7 @@ class World(Declared):
     novelty: float | None = option(
         v.number(0, strict=True),
         "Effect half-life",
-        "Periods since a user's entry in which the effect halves.",
+        "Periods since a user's exposure in which the effect halves.",
     )
 
     @property
@@ -130,13 +135,13 @@ class Strategy(Declared):
     )
     stratify: str | None = option(
         STRATIFY,
-        "Within entry periods",
+        "Within exposure periods",
         "Whether to compare users only with those who entered in the same period.",
     )
     futility: float | None = option(
         v.share(0, 0.5, strict=True, example="1%"),
         "Give up below",
-        "End a fixed split once its chance of a winner by the horizon is under this.",
+        "End a fixed split once its chance of a significant win by the horizon is under this.",
     )
     exploration: float | None = option(
         _exploration, "Exploration", "UCB's factor, from 1 to inf (default: 2)."
@@ -147,13 +152,16 @@ class Strategy(Declared):
         "The paper's constant, in place of alpha.",
     )
     sigma_user: float | None = _spread(
-        "Assumed sigma between users", "In place of the world's true one."
+        "Assumed standard deviation between users", "In place of the world's true one."
     )
     sigma_noise: float | None = _spread(
-        "Assumed sigma within users", "In place of the world's true one."
+        "Assumed standard deviation within users", "In place of the world's true one."
     )
     estimate_sigmas: bool = option(
-        v.flag, "Estimate sigmas", "Have a paper's method estimate them.", default=False
+        v.flag,
+        "Estimate standard deviations",
+        "Have a paper's method estimate them.",
+        default=False,
     )
 
 

@@ -61,8 +61,8 @@ class TablePlan(PlanPart):
     role: str = _opening(
         ("events", "assignments", "attributes", "identities"),
         "Role",
-        "Events are what users did; assignments say who is in which arm; attributes have one row "
-        "a user, for segments, covariates and clusters; identities pair one person's two ids.",
+        "Events are what users did; assignments say who is in which variant; attributes have one "
+        "row a user, for segments, covariates and clusters; identities pair one person's two ids.",
         default=Role.EVENTS,
         late=LateChange.SUSPECT,
     )

@@ -196,7 +196,7 @@ def weights(given: Any) -> tuple[tuple[str, float], ...]:
     )
     is_distinct = len({arm.casefold() for arm, _ in found}) == len(found)
     if not (is_distinct and any(weight for _, weight in found)):
-        raise ValueError("a weight for each arm")
+        raise ValueError("a weight for each variant")
     return found
 
 
@@ -206,7 +206,7 @@ def split(given: Any) -> tuple[tuple[str, float], ...]:
     except ValueError:
         found = ()
     if len(found) < 2:
-        raise ValueError("a weight for each arm, such as A=9,B=1")
+        raise ValueError("a weight for each variant, such as A=9,B=1")
     return found
 
 

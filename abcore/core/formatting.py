@@ -100,3 +100,8 @@ def rounded(value: float) -> str:
 def printable(text: str) -> str:
     """Users' text must not carry a terminal's control codes."""
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
+
+
+def uncapitalised(title: str) -> str:
+    """Fit a title into a sentence. An abbreviation within it keeps its capitals."""
+    return title[:1].lower() + title[1:]

@@ -55,6 +55,8 @@ _FORMS: dict[str, Callable[[Any], str]] = {
 
 OPPOSITES = {"lower_is_better": "higher_is_better", "drop_duplicates": "keep_duplicates"}
 """The options that may be true, false or left open, with the flag that says false."""
+_LAST_STOP = re.compile(r"(.*)[.?] ", re.DOTALL)
+_LAST_PAUSE = re.compile(r"(.*)(?:[:;]|, so) ", re.DOTALL)
 _PRIVATE = re.compile(r"\[\[(.*?)\]\]")
 
 
@@ -113,6 +115,15 @@ class Message:
         hidden = set(re.findall(r"\{(\w+)", "".join(private)))
         facts = {k: v for k, v in self._each_fact(Message.redacted).items() if k not in hidden}
         return replace(self, sentence=sentence, facts=facts)
+
+    def without_remedy(self) -> "Message":
+        """Give what the message says before it names an option, for a reader who sets nothing."""
+        finding, option, _ = _PRIVATE.sub("", self.sentence).partition("{@")
+        if option and (cut := _LAST_STOP.match(finding) or _LAST_PAUSE.match(finding)):
+            finding = f"{cut[1]}."
+        elif option:
+            finding = ""
+        return replace(self, sentence=finding, facts=self._each_fact(Message.without_remedy))
 
     def _each_fact(self, change: "Callable[[Message], Message]") -> dict[str, Any]:
         facts = self.facts.items()

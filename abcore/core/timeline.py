@@ -146,7 +146,7 @@ class Timeline:
 
     @property
     def noun(self) -> str:
-        return "look" if self.is_single_look else self.grain
+        return "analysis" if self.is_single_look else self.grain
 
     @property
     def default_horizon(self) -> int:
@@ -192,7 +192,7 @@ class Timeline:
     def spoken(self, look: int) -> str:
         """Write a look's period for people, as in "3 March 2026" or "period 4"."""
         if self.is_single_look:
-            return "the only look"
+            return "the only analysis"
         if not self.is_dated:
             return f"{self.grain} {self.label(look)}"
         start = self.start(look)

@@ -12,7 +12,7 @@ from typing import Any
 
 from abcore.analysis.aggregates import Aggregates
 from abcore.config.notation import NO_LIMITS, Cap
-from abcore.config.plan import Plan
+from abcore.config.plan import AnyPlan
 from abcore.config.values import Match
 from abcore.core import timeline
 from abcore.core.formatting import counted, listing, quoted, spoken_day
@@ -45,7 +45,7 @@ _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGN
 
 
 def save(
-    store: Store, draft: Experiment, about: About, *, first_plan: Plan | None = None
+    store: Store, draft: Experiment, about: About, *, first_plan: AnyPlan | None = None
 ) -> Experiment:
     """`first_plan` is the one under which a result was first seen.
 
@@ -63,8 +63,10 @@ def save(
         **described_as, files=described(files), history=(), created_at=now, updated_at=now
     )
     entries: list[Entry] = [
-        data_entry(f"Saved from {listing(aggregates.account.files)}", aggregates)
+        DescriptionChange(at=now, text=f"It was called {quoted(name)} before.", was=name)
+        for name in (waiting.was if waiting else ())
     ]
+    entries.append(data_entry(f"Saved from {listing(aggregates.account.files)}", aggregates))
     if first_plan and draft.analysis.plan.differs_from(first_plan):
         entries.append(plan_entry(first_plan, draft.analysis.plan))
     return commit(store, experiment, entries, files, joins_plan=bool(waiting))
@@ -86,7 +88,7 @@ def with_fixed_caps(aggregates: Aggregates) -> Aggregates:
 def data_entry(action: str, aggregates: Aggregates, late: Message | None = None) -> DataChange:
     rows, looks = (
         counted(aggregates.account.used, "row"),
-        counted(aggregates.timeline.count, "look"),
+        counted(aggregates.timeline.count, "period"),
     )
     text = f"{action}: {rows} used, {looks}."
     if late:
@@ -105,7 +107,7 @@ def record_decision(
     """In place of any earlier one, which stays in the history. `shipped` is an arm."""
     now, text = timeline.now(), checked_text(text, "decision")
     if not text:
-        raise refusal("empty_decision")
+        raise refusal("empty_decision", option="words")
     day = day or now.date()
     decision = TeamDecision(
         at=now,
@@ -145,7 +147,8 @@ def describe(store: Store, name: str, changes: Mapping[str, Any]) -> str:
     """Change some of `About`'s fields, with or without data. Returns the name that it has now."""
     if waiting := store.planned_as(name):
         about = replace(waiting, **changes).checked()
-        store.write_planned(replace(waiting, **about.described()), in_place_of=name)
+        was = waiting.was if about.name == waiting.name else (*waiting.was, waiting.name)
+        store.write_planned(replace(waiting, **about.described(), was=was), in_place_of=name)
         return about.name
     experiment = load(store, name)
     old, new = experiment.record.described(), replace(experiment.record, **changes).checked()

@@ -169,12 +169,12 @@ def _what_to_decide(analysis: Analysis, verdict: Verdict) -> str:
     if not verdict.still_supported:
         return verdict.headline
     if analysis.decision.cause == Cause.FUTILITY:
-        return "Given up: too little chance of a winner"
+        return "Given up: too little chance of a significant win"
     control = analysis.arms[analysis.control]
     won = "is no worse" if analysis.goal == NO_WORSE else "won"
     return {
         Outcome.SHIP: f"{verdict.arm} {won}: ship it?",
-        Outcome.KEEP_CONTROL: f"Every other arm is ruled out: keep {control}?",
+        Outcome.KEEP_CONTROL: f"Every other variant is ruled out: keep {control}?",
         Outcome.MEASURED: "The effect is measured",
         Outcome.NO_DIFFERENCE: "No difference that matters",
         Outcome.INCONCLUSIVE: "Ended with no winner",

@@ -9,12 +9,12 @@ from typing import Any
 from abcore.config.choices import COUNT_ANY_ROW, COUNT_VALUES
 from abcore.config.metric import Metric
 from abcore.config.options import Stage
-from abcore.config.plan import OPTIONS, Plan
+from abcore.config.plan import OPTIONS, Plan, ResolvedPlan
 from abcore.config.tables import ASSIGNMENTS
 from abcore.config.values import NO_COLUMN
 from abcore.core import timeline
 from abcore.core.messages import InputError, note
-from abcore.core.work import Memo
+from abcore.core.work import Memo, Progress, no_progress
 from abcore.experiments import actions, watching
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.record import About
@@ -41,6 +41,11 @@ _GUESSED_OR_ABSENT = (
     "counts",
     "covariate",
 )
+_OF_THE_READING = (
+    *("user", "alias", "arm", "time", "exposure_time", "table", "value", "event", "summary"),
+    *("counts", "control", "timezone", "date_order", "decimal", "encoding", "sheet", "role"),
+)
+"""These say which column is what, and how it is written. A draft may correct them freely."""
 
 
 @dataclass(kw_only=True)
@@ -64,8 +69,13 @@ class Draft:
         return Draft(record=record, drafts=drafts, _written=record.encoded())
 
     @staticmethod
-    def of_example(experiment: Experiment) -> "Draft":
-        record = DraftRecord(owner="", taken_at=timeline.now(), answers=experiment.plan.to_dict())
+    def of_example(key: str, experiment: Experiment, answers: dict[str, Any]) -> "Draft":
+        """The answers are changed in place. If there are none yet, they start as its plan."""
+        answers.update({} if answers else experiment.plan.to_dict())
+        first = experiment.analysis.plan.to_dict()
+        record = DraftRecord(
+            id=key, owner="", taken_at=timeline.now(), answers=answers, first_plan=first
+        )
         return Draft(record=record, drafts=None, example=experiment)
 
     @property
@@ -93,19 +103,24 @@ class Draft:
             self._written = self.record.encoded()
 
     @contextmanager
-    def changing_files(self) -> Iterator[tuple[DraftRecord, Drafts]]:
-        """The data are then no longer those at a path, unless the change says so again."""
+    def changing(self) -> Iterator[tuple[DraftRecord, Drafts]]:
+        """Change the record as it is stored now, while no other window can."""
         assert self.drafts
         with _one_at_a_time:
             self.sync()
-            record = self.record
+            yield self.record, self.drafts
+            self.sync()
+
+    @contextmanager
+    def changing_files(self) -> Iterator[tuple[DraftRecord, Drafts]]:
+        """The data are then no longer those at a path, unless the change says so again."""
+        with self.changing() as (record, drafts):
             record.path, record.assignments_path, record.follow = "", "", None
             record.taken_at, record.has_new_files = timeline.now(), True
             had_assignments = bool(record.files_of(ASSIGNMENTS))
-            yield record, self.drafts
+            yield record, drafts
             if had_assignments and not record.files_of(ASSIGNMENTS):
                 record.answers.pop("exposure_time", None)
-            self.sync()
 
     def take(self, table: str, files: Sequence[File], *, replacing: bool) -> None:
         """Move temporary files into the draft, as rows of this table."""
@@ -161,33 +176,47 @@ class Draft:
             )
             return replace(draft, pipeline=replace(draft.pipeline, asks_direction=True))
 
-        return self._memo.get("base", (record.files, record.has_tables), made)
+        return self._memo.get("base", (list(record.tables), record.has_tables), made)
 
     def as_seen(self, experiment: Experiment) -> Experiment:
         """Note that the result is being shown. From then on, a change of plan is on its record."""
-        plan = experiment.analysis.plan
-        record, settings = self.record, plan.to_dict()
-        seen = record.first_plan or settings
-        if record.has_new_files:
-            may_be_guessed = {*experiment.analysis.aggregates.guessed, *_GUESSED_OR_ABSENT}
-            guessed = [
-                name for name in may_be_guessed & OPTIONS.keys() if record.answers.get(name) is None
-            ]
-            seen = seen | {name: settings.get(name) for name in guessed}
-        record.first_plan, record.has_new_files = seen, False
+        self.record.first_plan, self.record.has_new_files = self._first_plan(experiment), False
         self.sync()
-        first = Plan.parse(seen)
+        return self._with_its_changes(experiment)
+
+    def under(self, changes: Mapping[str, Any], progress: Progress = no_progress) -> Experiment:
+        """Give the result as it would be shown with these answers too, and keep nothing."""
+        tried = replace(self, record=replace(self.record, answers=self.answers | dict(changes)))
+        return tried._with_its_changes(tried.experiment().analysed(progress))
+
+    def _first_plan(self, experiment: Experiment) -> dict[str, Any]:
+        """Give the plan that was first seen, with any correction of how the data are read."""
+        record, settings = self.record, experiment.analysis.plan.to_dict()
+        seen = record.first_plan or settings
+        corrected = _with_reading_of(settings, seen)
+        if corrected == seen and not record.has_new_files:
+            return seen
+        may_be_guessed = {*experiment.analysis.aggregates.guessed, *_GUESSED_OR_ABSENT}
+        guessed = (
+            each for each in may_be_guessed & OPTIONS.keys() if self.answers.get(each) is None
+        )
+        return _without_blanks(corrected | {name: settings.get(name) for name in guessed})
+
+    def _with_its_changes(self, experiment: Experiment) -> Experiment:
+        plan = experiment.analysis.plan
+        first = ResolvedPlan.parse(self._first_plan(experiment))
         if not plan.differs_from(first):
             return experiment
         history = (plan_entry(first, plan),)
-        inputs = (id(experiment.pipeline.cache), experiment.plan, plan)
+        inputs = (id(experiment.pipeline.cache), experiment.plan, plan, first)
         return self._memo.get("seen", inputs, lambda: experiment.with_record(history=history))
 
     def save(
         self, store: Store, about: About, uploads: int | None = None, every: int = 0
     ) -> Experiment:
         """`uploads` is how many are planned, where each is a look. `every` is a schedule."""
-        experiment, first = self.experiment(), self.record.first_plan
+        experiment = self.experiment()
+        first = self._first_plan(experiment)
         if every:
             follow = watching.of_tables(experiment.analysis.plan, every)
             experiment = experiment.with_record(
@@ -195,14 +224,28 @@ class Draft:
             )
         if uploads:
             experiment = experiment.changed(horizon=uploads)
-            first = first and first | {"horizon": uploads}
-        first_plan = Plan.parse(first) if first else None
-        saved = actions.save(store, experiment, about, first_plan=first_plan)
+            first = first | {"horizon": uploads}
+        saved = actions.save(store, experiment, about, first_plan=ResolvedPlan.parse(first))
         if self.drafts:
             self.record.saved_as, self.record.tables, self.record.databases = saved.name, [], []
             with suppress(OSError, InputError):  # It is saved, and the draft will expire.
                 self.sync()
         return saved
+
+
+def _with_reading_of(settings: Mapping[str, Any], seen: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the settings that were seen, with today's columns and formats, in each table too."""
+    corrected = dict(seen) | {name: settings.get(name) for name in _OF_THE_READING}
+    if tables := settings.get("tables"):
+        before = seen.get("tables") or {}
+        corrected["tables"] = {
+            name: _with_reading_of(own, before.get(name, own)) for name, own in tables.items()
+        }
+    return _without_blanks(corrected)
+
+
+def _without_blanks(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _by_table(files: Sequence[File]) -> dict[str, list[Source]]:

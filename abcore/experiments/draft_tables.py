@@ -1,5 +1,6 @@
 """A draft's tables. Each is copied or fetched once, when it is added, and the copy is then used."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
@@ -9,17 +10,23 @@ from abcore.config.plan import PARTS, Plan
 from abcore.config.tables import ASSIGNMENTS, EVENTS, TablePlan, named_tables
 from abcore.core.messages import refusal, suggestion
 from abcore.experiments.draft import Draft
+from abcore.experiments.experiment import Experiment
 from abcore.experiments.inputs import database_source, sources_for
 from abcore.ingest.columns.tables import likely_role
 from abcore.ingest.sources.database import Database, database_in
 from abcore.ingest.sources.fetching import DatabaseSource
 from abcore.ingest.sources.files import Extent, File
+from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.servers import connected, connection_names
 from abcore.ingest.sources.source import Source
 
 EXAMPLE = Path(__file__).parent.parent / "example" / "simulated_shop.sqlite"
 _SOURCE_KEYS = ("file", "connection", "table", "query", "columns")
 _LISTING_SECONDS = 60
+_FORMAT_ENDINGS = re.compile(
+    r"(\.(csv|tsv|txt|dat|(nd)?jsonl?|parquet|pq|snappy|xls[xmb]?|ods|gz|zip|zst|bz2|xz))+$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ class DraftTables:
         paths = map(Path, record.database_paths if self.may_query else [])
         return [
             *(Offer(file.name, file) for file in reversed(uploaded)),
-            *(Offer(path.name, File(path.name, path), is_kept=True) for path in paths),
+            *(Offer(str(path), File(path.name, path), is_kept=True) for path in paths),
             *map(Offer, connection_names()),
             Offer("Simulated shop (an example)", File(EXAMPLE.name, EXAMPLE)),
         ]
@@ -91,7 +98,7 @@ class DraftTables:
                 [],
             )
             for role, files in ((role, files) for role, files in of_log.items() if files):
-                name = role if _name_of(files[0].name) in tables else _name_of(files[0].name)
+                name = role if table_name(files[0].name) in tables else table_name(files[0].name)
                 record.tables += [replace(each, table=name) for each in files]
                 tables[name] = {"role": role}
             last = list(tables)[-1:]
@@ -103,23 +110,22 @@ class DraftTables:
                     tables[names[0]][option.removeprefix("exposure_")] = answer
             record.has_tables, answers["tables"] = True, tables
 
-    def take_uploads(self, files: Sequence[File]) -> None:
-        """Each becomes the table of its name. A database's tables are offered."""
-        for file in files:
-            if database_in(file):
-                with self.draft.changing_files() as (record, drafts):
-                    others = [each for each in record.databases if each.name != file.name]
-                    record.databases = [*others, *drafts.kept(record, [file])]
-            else:
-                self._keep(TablePlan(name=self._awaiting(file.name)), [file])
+    def take_databases(self, files: Sequence[File]) -> None:
+        """Their tables are then offered, and any that the plan names are read."""
+        self.begin()
+        with self.draft.changing_files() as (record, drafts):
+            names = {file.name for file in files}
+            others = [each for each in record.databases if each.name not in names]
+            record.databases = [*others, *drafts.kept(record, files)]
         self.fill_in()
 
-    def _awaiting(self, file: str) -> str:
-        """The table whose plan names such a file, or else the file's own name."""
-        named = (
-            k for k, own in self.answers.items() if PurePath(own.get("file") or "").name == file
-        )
-        return next(named, _name_of(file))
+    def awaiting(self, file: str) -> str | None:
+        """Name the table that has no rows yet, and whose plan names such a file."""
+        for name, own in self.answers.items():
+            is_its = PurePath(own.get("file") or "").name == file or name == table_name(file)
+            if is_its and not self.draft.record.files_of(name):
+                return name
+        return None
 
     def take_path(self, typed: str) -> None:
         if not self.may_query or not typed:
@@ -129,12 +135,12 @@ class DraftTables:
             with self.draft.changing_files() as (record, _):
                 record.database_paths = list(dict.fromkeys([str(path), *record.database_paths]))
             return
-        table = TablePlan(name=_name_of(path.name), file=str(path))
-        self._keep(table, _copied(sources_for(table, Plan())))
+        table = TablePlan(name=table_name(path.name), file=str(path))
+        self.keep(table, _copied(sources_for(table, Plan())))
 
     def take_from(self, offer: Offer, table: TablePlan) -> None:
         files = offer.source(table, may_query=self.may_query).files()
-        self._keep(table, files, is_simulated=bool(offer.file and offer.file.path == EXAMPLE))
+        self.keep(table, files, is_simulated=bool(offer.file and offer.file.path == EXAMPLE))
 
     def require_allowed(self, settings: Mapping[str, Any]) -> None:
         tables = named_tables(settings)
@@ -181,7 +187,7 @@ class DraftTables:
                 self.take_from(uploaded[path.name], replace(table, file=None))
             elif table.file and self.may_query and path.exists():
                 table = replace(table, file=str(path.absolute()))
-                self._keep(table, _copied(sources_for(table, Plan())))
+                self.keep(table, _copied(sources_for(table, Plan())))
 
     def remove(self, name: str) -> None:
         with self.draft.changing_files() as (record, _):
@@ -190,10 +196,12 @@ class DraftTables:
             if record.answers.get("table") == name:
                 record.answers.update(table=None, value=None, event=None, metric=None)
 
-    def _keep(self, table: TablePlan, files: Sequence[File], *, is_simulated: bool = False) -> None:
+    def keep(
+        self, table: TablePlan, files: Sequence[File], *, role: str = "", is_simulated: bool = False
+    ) -> None:
         """A table of the same name keeps its role and columns, and takes these rows."""
         with self.draft.changing_files() as (record, drafts):
-            tables, role = self.answers, likely_role(table.name)
+            tables, role = self.answers, role or likely_role(table.name)
             if role == "assignments" and any(own.get("role") == role for own in tables.values()):
                 role = "events"
             own = tables.get(table.name, {"role": role})
@@ -207,8 +215,23 @@ class DraftTables:
             record.is_simulated |= is_simulated
 
 
-def _name_of(file: str) -> str:
-    return PurePath(file).name.partition(".")[0].strip() or "table"
+def newer_database(experiment: Experiment, file: File, *, may_query: bool) -> Inputs:
+    """Read an experiment's tables again from a newer copy of the database that they came from."""
+    own = [each for each in experiment.plan.tables if each.table or each.query]
+    own = [each for each in own if not each.connection]
+    if not own:
+        raise refusal("not_of_a_database", file=file.name, name=experiment.name)
+    if any(each.query for each in own) and not experiment.record.is_attached:
+        raise refusal("not_attached", name=experiment.name)
+    offer = Offer(file.name, file)
+    sources = {each.name: [offer.source(each, may_query=may_query)] for each in own}
+    return Inputs(sources).snapshot()
+
+
+def table_name(file: str) -> str:
+    """Name a table after its file, less the endings that say its format."""
+    stem = _FORMAT_ENDINGS.sub("", PurePath(file).name)
+    return stem.replace(".", "_").strip("_ ") or "table"
 
 
 def _copied(sources: Sequence[Source]) -> list[File]:

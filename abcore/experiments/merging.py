@@ -214,14 +214,14 @@ def _changed_rules(before: Analysis, after: Analysis) -> Iterator[str]:
         return _left_out(before.aggregates, *reasons) - _left_out(after.aggregates, *reasons)
 
     if (rows := fewer_left_out("multiple_arms", "mixed_cluster")) > 0:
-        yield f"Users seen in two arms now stay in the first, which adds {counted(rows, 'row')}."
+        yield f"Users in two variants now stay in the first, which adds {counted(rows, 'row')}."
     if (rows := -fewer_left_out("duplicate")) > 0:
         yield f"Events that were sent twice now count once, which takes out {counted(rows, 'row')}."
     if (rows := fewer_left_out("footer")) > 0:
-        yield f"An arm that was taken for a footer now counts, with {counted(rows, 'row')}."
+        yield f"A variant that was taken for a footer now counts, with {counted(rows, 'row')}."
     bands = before.primary.bands.values()
     if after.assignment.is_stratified and not all(b.contrast.is_stratified.all() for b in bands):
-        yield "Users are now compared within entry periods from the first look."
+        yield "Users are now compared within exposure periods from the start."
     if after.timeline.is_dated and after.timeline.timezone != "UTC":
         yield "Rows are now ordered, and windows measured, by instants and not by the wall clock."
 

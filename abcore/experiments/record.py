@@ -38,6 +38,16 @@ class PlanChange(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Explanation(Entry):
+    """Its text is the team's reason for some changes of plan."""
+
+    kind, title = "reason", "Reason for the change"
+
+    changes: tuple[int, ...]
+    """These are their places among the history's changes of plan."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class DataChange(Entry):
     kind, title = "data", "Data"
 
@@ -97,7 +107,15 @@ class Export(Entry):
 
 ENTRY_TYPES: dict[str, type[Entry]] = {
     each.kind: each
-    for each in (PlanChange, DataChange, StateChange, TeamDecision, DescriptionChange, Export)
+    for each in (
+        PlanChange,
+        Explanation,
+        DataChange,
+        StateChange,
+        TeamDecision,
+        DescriptionChange,
+        Export,
+    )
 }
 
 
@@ -134,7 +152,7 @@ class Follow:
 def checked_name(name: str) -> str:
     name = " ".join(name.split())
     if not 0 < len(name) <= MAX_NAME or not name.isprintable():
-        raise refusal("bad_name", limit=MAX_NAME)
+        raise refusal("bad_name", option="name", limit=MAX_NAME)
     return name
 
 
@@ -200,6 +218,13 @@ class Record(About):
         """The team's, unless it was taken back."""
         last = self.last(TeamDecision)
         return None if last and last.is_taken_back else last
+
+    @property
+    def unexplained_changes(self) -> dict[int, PlanChange]:
+        """These changes of plan have no reason on record. Each stands under its place."""
+        explained = {place for each in self.entries(Explanation) for place in each.changes}
+        changes = enumerate(self.entries(PlanChange))
+        return {place: change for place, change in changes if place not in explained}
 
     def without_contents(self) -> "Record":
         return replace(self, files=(), history=())

@@ -11,7 +11,7 @@ from abcore.config.tables import TablePlan
 from abcore.config.values import NO_COLUMN
 from abcore.core import timeline
 from abcore.core.messages import Message, Note, note, say
-from abcore.experiments.record import DataChange, PlanChange, Record, StateChange
+from abcore.experiments.record import DataChange, Explanation, PlanChange, Record, StateChange
 from abcore.ingest.cells import ANY
 from abcore.report.options import plan_difference
 from abcore.stats.stopping import DECIDED
@@ -94,8 +94,8 @@ def record_notes(record: Record, analysis: Analysis) -> Iterator[Note]:
         yield note("stale", level="alert", when=when, why=record.stale)
     if analysis.aggregates.is_outdated and record.files:
         yield note("outdated", level="info")
-    if changes := record.entries(PlanChange):
-        yield _plan_changed(changes, analysis)
+    if record.entries(PlanChange):
+        yield _plan_changed(record, analysis)
     if late := [entry for entry in record.entries(DataChange) if entry.late]:
         is_latest = late[-1] is record.last(DataChange)
         day, what = late[-1].day, late[-1].late
@@ -111,14 +111,19 @@ def record_notes(record: Record, analysis: Analysis) -> Iterator[Note]:
         yield note("uploads_are_looks", level="info" if was_planned else "warning", horizon=horizon)
 
 
-def _plan_changed(changes: list[PlanChange], analysis: Analysis) -> Note:
+def _plan_changed(record: Record, analysis: Analysis) -> Note:
+    """A change that could sway the result is a doubt, and once it has a reason, a warning."""
+    changes = record.entries(PlanChange)
     listed: Message | str
     listed = "; ".join(f"{entry.text} ({entry.day})" for entry in changes[-_CHANGES_LISTED:])
     if (earlier := len(changes) - _CHANGES_LISTED) > 0:
         listed = say("plan_changed.many", changes=listed, earlier=earlier)
-    if could_sway(changes, analysis):
+    if not could_sway(changes, analysis):
+        return note("plan_changed.harmless", level="info", changes=listed)
+    if could_sway(list(record.unexplained_changes.values()), analysis):
         return note("plan_changed", changes=listed)
-    return note("plan_changed.harmless", level="info", changes=listed)
+    reasons = [each.text for each in record.entries(Explanation)[-_CHANGES_LISTED:]]
+    return note("plan_explained", changes=listed, reason="; ".join(reasons))
 
 
 def is_withdrawn(state: StateChange, analysis: Analysis) -> bool:

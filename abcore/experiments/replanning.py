@@ -1,6 +1,6 @@
 """Changing a saved experiment's plan, on its record."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from abcore.core.work import Progress, no_progress
 from abcore.experiments import merging, updates, watching
 from abcore.experiments.actions import with_fixed_caps
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.record import Entry, Explanation, PlanChange, checked_text
 from abcore.experiments.remarks import plan_entry
 from abcore.experiments.saved import commit
 from abcore.experiments.store.chunks import described
@@ -27,7 +28,21 @@ def change_plan(
     experiment: Experiment,
     changes: Mapping[str, Any],
     progress: Progress = no_progress,
+    *,
+    reason: str = "",
 ) -> Experiment:
+    update = replanned(experiment, changes, progress, reason=reason)
+    return update.apply(store) if update else experiment
+
+
+def replanned(
+    experiment: Experiment,
+    changes: Mapping[str, Any],
+    progress: Progress = no_progress,
+    *,
+    reason: str = "",
+) -> updates.Update | None:
+    """Work out the update that changes the plan. It is None if nothing would change."""
     before, taken_at = experiment.analysis.aggregates, timeline.now()
     changed, has_new_rows = under_changes(experiment, changes)
     aggregates = changed.pipeline.aggregates(changed.plan, progress)
@@ -50,16 +65,33 @@ def change_plan(
         changed = changed.with_record(follow=replace(changed.record.follow, signature=""))
     as_asked = changed.analysis.plan.with_primary(cap=asked_cap)
     if not (as_asked.differs_from(before.plan) or has_new_rows):
-        return experiment
+        return None
     difference = plan_difference(before.plan, as_asked)
     had_uploads = before.timeline.counts_uploads and before.timeline.count > 1
     if had_uploads and aggregates.plan.up_to(Stage.AGGREGATE) != before.plan.up_to(Stage.AGGREGATE):
         difference += (
-            ", which empties the looks of earlier uploads, since only the latest file is kept"
+            ", which empties the results of earlier uploads, since only the latest file is kept"
         )
     entry = plan_entry(before.plan, changed.analysis.plan, difference or "where its files are")
-    entries = [entry, *merging.entries_on_new_defaults(experiment.analysis, changed.analysis)]
-    return commit(store, changed, entries, files)
+    place = len(experiment.record.entries(PlanChange))
+    entries = [entry, _explanation(reason, [place])] if reason.strip() else [entry]
+    return updates.Update(
+        before=experiment, after=changed, entries=entries, files=files, can_be_undone=False
+    )
+
+
+def explain(store: Store, experiment: Experiment, reason: str) -> Experiment:
+    """Give one reason for all the changes of plan that have none."""
+    if not (unexplained := experiment.record.unexplained_changes):
+        raise refusal("no_change_to_explain", name=experiment.name)
+    if not reason.strip():
+        raise refusal("no_reason", option="reason")
+    return commit(store, experiment, [_explanation(reason, unexplained)])
+
+
+def _explanation(reason: str, changes: Iterable[int]) -> Entry:
+    text = checked_text(reason, "reason")
+    return Explanation(at=timeline.now(), text=text, changes=tuple(changes))
 
 
 def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[Experiment, bool]:

@@ -76,6 +76,7 @@ _NOT_HEALTH = (
     "early_verdict",
     "late_rows",
     "plan_changed",
+    "plan_explained",
     "verdict_withdrawn",
 )
 """These come and go with the clock, or merely repeat a change that has its own entry."""

@@ -156,6 +156,11 @@ class Update:
             *merging.entries_on_new_defaults(self.before.analysis, self.after.analysis),
         ]
 
+    @property
+    def outcome(self) -> Experiment:
+        """This is the experiment as it would then be shown."""
+        return self.after.with_record(history=(*self.after.record.history, *self.entries))
+
     def apply(self, store: Store) -> Experiment:
         return commit(store, self.after, self.history, self.files, keep_earlier=self.can_be_undone)
 
@@ -186,7 +191,7 @@ def replacement(
         raise refusal("same_data")
     action = f"Replaced {'' if is_of_a_log else listing(new.tables) + ' '}with {_names(new)}"
     if experiment.record.follow and not follow:
-        action += ", and no longer followed"
+        action += ", and no longer updated automatically"
     pipeline = pipeline_for(experiment, replace(new, tables={**own, **new.tables}))
     return taking_in(experiment.with_record(follow=follow), pipeline, action, progress)
 
@@ -321,7 +326,7 @@ def undoing(store: Store, experiment: Experiment) -> Update:
     followed, now_followed = earlier.record.follow, experiment.record.follow
     if followed and now_followed and followed.paths == now_followed.paths:
         earlier = earlier.with_record(follow=None, stale=None)  # Or it would be refreshed at once.
-        action += ", and no longer followed"
+        action += ", and no longer updated automatically"
     entries: list[Entry] = [data_entry(action, aggregates)]
     if aggregates.plan.differs_from(experiment.analysis.plan):
         entries.append(plan_entry(experiment.analysis.plan, aggregates.plan))

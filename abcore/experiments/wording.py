@@ -6,6 +6,7 @@ from abcore.analysis.evaluation import Analysis
 from abcore.core import timeline
 from abcore.core.formatting import counted, listing
 from abcore.experiments.record import Entry, Record
+from abcore.report.comparisons import comparisons
 from abcore.report.naming import Row, unit_noun
 from abcore.report.options import plan_difference
 from abcore.report.verdict import verdict_of
@@ -23,42 +24,47 @@ def history_rows(history: Sequence[Entry]) -> list[Row]:
     ]
 
 
-def change_rows(before: Analysis, after: Analysis) -> list[Row]:
-    """What new data would change."""
+def change_rows(before: Analysis, after: Analysis, *, only_changes: bool = False) -> list[Row]:
+    """What new data or a new plan would change. The effect and the verdict are always told."""
     now, then = _facts(before), _facts(after)
-    rows = [{" ": name, "Before": now[name], "After": then[name]} for name in now]
+    rows = [
+        {" ": name, "Before": now.get(name, ""), "After": then.get(name, "")}
+        for name in now | then
+        if not only_changes or now.get(name) != then.get(name) or name in ("Effect", "Verdict")
+    ]
     if after.plan.differs_from(before.plan):
         difference = plan_difference(before.plan, after.plan)
-        rows.append({" ": "Plan", "Before": "", "After": f"Changed too: {difference}"})
+        rows.append({" ": "Plan", "Before": "", "After": f"Changed: {difference}"})
     return rows
 
 
 def _facts(analysis: Analysis) -> dict[str, str]:
     periods, account = analysis.timeline, analysis.aggregates.account
+    leading = comparisons(analysis)[analysis.primary.place(analysis.leading_arm)]
     span = f"{periods.spoken(1)} to {periods.spoken(periods.count)}"
     return {
         "Files": listing(account.files, most=3),
         "Rows used": f"{account.used:,}",
         unit_noun(analysis).capitalize()
         + "s": f"{analysis.primary.statistics.entered[:, -1].sum():,.0f}",
-        "Looks": f"{periods.count:,}: {span if periods.count > 1 else periods.spoken(1)}",
+        "Periods": f"{periods.count:,}: {span if periods.count > 1 else periods.spoken(1)}",
+        "Effect": f"{leading.effect} in {leading.metric}",
         "Verdict": verdict_of(analysis).headline,
     }
 
 
 def state_of(record: Record) -> str:
     if record.archived:
-        return "archived"
+        return "Archived"
     if record.stale:
-        return "stale"
-    return "followed" if record.follow else ""
+        return "Stale"
+    return "Updates automatically" if record.follow else ""
 
 
 def freshness(record: Record) -> str:
-    state = state_of(record)
-    words = {"followed": "Following its source", "": "Saved"}.get(state, state.capitalize())
-    if state == "followed" and record.follow and record.follow.every:
-        words = f"Refreshed every {schedule_in_words(record.follow.every)}"
+    words = state_of(record) or "Saved"
+    if record.follow and record.follow.every and not (record.archived or record.stale):
+        words = f"Updates every {schedule_in_words(record.follow.every)}"
     minutes = (timeline.now() - record.updated_at).total_seconds() / 60
     return f"{words} · data from {_ago(minutes)}"
 

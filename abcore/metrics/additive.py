@@ -83,7 +83,7 @@ class AdditiveKind(MetricKind):
         totals: list[Sums] = []
         for done, sums in enumerate(by_shard, 1):
             totals = list(map(add, totals, sums)) if totals else sums
-            progress(done / len(log.shards), "Adding up each look")
+            progress(done / len(log.shards), "Adding up each period")
         everyone, *by_segments = map(summing.finish, totals)
         if summing.loses_products(len(log.arms)):
             plain = self.aggregate(

@@ -217,8 +217,8 @@ _ONE_ROW_EACH = Sentence(
 )
 _TOO_LARGE = Sentence(
     "too_many_ranks",
-    "A percentile keeps its ranks for each arm, segment and look, and here that is over {limit:,}. "
-    "Look less often with {@every}, or leave out {@by}.",
+    "A percentile keeps its ranks for each variant, segment and period, and here that is over "
+    "{limit:,}. Use longer periods with {@every}, or leave out {@by}.",
 )
 
 

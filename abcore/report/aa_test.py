@@ -14,7 +14,7 @@ from abcore.simulation.outcomes import Endings
 def named_tests(checked: AATest) -> dict[str, Endings]:
     return {
         "This plan": checked.trials.plan,
-        "A z-test at every look": checked.trials.z_tests,
+        "A z-test in every period": checked.trials.z_tests,
         "The same, with rows as users": checked.trials.rows_as_users,
     }
 
@@ -27,18 +27,18 @@ def aa_test_words(checked: AATest) -> tuple[str, str, str]:
         users += f", sampled from {checked.all_users:,},"
     how = "/".join(f"{100 * share:.0f}" for share in checked.shares) + " at random"
     if checked.by_entry_period:
-        how = "at random, in each entry period's own shares,"
+        how = "at random, in each exposure period's own shares,"
     if checked.cluster:
         how = f"by {checked.cluster}, {how}"
     reason = (
         f"{users} were split {how} {checked.request.runs:,} times, and "
-        f"{counted(checked.timeline.count, 'look')} replayed each time. A z-test at every look "
-        f"named a false winner in {percent(checked.trials.z_tests.winner_rate)} of them."
+        f"{counted(checked.timeline.count, 'period')} replayed each time. A z-test in every "
+        f"period named a false winner in {percent(checked.trials.z_tests.winner_rate)} of them."
     )
     if checked.goal != BETTER:
         reason += (
-            " This checks the plan's band against zero, as if it sought a better arm. For the "
-            "power of its own goal, use the planner."
+            " This checks the plan's confidence interval against zero, as if it sought a better "
+            "variant. For the power of its own goal, use the planner."
         )
     found = f"False winners: {percent(rate)}"
     if checked.timeline.count > checked.horizon:
@@ -47,7 +47,9 @@ def aa_test_words(checked: AATest) -> tuple[str, str, str]:
     if not checked.is_within_alpha:
         remedy = "Try the default method, or a cap."
         if checked.by_entry_period and not checked.is_stratified:
-            remedy = "The shares changed: compare within entry periods, as the default plan does."
+            remedy = (
+                "The shares changed: compare within exposure periods, as the default plan does."
+            )
         return f"{found}, above {allowed}", f"{reason} {remedy}", "bad"
     if rate > checked.alpha:
         return f"{found}, within chance of {allowed}", reason, "neutral"
@@ -60,7 +62,7 @@ def power_words(checked: AATest) -> tuple[str, str]:
     found = percent(checked.at_planned_end(lifted))
     headline = f"A {checked.request.lift} improvement is found {found} of the time"
     if checked.timeline.is_single_look:
-        return headline, "That is at the log's one look."
+        return headline, "The log has no time, so it is analysed once."
     headline += f" by {noun} {checked.planned_end}"
     reason = "That is the planned end."
     if count > checked.horizon:

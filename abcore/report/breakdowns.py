@@ -14,16 +14,17 @@ from abcore.stats.bands import Band
 from abcore.stats.stopping import Outcome
 
 ABOUT_FUNNELS = (
-    "Each step is a share of all the arm's users, so its band is a fair comparison. The share who "
-    "went on from the step before only describes: the arms bring different users that far."
+    "Each step is a share of all the variant's users, so its confidence interval is a fair "
+    "comparison. The share who went on from the step before only describes: the variants bring "
+    "different users that far."
 )
 ABOUT_PAIRS = (
-    "Every two arms other than the control, with the chance of a false result shared between the "
-    "pairs. The verdict rests on the comparisons with the control."
+    "Every two variants other than the control, with the chance of a false result shared between "
+    "the pairs. The verdict rests on the comparisons with the control."
 )
 ABOUT_SEGMENTS = (
-    "Exploratory. The bands are widened for the number of segments. One segment being clear and "
-    "another not is no proof that they differ, so that is tested by itself."
+    "Exploratory. The confidence intervals are widened for the number of segments. One segment "
+    "being clear and another not is no proof that they differ, so that is tested by itself."
 )
 
 
@@ -54,7 +55,7 @@ def _row(
 ) -> Row:
     row = figures_of(comparison(analysis, evaluated, arm, band, analysis.current, is_part=is_part))
     if reason := closed_reason(band, analysis.current):
-        row["Status"] = f"No band: {reason}"
+        row["Status"] = f"No interval: {reason}"
     return row
 
 
@@ -68,30 +69,34 @@ def funnel_section(analysis: Analysis, evaluated: MetricResult) -> Section:
         for arm, band in step.bands.items():
             row = {"Step": step.name} | _row(analysis, evaluated, arm, band, is_part=True)
             control, own = step.continued[arm][:, analysis.current - 1]
-            row["Went on (arm vs control)"] = (
+            row["Went on (variant vs control)"] = (
                 f"{percent(own)} vs {percent(control)}" if place else ""
             )
-            del row["Users (arm vs control)"], row["Clusters"]
+            del row["Users (variant vs control)"], row["Clusters"]
             rows.append(row)
     title = "Step by step" + _of_metric(analysis, evaluated)
     return Section(title=title, about=ABOUT_FUNNELS, rows=without_empty_columns(rows))
 
 
 def distribution_section(analysis: Analysis, evaluated: MetricResult) -> Section:
-    about = "The share of each arm at or below each value, with all the data. It only describes."
+    about = (
+        "The share of each variant at or below each value, with all the data. It only describes."
+    )
     if analysis.assignment.changed:
-        about += " The shares changed, so one arm's users are newer than another's."
+        about += " The shares changed, so one variant's users are newer than another's."
     return Section(title="Distribution" + _of_metric(analysis, evaluated), about=about, rows=[])
 
 
 def pairs_section(analysis: Analysis) -> Section:
-    renamed = {"Users (arm vs control)": "Users", "Control": "Other's value"}
+    renamed = {"Users (variant vs control)": "Users", "Control": "Other's value"}
     rows = []
     for pair in analysis.pairs:
         row = _row(analysis, analysis.primary, pair.arm, pair.band, is_part=False)
-        row = {"Arm": "", "Against": analysis.arms[pair.base]} | row
+        row = {"Variant": "", "Against": analysis.arms[pair.base]} | row
         rows.append({renamed.get(name, name): cell for name, cell in row.items()})
-    return Section(title="Arm against arm", about=ABOUT_PAIRS, rows=without_empty_columns(rows))
+    return Section(
+        title="Variant against variant", about=ABOUT_PAIRS, rows=without_empty_columns(rows)
+    )
 
 
 def segments_section(analysis: Analysis, evaluated: MetricResult, by: str) -> Section:
@@ -99,7 +104,7 @@ def segments_section(analysis: Analysis, evaluated: MetricResult, by: str) -> Se
     for segment in (each for each in segments(analysis, evaluated) if each.by == by):
         for arm, band in segment.bands.items():
             row = {"Segment": segment.name} | _row(analysis, evaluated, arm, band, is_part=False)
-            rows.append(row | {"Split": "Too uneven" if segment.split_failed else "Fine"})
+            rows.append(row | {"Split": "Mismatch (SRM)" if segment.split_failed else "Fine"})
     tests = [each for each in heterogeneity(analysis, evaluated) if each.by == by]
     return Section(
         title=f"By {by}{_of_metric(analysis, evaluated)}",
@@ -120,5 +125,8 @@ def finding(analysis: Analysis, test: Heterogeneity) -> str:
     if test.lift_look:
         return f"{effect} differs by {test.by} as a lift. In size, it is not shown to differ."
     if test.tested < 2:
-        return f"{effect} cannot be compared by {test.by} yet: fewer than two segments have a band."
+        return (
+            f"{effect} cannot be compared by {test.by} yet: fewer than two segments have a "
+            "confidence interval."
+        )
     return f"{effect} is not shown to differ by {test.by}."

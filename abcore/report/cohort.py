@@ -39,7 +39,7 @@ def _at(analysis: Analysis, arm: int, look: int, otherwise: str, tone: str) -> W
     band, noun = analysis.primary.bands[arm], analysis.timeline.noun
     name, control = analysis.arms[arm], analysis.arms[analysis.control]
     if reason := closed_reason(band, look):
-        return otherwise, f"There is no band at {noun} {look}: {reason}.", tone
+        return otherwise, f"There is no confidence interval at {noun} {look}: {reason}.", tone
     estimate = difference_of(band.estimate[look - 1], Unit.of(analysis.primary.metric))
     said = (
         f"At {noun} {look}, {name} differs from {control} by {estimate} in "
@@ -63,8 +63,8 @@ def own_units_sentence(analysis: Analysis, arm: int) -> str:
     means = band.contrast.observed_mean[:, look - 1]
     of_control, of_arm = levels_of(means[0], means[1], Unit.of(analysis.primary.metric))
     return (
-        f"At {analysis.timeline.noun} {look} since entry, {metric_name(analysis)} is {of_arm} in "
-        f"{name} and {of_control} in {analysis.arms[control]}."
+        f"At {analysis.timeline.noun} {look} since exposure, {metric_name(analysis)} is {of_arm} "
+        f"in {name} and {of_control} in {analysis.arms[control]}."
     )
 
 
@@ -81,8 +81,8 @@ def misfit_words(analysis: Analysis, activity: tuple[float, float]) -> Words:
     reason = (
         f"Both tests assume that a user goes on giving values alike, {noun} after {noun}. These "
         f"users stop: {percent(earlier)} of them act on an average {noun} in the earlier half of "
-        f"their time since entry, and {percent(later)} in the later half. So waiting cannot make "
-        f"either test sure. It only divides the same values by more {noun}s."
+        f"their time since exposure, and {percent(later)} in the later half. So waiting cannot "
+        f"make either test sure. It only divides the same values by more {noun}s."
     )
     return "The paper's model does not hold for these users", reason, "alert"
 
@@ -132,8 +132,8 @@ def sigmas_sentence(tests: CohortTests) -> str:
     analysis = tests.adaptive
     if not any(radius.sigmas for radius in tests.radii):
         return (
-            "With one look, the spread between users cannot be told from that within them. Each "
-            "radius takes the split that makes it widest."
+            "With one period, the spread between users cannot be told from that within them. "
+            "Each radius takes the split that makes it widest."
         )
     noun, others = analysis.timeline.noun, len(analysis.primary.bands)
     origin = "given" if analysis.settings.sigmas else f"estimated from the data up to that {noun}"
@@ -151,12 +151,15 @@ def sizes_sentences(tests: CohortTests) -> str:
     noun = analysis.timeline.noun
     basis = "the margin" if analysis.plan.primary.margin else "the estimate"
     said = (
-        f"At {noun} {tests.look} the two arms have {counted(tests.users, 'user')}, and {basis} is "
-        f"a gap of {number(tests.gap)} per user and {noun}."
+        f"At {noun} {tests.look} the two variants have {counted(tests.users, 'user')}, and "
+        f"{basis} is a gap of {number(tests.gap)} per user and {noun}."
     )
     if not tests.sizes:
         return f"{said} What the tests need depends on the two spreads." if tests.gap else said
-    said += f" Suppose that this gap is the truth, and that the sigmas of that {noun} are. "
+    said += (
+        f" Suppose that this gap is the truth, and that the standard deviations of that {noun} "
+        "are. "
+    )
     said += promises(tests.sizes, analysis.settings.horizon, noun)
     said += " Those are promises for the worst luck that the bounds allow"
     if tests.first_decided:

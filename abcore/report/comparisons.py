@@ -12,7 +12,8 @@ from abcore.analysis.evaluation import Analysis
 from abcore.analysis.expectations import expected_effect
 from abcore.analysis.metric_results import MetricResult
 from abcore.config.metric import Metric
-from abcore.core.formatting import ABSENT, rough_chance
+from abcore.core.formatting import ABSENT, counted, percent, rough_chance
+from abcore.metrics.registry import kind_of
 from abcore.report.naming import (
     Effect,
     Unit,
@@ -31,7 +32,7 @@ from abcore.stats.stopping import Cause, standing
 class Position(Enum):
     """Where a band lies. Each has its words and its tone, and the JSON has its name."""
 
-    NO_BAND = "No band", "neutral"
+    NO_BAND = "No interval", "neutral"
     SAFE = "Safe", "good"
     BROKEN = "Broken", "bad"
     NOT_SHOWN_SAFE = "Not shown safe", "alert"
@@ -95,6 +96,9 @@ class Comparison:
     do."""
     control_level: str
     arm_level: str
+    control_count: str
+    """This says what the control's level is of, as in "412 of 5,000". `arm_count` does so too."""
+    arm_count: str
     difference: Effect
     lift: Effect
     status: Status
@@ -149,8 +153,10 @@ def comparison(
     unit = Unit.of(metric)
     control_users, arm_users = band.contrast.observed.people[:, look - 1]
     control_mean, arm_mean = band.contrast.observed_mean[:, look - 1]
-    control_level, arm_level = levels_of(control_mean, arm_mean, unit)
-    role = metric.role
+    rivals = [] if is_part else evaluated.bands.values()
+    others = [each.contrast.observed_mean[1, look - 1] for each in rivals]
+    control_level, arm_level = levels_of(control_mean, arm_mean, unit, others)
+    role = "for information" if metric.role == "info" else metric.role
     if metric.guards_against_harm and metric.margin:
         role += f", margin {margin_of(metric.margin, unit)}"
     if metric.lower_is_better:
@@ -165,6 +171,8 @@ def comparison(
         is_adjusted=bool(band.contrast.is_adjusted[look - 1]),
         control_level=control_level,
         arm_level=arm_level,
+        control_count=_count(metric, control_mean, control_users),
+        arm_count=_count(metric, arm_mean, arm_users),
         difference=effect_of(band, look, unit, as_lift=False),
         lift=effect_of(band, look, unit, as_lift=True),
         status=_status(
@@ -173,6 +181,18 @@ def comparison(
         lift_ends=_ends(band, look, as_lift=True),
         difference_ends=_ends(band, look, as_lift=False),
     )
+
+
+def _count(metric: Metric, level: float, users: float) -> str:
+    """A rate that is a whole number of its users is told as that number."""
+    successes = level * users
+    if (
+        kind_of(metric).is_rate
+        and math.isfinite(successes)
+        and math.isclose(successes, round(successes))
+    ):
+        return f"{successes:,.0f} of {users:,.0f}"
+    return counted(users, "user")
 
 
 def _ends(band: Band, look: int, *, as_lift: bool) -> Ends | None:
@@ -281,6 +301,13 @@ def bars_of(comparisons: Sequence[Comparison]) -> list[Bar | None]:
         else:
             bars.append(None)
     return bars
+
+
+def axis_of(comparisons: Sequence[Comparison]) -> tuple[str, str]:
+    """Label the two ends of the lifts' scale. They are blank if no band has a lift."""
+    if not (lifts := [each.lift_ends for each in comparisons if each.lift_ends]):
+        return "", ""
+    return percent(-_scale(lifts), signed=True), percent(_scale(lifts), signed=True)
 
 
 def _scale(bands: Sequence[Ends]) -> float:

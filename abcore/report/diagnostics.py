@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from abcore.analysis.bridge import Step
 from abcore.analysis.checklist import Checked, Status, checklist
@@ -26,8 +26,8 @@ STATUS_TONES = {
 }
 BRIDGE_TITLE = "Why is my spreadsheet different?"
 ABOUT_THE_BRIDGE = (
-    "It starts from every row of the file under the arm that it names, for the users who have a "
-    "row. Each step adds one rule, and the last row is abcore's figure."
+    "It starts from every row of the file under the variant that it names, for the users who "
+    "have a row. Each step adds one rule, and the last row is abcore's figure."
 )
 
 
@@ -38,6 +38,29 @@ def tally_of(checks: Sequence[Checked]) -> str:
         f"{counts[status]} {STATUS_WORDS[status].lower()}" for status in Status if counts[status]
     )
     return f"{counted(len(checks), 'check')}: {', '.join(told)}."
+
+
+class Soundness(NamedTuple):
+    words: str
+    detail: str
+    tone: str
+
+
+def soundness_of(analysis: Analysis) -> Soundness:
+    """Say in a few words whether the data are sound."""
+    checks = checklist(analysis)
+    by_status = {status: [each for each in checks if each.status is status] for status in Status}
+    passed = len(by_status[Status.PASSED])
+    for status in (Status.FAILED, Status.OVERRULED):
+        if found := by_status[status]:
+            words = f"{counted(len(found), 'check')} {STATUS_WORDS[status].lower()}"
+            doubts = (analysis.doubts.get(each.code) for each in found)
+            said = [f"{doubt.summary}." for doubt in doubts if doubt][:2]
+            return Soundness(words, " ".join([*said, f"{passed} passed."]), STATUS_TONES[status])
+    if noted := by_status[Status.NOTED]:
+        detail = f"{counted(len(noted), 'other')} found something worth knowing: see Diagnostics."
+        return Soundness(f"{passed} checks passed, and none failed", detail, "good")
+    return Soundness(f"All {passed} checks passed", "Diagnostics lists them.", "good")
 
 
 def check_rows(checks: Sequence[Checked]) -> list[Row]:

@@ -20,9 +20,10 @@ from abcore.report.charts import breakdowns as drawn
 from abcore.report.charts import details
 from abcore.report.charts.band import band_chart
 from abcore.report.charts.details import has_arrivals, shares_chart
-from abcore.report.diagnostics import ABOUT_THE_BRIDGE, bridge_rows, tally_of
+from abcore.report.diagnostics import ABOUT_THE_BRIDGE, bridge_rows, soundness_of, tally_of
 from abcore.report.naming import Row, title_of
 from abcore.report.options import plan_rows, reading_sentence
+from abcore.report.palette import GREY
 from abcore.report.verdict import guarantee_of
 from abcore.simulation.aa_test import AATest
 
@@ -68,7 +69,8 @@ def report_html(
         tiles=markup.tiles(prospects.brief_figures(analysis)),
         risks=prospects.risks(analysis),
         planned=prospects.planned(analysis),
-        scorecard=markup.scorecard(analysis),
+        scorecard=markup.scorecard(analysis, is_open=True),
+        soundness=soundness_of(analysis),
         progress=markup.progress(analysis),
         band_charts=_band_charts(analysis),
         parts=_parts(analysis),
@@ -131,7 +133,9 @@ def _bridge(analysis: Analysis, steps: Sequence[Step]) -> Markup:
 
 
 def _chart(figure: Any) -> Markup:
-    figure.update_layout(template="plotly_white", font={"family": "system-ui, sans-serif"})
+    figure.update_layout(
+        template="plotly_white", font={"family": "system-ui, sans-serif", "color": GREY}
+    )
     config = {"displayModeBar": False}
     return Markup(figure.to_html(full_html=False, include_plotlyjs=False, config=config))
 

@@ -11,14 +11,16 @@ from abcore.analysis.checklist import Checked
 from abcore.analysis.evaluation import Analysis
 from abcore.core.messages import Message, Note
 from abcore.report import palette
-from abcore.report.comparisons import adjustment, bars_of, comparisons, evidence
-from abcore.report.diagnostics import STATUS_TONES, STATUS_WORDS
+from abcore.report.comparisons import adjustment, axis_of, bars_of, comparisons
+from abcore.report.diagnostics import STATUS_TONES, STATUS_WORDS, soundness_of
 from abcore.report.naming import Row, has_lift, standing_title
 from abcore.report.options import as_title
 from abcore.report.palette import settled_range
-from abcore.report.prospects import Figure, progress_of
+from abcore.report.prospects import Figure, progress_of, users_of
+from abcore.report.tables import evidence_rows
 from abcore.report.verdict import tone_of, verdict_of
 
+_MOST_ROWS = 12
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("abcore.report"),
     autoescape=True,
@@ -38,8 +40,22 @@ def _part(macro: str, *arguments: object) -> Markup:
     return Markup(getattr(_TEMPLATES.get_template("parts.html").module, macro)(*arguments))
 
 
-def title(text: str, below: str = "") -> Markup:
-    return _part("title", text, below)
+def title(text: str, below: str = "", *, is_brief: bool = False) -> Markup:
+    """With `is_brief`, a long text below is cut to one line, and opens on a click."""
+    return _part("title", text, below, is_brief)
+
+
+def decision(text: str) -> Markup:
+    return _part("decision", text)
+
+
+def strip(analysis: Analysis, freshness: str) -> Markup:
+    """Show how far along an experiment is, and whether its data are fresh and sound."""
+    progress, share = progress_of(analysis)
+    timeline = analysis.timeline
+    until = "" if timeline.is_single_look else f"Up to {timeline.spoken(timeline.count)}"
+    soundness = soundness_of(analysis)
+    return _part("strip", progress, share, users_of(analysis), freshness, until, soundness)
 
 
 def heading(text: str, below: str) -> Markup:
@@ -107,14 +123,24 @@ def checks(found: Sequence[Checked]) -> Markup:
     return _part("checks", found, STATUS_WORDS, STATUS_TONES)
 
 
-def scorecard(analysis: Analysis) -> Markup:
+def scorecard(analysis: Analysis, arm: int | None = None, *, is_open: bool = False) -> Markup:
+    """The p-values and the like are one click away, unless it `is_open`.
+
+    In a long one, so are the further metrics of all arms but this.
+    """
     found = comparisons(analysis)
+    rows = list(zip(found, bars_of(found), strict=True))
+    further = rows[len(analysis.primary.bands) :] if len(rows) > _MOST_ROWS else []
+    folded = [row for row in further if arm is not None and row[0].arm != analysis.arms[arm]]
     return render(
         "scorecard.html",
         title=standing_title(analysis),
-        comparisons=found,
-        bars=bars_of(found),
-        evidence=evidence(analysis),
+        control=analysis.arms[analysis.control],
+        rows=[row for row in rows if row not in folded],
+        folded=folded,
+        axis=axis_of(found),
+        evidence=evidence_rows(analysis, with_difference=True),
+        is_open=is_open,
         adjustment=adjustment(analysis),
         names_metrics=len(analysis.metrics) > 1 or bool(analysis.plan.primary.name),
     )
@@ -122,6 +148,7 @@ def scorecard(analysis: Analysis) -> Markup:
 
 def progress(analysis: Analysis) -> Markup:
     said, share = progress_of(analysis)
+    said += f" · {users_of(analysis)}"
     return soft(said) if share is None else _part("progress", said, share)
 
 

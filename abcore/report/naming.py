@@ -18,14 +18,14 @@ from abcore.stats.method import MIN_NONZERO, MIN_USERS, Closed, Method
 
 _CURRENCY_SIGNS = "$€£¥₹₩"
 _CLOSED_REASONS = {
-    Closed.EMPTY_ARM: "an arm has no {units}",
-    Closed.ZERO_DENOMINATOR: "an arm's denominator sums to zero",
-    Closed.FEW_USERS: f"an arm has fewer than {MIN_USERS} {{units}}",
+    Closed.EMPTY_ARM: "a variant has no {units}",
+    Closed.ZERO_DENOMINATOR: "a variant's denominator sums to zero",
+    Closed.FEW_USERS: f"a variant has fewer than {MIN_USERS} {{units}}",
     Closed.FEW_NONZERO: f"fewer than {MIN_NONZERO} {{units}} have a non-zero value",
-    Closed.NO_VARIATION: "the values do not vary within either arm",
-    Closed.NOT_HORIZON: "this method gives a band only at the planned horizon",
+    Closed.NO_VARIATION: "the values do not vary within either variant",
+    Closed.NOT_HORIZON: "this method gives a confidence interval only at the planned end",
     Closed.NO_NOISE: "no variation within {units} can be measured yet",
-    Closed.NO_SHARED_PERIOD: "the two arms never took new {units} in the same period",
+    Closed.NO_SHARED_PERIOD: "the two variants never took new {units} in the same period",
     Closed.FEW_BEYOND: "too few {units} lie beyond the percentile",
 }
 
@@ -105,7 +105,7 @@ def planned_end(analysis: Analysis) -> str:
 
 def success(analysis: Analysis) -> str:
     """Name what the plan hopes for, as in "the chance of a winner"."""
-    return "passing the margin" if analysis.goal == NO_WORSE else "a winner"
+    return "passing the margin" if analysis.goal == NO_WORSE else "a significant win"
 
 
 @dataclass(frozen=True)
@@ -134,16 +134,22 @@ class Unit:
         return f"{figure.removesuffix(digits)}{self.before}{digits}{self.after}"
 
 
-def levels_of(control: float, arm: float, unit: Unit) -> tuple[str, str]:
-    """Two means, with enough digits to tell them apart."""
+def levels_of(
+    control: float, arm: float, unit: Unit, others: Sequence[float] = ()
+) -> tuple[str, str]:
+    """Write two means, with enough digits to tell the control from the arm and any `others`."""
     if unit.is_share:
         return _rate(control), _rate(arm)
+    digits = max(_digits_between(control, each) for each in (arm, *others))
+    return _figure(control, unit, digits), _figure(arm, unit, digits)
+
+
+def _digits_between(control: float, arm: float) -> int:
     shared_digits = 0.0
     if abs(arm - control) > 0:
         shared_digits = np.log10(max(abs(control), abs(arm)) / abs(arm - control))
     most = 4 if shared_digits < 4 else 13
-    digits = int(np.clip(2 + np.ceil(shared_digits), 3, most))
-    return _figure(control, unit, digits), _figure(arm, unit, digits)
+    return int(np.clip(2 + np.ceil(shared_digits), 3, most))
 
 
 def _figure(value: float, unit: Unit, digits: int = 3, *, signed: bool = False) -> str:

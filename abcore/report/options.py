@@ -18,7 +18,7 @@ from abcore.config.requests import AATestRequest, PowerRequest
 from abcore.config.spec import Spec, Strategy, World
 from abcore.config.tables import Role, TablePlan, written_tables
 from abcore.config.values import NO_COLUMN, written
-from abcore.core.formatting import counted, level, listing, quoted, split_of
+from abcore.core.formatting import counted, level, listing, quoted, split_of, uncapitalised
 from abcore.core.limits import MAX_EXPRESSION_LENGTH
 from abcore.ingest.cells import ANY
 from abcore.ingest.columns.tables import tables_in_use
@@ -54,7 +54,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "static": "A fixed cohort",
     },
     "goal": {
-        "better": "Find a better arm",
+        "better": "Find a better variant",
         "no-worse": "Show that it is no worse",
         "measure": "Only measure the effect",
     },
@@ -66,7 +66,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "ucb": "Upper confidence bound (UCB)",
     },
     "stratify": {"auto": "Wherever possible", "entry": "In every period", "none": "Never"},
-    "two_arm_users": {"drop": "Leave them out", "first": "Keep in the first arm"},
+    "two_arm_users": {"drop": "Leave them out", "first": "Keep in the first variant"},
     "date_order": {"dmy": "Day first", "mdy": "Month first"},
     "decimal": {".": "Point (1,234.5)", ",": "Comma (1.234,5)"},
     "counts": {"cumulative": "Everyone so far", "by-period": "One period"},
@@ -74,7 +74,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
         "guardrail": "Guardrail",
         "info": "For information",
         "events": "Events: what users did",
-        "assignments": "Assignments to arms",
+        "assignments": "Assignments to variants",
         "attributes": "Attributes of users",
         "identities": "Identities: two ids of a person",
     },
@@ -90,7 +90,7 @@ _LABELS: dict[str, Mapping[str, str]] = {
     "alias": {NO_COLUMN: "None: link no ids"},
     "user": {NO_COLUMN: "None: a row each"},
     "arm": {NO_COLUMN: "None: only check a plan"},
-    "time": {NO_COLUMN: "None: one look"},
+    "time": {NO_COLUMN: "None: analyse once"},
     "value": {NO_COLUMN: "None: count rows"},
     "cluster": {NO_COLUMN: "None: users one by one"},
     "exposure_time": {NO_COLUMN: "None: from the start"},
@@ -146,7 +146,7 @@ def plan_sentence(plan: AnyPlan) -> str:
         "exposure_time",
     )
     for name in (name for name in settings if name not in told):
-        said.append(f"{OPTIONS[name].title.lower()}: {_shown(settings, name)}")
+        said.append(f"{uncapitalised(OPTIONS[name].title)}: {_shown(settings, name)}")
     return f"The plan being checked: {'; '.join(said)}."
 
 
@@ -185,13 +185,13 @@ def _table_changes(before: AnyPlan, after: AnyPlan) -> list[str]:
             )
             if old != new:
                 values = "" if key == "query" else f" from {old} to {new}"
-                said.append(f"{option.title.lower()} of {quoted(name)}{values}")
+                said.append(f"{uncapitalised(option.title)} of {quoted(name)}{values}")
     return said
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], names: Sequence[str]) -> list[str]:
     return [
-        f"{_DECLARED[name].title.lower()} from {_shown(old, name)} to {_shown(new, name)}"
+        f"{uncapitalised(_DECLARED[name].title)} from {_shown(old, name)} to {_shown(new, name)}"
         for name in names
         if old.get(name) != new.get(name)
     ]
@@ -244,11 +244,14 @@ def plan_rows(analysis: Analysis, *, with_queries: bool = False) -> list[Row]:
     return rows + [{"Setting": OPTIONS[name].title, "Value": shown[name]} for name in names]
 
 
-def source_in_words(settings: Mapping[str, Any]) -> str:
+def source_in_words(settings: Mapping[str, Any], uploads: Sequence[str] = ()) -> str:
     """Say where a table's rows come from, without any folder."""
     place = settings.get("connection") or PurePath(settings.get("file") or "").name
     what = settings.get("query") or settings.get("table")
-    return ": ".join(filter(None, [place, what])) or "from an upload"
+    return (
+        ": ".join(filter(None, [place, what]))
+        or f"from {listing(uploads, 3) if uploads else 'an upload'}"
+    )
 
 
 def source_rows(plan: AnyPlan) -> list[Row]:
@@ -279,7 +282,7 @@ def _of_tables(plan: ResolvedPlan) -> list[str]:
     ids = ", and ".join(f"{listing(user)} in {listing(names)}" for user, names in by_id.items())
     clauses = [f"Users are {ids}"]
     for each in (each for each in tables if each.arm):
-        clauses.append(f"arms are {quoted(each.arm)} in {quoted(each.name)}")
+        clauses.append(f"variants are {quoted(each.arm)} in {quoted(each.name)}")
         entry = each.time if each.role == Role.ASSIGNMENTS else each.exposure_time
         if entry not in (None, NO_COLUMN):
             clauses.append(f"users enter at {quoted(entry)}")
@@ -301,7 +304,7 @@ def _of_log(analysis: Analysis) -> list[str]:
     if data.alias not in (None, NO_COLUMN):
         clauses.append(f"{quoted(data.alias)} is their second id")
     if data.arm:
-        clauses.append(f"arms are {quoted(data.arm)}")
+        clauses.append(f"variants are {quoted(data.arm)}")
     if data.exposure_time not in (None, NO_COLUMN):
         clauses.append(f"users enter at {quoted(data.exposure_time)}")
     return clauses

@@ -48,7 +48,7 @@ def _aim(planned: PowerAnalysis) -> str:
     request = planned.request
     effect = _effect(planned, request.absolute_effect)
     if request.goal == MEASURE:
-        return f"a band of ±{effect}"
+        return f"a confidence interval of ±{effect}"
     if request.goal == NO_WORSE:
         return f"{level(request.power)} power to rule out a harm of {effect} where there is none"
     return f"{level(request.power)} power for an effect of {effect}"
@@ -60,7 +60,7 @@ def _reached(planned: PowerAnalysis) -> str:
     days = counted(request.compared_days, "day")
     if request.goal == MEASURE:
         width = own.detectable_effect
-        return f"In {days}, the band is ±{_effect(planned, width)}." if width else ""
+        return f"In {days}, the confidence interval is ±{_effect(planned, width)}." if width else ""
     said = f"In {days}, the power is {percent(own.power_by_day[-1])}"
     if own.users and own.power_by_day[-1] < request.power:
         said += f"; {level(request.power)} would take {counted(own.users, 'user')}"
@@ -77,7 +77,7 @@ def power_analysis_words(planned: PowerAnalysis) -> Words:
     if not needed:
         reason = f"These users do not give {aim} within a year. {reached}"
         return "A year is not enough", reason, "alert"
-    days, reason = request.horizon or needed, f"That gives {aim}, with a look every day."
+    days, reason = request.horizon or needed, f"That gives {aim}, if you check every day."
     if request.horizon:
         reason = f"{reached} It takes {counted(needed, 'day')} to get {aim}."
     if planned.power < request.power:
@@ -150,7 +150,7 @@ def _days(planned: PowerAnalysis, plan: MethodPower) -> str:
 
 
 def effect_title(planned: PowerAnalysis) -> str:
-    titles = {MEASURE: "Band's half-width", NO_WORSE: "Smallest margin"}
+    titles = {MEASURE: "Interval's half-width", NO_WORSE: "Smallest margin"}
     return titles.get(planned.request.goal, "Smallest effect")
 
 

@@ -69,7 +69,7 @@ def _measured(analysis: Analysis) -> Figure | None:
     return Figure(
         label=f"Measured effect of {analysis.arms[arm]}",
         value=effect.estimate,
-        detail=f"In {title_of(analysis, primary)}, with a band of {effect.band}.",
+        detail=f"In {title_of(analysis, primary)}, with a confidence interval of {effect.band}.",
     )
 
 
@@ -147,31 +147,51 @@ def _chance(analysis: Analysis) -> Figure | None:
     )
 
 
+def users_of(analysis: Analysis) -> str:
+    entered = analysis.primary.statistics.entered[:, analysis.current - 1].sum()
+    return counted(entered, unit_noun(analysis))
+
+
 def progress_of(analysis: Analysis) -> tuple[str, float | None]:
     """Say how far the experiment is through its plan, in words and as a share."""
-    entered = analysis.primary.statistics.entered[:, analysis.current - 1].sum()
-    users = counted(entered, unit_noun(analysis))
     if analysis.settings.is_single_look:
-        return f"Analysed once · {users}", None
+        return "Analysed once", None
     done, horizon = analysis.ended, analysis.settings.horizon
     now = f"{analysis.timeline.noun.capitalize()} {done}"
     plan = f"a default plan of {horizon}"
     if analysis.plan.inference.horizon:
         plan = f"{horizon} planned"
     said = f"{now} of {plan}" if done <= horizon else f"{now}, past {plan}"
-    return f"{said} · {users}", min(done / horizon, 1)
+    return said, min(done / horizon, 1)
 
 
 # The risks and the plan in plain sentences, for the report's first page.
 
 _NAMED = 4
+_MOST_FAULTS = 4
 
 
 def risks(analysis: Analysis) -> list[str]:
-    """Say what could go wrong, beyond what the warnings say."""
+    """Say what may be wrong, to a reader who has nothing to set."""
     if analysis.decision.outcome == Outcome.CHECK_DATA:
-        return ["No figure here can be relied on until the data are mended."]
-    return [*_worst_case(analysis), *_other_metrics(analysis), plain_guarantee(analysis)]
+        return [*_faults(analysis), "No figure here can be relied on until the data are mended."]
+    others = [*_worst_case(analysis), *_other_metrics(analysis)]
+    return [*_faults(analysis), *others, plain_guarantee(analysis)]
+
+
+def _faults(analysis: Analysis) -> list[str]:
+    """Tell of each doubt by its condition, and of each other warning without its remedy."""
+    said = [
+        f"{doubt.summary}. The result stands only if {doubt.condition}."
+        for doubt in analysis.doubts.values()
+    ]
+    warnings = (
+        note for note in analysis.notes if note.is_warning and note.code not in analysis.doubts
+    )
+    said += filter(None, (str(note.said.without_remedy()) for note in warnings))
+    if more := said[_MOST_FAULTS:]:
+        return [*said[:_MOST_FAULTS], f"The next page has {counted(len(more), 'more warning')}."]
+    return said
 
 
 def _worst_case(analysis: Analysis) -> list[str]:
@@ -181,7 +201,7 @@ def _worst_case(analysis: Analysis) -> list[str]:
         return []
     worst = ends[:: primary.metric.sign][0]
     name, measure = analysis.arms[arm], title_of(analysis, primary)
-    return [f"At the bad end of its band, {name} changes {measure} by {worst}."]
+    return [f"At the bad end of its confidence interval, {name} changes {measure} by {worst}."]
 
 
 def _other_metrics(analysis: Analysis) -> list[str]:

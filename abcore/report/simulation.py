@@ -17,15 +17,15 @@ from abcore.simulation.runner import Contestant, Figure, Simulated, Tried
 from abcore.stats.stopping import Outcome
 
 _FOOTNOTE = (
-    "± is one Monte Carlo standard error. An undecided run counts with its last period. Regret is "
-    "the gap times the users in worse arms, and in a static world times the periods too."
+    "± is one Monte Carlo standard error. An undecided run counts with its last period. Regret "
+    "is the gap times the users in worse variants, and in a static world times the periods too."
 )
 _ON_BOUNDS = "Bounds invert the radius numerically."
 _POLICIES = {
-    "etc": ("Explore, then commit", "gives users to the two arms in turn until it is sure"),
+    "etc": ("Explore, then commit", "gives users to the two variants in turn until it is sure"),
     "ucb": (
         "Upper confidence bound",
-        "gives each user to the arm that could be best, and explores more with a larger number",
+        "gives each user to the variant that could be best, and explores more with a larger number",
     ),
 }
 _COMPARABLE = 0.9
@@ -61,7 +61,7 @@ def _strategy_row(tried: Tried, *, has_effect: bool) -> Row:
     figures, row = tried.figures, {"Strategy": tried.contestant.name}
     if has_effect:
         row["Named a winner"] = _rate(figures["winner_rate"])
-        row["Wrong arm"] = _rate(figures["wrong_rate"])
+        row["Wrong variant"] = _rate(figures["wrong_rate"])
     else:
         row["False winners"] = _rate(figures["winner_rate"])
     return row | {
@@ -114,7 +114,9 @@ def described(spec: Spec) -> str:
 def _on_the_split(spec: Spec) -> str:
     has_policy = any(each.policy in _POLICIES for each in spec.strategy)
     if has_policy and (spec.world.split or spec.world.split_from):
-        return " ETC and UCB choose each user's arm themselves, so they ignore the world's split."
+        return (
+            " ETC and UCB choose each user's variant themselves, so they ignore the world's split."
+        )
     return ""
 
 
@@ -190,7 +192,9 @@ def which_did_better(simulated: Simulated) -> str:
 
 
 def _how_it_ended(tried: Tried) -> str:
-    said = f"{tried.contestant.name} named a right arm in {percent(tried.right_rate)} of the runs"
+    said = (
+        f"{tried.contestant.name} named a right variant in {percent(tried.right_rate)} of the runs"
+    )
     if tried.right_rate >= _COMPARABLE:
         return f"{said}, and took {number(tried.figures['mean_time'].value)} periods on average."
     others = {
@@ -243,7 +247,9 @@ def simulation_text(simulated: Simulated) -> str:
     z_test = ""
     if simulated.z_tests:
         rate = percent(simulated.z_tests.winner_rate)
-        z_test = f"A fresh z-test at every look names a winner in {rate} of the fixed split's runs."
+        z_test = (
+            f"A fresh z-test in every period names a winner in {rate} of the fixed split's runs."
+        )
     return text.blocks(
         text.paragraph(described(simulated.spec)),
         text.paragraph(which_did_better(simulated)),

@@ -22,10 +22,10 @@ from abcore.stats.forecasts import Outlook
 from abcore.stats.prior import FLAT
 from abcore.stats.stopping import Cause, Outcome
 
-_NO_LONGER = "The current bands no longer support that decision."
+_NO_LONGER = "The current confidence intervals no longer support that decision."
 _ONLY_WIDER = (
-    "The band is less clear now only because it is made wider after the planned end, so the "
-    "verdict stands."
+    "The confidence interval is less clear now only because it is made wider after the planned "
+    "end, so the verdict stands."
 )
 _ARMS_NAMED = 3
 
@@ -82,7 +82,7 @@ class _Story:
 
     def figures(self, arm: int) -> str:
         effect = self.effect(arm, self.today)
-        return f"{effect.estimate} (band {effect.band or ABSENT}) in {self.measure}"
+        return f"{effect.estimate} (confidence interval {effect.band or ABSENT}) in {self.measure}"
 
     def so_far(self, arm: int) -> str:
         whose = f" of {self.analysis.arms[arm]}" if self.has_several_arms else ""
@@ -107,7 +107,7 @@ class _Story:
     def obstacle(self, look: int) -> str | None:
         """What keeps a look from deciding, unless it is only the width of the band."""
         if reason := closed_reason(self.primary.bands[self.arm], look):
-            return f"There is no band: {reason}."
+            return f"There is no confidence interval: {reason}."
         if not self.primary.standing.passes[self.primary.place(self.arm), look - 1]:
             return None
         leads = f"{self.name} is {'within the margin' if self.needs_no_gain else 'ahead'}"
@@ -119,7 +119,7 @@ class _Story:
 
     def span(self, look: int) -> str:
         effect = self.effect(self.arm, look)
-        who = f"The leading arm, {self.name}," if self.has_several_arms else self.name
+        who = f"The leading variant, {self.name}," if self.has_several_arms else self.name
         return (
             f"{who} is at {effect.estimate} in {self.measure}, and its true effect could be "
             f"anywhere from {effect.band}."
@@ -168,7 +168,9 @@ def _of_the_winner(story: _Story) -> Iterator[str]:
 def _against_the_others(story: _Story) -> list[str]:
     analysis, by_winner = story.analysis, defaultdict(list)
     if not analysis.pairs:
-        return ["It is compared with the control; so many arms are not compared with each other."]
+        return [
+            "It is compared with the control; so many variants are not compared with each other."
+        ]
     for pair in (each for each in analysis.pairs if story.arm in (each.base, each.arm)):
         other, winner = pair.base + pair.arm - story.arm, pair.winner(story.today)
         result = "open" if winner is None else "won" if winner == story.arm else "lost"
@@ -193,7 +195,7 @@ def _keep_control(story: _Story) -> Words:
             beyond = f" by more than the margin of {story.margin}" if story.needs_no_gain else ""
             said.append(story.with_effect(f"{name} did worse than {story.control}{beyond}", arm))
     if len(arms) > _ARMS_NAMED:
-        said.append("Every other arm is ruled out too.")
+        said.append("Every other variant is ruled out too.")
     if story.decision.still_supported:
         today, primary = story.today - 1, story.primary
         if (primary.lasting_standing.fails & ~primary.standing.fails)[:, today].any():
@@ -205,9 +207,9 @@ def _keep_control(story: _Story) -> Words:
 
 
 def _no_difference(story: _Story) -> Words:
-    who = "every arm not ruled out" if story.has_several_arms else story.name
+    who = "every variant not ruled out" if story.has_several_arms else story.name
     where = f"within ±{story.margin} of {story.control}"
-    said = [f"The band for {who} lay {where}{story.when}.", story.so_far(story.arm)]
+    said = [f"The confidence interval for {who} lay {where}{story.when}.", story.so_far(story.arm)]
     if story.decision.still_supported:
         return Headline("Stop", "no difference that matters"), said
     return Headline("", f"No difference was found{story.when}; no longer clear"), said
@@ -219,7 +221,7 @@ def _inconclusive(story: _Story) -> Words:
         look = story.look
     if story.decision.cause == Cause.FUTILITY:
         return _given_up(story, look)
-    lacking = f"no arm shown within the margin of {story.margin}" if story.needs_no_gain else ""
+    lacking = f"no variant shown within the margin of {story.margin}" if story.needs_no_gain else ""
     if story.analysis.settings.is_single_look:
         said = [f"These data leave {lacking}." if lacking else "These data show no winner."]
     else:
@@ -251,15 +253,19 @@ def _check_data(story: _Story) -> Words:
         said = f"{fault}, so no comparison can be trusted."
     elif story.decision.cause == Cause.SAMPLE_RATIO:
         said = (
-            f"The split of users broke from the plan{story.when}, so no comparison can be trusted."
+            f"The split of users broke from the plan{story.when}: a sample ratio mismatch (SRM). "
+            "So no comparison can be trusted."
         )
     elif story.decision.cause == Cause.SPLIT_CHANGED:
-        said = f"The arms' shares had changed{story.when}, so a plain comparison cannot be trusted."
+        said = (
+            f"The variants' shares had changed{story.when}, so a plain comparison cannot be "
+            "trusted."
+        )
     else:
         first = story.analysis.timeline.when(story.decision.withdrawn or 1)
         said = (
-            f"The band lay on one side of zero {first} and on the other{story.when}. The effect "
-            "has changed, or the data are faulty."
+            f"The confidence interval lay on one side of zero {first} and on the "
+            f"other{story.when}. The effect has changed, or the data are faulty."
         )
     return Headline("Stop", "check the data"), [said]
 

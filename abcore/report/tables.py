@@ -12,8 +12,8 @@ from abcore.stats.stopping import Outcome
 
 def figures_of(each: Comparison) -> Row:
     return {
-        "Arm": each.arm,
-        "Users (arm vs control)": each.users,
+        "Variant": each.arm,
+        "Users (variant vs control)": each.users,
         "Clusters": each.clusters,
         "Control": each.control_level,
         "Value": each.arm_level,
@@ -35,11 +35,12 @@ def comparison_rows(analysis: Analysis) -> list[Row]:
     return without_empty_columns(rows)
 
 
-def evidence_rows(analysis: Analysis) -> list[Row]:
+def evidence_rows(analysis: Analysis, *, with_difference: bool = False) -> list[Row]:
     rows = [
         {
             "Metric": each.metric if len(analysis.metrics) > 1 else "",
-            "Arm": each.arm,
+            "Variant": each.arm,
+            "Difference": str(each.difference) if with_difference else "",
             "Standard error": sure.standard_error,
             "p-value (always valid)": sure.p_value,
             "Chance to beat control": sure.chance_better,
@@ -62,7 +63,9 @@ def method_row(analysis: Analysis, arm: int) -> Row:
         "Would have stopped": analysis.timeline.spoken(decision.look)
         if decision.look
         else "not yet",
-        "Band": effect_of(primary.bands[arm], look, Unit.of(primary.metric), as_lift=False).band
+        "Confidence interval": effect_of(
+            primary.bands[arm], look, Unit.of(primary.metric), as_lift=False
+        ).band
         or ABSENT,
         "Guarantee": "unproved for returning users" if is_unproved else analysis.guarantee,
     }
@@ -71,7 +74,7 @@ def method_row(analysis: Analysis, arm: int) -> Row:
 def allocation_rows(analysis: Analysis, found: Allocation) -> list[Row]:
     return [
         {
-            "Arm": analysis.arms[arm],
+            "Variant": analysis.arms[arm],
             "Mean": number(found.means[place]),
             "Radius": number(found.radii[place]),
             "Index": number(found.indices[place]),

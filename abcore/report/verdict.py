@@ -83,7 +83,7 @@ def _doubted(headline: Headline, decision: Decision, doubts: Mapping[str, Doubt]
     if not doubts or decision.outcome == Outcome.CHECK_DATA:
         return str(headline)
     (code, first), *others = doubts.items()
-    more = f" (and {counted(len(others), 'more doubt')})" if others else ""
+    more = f" (and {counted(len(others), 'more warning')})" if others else ""
     if decision.still_supported is False:
         check = "" if code == headline.tells_of else f"; check that {first.condition}"
         return f"{headline}{check}{more}"
@@ -134,7 +134,7 @@ def guarantee_of(analysis: Analysis) -> str:
     if cluster := analysis.plan.design.cluster_column:
         method += f", randomised by {cluster}"
     if analysis.assignment.is_stratified:
-        method += ", within entry periods"
+        method += ", within exposure periods"
     return f"{method}: at most a {_promise(analysis)}. {kind}."
 
 

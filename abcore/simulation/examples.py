@@ -138,8 +138,10 @@ EXAMPLES = {
     ),
     "null": Example(
         title="No effect",
-        story="3,000 visitors a day convert at 10% in both arms. A difference within 5% would not "
-        "matter.",
+        story=(
+            "3,000 visitors a day convert at 10% in both variants. A difference within 5% would "
+            "not matter."
+        ),
         value="converted",
         world=_world("iid", "bernoulli", (0.1, 0.1), users=3000),
         plan={"metric": "conversion", "margin": "5%"},

@@ -59,7 +59,7 @@ def drawn_arms(rng: Generator, unit: Ints, bounds: Floats) -> Ints:
 
 
 def redrawing(log: EventLog, plan: ResolvedPlan) -> Redrawing:
-    design, method = plan.design, METHODS[plan.inference.method]
+    design, method = plan.design_in_force, METHODS[plan.inference.method]
     if design.stratify == "entry" and not method.allows_ramps:
         raise refusal("strata_need_joint", method=method.name)
     assignment = _assignment(log, design, can_stratify=method.allows_ramps)

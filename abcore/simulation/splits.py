@@ -176,7 +176,7 @@ class Split:
         if self.method.statement:
             return f"{self.method.title} ({self.method.source})"
         if self.strategy.stratify == "entry" or (self.is_stratified and self._is_ramped):
-            return f"{self.method.title}, within entry periods"
+            return f"{self.method.title}, within exposure periods"
         return f"{self.method.title}, plain difference" if self._is_ramped else self.method.title
 
     @property

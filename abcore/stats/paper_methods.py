@@ -242,7 +242,7 @@ def cohort_width(contrast: Contrast, settings: Settings, radius: Floats) -> Widt
 
 
 class StaticFixed(Method):
-    title = "Fixed cohort, one look"
+    title = "Fixed cohort, checked once"
     source = "Proposition 19"
     statement = "proposition19"
     paper_rank = 3

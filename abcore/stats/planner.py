@@ -55,6 +55,8 @@ class Stated:
 
     def check(self) -> None:
         baseline, effect = self.request.baseline or 0, self.request.absolute_effect
+        if self.is_rate and 2 <= baseline < 100:
+            raise refusal("impossible_rate.percent", given=baseline)
         if self.is_rate and not 0 < baseline < 1 - effect * (self.request.goal == BETTER):
             raise refusal("impossible_rate")
         has_spread = any(self.sigmas) if self.is_observed_once else self.sigmas[1] > 0

@@ -37,7 +37,7 @@ def test_segments_are_fixed_at_entry_corrected_and_checked():
     alone = looks_of(abcore.analyze(log[log.country == "DE"], **plan))[-1]
     assert (rows["DE"]["low"], rows["DE"]["n_arm"]) == pytest.approx((alone["low"], alone["n_arm"]))
     assert rows["US"]["n_arm"] == 0
-    assert rows["US"]["closed_reason"] == "an arm has no users"
+    assert rows["US"]["closed_reason"] == "a variant has no users"
     assert [row["sample_ratio_failed"] for row in rows.values()] == [False, False, True]
 
 

@@ -87,7 +87,7 @@ def test_each_surface_words_an_option_its_own_way():
     assert "Give a --sigma-noise above 0, or use --method iid" in message.worded()
     assert 'Give a sigma_noise above 0, or use method = "iid"' in message.worded(as_key)
     assert (
-        "“Sigma within users” above 0, or use “Method” set to “Independent users"
+        "“Standard deviation within users” above 0, or use “Method” set to “Independent users"
         in message.worded(as_title)
     )
 

@@ -35,7 +35,7 @@ def test_a_plan_waits_for_the_database_that_it_names(home):
     tables.draft.answers.update(plan_settings(plan))
     tables.take_plan(plan["tables"])
     assert not tables.draft.record.has_data
-    tables.take_uploads([uploaded(as_sqlite(TABLES, home / "shop.db"))])
+    tables.take_databases([uploaded(as_sqlite(TABLES, home / "shop.db"))])
     expected = abcore.analyze(TABLES, plan=scorecard()).verdict
     assert Draft.load(Drafts(), tables.draft.record.id).experiment().verdict == expected
 
@@ -67,7 +67,7 @@ def test_a_shared_visitor_can_pick_a_table_but_send_no_sql_and_no_path(home, mon
         connection.execute("CREATE VIEW mine AS SELECT 1")
     monkeypatch.setenv("ABCORE_DB_SHOP", f"sqlite:///{path}")
     tables = begun(may_query=False)
-    tables.take_uploads([uploaded(path)])
+    tables.take_databases([uploaded(path)])
     upload, shop, _ = tables.offers()
     attempts = [
         lambda: tables.take_path(str(path)),
@@ -90,7 +90,7 @@ def test_a_shared_visitor_can_pick_a_table_but_send_no_sql_and_no_path(home, mon
     [{"include": "library.toml"}, {"tables": {"a": {"connection": "shop", "query": "select 1"}}}],
 )
 def test_a_shared_page_has_no_field_for_sql_and_refuses_it_in_a_plan(monkeypatch, plan):
-    app = press(visit("new_analysis"), "Several tables")
+    app = press(visit("new_analysis"), "From a database")
     monkeypatch.setattr("abcore.app.ui.access.is_shared", lambda: True)
     monkeypatch.setattr("abcore.app.ui.access.require_login", lambda: None)
     monkeypatch.setattr("abcore.app.ui.access.may_edit", lambda: True)

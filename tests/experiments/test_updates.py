@@ -89,4 +89,4 @@ def test_what_new_data_or_a_new_plan_would_quietly_change_is_said(cli, home, sho
     assert_refusal(cli.refusal("update", "Shop", more, "--append"), "overlap")
     assert "Warning: The values are not all 0 or 1" in cli("update", "Shop", more)[2]
     cli("update", "Shop", "--metric", "total")
-    assert "empties the looks of earlier uploads" in shown()["codes"]["plan_changed"]
+    assert "empties the results of earlier uploads" in shown()["codes"]["plan_changed"]

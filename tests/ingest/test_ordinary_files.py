@@ -40,8 +40,8 @@ FIGURES = {
 }
 VERDICTS = {
     "future_winner.csv.gz --horizon 28": ("continue", "20 April 2026"),
-    "flag_false_arm.csv.gz": ("continue", "'false' is read as no arm"),
-    "multiple_label.csv.gz": ("continue", "'$multiple' is read as no arm"),
+    "flag_false_arm.csv.gz": ("continue", "'false' is read as no variant"),
+    "multiple_label.csv.gz": ("continue", "'$multiple' is read as no variant"),
     "churned.csv.gz": ("keep_control", "lower is better"),
     "no_refund_yet.csv.gz --plan no_refund_yet.toml": ("continue", "no row has 'refund'"),
     "rounded_3_events.csv.gz --assignments rounded_3_assignments.csv.gz": ("continue", "rounded"),

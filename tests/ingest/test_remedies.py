@@ -160,7 +160,7 @@ def test_a_slight_dip_in_a_cumulative_count_may_be_skipped():
         (
             WEEK,
             {},
-            "Each row is an event; users are 'user_id'; arms are 'variant'; we compare revenue "
+            "Each row is an event; users are 'user_id'; variants are 'variant'; we compare revenue "
             "per user, and higher is better.",
         ),
         (USERS, {"lower_is_better": True}, "Each row is a user; users are"),

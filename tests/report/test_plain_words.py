@@ -23,14 +23,14 @@ SCORECARD = [
 
 
 def brief_of(result):
-    page = result.to_html().partition('<div class="ab-brief">')[2].partition("<h2>Scorecard")[0]
+    page = result.to_html().partition('<div class="ab-brief">')[2].partition(">Scorecard<")[0]
     return " ".join(re.sub("<[^>]+>", " ", page).split())
 
 
 def test_the_lift_of_the_stopping_day_is_not_quoted():
     result = abcore.analyze(daily_summaries([0.5] * 2 + [0.1] * 6), counts="by-period")
     assert result.verdict.reason.startswith(
-        "B beat A on 2 March 2026. With all the data so far, the effect is +2.0% (band "
+        "B beat A on 2 March 2026. With all the data so far, the effect is +2.0% (confidence "
     )
     assert "+5.0%" not in result.verdict.reason
 
@@ -67,7 +67,7 @@ def test_the_brief_has_the_decision_its_worth_the_risks_and_the_plan():
 def test_the_primary_metric_has_its_given_name_for_people_and_its_label_for_programs():
     result = abcore.analyze(LOG, metrics=SCORECARD)
     assert "Revenue (primary)" in str(result)
-    assert '<td data-name="Metric"><b>Revenue</b>' in result.to_html()
+    assert '<td data-name="Metric" class=""><b>Revenue</b>' in result.to_html()
     assert result.to_dict()["name"] == "Revenue"
     assert result.to_frame().metric[0] == "revenue per user"
     assert abcore.analyze(LOG, plan=result.to_dict()["plan"]).to_dict()["name"] == "Revenue"

@@ -131,7 +131,7 @@ def test_another_seed_gives_other_runs():
             "the limit is .* Lower runs",
         ),
         ({}, {"exploration": 0.5}, "exploration of strategy 1 must be"),
-        ({}, {"policy": "split"}, "at most 2,000 looks. Lower world.periods"),
+        ({}, {"policy": "split"}, "at most 2,000 periods. Lower world.periods"),
         ({"periods": 20, "users": 10}, {"policy": "split", "method": "static"}, "world.population"),
         ({"population": "static"}, {}, 'policy = "split"'),
         ({"users": 5}, {}, "world.users to 1"),

@@ -1,6 +1,7 @@
 """A real dashboard on loopback, and a few ways to work its pages."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -134,8 +135,22 @@ def upload(page, *paths, which=0):
     page.locator("input[type=file]").nth(which).set_input_files([str(path) for path in paths])
 
 
+def revealed(page, matching):
+    """The first match that is in sight; or else the first, once its sections are opened."""
+    expect(matching.first).to_be_attached()
+    settle(page)
+    in_sight = matching.filter(visible=True)
+    for _ in range(3):
+        closed = page.locator("details:not([open])").filter(has=matching).locator("> summary")
+        if in_sight.count() or not closed.count():
+            break
+        closed.first.click()
+        settle(page)
+    return in_sight.first
+
+
 def choose(page, label, option):
-    box = page.get_by_role("combobox", name=label).first
+    box = revealed(page, page.get_by_role("combobox", name=label, include_hidden=True))
     box.click()
     box.fill(option)
     page.get_by_role("option", name=option, exact=True).click()
@@ -143,7 +158,7 @@ def choose(page, label, option):
 
 
 def type_in(page, label, text):
-    box = text_of(page, label)
+    box = revealed(page, page.locator(f'input[aria-label^="{label}"]'))
     box.fill(text)
     box.press("Enter")
     settle(page)
@@ -171,7 +186,7 @@ def error_at(page, option):
 
 
 def clear(page, option):
-    field(page, option).first.get_by_role("button", name="Clear").click()
+    revealed(page, field(page, option)).get_by_role("button", name="Clear").click()
     page.keyboard.press("Escape")
     settle(page)
 
@@ -181,6 +196,29 @@ def open_section(page, label):
     settle(page)
 
 
+def open_tab(page, label):
+    page.get_by_role("tab", name=label).click()
+    settle(page)
+
+
+def change_setting(page, label, text, section=None):
+    """Type into one of Monitor's settings, and apply that."""
+    click(page, "Settings")
+    if section:
+        open_section(page, section)
+    type_in(page, label, text)
+    click(page, "Change the plan")
+
+
+def save_as(page, name):
+    click(page, re.compile("Save"))
+    type_in(page, "Name", name)
+    click(page, "Save experiment")
+
+
 def go_to(page, title):
+    """The pages about the open experiment are under Monitor's "More"."""
+    if title in ("A/A test", "Static population", "Files and columns"):
+        click(page, re.compile("^More"))
     page.get_by_role("link", name=title).first.click()
     settle(page)

@@ -56,11 +56,30 @@ def press(app, label):
     return run(widget(app, "button", label).click())
 
 
+def with_settings(app):
+    return press(app, "Settings")
+
+
+def changed(app, kind, label, value):
+    """Set one of Monitor's settings, and apply that."""
+    run(widget(with_settings(app), kind, label).set_value(value))
+    return press(app, "Change the plan")
+
+
 def uploaded(content, name="log.csv"):
-    if isinstance(content, pd.DataFrame):
-        content = content.to_csv(index=False).encode()
-    app = run(visit("new_analysis").file_uploader[0].set_value([(name, content, "text/csv")]))
-    return visit("new_analysis", app)
+    return dropped(visit("new_analysis"), {name: content})
+
+
+def dropped(app, files):
+    listed = [
+        (
+            name,
+            own.to_csv(index=False).encode() if isinstance(own, pd.DataFrame) else own,
+            "text/csv",
+        )
+        for name, own in files.items()
+    ]
+    return visit("new_analysis", run(app.file_uploader[0].set_value(listed)))
 
 
 def monitored(content):

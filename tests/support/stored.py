@@ -1,6 +1,6 @@
 """What a stored experiment must show in every later release."""
 
-_WORDS = ("headline", "reason", "message", "text", "closed_reason")
+_WORDS = ("headline", "reason", "message", "text", "closed_reason", "reading")
 """Sentences may change. The notes' order may too, so they are left out."""
 
 

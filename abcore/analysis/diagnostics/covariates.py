@@ -21,8 +21,8 @@ from abcore.stats.registry import METHODS
 _IMBALANCE_ERROR = 0.01
 _ALL_MISSING = Sentence(
     "covariate_missing",
-    "No user has a covariate for {metric} on a row up to entry, so nothing is adjusted. Later rows "
-    "cannot serve: the arm may affect them.",
+    "No user has a covariate for {metric} on a row up to exposure, so nothing is adjusted. Later "
+    "rows cannot serve: the variant may affect them.",
 )
 _SOME_MISSING = Sentence(
     "covariate_missing",
@@ -31,8 +31,8 @@ _SOME_MISSING = Sentence(
 )
 _ONE_MISSING = Sentence(
     "covariate_missing",
-    "{users:#user} had no {column:quoted} at entry, for {metric}. They are kept, and adjusted as a "
-    "group of their own.",
+    "{users:#user} had no {column:quoted} at exposure, for {metric}. They are kept, and adjusted "
+    "as a group of their own.",
 )
 _CONSTANT = Sentence(
     "covariate_constant",
@@ -41,9 +41,9 @@ _CONSTANT = Sentence(
 )
 _IMBALANCE = Sentence(
     "covariate_imbalance",
-    "The covariate of {metric} differs between arms by more than chance. If it was measured after "
-    "entry, the adjustment removes part of the effect: leave out {@covariate}. Otherwise check the "
-    "assignment.",
+    "The covariate of {metric} differs between variants by more than chance. If it was measured "
+    "after exposure, the adjustment removes part of the effect: leave out {@covariate}. "
+    "Otherwise check the assignment.",
 )
 _NO_HISTORY = Sentence(
     "covariate_constant",
@@ -51,7 +51,8 @@ _NO_HISTORY = Sentence(
     "Export those rows too, or use {@covariate:none}.",
 )
 _NARROWS = (
-    "removes {saved:percent} of the variance of {metric}, and narrows the band by {change:percent}."
+    "removes {saved:percent} of the variance of {metric}, and narrows the confidence interval by "
+    "{change:percent}."
 )
 _REDUCTION = Sentence("variance_reduction", f"The covariate {_NARROWS}")
 _BY_HISTORY = Sentence(
@@ -60,8 +61,8 @@ _BY_HISTORY = Sentence(
 )
 _NO_REDUCTION = Sentence(
     "variance_reduction",
-    "The covariate explains too little of {metric} to pay for itself: it widens the band by "
-    "{change:percent}. In the next plan, use {@covariate:none}.",
+    "The covariate explains too little of {metric} to pay for itself: it widens the confidence "
+    "interval by {change:percent}. In the next plan, use {@covariate:none}.",
 )
 
 
@@ -152,9 +153,9 @@ def variance_saved(evaluated: MetricResult) -> float | None:
 COVARIATES = Check(
     "covariate_imbalance",
     _covariates,
-    Doubt("The covariate differs between arms", "the covariate was known before entry"),
+    Doubt("The covariate differs between variants", "the covariate was known before exposure"),
     doubts_as_warning=True,
-    title="The covariates are alike in the arms",
+    title="The covariates are alike in the variants",
     concerns=lambda analysis: any(
         set(each.covariates) - {PRE_EXPERIMENT} for each in analysis.plan.metrics
     ),
@@ -165,9 +166,9 @@ _HISTORY_ERROR = 0.002
 """History comes unasked, for every metric and arm, so all of its tests share this small error."""
 _UNLIKE_HISTORIES = Sentence(
     "history_imbalance",
-    "The arms already differed in {metric} before the first exposure, by more than chance. Check "
-    "that users were assigned at random, and that the exposures reach back to the experiment's "
-    "first day.",
+    "The variants already differed in {metric} before the first exposure, by more than chance. "
+    "Check that users were assigned at random, and that the exposures reach back to the "
+    "experiment's first day.",
 )
 
 
@@ -188,7 +189,7 @@ def _unlike_histories(analysis: Analysis) -> Iterator[Note]:
 HISTORY_IMBALANCE = Check(
     "history_imbalance",
     _unlike_histories,
-    Doubt("The arms differed before the test", "the arms' unlike pasts are only bad luck"),
-    title="The arms were alike before the experiment",
+    Doubt("The variants differed before the test", "the variants' unlike pasts are only bad luck"),
+    title="The variants were alike before the experiment",
     concerns=lambda analysis: any(each.has_history for each in analysis.plan.metrics),
 )

@@ -22,8 +22,8 @@ from abcore.stats.moments import DENOMINATOR, VALUE
 _ERROR = 0.01
 _CHANGED = Sentence(
     "changed_denominator",
-    "One arm has more in the denominator: per user it is {levels}. The arms' figures are then of "
-    "different mixes, as when more small buyers lower the mean order while revenue rises.",
+    "One variant has more in the denominator: per user it is {levels}. The variants' figures are "
+    "then of different mixes, as when more small buyers lower the mean order while revenue rises.",
 )
 
 
@@ -90,8 +90,8 @@ def _has_a_denominator(examination: Examination) -> bool:
 
 CHANGED_DENOMINATOR = RowCheck(
     _CHANGED.code,
-    title="The arm does not change the denominator",
-    doubt=Doubt("The arm changed the denominator", "the changed denominator does not matter"),
+    title="The variant does not change the denominator",
+    doubt=Doubt("The variant changed the denominator", "the changed denominator does not matter"),
     suits=_has_a_denominator,
     examine=_changed_denominator,
 )
@@ -99,7 +99,7 @@ CHANGED_DENOMINATOR = RowCheck(
 _ABSENT = Sentence(
     "uneven_absence",
     "Of the assigned users, {shares} have no row at all. That alone makes a lift of {lift} for "
-    "{arm:quoted}, of {whole} in all. If these rows should be there for everyone, one arm "
+    "{arm:quoted}, of {whole} in all. If these rows should be there for everyone, one variant "
     "loses them.",
 )
 
@@ -143,7 +143,7 @@ def _may_be_absent(examination: Examination) -> bool:
 
 UNEVEN_ABSENCE = RowCheck(
     _ABSENT.code,
-    title="As many users of each arm have no row at all",
+    title="As many users of each variant have no row at all",
     severity=Severity.FINDING,
     suits=_may_be_absent,
     examine=_uneven_absence,

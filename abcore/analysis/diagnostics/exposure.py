@@ -39,8 +39,8 @@ def _lags(examination: Examination) -> tuple[Ints, Ints]:
 
 _LATE = Sentence(
     "late_exposure",
-    "The share of users with an outcome in the {minutes:#minute} before exposure is {shares}. One "
-    "arm seems to log its exposure late, and so loses those outcomes.",
+    "The share of users with an outcome in the {minutes:#minute} before exposure is {shares}. "
+    "One variant seems to log its exposure late, and so loses those outcomes.",
 )
 _LEADS = (1, 2, 5, 10, 30, 60, 180, 360)
 """These numbers of minutes are tried."""
@@ -71,10 +71,10 @@ def _late_exposure(examination: Examination) -> Iterator[Note]:
 
 LATE_EXPOSURE = RowCheck(
     _LATE.code,
-    title="No arm has more outcomes just before exposure",
+    title="No variant has more outcomes just before exposure",
     severity=Severity.STOP,
     doubt=Doubt(
-        "One arm's exposure is logged late", "the outcomes before exposure are not its own"
+        "One variant's exposure is logged late", "the outcomes before exposure are not its own"
     ),
     suits=lambda examination: _has_clock_times(examination) and not examination.log.is_clustered,
     examine=_late_exposure,
@@ -150,10 +150,10 @@ SHIFTED_CLOCK = RowCheck(
 
 _SWITCHBACK = Sentence(
     "switchback",
-    "The arms take turns: {share:percent} of the users have the arm of the user who entered just "
-    "before, in {runs:#turn}. This is a switchback, whose slots were randomised and not "
-    "its users, so this band is far too narrow. If the slots do not affect each other, add a "
-    "column that names each, and give it as {@cluster}.",
+    "The variants take turns: {share:percent} of the users have the variant of the user who "
+    "entered just before, in {runs:#turn}. This is a switchback, whose slots were randomised and "
+    "not its users, so the confidence interval is far too narrow. If the slots do not affect "
+    "each other, add a column that names each, and give it as {@cluster}.",
 )
 _FEWEST_SLOTS = 3
 """A ramp never returns to an arm that it has left."""
@@ -191,7 +191,7 @@ SWITCHBACK = RowCheck(
     _SWITCHBACK.code,
     title="Users were randomised, and not slots of time",
     severity=Severity.STOP,
-    doubt=Doubt("The arms took turns in time", "users were randomised one by one"),
+    doubt=Doubt("The variants took turns in time", "users were randomised one by one"),
     supersedes=("split_changed", "sample_ratio", "outage"),
     suits=_has_entry_order,
     examine=_switchback,

@@ -329,8 +329,8 @@ TWO_TIMES = RowCheck(
 
 _RESTART = Sentence(
     "restart",
-    "{share:percent} of the users are in several arms, but in only one for each {column:quoted}, "
-    "as after a restart. Which {column:quoted} is to be analysed?",
+    "{share:percent} of the users are in several variants, but in only one for each "
+    "{column:quoted}, as after a restart. Which {column:quoted} is to be analysed?",
 )
 _FEW = 0.02
 

@@ -20,8 +20,8 @@ from abcore.stats.moments import VALUE
 
 _OUTAGE = Sentence(
     "outage",
-    "{arm:quoted} has no outcome for a long stretch {when}, while {users:#user} of the other arms "
-    "have one. That looks like an outage of its logging.",
+    "{arm:quoted} has no outcome for a long stretch {when}, while {users:#user} of the other "
+    "variants have one. That looks like an outage of its logging.",
 )
 _SHORTEST_HOURS = 12
 """Arms that are mailed an hour apart take turns for less than this."""
@@ -146,7 +146,7 @@ def _without(examination: Examination, gaps: Sequence[_Gap], slots: _Slots) -> l
         for gap in gaps
     ]
     where = " AND ".join(f"({each})" for each in tests) if len(tests) > 1 else tests[0]
-    return examination.mend("Leave those days out of every arm", where=where)
+    return examination.mend("Leave those days out of every variant", where=where)
 
 
 def _has_days(examination: Examination) -> bool:
@@ -156,9 +156,11 @@ def _has_days(examination: Examination) -> bool:
 
 OUTAGE = RowCheck(
     _OUTAGE.code,
-    title="No arm has a day without outcomes",
+    title="No variant has a day without outcomes",
     severity=Severity.STOP,
-    doubt=Doubt("One arm's outcomes are missing for a time", "nothing happened in that arm then"),
+    doubt=Doubt(
+        "One variant's outcomes are missing for a time", "nothing happened in that variant then"
+    ),
     suits=_has_days,
     examine=_outage,
 )

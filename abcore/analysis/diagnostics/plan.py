@@ -75,6 +75,7 @@ PLAN_CHANGED = Check(
     _fixed_plan,
     Doubt("Plan changed after results were seen", "the plan was not changed to suit the result"),
     doubts_as_warning=True,
+    explained_by="plan_explained",
     title="The plan was not changed after results were seen",
 )
 
@@ -148,8 +149,9 @@ _USERS_STOP = Sentence(
 )
 _TOO_SMALL = Sentence(
     "sigma_too_small",
-    "Users' values are {times} times as spread out as the given sigmas allow, so the band is too "
-    "narrow. Raise the sigmas, or leave them out to estimate them.",
+    "Users' values are {times} times as spread out as the given standard deviations allow, so "
+    "the confidence interval is too narrow. Raise the standard deviations, or leave them out to "
+    "estimate them.",
 )
 
 
@@ -185,7 +187,7 @@ def _excess_variance(contrast: Contrast, sigmas: tuple[float, float], *, is_once
 ASSUMPTIONS = Check(
     "sigma_too_small",
     _assumptions,
-    Doubt("The given spread is too small", "the given sigmas hold"),
+    Doubt("The given spread is too small", "the given standard deviations hold"),
     title="The data fit what the method assumes",
     concerns=lambda analysis: analysis.method.statement or analysis.settings.sigmas,
 )

@@ -23,8 +23,8 @@ _MOSTLY = 0.9
 
 _LOST = Sentence(
     "uneven_losses",
-    "Rows that cannot be used fall unevenly on the arms, and could move the result by more than "
-    "its standard error: about {counts} ({reason}). Mend those rows at their source.",
+    "Rows that cannot be used fall unevenly on the variants, and could move the result by more "
+    "than its standard error: about {counts} ({reason}). Mend those rows at their source.",
 )
 _LOSSES = (Reason.NO_USER, Reason.BAD_TIME, Reason.BAD_VALUE, Reason.UNDEFINED)
 """The plan did not ask for these."""
@@ -78,9 +78,11 @@ def _is_uneven(counts: Ints, sizes: Ints, tests: int) -> bool:
 
 UNEVEN_LOSSES = RowCheck(
     _LOST.code,
-    title="Unreadable rows fall evenly on the arms",
+    title="Unreadable rows fall evenly on the variants",
     severity=Severity.STOP,
-    doubt=Doubt("One arm has lost more rows", "the rows that are left out would change nothing"),
+    doubt=Doubt(
+        "One variant has lost more rows", "the rows that are left out would change nothing"
+    ),
     suits=lambda examination: examination.outcomes and examination.as_it_is,
     examine=_uneven_losses,
 )
@@ -91,8 +93,8 @@ UNEVEN_LOSSES = RowCheck(
 _OTHER_UNIT = Sentence(
     "other_unit",
     "In {arm:quoted}, {share:percent} of the values of {amount:quoted} are about {times:,} times "
-    "{size} than usual{where}, and in the other arms hardly any are. They seem to be in another "
-    "unit, as cents are beside dollars.",
+    "{size} than usual{where}, and in the other variants hardly any are. They seem to be in "
+    "another unit, as cents are beside dollars.",
 )
 _FAR_OUT = 30
 
@@ -178,9 +180,9 @@ def _rescaling(
 
 OTHER_UNIT = RowCheck(
     _OTHER_UNIT.code,
-    title="The arms' amounts are in the same unit",
+    title="The variants' amounts are in the same unit",
     severity=Severity.STOP,
-    doubt=Doubt("One arm's amounts are in another unit", "those large amounts are real"),
+    doubt=Doubt("One variant's amounts are in another unit", "those large amounts are real"),
     supersedes=("few_users",),
     suits=lambda examination: (
         examination.outcomes and examination.amount and not examination.kind.is_rate

@@ -52,10 +52,10 @@ def _cluster_doubt(analysis: Analysis, note: Note) -> Doubt:
 def _several_arms_doubt(analysis: Analysis, note: Note) -> Doubt:
     condition, answers = "the users left out are like the rest", {}
     if note.said.option == "two_arm_users":
-        answers = {"Keep each user in the first arm": {"two_arm_users": "first"}}
+        answers = {"Keep each user in the first variant": {"two_arm_users": "first"}}
         if not analysis.plan.design.two_arm_users:
-            condition = "the first arm is the one that users really saw"
-    return Doubt("Users were seen in several arms", condition, answers)
+            condition = "the first variant is the one that users really saw"
+    return Doubt("Users were seen in several variants", condition, answers)
 
 
 def _may_lack_users(note: Note, plan: ResolvedPlan) -> bool:
@@ -128,7 +128,7 @@ OF_ROWS: tuple[HealthCheck, ...] = (
     Check(
         "multiple_arms",
         doubt=_several_arms_doubt,
-        title="Each user was seen in one arm",
+        title="Each user was seen in one variant",
         concerns=_has_rows,
     ),
     Check(
@@ -150,8 +150,10 @@ OF_ROWS: tuple[HealthCheck, ...] = (
     ),
     Check(
         "uneven_trigger",
-        doubt=Doubt("The arms are triggered unevenly", "the arm has no say in who is triggered"),
-        title="The arms are triggered alike",
+        doubt=Doubt(
+            "The variants are triggered unevenly", "the variant has no say in who is triggered"
+        ),
+        title="The variants are triggered alike",
         concerns=lambda analysis: any(each.trigger for each in analysis.plan.metrics),
     ),
     Check(

@@ -36,11 +36,11 @@ _SPLIT = (
     "{arm:quoted}{since}, against {others:percent} of the others. Chance cannot explain it"
 )
 _UNFAIR = Sentence("uneven_segment", _SPLIT + ": some were lost, or were not assigned at random.")
-_CAUSED = Sentence("uneven_segment", _SPLIT + ", but the arm may have caused that label.")
+_CAUSED = Sentence("uneven_segment", _SPLIT + ", but the variant may have caused that label.")
 _PERHAPS_POOLED = Sentence(
     "uneven_segment",
     _SPLIT
-    + ". Unless the arm caused that label, these are separate tests, which must not be pooled.",
+    + ". Unless the variant caused that label, these are separate tests, which must not be pooled.",
 )
 _WORTH_A_PASS = 0.05
 _BETTER_FIT = 2 * np.log(100)

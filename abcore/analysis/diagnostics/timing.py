@@ -52,9 +52,9 @@ LAST_PERIOD = Check(
 
 _PAST = Sentence(
     "past_horizon",
-    "The experiment has run past the default plan of {length}, after which the band widens. If it "
-    "was planned to run longer, say so with {@horizon}; a length picked after seeing results voids "
-    "the guarantee.",
+    "The experiment has run past the default plan of {length}, after which the confidence "
+    "interval widens. If it was planned to run longer, say so with {@horizon}; a length picked "
+    "after seeing results voids the guarantee.",
 )
 
 
@@ -74,7 +74,10 @@ PAST_HORIZON = Check(
 )
 
 
-_WAITED = "{waited} of a plan of {horizon} passed before there were enough data for a band. "
+_WAITED = (
+    "{waited} of a plan of {horizon} passed before there were enough data for a confidence "
+    "interval. "
+)
 _BEFORE_LAUNCH = Sentence(
     "slow_start",
     _WAITED + "If the first rows are tests from before the launch, use {@start:{launch}}.",
@@ -103,7 +106,7 @@ def _slow_start(analysis: Analysis) -> Iterator[Note]:
 SLOW_START = Check(
     "slow_start",
     _slow_start,
-    title="There was a band from early in the plan",
+    title="There was a confidence interval from early in the plan",
     concerns=lambda analysis: analysis.timeline.count > 1,
     severity=Severity.FINDING,
 )
@@ -121,14 +124,14 @@ _STILL_DELAYED = Sentence(
 )
 _FEW_BEYOND = Sentence(
     "few_beyond",
-    "Too few users lie beyond the percentile of {metric} for a band: an arm's values are worth "
-    "{worth:,} independent ones, which leaves {beyond:,} beyond it. Wait for more, or choose a "
-    "{@quantile} nearer to the median.",
+    "Too few users lie beyond the percentile of {metric} for a confidence interval: a variant's "
+    "values are worth {worth:,} independent ones, which leaves {beyond:,} beyond it. Wait for "
+    "more, or choose a {@quantile} nearer to the median.",
 )
 _ALL_ZERO = Sentence(
     "zero_quantile",
-    "The percentile of {metric} is 0 in every arm, since users with no value count as 0. To rank "
-    "only the values that were recorded, use {@quantile_of:rows}.",
+    "The percentile of {metric} is 0 in every variant, since users with no value count as 0. To "
+    "rank only the values that were recorded, use {@quantile_of:rows}.",
 )
 
 
@@ -163,7 +166,8 @@ NOTHING_TO_SHOW = Check(
     "zero_quantile",
     _nothing_to_show,
     Doubt(
-        "The percentile is 0 in every arm", "a percentile that is 0 in every arm is what matters"
+        "The percentile is 0 in every variant",
+        "a percentile that is 0 in every variant is what matters",
     ),
     title="The metric has something to show",
 )

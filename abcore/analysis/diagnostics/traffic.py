@@ -13,19 +13,20 @@ from abcore.stats.traffic import Mismatch, failing_look
 
 _AGAINST_PLAN = Sentence(
     "sample_ratio",
-    "Users {seen}, against a plan of {planned}. Chance cannot explain it: check assignment and "
-    "logging.",
+    "Users {seen}, against a plan of {planned}. That is a sample ratio mismatch (SRM), which "
+    "chance cannot explain: check assignment and logging.",
 )
 _AGAINST_SCHEDULE = Sentence(
     "sample_ratio",
-    "Users {seen}, against a plan of {planned}. Chance cannot explain it: check the dates and "
-    "weights of {@split_from} and {@split}, and then assignment and logging.",
+    "Users {seen}, against a plan of {planned}. That is a sample ratio mismatch (SRM), which "
+    "chance cannot explain: check the dates and weights of {@split_from} and {@split}, and then "
+    "assignment and logging.",
 )
 _UNEVEN = Sentence(
     "sample_ratio",
-    "Users {seen}, too uneven for chance if the split was meant to be even. State the planned "
-    "split with {@split}. If it was even, assignment or logging is broken and the result cannot be "
-    "trusted.",
+    "Users {seen}. If the split was meant to be even, that is a sample ratio mismatch (SRM), "
+    "which chance cannot explain. State the planned split with {@split}. If it was even, "
+    "assignment or logging is broken and the result cannot be trusted.",
 )
 
 
@@ -79,14 +80,14 @@ def _uneven_split(analysis: Analysis) -> str:
     gap = 100 * np.abs(shares - mismatch.planned).max()
     places = 0 if gap >= 2 else 1 if gap >= 0.2 else 2
     written = " / ".join(f"{100 * share:.{places}f}%" for share in shares)
-    return f"{'Split off plan' if assignment.is_stated else 'Uneven split'}: {written}"
+    return f"Sample ratio mismatch (SRM): {written}"
 
 
 SAMPLE_RATIO = Check(
     "sample_ratio",
     _sample_ratio,
     _uneven_doubt,
-    title="Users are split as planned, or else evenly",
+    title="There is no sample ratio mismatch (SRM)",
 )
 
 
@@ -101,7 +102,9 @@ _UNPLANNED = Sentence(
     _HANDLED + ". That is fair if the change was meant: confirm it with {@split_from}. If it was "
     "not, users may be missing from the log, and the result cannot be trusted.",
 )
-_BIASED = "{what} One arm's users are then newer than another's, which biases a plain comparison"
+_BIASED = (
+    "{what} One variant's users are then newer than another's, which biases a plain comparison"
+)
 _IGNORED = Sentence(_CODE, _BIASED + ". Use {@stratify:auto}.")
 _WRONG_METHOD = Sentence(
     _CODE,
@@ -151,12 +154,12 @@ def _what(analysis: Analysis) -> Message:
 def _change_doubt(analysis: Analysis, note: Note) -> Doubt:
     summary = "The split changed over time"
     if note.said.option == "stratify":
-        answers = {"Compare within entry periods": {"stratify": "auto"}}
+        answers = {"Compare within exposure periods": {"stratify": "auto"}}
         return Doubt(summary, "it does not matter when users entered", answers)
     condition = "the change of split was planned"
     if note.said.option == "method":
         answer = {"method": "joint", "delta": None}
-        return Doubt(summary, condition, {"Compare within entry periods": answer})
+        return Doubt(summary, condition, {"Compare within exposure periods": answer})
     return Doubt(summary, condition, confirming(analysis) if note.said.option != "end" else {})
 
 

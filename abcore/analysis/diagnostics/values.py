@@ -94,7 +94,7 @@ OUTLIERS = Check(
 
 _ZERO = Sentence(
     "zero_denominator",
-    "The denominator of {metric} sums to zero in an arm, so there is no ratio to compare yet.",
+    "The denominator of {metric} sums to zero in a variant, so there is no ratio to compare yet.",
 )
 
 

@@ -136,7 +136,7 @@ def _add_analysis(command: ArgumentParser, files: str) -> None:
         help="Data files or a folder; a SQLite or DuckDB file; or NAME=FILE for each table. None "
         "are needed where the plan has tables.",
     )
-    help = "A second file that says who is in which arm."
+    help = "A second file that says who is in which variant."
     command.add_argument("--assignments", metavar="FILE", help=help)
     help = "Settings, tables and further metrics; flags override it."
     command.add_argument("--plan", metavar="FILE.toml", help=help)
@@ -164,7 +164,7 @@ def _app(commands: Any) -> None:
 
 
 def _analyze(commands: Any) -> None:
-    summary = "Bands and a verdict from a file."
+    summary = "Confidence intervals and a verdict from a file."
     analyze = _command(commands, "analyze FILE...", "analyze:analyze", summary)
     help = "Also write the rows that were left out, with reasons."
     analyze.add_argument("--left-out", metavar="OUT.csv", help=help)
@@ -193,7 +193,7 @@ def _before_data(commands: Any) -> None:
 
     summary = "Users, days and the smallest detectable effect."
     plan = _command(commands, "plan [FILE...] --effect E", "studies:plan", summary)
-    help = "A past log, with or without arms, to replay day by day."
+    help = "A past log, with or without variants, to replay day by day."
     plan.add_argument("files", nargs="*", metavar="FILE", help=help)
     help = "The metric, its guardrails and any tables; flags override it."
     plan.add_argument("--plan", metavar="FILE.toml", help=help)
@@ -235,7 +235,9 @@ def _show(commands: Any) -> None:
     show.add_argument("name", metavar="NAME")
     _add_outputs(show)
     _switch(show, "--summary", "Print a few lines to paste into chat.")
-    show.add_argument("--looks", metavar="OUT.csv", help="Also write every look as CSV.")
+    show.add_argument(
+        "--looks", metavar="OUT.csv", help="Also write every period's figures as CSV."
+    )
 
 
 def _update(commands: Any) -> None:
@@ -245,6 +247,8 @@ def _update(commands: Any) -> None:
     _switch(update, "--full", "Read every row again, whatever a lookback says.")
     _switch(update, "--attach", "Let an imported experiment run its queries and open its paths.")
     _switch(update, "--yes", "Do not ask when the new data hold less than the saved ones.")
+    help = "Why the plan changes; or alone, why it was changed before."
+    update.add_argument("--reason", default=None, metavar="TEXT", help=help)
     _add_saved_data(update, "*")
 
     summary = "Go back to the data that an experiment had before its last update."
@@ -261,7 +265,7 @@ def _look_after(commands: Any) -> None:
 
     decide = named("decide", "Record what the team decided.")
     decide.add_argument("text", nargs="?", default="", metavar="TEXT")
-    decide.add_argument("--shipped", metavar="ARM", help="The arm that went to all users.")
+    decide.add_argument("--shipped", metavar="ARM", help="The variant that went to all users.")
     _switch(decide, "--undo", "Take the decision back.")
     decide.add_argument("--on", metavar="DATE", help="When it was decided (default: today).")
     edit = named("edit", "Change an experiment's name, hypothesis, owner or tags.")
@@ -280,7 +284,7 @@ def _look_after(commands: Any) -> None:
 
 
 def _watch(commands: Any) -> None:
-    summary = "Refresh followed experiments, and tell a webhook of changes."
+    summary = "Refresh the experiments that update automatically, and tell a webhook of changes."
     watch = _command(commands, "watch", "records:watch", summary)
     _switch(watch, "--once", "One round, for cron.")
     help = "A Slack-compatible webhook (default: ABCORE_WEBHOOK)."

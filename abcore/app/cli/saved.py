@@ -30,7 +30,7 @@ from abcore.experiments.actions import read_each
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.inputs import newer_tables
 from abcore.experiments.record import About
-from abcore.experiments.replanning import change_plan
+from abcore.experiments.replanning import change_plan, explain
 from abcore.experiments.store.repository import Store
 from abcore.experiments.updates import Update
 from abcore.experiments.wording import change_rows, schedule_in_words
@@ -135,12 +135,14 @@ def update(arguments: Namespace) -> None:
         return
     experiment = saved.load(store, arguments.name)
     has_files = bool(arguments.files or arguments.assignments)
-    if changes and has_files:
+    if (changes or arguments.reason is not None) and has_files:
         raise refusal("data_or_plan")
     every = watching.seconds_in(arguments.refresh_every)
     is_rescheduled = every is not None or bool(arguments.follow and experiment.plan.tables)
     if changes:
-        experiment = _replanned(store, experiment, changes)
+        experiment = _replanned(store, experiment, changes, arguments.reason or "")
+    elif arguments.reason is not None:
+        experiment = explain(store, experiment, arguments.reason)
     elif has_files or arguments.attach or arguments.full or not is_rescheduled:
         experiment = _updated(arguments, store, experiment)
     if is_rescheduled:
@@ -148,11 +150,13 @@ def update(arguments: Namespace) -> None:
     print_result(arguments, experiment)
 
 
-def _replanned(store: Store, experiment: Experiment, changes: dict[str, Any]) -> Experiment:
+def _replanned(
+    store: Store, experiment: Experiment, changes: dict[str, Any], reason: str
+) -> Experiment:
     if "tables" in changes:  # They take the place of all that an import named.
         experiment = experiment.with_record(is_attached=True)
     with progress_line() as progress:
-        return change_plan(store, experiment, changes, progress)
+        return change_plan(store, experiment, changes, progress, reason=reason)
 
 
 def _updated(arguments: Namespace, store: Store, experiment: Experiment) -> Experiment:
@@ -207,7 +211,9 @@ def _new_data(
     if arguments.append:
         return updates.appending(experiment, inputs, progress)
     if experiment.record.follow and not follow:
-        tell("Without --follow, the new data end the following of the old source.")
+        tell(
+            "Without --follow, the experiment no longer updates automatically from its old source."
+        )
     return updates.replacement(store, experiment, inputs, follow=follow, progress=progress)
 
 

@@ -1,7 +1,7 @@
 """The board's experiments, as cards in groups or as one table."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import streamlit as st
@@ -15,9 +15,10 @@ from abcore.experiments.wording import state_of
 from abcore.report import markup
 from abcore.report.verdict import label_of, tone_of
 
+_OPEN = "Open"
 _FIRST_SHOWN = 6
 _MORE_SHOWN = 24
-_LIFTS = ("Lift", "Band from", "Band to")
+_LIFTS = ("Lift", "Interval from", "Interval to")
 
 
 class _Pill(NamedTuple):
@@ -66,7 +67,7 @@ def _card(card: Card | PlannedExperiment) -> None:
 def _statuses(card: Card) -> list[_Pill]:
     statuses = [_Pill(label_of(card.verdict), tone_of(card.verdict))]
     if state := state_of(card.record):
-        statuses.append(_Pill(state.capitalize(), "bad" if state == "stale" else "neutral"))
+        statuses.append(_Pill(state, "bad" if card.record.stale else "neutral"))
     if card.is_simulated:
         statuses.append(_Pill("Simulated", "neutral"))
     return statuses
@@ -91,21 +92,24 @@ def table(cards: Sequence[Card], waiting: Sequence[PlannedExperiment]) -> None:
     rows = list(map(board.table_row, cards))
     running = sum(not (card.group is Group.DECIDED or card.record.archived) for card in cards)
     rows[running:running] = map(board.planned_row, waiting)
-    st.caption("Click a row to open its experiment, or a heading to sort.")
+    st.caption("Click a heading to sort.")
     as_lift = st.column_config.NumberColumn(format="%+.2f%%")
-    formats = dict.fromkeys(_LIFTS, as_lift)
+    formats: dict[str, Any] = dict.fromkeys(_LIFTS, as_lift)
     formats["Users"] = st.column_config.NumberColumn(format="localized")
     formats["Name"] = st.column_config.TextColumn(pinned=True)
     formats["Group"] = st.column_config.TextColumn(width=175)
     formats["Why"] = st.column_config.TextColumn(width=250)
-    picked = st.dataframe(
-        pd.DataFrame(rows, columns=list(rows[0 if running or not cards else -1])),
-        hide_index=True,
-        column_config=formats,
-        placeholder="–",
-        height=min(35 * len(rows) + 38, 700),
-        on_select="rerun",
-        selection_mode="single-cell",
+    frame = pd.DataFrame(rows, columns=list(rows[0 if running or not cards else -1]))
+    frame.insert(0, _OPEN, _OPEN)
+    wanted = session.while_here("opened row", list[str]())
+
+    def clicked() -> None:
+        wanted[:] = [str(rows[session.widget("open-row")["row"]]["Name"])]
+
+    formats[_OPEN] = st.column_config.ButtonColumn(
+        "", width=70, pinned=True, on_click=clicked, key="open-row"
     )
-    for row, _ in picked["selection"]["cells"]:
-        st.switch_page(elements.MONITOR, query_params={"experiment": str(rows[row]["Name"])})
+    height = min(35 * len(rows) + 38, 700)
+    st.dataframe(frame, hide_index=True, column_config=formats, placeholder="–", height=height)
+    if wanted:
+        st.switch_page(elements.MONITOR, query_params={"experiment": wanted.pop()})

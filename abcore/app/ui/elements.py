@@ -1,12 +1,13 @@
 """What every page is built from. Users' text goes through templates, never through Markdown."""
 
+import json
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import streamlit as st
 from markupsafe import Markup
@@ -24,21 +25,6 @@ CHECK = "pages/check.py"
 STATIC = "pages/static_population.py"
 SIMULATE = "pages/simulate.py"
 PLAN = "pages/plan.py"
-_KEEP_ZOOM = Path(__file__).with_name("keep_zoom.js").read_text(encoding="utf-8")
-
-
-def begin(*, edits: bool = False) -> None:
-    """Every page starts here, so that none is open without a login, however it was reached."""
-    access.require_login()
-    html(markup.render("page_style.html"))
-    script("zoom", _KEEP_ZOOM, once=True)
-    script("login", access.login_script())
-    news, session.current().news = session.current().news, None
-    with st.container(key="news" if news else "scripts-news"):
-        html(markup.news(news or ""))
-    if edits:
-        with explained(stop=True):
-            access.require_editing()
 
 
 def script(name: str, code: str, *, once: bool = False) -> None:
@@ -48,14 +34,14 @@ def script(name: str, code: str, *, once: bool = False) -> None:
         st.html(f"<script>{fresh}{code}</script>", unsafe_allow_javascript=True)
 
 
-def in_address(key: str) -> dict[str, Any]:
-    """The arguments with which a widget keeps its value in the page's address."""
-    return {"key": key, "bind": "query-params", "persist_state": "session"}
-
-
-def tell_next(news: str) -> None:
-    """What was just done. It is said once the page has run again."""
-    session.current().news = news
+def put_in_address(name: str, query: Mapping[str, Sequence[object]]) -> None:
+    """Set some parts of the address's query in place, so that Back still leaves the page."""
+    pairs = json.dumps(urlencode(query, doseq=True))
+    code = f"""{{ const address = new URL(location);
+        {json.dumps(list(query))}.forEach((key) => address.searchParams.delete(key));
+        new URLSearchParams({pairs}).forEach((own, key) => address.searchParams.append(key, own));
+        history.replaceState(history.state, '', address) }}"""
+    script(name, code)
 
 
 def as_code(text: str) -> str:
@@ -109,14 +95,18 @@ def reading(sentence: str) -> None:
     html(markup.reading(sentence))
 
 
-def mend_button(mend: Mend, key: str, on_click: Callable[[], None] | None = None) -> bool:
-    """Draw a mend's button with its result. Its label quotes the data, so it has no Markdown."""
-    label = re.sub(r"([^\w\s])|_", lambda mark: "\\" + mark[0], mend.label)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        is_pressed = st.button(label, key=key, icon=":material/build:", on_click=on_click)
+def plain_label(text: str) -> str:
+    """Give users' text as a button's label, which would otherwise be read as Markdown."""
+    return re.sub(r"([^\w\s])|_", lambda mark: "\\" + mark[0], text)
+
+
+@contextmanager
+def mend_row(mend: Mend) -> Iterator[dict[str, Any]]:
+    """Yield the label and icon for a mend's button, and put its result beside that."""
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        yield {"label": plain_label(mend.label), "icon": ":material/build:"}
         if mend.result:
             soft(mend.result)
-    return is_pressed
 
 
 @contextmanager
@@ -144,15 +134,14 @@ def progress() -> Iterator[Progress]:
         slot.empty()
 
 
-def tabs(labels: list[str], key: str) -> Iterator[tuple[str, Any]]:
-    """Draw tabs, and yield the open one. It stays open when others come or go."""
-    last: dict[str, Any] = session.kept(f"tabs:{key}", {})
-    if last.get("labels") != labels:
-        last.update(labels=labels, first=last["open"] if last.get("open") in labels else None)
-    every = st.tabs(labels, key=key, default=last["first"], on_change="rerun")
-    for label, tab in zip(labels, every, strict=True):
+def tabs(labels: list[str], key: str, choices: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Draw tabs, and yield the open one. The choices keep which that is."""
+    is_known = session.has_widget(key) and session.widget(key) in labels
+    if not is_known and choices.get("tab") in labels:
+        session.set_widget(key, choices["tab"])
+    for label, tab in zip(labels, st.tabs(labels, key=key, on_change="rerun"), strict=True):
         if tab.open:
-            last["open"] = label
+            choices["tab"] = label
             yield label, tab
 
 

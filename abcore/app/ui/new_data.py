@@ -1,174 +1,228 @@
 """Giving a saved experiment new data, from an upload or from its sources, and going back."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from abcore.app.ui import access, elements, intake, session
+from abcore.app.ui import access, acting, elements, keeping, session
+from abcore.app.ui.acting import Done
+from abcore.app.ui.keeping import chosen
+from abcore.app.ui.open_experiment import OpenExperiment
+from abcore.app.ui.uploads import uploaded
+from abcore.config.tables import ASSIGNMENTS, EVENTS
 from abcore.core.messages import refusal, say
+from abcore.core.work import Progress
 from abcore.experiments import following, saved, updates
+from abcore.experiments.draft_tables import newer_database
+from abcore.experiments.dropping import likely_table
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.store.desks import Desk
 from abcore.experiments.store.repository import Store
 from abcore.experiments.updates import Update
 from abcore.experiments.watching import has_sources
 from abcore.experiments.wording import change_rows, schedule_in_words
+from abcore.ingest.sources.database import database_in
+from abcore.ingest.sources.files import File
 from abcore.ingest.sources.inputs import Inputs, sources_of
 from abcore.report.options import source_rows
 
 _SCHEDULES = (0, 900, 3600, 6 * 3600, 86_400)
 
 
-def schedule_field(every: int = 0, **more: Any) -> int:
-    """Ask for a schedule, and return it in seconds, with 0 for none."""
+def schedule_field(every: int, **bound: Any) -> None:
+    """Ask for a schedule in seconds, with 0 for none. `every` is among those offered."""
     choices = sorted({*_SCHEDULES, every})
-    chosen: int = st.selectbox(
+    st.selectbox(
         "Read its tables again",
         choices,
-        choices.index(every),
         format_func=lambda each: f"Every {schedule_in_words(each)}" if each else "On request",
         help="A schedule runs while a page shows the experiment, or `abcore watch` is running.",
-        **more,
+        **bound,
     )
-    return chosen
 
 
-def offer_refresh(experiment: Experiment, pending: list[Update]) -> None:
-    """An update that would lose data goes into `pending`, to be confirmed."""
-    if not experiment.record.is_attached:
-        _offer_to_attach(experiment, pending)
+def _inputs(experiment: Experiment, files: Sequence[File], *, may_query: bool) -> Inputs:
+    if not files:
+        raise refusal("no_file_chosen")
+    if databases := [file for file in files if database_in(file)]:
+        if files[1:]:
+            raise refusal("database_alone", file=databases[0].name)
+        return newer_database(experiment, databases[0], may_query=may_query)
+    tables = dict.fromkeys(file.table for file in files)
+    return Inputs({name: sources_of([f for f in files if f.table == name]) for name in tables})
+
+
+@dataclass(frozen=True)
+class _NewData:
+    """The uploads and the update that wait for one experiment. They are kept on the desk."""
+
+    opened: OpenExperiment
+    desk: Desk
+    may_query: bool
+
+    @staticmethod
+    def of(opened: OpenExperiment) -> "_NewData":
+        return _NewData(opened, keeping.desk(), may_query=not access.is_shared())
+
+    @property
+    def name(self) -> str:
+        return f"new-data:{self.opened.token}"
+
+    @property
+    def files(self) -> list[File]:
+        return self.desk.held(self.name)
+
+    @property
+    def waiting(self) -> dict[str, str]:
+        """This has the `way` of an update that is to be confirmed."""
+        return self.desk.part(f"{self.name}:waiting")
+
+    def proposed(self, way: str, latest: Experiment, progress: Progress) -> Update | None:
+        """Work an update out again whenever the experiment has changed."""
+        store = Store()
+        inputs = partial(_inputs, latest, self.files, may_query=self.may_query)
+        ways: dict[str, Callable[[], Update | None]] = {
+            "replace": lambda: updates.replacement(store, latest, inputs(), progress=progress),
+            "append": lambda: updates.appending(latest, inputs(), progress),
+            "undo": lambda: updates.undoing(store, latest),
+            "refresh": lambda: following.on_request(store, latest, progress),
+            "full": lambda: following.on_request(store, latest, progress, full=True),
+            "attach": lambda: following.attached(store, latest, progress),
+        }
+        wanted = (way, latest.record.id, latest.record.revision, self.files)
+        return latest.pipeline.cache.get("update", wanted, ways[way])
+
+    def take(self, way: str, progress: Progress, *, is_confirmed: bool = False) -> Done | None:
+        """A replacement, an undoing and whatever loses data wait until they have been shown."""
+        latest = self.opened.latest()
+        if not is_confirmed:
+            latest.pipeline.cache.forget("update")  # Its sources may have changed since.
+        update = self.proposed(way, latest, progress)
+        if update and not is_confirmed and (way in ("replace", "undo") or update.loses_data):
+            self.waiting["way"] = way
+            return None
+        if update:
+            update.apply(Store())
+        self.cancel()
+        self.desk.let_go(self.name, self.files if way in ("replace", "append") else ())
+        if not update:
+            return Done(str(say("empty_append")))
+        return Done(" ".join(each.text for each in update.history) or "There is nothing new.")
+
+    def cancel(self) -> None:
+        self.waiting.clear()
+        self.opened.experiment.pipeline.cache.forget("update")
+
+    def button(self, label: str, way: str, **style: Any) -> None:
+        acting.button(label, self.name, partial(self.take, way), part=way, **style)
+
+
+def new_data(opened: OpenExperiment) -> None:
+    experiment, new = opened.experiment, _NewData.of(opened)
+    if new.waiting:
+        _confirm(new)
         return
-    follow = experiment.record.follow
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        is_quick = st.button("Refresh now", icon=":material/refresh:", type="primary")
-        hint = "For rows that changed before the lookback."
-        has_lookback = any(each.lookback != "all" for each in experiment.plan.tables)
-        is_outdated = experiment.analysis.aggregates.is_outdated
-        is_full = (has_lookback or is_outdated) and st.button("Read everything again", help=hint)
-        if not follow or follow.every:
-            _schedule(experiment, follow.every if follow else 0)
-    if is_quick or is_full:
-        with elements.progress() as progress, st.spinner("Reading the tables"):
-            _apply_or_hold(
-                following.on_request(Store(), experiment, progress, full=is_full), pending
-            )
-
-
-def offer_reading_again(experiment: Experiment, pending: list[Update]) -> None:
-    """Offer to read the rows of an experiment whose sums an earlier release made."""
-    hint = "Under today's defaults. The history will say what changed."
-    if st.button("Read everything again", icon=":material/refresh:", help=hint):
-        with elements.progress() as progress, st.spinner("Reading the rows"):
-            _apply_or_hold(following.on_request(Store(), experiment, progress, full=True), pending)
-
-
-def _schedule(experiment: Experiment, every: int) -> None:
-    key = f"schedule:{experiment.record.id}:{every}"
-    schedule_field(every, key=key, width=200)
-    if session.widget(key) != every:
-        following.rescheduled(Store(), experiment, session.widget(key))
-        st.rerun()
-
-
-def _apply_or_hold(update: Update, pending: list[Update]) -> None:
-    if update.loses_data:
-        pending[:] = [update]
-    else:
-        update.apply(Store())
-        elements.tell_next(
-            " ".join(each.text for each in update.history) or "There is nothing new."
-        )
-    st.rerun()
-
-
-def _offer_to_attach(experiment: Experiment, pending: list[Update]) -> None:
-    st.caption("It was imported, so it runs none of these queries and opens none of these paths.")
-    elements.table(source_rows(experiment.plan))
-    if not access.is_shared() and st.button("Allow them, and read them now"):
-        with elements.progress() as progress, st.spinner("Reading the tables"):
-            _apply_or_hold(following.attached(Store(), experiment, progress), pending)
-
-
-def new_data(experiment: Experiment) -> None:
-    """A replacement is shown before it is made."""
-    pending = session.kept(f"update:{experiment.record.id}", list[Update]())
-    if pending and pending[0].before.record.revision == experiment.record.revision:
-        _confirm(pending)
-        return
-    if has_sources(experiment.plan):
-        with elements.explained():
-            offer_refresh(experiment, pending)
     is_refreshable = has_sources(experiment.plan) and experiment.record.is_attached
+    if is_refreshable:
+        _offer_refresh(new)
+    elif has_sources(experiment.plan):
+        st.caption(
+            "It was imported, so it runs none of these queries and opens none of these paths."
+        )
+        elements.table(source_rows(experiment.plan))
+        if new.may_query:
+            new.button("Allow them, and read them now", "attach")
     if experiment.analysis.has_note("outdated") and not is_refreshable:
-        with elements.explained():
-            offer_reading_again(experiment, pending)
+        hint = "Under today's defaults. The history will say what changed."
+        new.button("Read everything again", "full", icon=":material/refresh:", help=hint)
     names = [each.name for each in experiment.plan.tables if not each.connection]
     if names or not experiment.plan.tables:
-        _upload_form(experiment, names, pending)
-    if saved.has_earlier_version(Store(), experiment) and st.button(
-        "Undo the last change of data", icon=":material/undo:"
-    ):
-        pending[:] = [updates.undoing(Store(), experiment)]
+        _offer_upload(new, names or [EVENTS, ASSIGNMENTS])
+    if saved.has_earlier_version(Store(), experiment):
+        new.button("Undo the last change of data", "undo", icon=":material/undo:")
+
+
+def _offer_refresh(new: _NewData) -> None:
+    experiment = new.opened.experiment
+    follow = experiment.record.follow
+
+    def reschedule(every: int, progress: Progress) -> None:
+        following.rescheduled(Store(), new.opened.latest(), every)
+
+    def picked(every: int) -> None:
+        acting.ask_for(f"{new.name}:schedule", partial(reschedule, every))
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        new.button("Refresh now", "refresh", icon=":material/refresh:", type="primary")
+        has_lookback = any(each.lookback != "all" for each in experiment.plan.tables)
+        if has_lookback or experiment.analysis.aggregates.is_outdated:
+            hint = "For rows that changed before the lookback."
+            new.button("Read everything again", "full", help=hint)
+        if not follow or follow.every:
+            every = follow.every if follow else 0
+            schedule_field(every, width=200, **session.bound(f"{new.name}:every", every, picked))
+
+
+def _offer_upload(new: _NewData, tables: list[str]) -> None:
+    experiment = new.opened.experiment
+    if arrived := uploaded("New data", new.name):
+        placed = (
+            replace(each, table=likely_table(experiment, each.name, tables)) for each in arrived
+        )
+        new.desk.hold(new.name, placed)
         st.rerun()
-
-
-def _upload_form(experiment: Experiment, tables: list[str], pending: list[Update]) -> None:
-    with st.form("new-data", clear_on_submit=True):
-        events = st.file_uploader("New data", accept_multiple_files=True)
-        table = st.selectbox("For the table", tables) if tables else ""
-        assignments = not tables and st.file_uploader("Assignments, if newer or not given before")
-        with st.container(horizontal=True):
-            hint = "The file is a newer export of everything."
-            if experiment.record.follow:
-                hint += " It stops the following."
-            replaces = st.form_submit_button("Replace", help=hint)
-            hint = "The file holds only new rows, such as another day's."
-            appends = st.form_submit_button("Append", help=hint)
-        if replaces or appends:
-            files = [intake.taken_upload(each) for each in events]
-            assigned = [intake.taken_upload(assignments)] if assignments else []
-            with elements.explained():
-                if not (files or assigned):
-                    raise refusal("no_file_chosen")
-                inputs = (
-                    Inputs({table: sources_of(files)}) if table else Inputs.of_log(files, assigned)
+    for file in new.files:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(file.name, width="stretch")
+            if not database_in(file):
+                own = new.desk.part(new.name)[file.path.name]
+                st.selectbox(
+                    "For the table",
+                    tables,
+                    format_func="For {}".format,
+                    width=200,
+                    label_visibility="collapsed",
+                    **chosen(own, "table", file.path.name, tables[0], tables),
                 )
-                pending[:] = _take(experiment, inputs, appends=appends)
-                st.rerun()
+            remove = partial(new.desk.let_go, new.name, [file])
+            st.button("Remove", f"remove:{file.path.name}", on_click=remove, type="tertiary")
+    with st.container(horizontal=True):
+        hint = "The file is a newer export of everything."
+        if experiment.record.follow:
+            hint += " The experiment then stops updating automatically."
+        new.button("Replace", "replace", help=hint, disabled=not new.files)
+        hint = "The file holds only new rows, such as another day's."
+        new.button("Append", "append", help=hint, disabled=not new.files)
 
 
-def _take(experiment: Experiment, inputs: Inputs, *, appends: bool) -> list[Update]:
-    """Append the new data at once, or return the replacement that waits to be confirmed."""
-    with elements.progress() as progress:
-        if not appends:
-            return [updates.replacement(Store(), experiment, inputs, progress=progress)]
-        update = updates.appending(experiment, inputs, progress)
-    if update:
-        update.apply(Store())
-    elements.tell_next(update.entries[0].text if update else str(say("empty_append")))
-    return []
-
-
-def _confirm(pending: list[Update]) -> None:
-    (update,) = pending
+def _confirm(new: _NewData) -> None:
+    way, update = new.waiting["way"], None
     with st.container(border=True):
         st.markdown("**This is what would change**")
-        elements.table(change_rows(update.before.analysis, update.after.analysis))
-        if update.loses_data and update.files:
+        with st.container(), elements.explained(), elements.progress() as progress:
+            update = new.proposed(way, new.opened.experiment, progress)
+        if update:
+            elements.table(change_rows(update.before.analysis, update.after.analysis))
+        if update and update.loses_data and update.files:
             elements.problem(say("loses_data"))
         with st.container(horizontal=True):
-            is_agreed = st.button("Yes, use these data", type="primary")
-            st.button("Cancel", on_click=pending.clear)
-    if is_agreed:
-        pending.clear()
-        with st.spinner("Saving"):
-            update.apply(Store())
-        elements.tell_next(update.entries[0].text if update.entries else "Nothing has changed.")
-        st.rerun()
+            work = partial(new.take, way, is_confirmed=True)
+            acting.button(
+                "Yes, use these data",
+                new.name,
+                work,
+                part="yes",
+                type="primary",
+                disabled=not update,
+            )
+            st.button("Cancel", on_click=new.cancel)
 
 
-def offer_shrunk_source(experiment: Experiment) -> None:
-    stale = experiment.record.stale
-    if stale and stale.code == "shrunk_source" and st.button("Accept the source as it is"):
-        with elements.explained(), elements.progress() as progress:
-            following.on_request(Store(), experiment, progress).apply(Store())
-            st.rerun()
+def offer_shrunk_source(opened: OpenExperiment) -> None:
+    stale, new = opened.experiment.record.stale, _NewData.of(opened)
+    if stale and stale.code == "shrunk_source":
+        work = partial(new.take, "refresh", is_confirmed=True)
+        acting.button("Accept the source as it is", new.name, work, part="accept")

@@ -1,19 +1,19 @@
 """The experiment that a visitor has open: a saved one, a draft, or a simulated example."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
 
-from abcore.app.ui import access, elements, session
-from abcore.core.messages import InputError, refusal, say
+from abcore.app.ui import access, elements, keeping, session
+from abcore.app.ui.forms import columns
+from abcore.app.ui.keeping import Choices
+from abcore.core.messages import InputError, refusal
 from abcore.experiments import saved
 from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.store.drafts import DAYS_KEPT, DraftRecord, Drafts
+from abcore.experiments.store.drafts import DAYS_KEPT, Drafts
 from abcore.experiments.store.repository import Store
 from abcore.simulation.examples import EXAMPLES
 
@@ -42,25 +42,29 @@ class OpenExperiment:
     @property
     def token(self) -> str:
         """Keeps its widgets apart from another experiment's."""
-        return self.draft.record.id if self.draft else f"saved{self.experiment.record.id}"
+        return self.draft.record.id if self.draft else token_of(self.experiment)
 
     @property
-    def edits(self) -> dict[str, Any]:
-        """A draft's answers; or changes to a saved plan that are not applied yet."""
-        return self.draft.answers if self.draft else self._own("edits")
+    def choices(self) -> Choices:
+        return choices_of(self.token)
 
     @property
-    def choices(self) -> dict[str, Any]:
-        """What pages remember of it, beside the plan."""
-        return self.draft.record.choices if self.draft else self._own("choices")
+    def has_rows(self) -> bool:
+        """A saved experiment may hold only its sums."""
+        return bool(self.draft or self.experiment.record.files)
 
-    def _own(self, name: str) -> dict[str, Any]:
-        return session.lasting(access.visitor_id(), f"{name}:{self.token}", {})
+    def latest(self) -> Experiment:
+        """Give it as it is now, which for a saved one is whatever anyone has made of it since."""
+        if not self.saved:
+            return self.experiment
+        return saved.load(Store(), Store().name_today(self.saved.name), self.saved.pipeline.cache)
 
     def made_ready(self) -> "OpenExperiment":
         """Raises what is wrong with a draft, so that no page shows an earlier result instead."""
         if not self.draft:
             return self
+        if pending := self.draft.record.pending:
+            raise refusal("draft_with_pending", files=[each.name for each in pending])
         if not self.draft.record.has_data and not self.draft.example:
             raise refusal("draft_without_files")
         if self.draft.has_no_arms:
@@ -70,6 +74,14 @@ class OpenExperiment:
 
     def as_seen(self) -> "OpenExperiment":
         return replace(self, ready=self.draft.as_seen(self.experiment)) if self.draft else self
+
+
+def token_of(saved: Experiment) -> str:
+    return f"saved{saved.record.id}"
+
+
+def choices_of(token: str) -> Choices:
+    return keeping.desk().part(f"choices:{token}")
 
 
 @dataclass
@@ -140,14 +152,9 @@ def _example(key: str) -> OpenExperiment:
         raise refusal("no_such_example", known=EXAMPLES)
     with st.spinner("Simulating the example"):
         log = EXAMPLES[key].log()
-    draft = Draft.of_example(Experiment.draft(EXAMPLES[key].title, log.inputs(), log.plan))
-    edited = _edited_examples()
-    draft.record = edited.setdefault(key, draft.record)
+        experiment = Experiment.draft(EXAMPLES[key].title, log.inputs(), log.plan)
+        draft = Draft.of_example(key, experiment, keeping.desk().part(f"example:{key}"))
     return OpenExperiment(link={"example": key}, draft=draft)
-
-
-def _edited_examples() -> dict[str, DraftRecord]:
-    return session.lasting(access.visitor_id(), "examples", {})
 
 
 def offer_examples(page: str = elements.MONITOR) -> None:
@@ -158,7 +165,8 @@ def offer_examples(page: str = elements.MONITOR) -> None:
                 st.markdown(f"**{example.title}** &nbsp; :violet-badge[Simulated]")
                 st.caption(example.story)
                 if st.button("Open", key=f"example-{key}", icon=":material/play_arrow:"):
-                    _edited_examples().pop(key, None)
+                    for part in ("example", "choices", "edits:plan"):
+                        keeping.desk().part(f"{part}:{key}").clear()
                     last_opened().opened = None
                     st.switch_page(page, query_params={"example": key})
 
@@ -181,28 +189,34 @@ def require_open(heading: str, purpose: str, page: str) -> OpenExperiment:
     return st.stop()
 
 
-def require_ready(
-    opened: OpenExperiment, mend: Callable[[OpenExperiment], None] | None = None
-) -> OpenExperiment:
-    """A draft that gives no result says why, and ends the page. `mend` draws a form for that."""
+def require_ready(opened: OpenExperiment) -> OpenExperiment:
+    """A draft that gives no result says why, or asks its question, and ends the page."""
     try:
         with st.container():
             return opened.made_ready()
     except InputError as error:
         assert opened.draft
         elements.title(opened.draft.name, "There is no result until this is settled.")
-        elements.problem(
-            say("draft_question", asked=error.question) if error.question else error.said
-        )
-        if not opened.draft.example:
-            label, icon = "Go to its files, columns and plan", ":material/edit:"
-            st.page_link(elements.NEW_ANALYSIS, label=label, icon=icon, query_params=opened.link)
-        if mend:
-            mend(opened)
+        if error.question:
+            columns.ask(opened.draft.answers, error, opened.token)
+        else:
+            elements.problem(error.said)
+    if opened.draft.example:
+        st.button("Start the example again", on_click=_start_again, args=[opened.draft])
+    else:
+        label, icon = "Go to its files, columns and plan", ":material/edit:"
+        st.page_link(elements.NEW_ANALYSIS, label=label, icon=icon, query_params=opened.link)
     return st.stop()
 
 
-def title_for(experiment: Experiment, heading: str, purpose: str) -> None:
-    """Draw the title of a page that does one thing with an experiment."""
+def _start_again(draft: Draft) -> None:
+    draft.answers.clear()
+    last_opened().opened = None
+
+
+def title_for(opened: OpenExperiment, heading: str, purpose: str) -> None:
+    """Draw the title of a page that does one thing with an experiment, and the way back."""
+    experiment, icon = opened.experiment, ":material/arrow_back:"
     simulated = "Simulated data. " if experiment.is_simulated else ""
     elements.title(f"{heading}: {experiment.name}", simulated + purpose)
+    st.page_link(elements.MONITOR, label="Back to the verdict", icon=icon, query_params=opened.link)

@@ -1,6 +1,8 @@
 """The parts of Plan: where its figures come from, its advice, and starting what it shows."""
 
-from dataclasses import dataclass, field, replace
+import hashlib
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -8,67 +10,71 @@ import tomli_w
 
 from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.past_logs import PastLog
-from abcore.analysis.planning import Advice, PowerAnalysis
-from abcore.app.ui import access, elements, intake, session
-from abcore.app.ui.describing import about_fields
+from abcore.analysis.planning import PowerAnalysis
+from abcore.app.ui import access, acting, elements, intake, keeping, session
+from abcore.app.ui.acting import Done
+from abcore.app.ui.describing import about_fields, about_in
 from abcore.app.ui.forms import columns, metric_cards, metrics
 from abcore.app.ui.forms.form import Form, faults_of
 from abcore.app.ui.forms.offered import Offered
+from abcore.app.ui.keeping import Choices, chosen
 from abcore.app.ui.open_experiment import OpenExperiment
+from abcore.app.ui.uploads import uploaded
 from abcore.config.options import Stage
 from abcore.config.plan import OPTIONS, Plan
 from abcore.config.tables import EVENTS
 from abcore.core.formatting import counted, quoted
 from abcore.core.messages import InputError
+from abcore.core.work import Progress
 from abcore.experiments import launching
 from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.record import About
 from abcore.experiments.store.drafts import Drafts
 from abcore.experiments.store.repository import Store
 from abcore.ingest.reading import Reading
 from abcore.report import power as view
 
 TYPED, LOG, OPEN = "Typed figures", "A past log", "The open experiment"
+_START = "start"
 _OF_THE_READING = ("user", "arm", "time", "cluster", "two_arm_users")
 
 
-@dataclass
-class Desk:
-    """What one visitor has given the planner. Each source of figures has its own answers."""
-
-    source: str = TYPED
-    answers: dict[str, dict[str, Any]] = field(
-        default_factory=lambda: {
-            TYPED: {"baseline": 0.1, "effect": "5%", "users": 5000},
-            LOG: {"effect": "5%"},
-            OPEN: {"effect": "5%"},
-        }
-    )
-    draft: Draft | None = None
-    taken: list[Advice] = field(default_factory=list)
-    taken_for: object = None
-    """The advice was taken for these data under this plan, and goes when either changes."""
+RATE, AMOUNT = "A rate, such as conversion", "An amount, such as revenue per user"
+_FIRST_ANSWERS: dict[str, dict[str, Any]] = {
+    RATE: {"baseline": "10%", "effect": "5%", "users": 5000},
+    AMOUNT: {"effect": "5%", "users": 5000},
+}
 
 
-def choose_source(desk: Desk, opened: OpenExperiment | None) -> None:
+def answers_for(basis: str, choices: Choices) -> dict[str, Any]:
+    """Each kind of typed figures, and each kind of log, has its own answers."""
+    first = _FIRST_ANSWERS.get(basis, {"effect": "5%"})
+    answers: dict[str, Any] = choices.setdefault(f"answers:{basis}", dict(first))
+    return answers
+
+
+def choose_source(choices: Choices, opened: OpenExperiment | None) -> str:
     sources = [TYPED, *[LOG] * access.may_edit(), *[OPEN] * bool(opened)]
-    desk.source = desk.source if desk.source in sources else TYPED
-
-    def chosen() -> None:
-        desk.source = session.widget("plan-source")
-
-    session.set_widget("plan-source", desk.source)
-    st.radio("Plan from", sources, key="plan-source", on_change=chosen, horizontal=True)
+    bound = chosen(choices, "source", "plan", TYPED, sources)
+    return str(st.radio("Plan from", sources, horizontal=True, **bound))
 
 
-def uploaded_log(desk: Desk) -> Experiment | None:
-    """Take a log and ask how to measure it. It gives None until the log can be read."""
-    if files := intake.uploaded("A log of past weeks, with or without arms", "plan-log"):
-        desk.draft = Draft.new(Drafts(), access.visitor_id())
-        desk.draft.take(EVENTS, files, replacing=True)
+def _draft_of_log(choices: Choices) -> Draft | None:
+    if files := uploaded("A log of past weeks, with or without variants", "plan-log"):
+        draft = intake.new_draft(access.visitor_id())
+        draft.take(EVENTS, files, replacing=True)
+        choices["draft"] = draft.record.id
         st.rerun()
-    if not (draft := desk.draft):
+    if not (id := choices.get("draft")):
+        return None
+    draft = session.remembered("draft of a past log", id, partial(Draft.load, Drafts(), id))
+    draft.sync()
+    return draft
+
+
+def uploaded_log(choices: Choices) -> Experiment | None:
+    """Take a log and ask how to measure it. It gives None until the log can be read."""
+    if not (draft := _draft_of_log(choices)):
         return None
     log = reading = trouble = None
     with st.container(), elements.progress() as progress:
@@ -101,45 +107,48 @@ def _log_fields(form: Form, offered: Offered, name: str) -> None:
     with form.section("How the log is read", _OF_THE_READING):
         columns.main_fields(form, offered, 5)
     if not form.value("summary"):
-        with form.section("Cap, window and covariates", metrics.REFINEMENTS):
-            with st.grid(4, min_column_width=190):
-                metrics.refinements(form, offered)
-            metrics.trigger_field(form, offered)
+        with form.section(
+            "Filter, variance reduction (CUPED), cap and window", metrics.REFINEMENTS
+        ):
+            metrics.refinements(form, offered, 4)
         with form.section("Guardrails", ["metrics"]):
             metric_cards.further_cards(form, offered, width=4)
 
 
-def replayed(desk: Desk, past: Experiment) -> tuple[Plan, PastLog]:
-    """Give the next experiment's plan, with the advice that was taken, and the log under it."""
+def replayed(choices: Choices, past: Experiment, *, is_open: bool) -> tuple[Plan, PastLog]:
+    """Give the next experiment's plan, with the advice that was taken, and the log under it.
+
+    Advice goes when the experiment or the plan that it was taken for changes.
+    """
     about = (past.pipeline.inputs.version(), past.plan)
-    if desk.taken_for != about:
-        desk.taken, desk.taken_for = [], about
-    for advice in desk.taken:
-        past = replace(past, plan=past.plan.changed(**advice.shortcut.changes))
+    digest = hashlib.sha256(ascii([past.record.id, past.name, past.plan]).encode()).hexdigest()
+    if choices.get("taken for") != digest:
+        choices.update({"taken": [], "taken for": digest})
+    for advice in choices["taken"]:
+        past = replace(past, plan=past.plan.changed(**advice["changes"]))
     with elements.progress() as progress:
         wanted = (about, past.record.id, past.plan)
         log = session.remembered("past log", wanted, lambda: past.as_past_log(progress))
-    return launching.next_plan(past.plan) if desk.source == OPEN else past.plan, log
+    return launching.next_plan(past.plan) if is_open else past.plan, log
 
 
-def offer_advice(desk: Desk, planned: PowerAnalysis) -> None:
-    taken = desk.taken if planned.log else []
+def offer_advice(choices: Choices, planned: PowerAnalysis) -> None:
+    taken = choices["taken"] if planned.log else []
     if not (planned.advice or taken):
         return
     st.subheader("To need fewer days", anchor=False)
-    for place, advice in enumerate(taken):
+    for place, own in enumerate(taken):
         with st.container(horizontal=True, vertical_alignment="center"):
-            elements.reading(view.taken_words(advice))
+            elements.reading(own["words"])
             rest = {"taken": taken[:place]}  # Later advice was given on top of this.
-            st.button("Undo", key=f"undo:{place}", on_click=vars(desk).update, args=(rest,))
+            st.button("Undo", key=f"undo:{place}", on_click=choices.update, args=(rest,))
     for advice in planned.advice:
         with st.container(horizontal=True, vertical_alignment="center"):
             elements.reading(". ".join(view.advice_words(planned, advice)))
-            key, more = (
-                f"take:{advice.shortcut.way}:{advice.shortcut.subject}",
-                {"taken": [*taken, advice]},
-            )
-            st.button("Take it into the plan", key=key, on_click=vars(desk).update, args=(more,))
+            own = {"words": view.taken_words(advice), "changes": dict(advice.shortcut.changes)}
+            key = f"take:{advice.shortcut.way}:{advice.shortcut.subject}"
+            take = partial(choices.update, taken=[*taken, own])
+            st.button("Take it into the plan", key=key, on_click=take)
 
 
 def offer_to_start(planned: PowerAnalysis) -> None:
@@ -149,7 +158,7 @@ def offer_to_start(planned: PowerAnalysis) -> None:
     with st.container(horizontal=True):
         if access.may_edit():
             label, icon = "Start an experiment with this plan", ":material/flag:"
-            with st.popover(label, icon=icon, type="primary"):
+            with acting.popover(label, _START, icon=icon, type="primary"), st.container(width=380):
                 _start_form(planned)
 
         def document() -> str:
@@ -160,15 +169,17 @@ def offer_to_start(planned: PowerAnalysis) -> None:
 
 
 def _start_form(planned: PowerAnalysis) -> None:
-    with st.form("start", border=False, width=340):
-        about = about_fields(About(name=""))
-        elements.soft(
-            f"This fixes {view.length_and_power(planned)}. It fixes the goal, alpha and split "
-            f"too, and a margin of {planned.margin}."
-        )
-        if st.form_submit_button("Start it", type="primary"):
-            with elements.explained():
-                access.require_editing()
-                waiting = launching.planned_experiment(about, launching.fixed_settings(planned))
-                Store().write_planned(waiting)
-                st.switch_page(elements.MONITOR, query_params={"experiment": waiting.name})
+    answers = keeping.desk().part(_START)
+
+    def start(progress: Progress) -> Done:
+        waiting = launching.planned_experiment(about_in(answers), launching.fixed_settings(planned))
+        Store().write_planned(waiting)
+        answers.clear()
+        return Done(page=elements.MONITOR, link={"experiment": waiting.name})
+
+    form = about_fields(_START, answers, {})
+    elements.soft(
+        f"This fixes {view.length_and_power(planned)}. It fixes the goal, alpha and split too, and "
+        f"a margin of {planned.margin}."
+    )
+    acting.button("Start it", _START, start, fields=form.options, type="primary")

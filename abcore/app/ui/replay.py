@@ -8,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from abcore.app.ui import elements, session
+from abcore.app.ui import elements, keeping, session
 from abcore.core.timeline import Timeline
 
 Draw = Callable[[int, Callable[[], None]], None]
@@ -43,7 +43,7 @@ class _Player:
 
 def replayed_look(key: str) -> int | None:
     """The earlier look at which a replay is resting, if it is."""
-    player: _Player | None = session.current().kept.get(f"replay:{key}")
+    player: _Player | None = session.current().of_the_page.get(f"replay:{key}")
     return player.look if player and not player.is_playing else None
 
 
@@ -51,21 +51,18 @@ def open_at_address(key: str) -> None:
     """A link to a replayed day opens at that day."""
     named = st.query_params.get("look", "")
     if named.isdecimal() and len(named) < 9 and int(named):
-        session.kept(f"replay:{key}", _Player(look=int(named)))
+        session.while_here(f"replay:{key}", _Player(look=int(named)))
 
 
 def put_in_address(key: str) -> None:
     look = replayed_look(key)
-    change = f"set('look', {look})" if look else "delete('look')"
-    code = f"""{{ const address = new URL(location); address.searchParams.{change};
-        history.replaceState(history.state, '', address) }}"""
-    elements.script("look", code)
+    elements.put_in_address("look", {"look": [look] if look else []})
 
 
 def replay(timeline: Timeline, key: str, draw: Draw, *, autoplay: bool = False) -> None:
     count = timeline.count
     first = _Player(look=0, is_playing=True) if autoplay and count > 1 else _Player()
-    player = session.kept(f"replay:{key}", first)
+    player = session.while_here(f"replay:{key}", first)
     player.is_due_to_switch = False
 
     @st.fragment(run_every=_SECONDS_A_FRAME if player.is_playing else None)
@@ -74,6 +71,7 @@ def replay(timeline: Timeline, key: str, draw: Draw, *, autoplay: bool = False) 
             player.advance(count)
         if player.is_due_to_switch:
             st.rerun()
+        keeping.desk().write()
         draw(player.shown(count), partial(_controls, player, timeline, key))
 
     frame()
@@ -82,13 +80,13 @@ def replay(timeline: Timeline, key: str, draw: Draw, *, autoplay: bool = False) 
 def _controls(player: _Player, timeline: Timeline, key: str) -> None:
     if timeline.count < 2:
         return
-    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         label, icon = ("Pause", "pause") if player.is_playing else ("Play", "play_arrow")
         st.button(
             label, key=f"play:{key}", icon=f":material/{icon}:", on_click=player.toggle, width=100
         )
         _slider(player, timeline, f"look:{key}")
-        with st.container(width=170):
+        with st.container(width=150):
             period = timeline.spoken(player.shown(timeline.count))
             elements.soft(period if timeline.is_dated else period.capitalize())
 
@@ -104,5 +102,5 @@ def _slider(player: _Player, timeline: Timeline, key: str) -> None:
     behaviour: dict[str, Any] = {"key": key, "on_change": dragged}
     if player.is_playing:  # The browser reports positions a frame old, which are no drags.
         behaviour = {"value": player.shown(count), "disabled": True}
-    shown = "Look %d" if timeline.step == 1 else " "
+    shown = f"{timeline.noun.capitalize()} %d" if timeline.step == 1 else " "
     st.slider("Replay", 1, count, format=shown, label_visibility="collapsed", **behaviour)

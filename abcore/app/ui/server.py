@@ -14,8 +14,9 @@ import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import net_util
 
-from abcore.app.ui import access, elements, session
+from abcore.app.ui import access, elements, keeping, session
 from abcore.app.ui.auth_middleware import AuthMiddleware
+from abcore.experiments.store.desks import sweep_desks
 from abcore.experiments.store.drafts import Drafts
 
 MIDDLEWARE = [Middleware(AuthMiddleware)]
@@ -48,6 +49,7 @@ def _open_browser() -> None:
 async def lifespan(app: Any) -> AsyncIterator[None]:
     """Streamlit opens a browser for a script, but not for an `st.App`."""
     Drafts().sweep()
+    sweep_desks()
     _spare_the_collector()
     if not st.get_option("server.headless"):
         threading.Timer(0.5, _open_browser).start()
@@ -64,16 +66,28 @@ class Page(NamedTuple):
     """It is public, and never changes."""
     icon: str
     edits: bool = False
+    is_of_an_experiment: bool = False
+    """Such a page is reached from the open experiment, and is not in the top bar."""
+
+    @property
+    def is_listed(self) -> bool:
+        return not self.is_of_an_experiment and (access.may_edit() or not self.edits)
 
 
 PAGES = (
     Page(elements.EXPERIMENTS, "Experiments", "experiments", "science"),
-    Page(elements.MONITOR, "Monitor", "monitor", "monitoring"),
     Page(elements.NEW_ANALYSIS, "New analysis", "new-analysis", "upload", edits=True),
-    Page(elements.CHECK, "Check on my data", "check", "shuffle", edits=True),
-    Page(elements.STATIC, "Static population", "static-population", "groups"),
-    Page(elements.SIMULATE, "Simulate", "simulate", "casino", edits=True),
     Page(elements.PLAN, "Plan", "plan", "calendar_month"),
+    Page(elements.SIMULATE, "Simulate", "simulate", "casino", edits=True),
+    Page(elements.MONITOR, "Monitor", "monitor", "monitoring", is_of_an_experiment=True),
+    Page(elements.CHECK, "A/A test", "check", "shuffle", edits=True, is_of_an_experiment=True),
+    Page(
+        elements.STATIC,
+        "Static population",
+        "static-population",
+        "groups",
+        is_of_an_experiment=True,
+    ),
 )
 
 
@@ -87,14 +101,19 @@ def route() -> None:
             url_path=page.address,
             icon=f":material/{page.icon}:",
             default=page is PAGES[0],
-            visibility="hidden" if page.edits and not access.may_edit() else "visible",
+            visibility="visible" if page.is_listed else "hidden",
         )
         for page in PAGES
     ]
     chosen = st.navigation(pages, position="top")
     st.logo(str(_LOGO))
     access.require_login()
-    chosen.run()
+    session.arrive_at(chosen.title)
+    desk = keeping.desk()
+    try:
+        chosen.run()
+    finally:
+        desk.write()
 
 
 def on_error(error: Exception) -> bool:

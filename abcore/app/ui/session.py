@@ -1,7 +1,6 @@
 """All that one visitor's session holds. No other module touches Streamlit's session state."""
 
 import secrets
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,9 +12,6 @@ from streamlit.runtime.state import get_session_state
 from abcore.core.work import Memo
 
 T = TypeVar("T")
-_MOST_LASTING = 10_000
-_lasting: dict[tuple[str, str], Any] = {}
-_lock = threading.Lock()
 
 
 @dataclass
@@ -26,11 +22,12 @@ class Session:
     """What the browser trades for a login that lasts."""
     name: str = field(default_factory=secrets.token_urlsafe)
     """Stands in for the visitor's cookie, in a browser that takes none."""
-    news: str | None = None
-    """What the last action did, for the next page to say."""
+    page: str = ""
+    """This is the page that ran last."""
     memo: Memo = field(default_factory=Memo)
     """Pages' slow results."""
     kept: dict[str, Any] = field(default_factory=dict)
+    of_the_page: dict[str, Any] = field(default_factory=dict)
 
 
 def current() -> Session:
@@ -39,22 +36,21 @@ def current() -> Session:
 
 
 def kept(name: str, first: T) -> T:
-    """A page's own state, such as a form's answers. It starts as `first`, and outlasts the page."""
+    """Keep some state that a reload may well lose. It starts as `first`, and outlasts the page."""
     value: T = current().kept.setdefault(name, first)
     return value
 
 
-def lasting(visitor: str, name: str, first: T) -> T:
-    """Keep a page's state as `kept` does, but through a reload too.
-
-    The oldest go when there are many.
-    """
-    with _lock:
-        value: T = _lasting.pop((visitor, name), first)
-        _lasting[visitor, name] = value
-        if len(_lasting) > _MOST_LASTING:
-            del _lasting[next(iter(_lasting))]
+def while_here(name: str, first: T) -> T:
+    """Keep some state as `kept` does, but only until the visitor goes to another page."""
+    value: T = current().of_the_page.setdefault(name, first)
     return value
+
+
+def arrive_at(page: str) -> None:
+    visitor = current()
+    if visitor.page != page:
+        visitor.page, visitor.of_the_page = page, {}
 
 
 def remembered(name: str, inputs: object, work: Callable[[], T]) -> T:
@@ -80,6 +76,16 @@ def set_widget(key: str, value: object) -> None:
     is_shown = key in st.session_state and st.session_state[key] == value
     if not (is_shown and _is_reported(key)):
         st.session_state[key] = value
+
+
+def bound(key: str, shown: object, store: Callable[[Any], object]) -> dict[str, Any]:
+    """Give the arguments with which a widget shows a value, and hands each change to `store`."""
+
+    def changed() -> None:
+        store(widget(key))
+
+    set_widget(key, shown)
+    return {"key": key, "on_change": changed}
 
 
 def _is_reported(key: str) -> bool:

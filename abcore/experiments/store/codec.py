@@ -236,7 +236,7 @@ def decode(
     plan = ResolvedPlan.parse(about.options)
     statistics, arrivals = unpacked(arrays, len(plan.metrics))
     if any(each.entered.shape != (len(about.arms), about.timeline.count) for each in statistics):
-        raise ValueError("The sums are not those of these arms and looks.")
+        raise ValueError("The sums are not those of these variants and periods.")
     record = replace(msgspec.convert(columns, Record), history=tuple(map(_entry, history)))
     return record, Aggregates(
         plan=plan,

@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from abcore.config.tables import EVENTS
+from abcore.core import fields
 from abcore.core.files import write_whole
 from abcore.core.messages import InputError, refusal
 from abcore.experiments.record import Follow
@@ -23,7 +24,7 @@ from abcore.experiments.store.database import store_path
 from abcore.ingest.sources.files import Extent, File
 
 DAYS_KEPT = 7
-_MOST_FOR_AN_OWNER = 20
+MOST_FOR_AN_OWNER = 20
 _RECORD = "draft.json"
 
 
@@ -33,6 +34,8 @@ class DraftFile:
     stored: str
     """Its name in the draft's folder."""
     table: str = ""
+    digest: str = ""
+    """Two files with the same bytes have the same digest."""
     extent: Extent | None = None
 
 
@@ -45,6 +48,8 @@ class DraftRecord:
     """Whether the page shows tables that the user names, in place of a log and its assignments."""
     tables: list[DraftFile] = field(default_factory=list)
     """These files hold the rows, and each names its table."""
+    pending: list[DraftFile] = field(default_factory=list)
+    """These files have arrived, and wait for the user to say what they are."""
     databases: list[DraftFile] = field(default_factory=list)
     """Uploaded ones, from which tables may be taken."""
     database_paths: list[str] = field(default_factory=list)
@@ -55,8 +60,6 @@ class DraftRecord:
     follow: Follow | None = None
     answers: dict[str, Any] = field(default_factory=dict)
     """The plan's fields as they were typed, right or wrong."""
-    choices: dict[str, Any] = field(default_factory=dict)
-    """What the pages remember that is no part of the plan."""
     first_plan: dict[str, Any] | None = None
     """The plan under which a result was first seen."""
     has_new_files: bool = False
@@ -67,6 +70,8 @@ class DraftRecord:
     joins: str | None = None
     """The planned experiment whose first data these are."""
     saved_as: str | None = None
+    is_discarded: bool = False
+    """A discarded draft is no longer offered. It stays until it expires, so that it can return."""
 
     @property
     def name(self) -> str:
@@ -76,7 +81,7 @@ class DraftRecord:
 
     @property
     def files(self) -> list[DraftFile]:
-        return [*self.tables, *self.databases]
+        return [*self.tables, *self.pending, *self.databases]
 
     @property
     def has_data(self) -> bool:
@@ -93,16 +98,7 @@ class DraftRecord:
         before, own, theirs = map(json.loads, (base, self.encoded(), stored.encoded()))
         if stored.saved_as:
             return stored
-        return msgspec.convert(_merged(before, own, theirs), DraftRecord)
-
-
-def _merged(before: Any, own: Any, theirs: Any) -> Any:
-    if not all(isinstance(each, dict) for each in (before, own, theirs)):
-        return theirs if own == before else own
-    names = (own.keys() | theirs.keys()) - (before.keys() - own.keys())
-    return {
-        name: _merged(before.get(name), own.get(name), theirs.get(name)) for name in sorted(names)
-    }
+        return msgspec.convert(fields.merged(before, own, theirs).value, DraftRecord)
 
 
 @dataclass(frozen=True)
@@ -112,7 +108,7 @@ class Drafts:
     def read(self, id: str) -> DraftRecord:
         path = self.folder / id / _RECORD
         with suppress(OSError, ValueError):
-            if re.fullmatch("[0-9a-f]+", id) and not _has_expired(path):
+            if re.fullmatch("[0-9a-f]+", id) and not has_expired(path):
                 return msgspec.convert(migrations.draft(json.loads(path.read_bytes())), DraftRecord)
         raise refusal("no_such_draft", days=DAYS_KEPT)
 
@@ -131,14 +127,21 @@ class Drafts:
             (self.folder / record.id / _RECORD).touch()
 
     def kept(self, record: DraftRecord, files: Iterable[File]) -> list[DraftFile]:
-        """Temporary files are moved in. They last only if the record then lists them."""
-        kept = [(file, f"{secrets.token_hex(8)}.data") for file in files]
-        for file, stored in kept:
+        """Files are moved in. They last only if the record then lists them."""
+        kept = []
+        for file in files:
+            stored, digest = f"{secrets.token_hex(8)}.data", file.digest()
             shutil.move(file.path, self._own_folder(record) / stored)
-        return [
-            DraftFile(name=file.name, stored=stored, table=file.table, extent=file.extent)
-            for file, stored in kept
-        ]
+            kept.append(
+                DraftFile(
+                    name=file.name,
+                    stored=stored,
+                    table=file.table,
+                    digest=digest,
+                    extent=file.extent,
+                )
+            )
+        return kept
 
     def files(self, record: DraftRecord, listed: Iterable[DraftFile]) -> list[File]:
         return [
@@ -148,22 +151,26 @@ class Drafts:
 
     def of_owner(self, owner: str) -> list[DraftRecord]:
         """List an owner's drafts, the latest first."""
+        return [each for each in self._all_of(owner) if not each.is_discarded]
+
+    def _all_of(self, owner: str) -> list[DraftRecord]:
         found = []
         for path in sorted(self.folder.glob(f"*/{_RECORD}"), key=_last_used, reverse=True):
             with suppress(InputError):
                 found.append(self.read(path.parent.name))
         return [each for each in found if each.owner == owner and each.files]
 
-    def discard(self, record: DraftRecord) -> None:
-        shutil.rmtree(self.folder / record.id, ignore_errors=True)
+    def set_discarded(self, id: str, *, is_discarded: bool) -> None:
+        self.write(replace(self.read(id), is_discarded=is_discarded))
 
     def sweep(self, owner: str | None = None) -> None:
         """Remove those that have expired, and an owner's oldest past the limit."""
         for folder in self.folder.glob("*"):
-            if _has_expired(folder / _RECORD) and _has_expired(folder):
+            if has_expired(folder / _RECORD) and has_expired(folder):
                 shutil.rmtree(folder, ignore_errors=True)
-        for record in self.of_owner(owner)[_MOST_FOR_AN_OWNER:] if owner else ():
-            self.discard(record)
+        own = sorted(self._all_of(owner), key=lambda each: each.is_discarded) if owner else []
+        for record in own[MOST_FOR_AN_OWNER:]:
+            shutil.rmtree(self.folder / record.id, ignore_errors=True)
 
     def _own_folder(self, record: DraftRecord) -> Path:
         for folder in (self.folder.parent, self.folder, self.folder / record.id):
@@ -178,5 +185,5 @@ def _last_used(path: Path) -> float:
         return 0
 
 
-def _has_expired(path: Path) -> bool:
+def has_expired(path: Path) -> bool:
     return time.time() - _last_used(path) > DAYS_KEPT * 86_400

@@ -30,6 +30,8 @@ from abcore.ingest.sources.files import File
 class PlannedExperiment(About):
     settings: dict[str, Any]
     """These are the settings of its plan."""
+    was: tuple[str, ...] = ()
+    """It had these names before, so that old links still find it."""
 
 
 def _planned_experiments(connection: sqlite3.Connection) -> dict[str, PlannedExperiment]:
@@ -121,7 +123,7 @@ class Store:
 
     def require_free(self, name: str) -> None:
         if self.has(name):
-            raise refusal("name_taken", name=name)
+            raise refusal("name_taken", option="name", name=name)
 
     def name_today(self, name: str) -> str:
         """Give today's name of an experiment that may have been renamed."""
@@ -131,8 +133,9 @@ class Store:
             renamed = [
                 (now, json.loads(detail)["was"]) for now, detail in connection.execute(query)
             ]
+        renamed += [(each.name, was) for each in self.waiting() for was in each.was]
         later = (now for now, was in renamed if _key(was) == _key(name))
-        return name if self.has(name) else next(later, name)
+        return name if self.has(name) or self.planned_as(name) else next(later, name)
 
     def waiting(self) -> list[PlannedExperiment]:
         with self.transaction() as connection, doubting("waiting for data"):
@@ -147,7 +150,7 @@ class Store:
             if in_place_of and not _remove_planned(connection, _key(in_place_of)):
                 raise ChangedMeanwhileError(say("changed_meanwhile", name=in_place_of))
             if key in _planned_experiments(connection) or _rows(connection, key)[0]:
-                raise refusal("name_taken", name=planned.name)
+                raise refusal("name_taken", option="name", name=planned.name)
             _add_planned(connection, key, planned)
 
     def read(self, name: str) -> tuple[Record, Aggregates]:
@@ -192,7 +195,7 @@ class Store:
         }
         with self.transaction(write=True) as connection:
             if _remove_planned(connection, _key(record.name)) and not joins_plan:
-                raise refusal("name_taken", name=record.name)
+                raise refusal("name_taken", option="name", name=record.name)
             if record.id and keep_earlier:
                 chunks.keep_as_earlier(connection, record.id)
             if record.id:
@@ -279,7 +282,7 @@ def _insert(connection: sqlite3.Connection, record: Record, columns: dict[str, o
     try:
         return connection.execute(query, list(columns.values())).lastrowid or 0
     except sqlite3.IntegrityError:
-        raise refusal("name_taken", name=record.name) from None
+        raise refusal("name_taken", option="name", name=record.name) from None
 
 
 def _update(connection: sqlite3.Connection, record: Record, columns: dict[str, object]) -> None:
@@ -288,7 +291,7 @@ def _update(connection: sqlite3.Connection, record: Record, columns: dict[str, o
     try:
         changed = connection.execute(query, [*columns.values(), record.id, record.revision])
     except sqlite3.IntegrityError:
-        raise refusal("name_taken", name=record.name) from None
+        raise refusal("name_taken", option="name", name=record.name) from None
     if not changed.rowcount:
         raise _changed(record)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from abcore.core.limits import MAX_ARMS
-from abcore.core.messages import question, refusal, suggestion
+from abcore.core.messages import InputError, question, refusal, suggestion
 from abcore.ingest.cells import fold, key, mentions, says_control
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.sample import (
@@ -53,6 +53,14 @@ def arm_column(
         raise question("which_arm", option="arm", choices=likely or candidates)
     varying = [column for column in few if len(labels_in(table, column)) > 1]
     raise question("which_arm.none_fits", option="arm", choices=varying or free)
+
+
+def likely_arm(table: Table, taken: Collection[str] = ()) -> str | None:
+    """Give the arm's column of a table that may have none, if there is no doubt about it."""
+    try:
+        return arm_column(table, taken, may_lack_one=True)
+    except InputError:
+        return None
 
 
 def _is_named_like_one(column: str) -> bool:

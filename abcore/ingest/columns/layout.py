@@ -16,7 +16,7 @@ from abcore.ingest.cells import NO_CELL, Cell, fold
 from abcore.ingest.columns import guessing
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.aliases import IdColumns, TwoIds, other_id, two_ids
-from abcore.ingest.columns.arms import arm_column
+from abcore.ingest.columns.arms import arm_column, likely_arm
 from abcore.ingest.columns.conditions import (
     Filters,
     columns_of,
@@ -305,8 +305,10 @@ def _arm(
     except InputError:
         if not needs_arms:
             return NO_COLUMN
-        for column in words.ranked(plan.design.breakdowns, words.CLEAR_ARM):
-            raise refusal("by_the_arm", option="by", column=column) from None
+        segments = [table.named(each) for each in plan.design.breakdowns]
+        found = likely_arm(table, [each for each in taken if table.named(each) not in segments])
+        if found and found in segments:
+            raise refusal("by_the_arm", option="by", column=found) from None
         raise
 
 

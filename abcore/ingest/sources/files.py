@@ -68,6 +68,10 @@ class File:
         times = status.st_mtime_ns, status.st_ctime_ns
         return str(self.path), status.st_ino, status.st_size, *times
 
+    def digest(self) -> str:
+        with self.path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
     def copy(self) -> "File":
         """Copy the file to a temporary one."""
         copy = File.temporary(self.name)

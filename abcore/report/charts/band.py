@@ -14,9 +14,10 @@ from abcore.core.timeline import Timeline
 from abcore.report.charts import style
 from abcore.report.naming import Unit, effect_of, has_lift, margin_of
 from abcore.report.palette import GREY, MAIN, TONES, colour, faded, settled_range
+from abcore.report.verdict import LABELS
 from abcore.stats.bands import Band
 from abcore.stats.registry import paper_methods
-from abcore.stats.stopping import standing
+from abcore.stats.stopping import Outcome, standing
 
 # Named bands, each at one look, as bars beside the zero line.
 
@@ -63,7 +64,7 @@ def _add_bar(chart: Any, y: int, band: Band, metric: Metric, *, look: int, as_li
         y=[y],
         mode="markers+text",
         marker={"color": tint, "size": 12},
-        text=[f"{effect}: {word}" if effect.band else f"{effect}, no band"],
+        text=[f"{effect}: {word}" if effect.band else f"{effect}, no interval"],
         textposition="top center",
         hoverinfo="skip",
         cliponaxis=False,
@@ -89,6 +90,8 @@ class BandChart:
     beside: dict[str, Band] = field(default_factory=dict)
     horizon: int | None = None
     is_in_doubt: bool = False
+    verdict: tuple[int, str] | None = None
+    """This is the look at which a verdict fell, and its name."""
 
     @property
     def suits_lift(self) -> bool:
@@ -114,22 +117,26 @@ def band_chart(
     analysis: Analysis, arm: int, *, evaluated: MetricResult | None = None, with_paper: bool = True
 ) -> BandChart:
     evaluated = evaluated or analysis.primary
-    beside = {}
+    beside, decision = {}, analysis.decision
+    is_decided = decision.outcome != Outcome.CHECK_DATA
     if with_paper and suits_the_paper(analysis) and evaluated.metric.is_primary:
         for method in paper_methods(evaluated.population, analysis.settings):
             if method != analysis.method:
-                beside[f"Paper: {method.source}"] = analysis.under(method).primary.bands[arm]
+                beside[f"Conservative bound ({method.source})"] = analysis.under(
+                    method
+                ).primary.bands[arm]
     return BandChart(
         band=evaluated.bands[arm],
         timeline=analysis.timeline,
         metric=evaluated.metric,
         arm=analysis.arms[arm],
         control=analysis.arms[analysis.control],
-        name=f"{100 * (1 - analysis.error):.4g}% band",
+        name=f"{100 * (1 - analysis.error):.4g}% confidence band",
         ended=analysis.ended,
         beside=beside,
         is_in_doubt=bool(analysis.doubts),
         horizon=analysis.plan.inference.horizon,
+        verdict=(decision.look, LABELS[decision.outcome]) if is_decided and decision.look else None,
     )
 
 
@@ -166,6 +173,7 @@ class _Drawing:
         self._add_estimate(chart)
         chart.add_hline(y=0, line=style.ZERO_LINE)
         self._add_crossing(chart)
+        self._add_verdict(chart)
         self._add_sides(chart)
         self._add_time_axis(chart)
         span = settled_range(*self.figures, always=self.in_view)
@@ -267,6 +275,23 @@ class _Drawing:
             marker={"color": TONES[tone], "size": 13, "symbol": "diamond", "line": edge},
             name=f"First shown {word}: {self.of.timeline.spoken(at + 1)}",
             hoverinfo="skip",
+        )
+
+    def _add_verdict(self, chart: Any) -> None:
+        if not self.of.verdict or self.of.verdict[0] > self.looks:
+            return
+        look, name = self.of.verdict
+        chart.add_vline(x=look, line={"color": GREY, "width": 1.5})
+        chart.add_annotation(
+            x=look,
+            y=1,
+            yref="paper",
+            text=f"Verdict: {name.lower()}",
+            showarrow=False,
+            xanchor="right" if look > self.of.timeline.count / 2 else "left",
+            yanchor="top",
+            yshift=-16,
+            font={"size": 12},
         )
 
     def _add_sides(self, chart: Any) -> None:

@@ -75,7 +75,7 @@ def methods_chart(by_method: Sequence[Analysis], arm: int) -> Any:
     if first.timeline.count == 1:
         return forest(bands, first.plan.primary, look=1, as_lift=False, title="Difference")
     scale, suffix = style.units(Unit.of(first.primary.metric))
-    chart = style.figure("", "Half-width of the band", 360)
+    chart = style.figure("", "Half-width of the confidence interval", 360)
     x = np.arange(1, first.timeline.count + 1)
     for index, (name, band) in enumerate(bands):
         mode = "lines" if np.isfinite(band.half).sum() > 1 else "markers"
@@ -94,11 +94,11 @@ def age_chart(analysis: Analysis, arm: int) -> Any:
     estimate, low, high = scale * np.stack(by_age(analysis)[arm].figures(as_lift=False))
     x, noun = np.arange(1, len(estimate) + 1), analysis.timeline.noun
     chart = style.figure("", f"Difference in that {noun}", 340)
-    style.add_ribbon(chart, x, low, high, name="Band, for all ages at once", tint=MAIN)
+    style.add_ribbon(chart, x, low, high, name="Confidence band, for all ages at once", tint=MAIN)
     style.add_line(chart, x, estimate, "Estimate", MAIN, mode="lines+markers")
     chart.add_hline(y=0, line=style.ZERO_LINE)
     style.look_axis(chart, Timeline("period", 1, len(x)), len(x))
-    chart.update_xaxes(title=f"{noun.capitalize()}s since entry (1 is the {noun} of entry)")
+    chart.update_xaxes(title=f"{noun.capitalize()}s since exposure (1 is the {noun} of exposure)")
     # Here it is the last ages that have few users and wide bands.
     span = settled_range(low[::-1], high[::-1], estimate[::-1], always=[0])
     return chart.update_yaxes(ticksuffix=suffix, **style.spanning(span))

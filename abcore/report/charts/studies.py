@@ -144,6 +144,6 @@ def run_chart(run: BanditRun) -> BandChart:
         metric=Metric(kind="mean"),
         arm=arm,
         control=control,
-        name=f"{run.bandit.name} band",
+        name=f"{run.bandit.name}'s confidence band",
         ended=run.timeline.count,
     )

@@ -292,7 +292,7 @@ def test_every_check_is_listed_once_on_every_surface(cli, home):
     )
     text = cli("analyze", *given, "--report", home / "report.html")[1]
     assert all(each["code"] in text for each in listed)
-    assert "No arm has a day without outcomes" in (home / "report.html").read_text()
+    assert "No variant has a day without outcomes" in (home / "report.html").read_text()
 
 
 def test_the_page_that_was_shown_is_no_kind_of_row():

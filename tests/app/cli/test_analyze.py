@@ -82,7 +82,7 @@ print([name for name in heavy if name in sys.modules])
         (TEXT.split(b"\n", 1)[1], [], "no header row. Add a first line"),
         (b"value\n1\n2\n", [], "only one column"),
         (TEXT, ["--value", "revenu"], "Did you mean 'revenue'?"),
-        (TEXT.replace(b",control,", b",variant,"), [], "only one arm, 'variant'"),
+        (TEXT.replace(b",control,", b",variant,"), [], "only one variant, 'variant'"),
         (
             TEXT.replace(b",0.0", b",lots"),
             [],
@@ -95,7 +95,7 @@ print([name for name in heavy if name in sys.modules])
             "--alpha must be a number between 0 and 1, such as 0.05 or 5%, not '2'",
         ),
         (TEXT, ["--alpha", "1e-12"], "--alpha must be a number above 1e-09, not '1e-12'"),
-        (TEXT, ["--method", "static"], "Freeze a cohort with --cohort"),
+        (TEXT, ["--method", "static"], "Fix a cohort with --cohort"),
         (TEXT, ["--control", "contrl"], "Did you mean 'control'?"),
         (TEXT, ["--arm", "user_id", "--user", "none"], "over 200 different labels"),
         (TEXT, ["--event", "revenue=click"], "which no row has in 'revenue'"),
@@ -106,7 +106,7 @@ print([name for name in heavy if name in sys.modules])
         (TEXT, ["--margin", "lots"], "such as 0.5 or 2%"),
         (TEXT, ["--cohort", "40"], "only 12 periods"),
         (TEXT, ["--report", "/nowhere/at/all.html"], "Cannot write"),
-        (TEXT.replace(b"control", b"blue"), [], "Which arm is the control? Say with --control"),
+        (TEXT.replace(b"control", b"blue"), [], "Which variant is the control? Say with --control"),
         (
             TEXT + b"9999,control,1970-01-01 00:00:00,0\n",
             [],

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize("preset", list(PRESETS)[::2])
 def test_every_view_of_a_simulation(preset):
-    app = run(visit("simulate").selectbox(key="preset").set_value(preset))
+    app = run(widget(visit("simulate"), "selectbox", "Start from").set_value(preset))
     run(widget(app, "text_input", "Runs").set_value("30"))
     for label, shown in tabs_of(press(app, "Run this spec"), "simulate-tabs"):
         assert shown.get("plotly_chart")

@@ -27,7 +27,7 @@ TITLES = {
     "": "Stop or continue?",
     "monitor": "Monitor",
     "new-analysis": "New analysis",
-    "check": "Check on my data",
+    "check": "A/A test",
     "static-population": "Static population",
     "simulate": "Simulate",
     "plan": "Plan",
@@ -52,7 +52,8 @@ def test_each_page_opens_by_deep_link_on_a_cold_server(page, home, address):
     with dashboard(home) as url:
         page.goto(f"{url}/{address}")
         expect(page.locator(".ab-title")).to_have_text(TITLES[address])
-        expect(page.get_by_role("link", name="Static population")).to_be_visible()
+        expect(page.get_by_role("link", name="Simulate").first).to_be_visible()
+        expect(page.get_by_role("link", name="Static population")).to_have_count(0)
 
 
 def test_an_upload_reaches_a_verdict_and_a_chart_and_no_other_visitor(chromium, home):
@@ -140,14 +141,7 @@ def test_labels_stay_text_on_every_page_and_the_report_opens_offline(page, home,
         assert not page.locator(injected).count()
         page.goto(f"{url}/monitor?experiment={quote(name)}")
         expect(headline(page)).to_have_text(f"Stop: ship {HOSTILE}")
-        for tab in (
-            "Methods compared",
-            "Segments",
-            "Next user",
-            "Data and plan",
-            "History and data",
-            "Share",
-        ):
+        for tab in ("Diagnostics", "Methods", "Data and history", "Explore", "Share"):
             page.get_by_role("tab", name=tab).click()
             settle(page)
             assert not page.locator(injected).count()
@@ -182,6 +176,6 @@ def test_the_wheel_serves_the_themed_dashboard_from_any_folder(page, home):
     ) as url:
         page.goto(f"{url}/monitor?example=null")
         expect(headline(page)).to_contain_text("Stop")
-        expect(page.get_by_role("button", name="Save").first).to_have_css(
+        expect(page.get_by_role("button", name="Save, to share").first).to_have_css(
             "background-color", "rgb(59, 91, 219)"
         )

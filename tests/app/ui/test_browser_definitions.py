@@ -9,6 +9,7 @@ from tests.support.browser import (
     error_at,
     field,
     headline,
+    open_section,
     settle,
     text_of,
     type_in,
@@ -37,13 +38,14 @@ def begin(page, url, path):
 def test_a_metric_is_built_mended_kept_as_a_library_and_used_again(page, url, home):
     path = written(LOG, home / "log.csv")
     begin(page, url, path)
+    open_section(page, "Filter, variance reduction")
     click(page, "Count only some rows")
     choose(page, "Column", "country")
     choose(page, "Labels", "DE")
     page.keyboard.press("Escape")
     is_german = LOG.country == "DE"
     expect(field(page, "filter")).to_contain_text(f"{is_german.sum():,} of {len(LOG):,} rows match")
-    page.get_by_text("Write it in SQL").nth(2).click()
+    page.get_by_text("Write it in SQL").first.click()
     settle(page)
     for typed, said in (
         ("revenue - - ", "from character"),
@@ -65,6 +67,8 @@ def test_a_metric_is_built_mended_kept_as_a_library_and_used_again(page, url, ho
     page.get_by_label("Name of the library").fill("Germany")
     click(page, "Save the library")
     expect(page.get_by_text("now offers 'Germany'")).to_be_visible()
+    click(page, "Save as a library")
+    type_in(page, "Name of the library", "Germany")
     click(page, "Save the library")
     expect(page.get_by_text("There is a library called 'Germany'")).to_be_visible()
     page.keyboard.press("Escape")
@@ -92,7 +96,7 @@ def test_the_examples_library_gives_ten_cards_and_another_can_lead(page, url):
     expect(card(page, 1)).to_contain_text("Net revenue")
     click(page, "See the verdict")
     expect(headline(page)).to_have_text("Stop: ship new")
-    expect(page.locator(".ab-scorecard")).to_contain_text("973 vs 998")
+    expect(page.locator(".ab-scorecard").first).to_contain_text("of 973")
     expect(page.get_by_text("Simulated data")).to_be_visible()
 
 
@@ -104,6 +108,7 @@ def test_rates_and_a_second_id_are_asked_for_and_labels_stay_text(page, url, hom
     type_in(page, "Exchange rates: one `EUR`", "1.08")
     expect(page.get_by_text("it has no rate")).to_be_visible()
     type_in(page, "One `", "2")
+    open_section(page, "what became of every row")
     expect(page.get_by_text("converted to USD at fixed rates")).to_be_visible()
     assert page.locator("img[src=x]").count() == 0
     choose(page, "User", "user_id")

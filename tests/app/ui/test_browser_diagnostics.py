@@ -5,16 +5,11 @@ from playwright.sync_api import expect
 
 from tests.analysis.diagnostics.test_faults import arguments
 from tests.support import faults
-from tests.support.browser import click, headline, settle, upload
+from tests.support.browser import click, headline, open_tab, settle, text_of, upload
 from tests.support.faults import shop
 from tests.support.logs import HOSTILE, written
 
 pytestmark = pytest.mark.slow
-
-
-def open_diagnostics(page):
-    page.get_by_role("tab", name="Diagnostics").click()
-    settle(page)
 
 
 def test_a_question_is_answered_by_a_button_that_shows_its_figure(page, url, home):
@@ -42,20 +37,20 @@ def test_a_stop_is_overruled_with_a_reason_and_then_mended(page, url, home, cli,
     expect(page.get_by_role("button", name="Yes, this was the plan")).to_have_count(0)
 
     click(page, "Overrule this check")
-    page.get_by_role("button", name="Overrule", exact=True).click()
+    click(page, "Record the reason")
     expect(page.get_by_text("Give a reason")).to_be_visible()
-    page.get_by_label("Why is the result sound all the same?").fill(f"Meant, {HOSTILE}")
-    page.get_by_role("button", name="Overrule", exact=True).click()
+    text_of(page, "Reason").fill(f"Meant, {HOSTILE}")
+    click(page, "Record the reason")
     settle(page)
     expect(page.get_by_text("This check was overruled: 'Meant,").first).to_be_visible()
     assert any("Meant," in entry["text"] for entry in shown()["experiment"]["history"])
 
-    open_diagnostics(page)
+    open_tab(page, "Diagnostics")
     click(page, "Take that back")
     click(page, "Leave out the users whose country is *C_A* :red[x]")
     last = shown()["comparisons"][0]["looks"][-1]
     assert (last["observed_control"], last["observed_arm"]) == pytest.approx(data.right)
-    open_diagnostics(page)
+    open_tab(page, "Diagnostics")
     page.get_by_text("Work out the steps").click()
     settle(page)
     expect(page.get_by_role("cell", name="With the filters")).to_be_visible()

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import (
+    change_setting,
     choose,
     clear,
     click,
@@ -18,6 +19,8 @@ from tests.support.browser import (
     go_to,
     headline,
     open_section,
+    open_tab,
+    save_as,
     settle,
     text_of,
     type_in,
@@ -54,8 +57,8 @@ def test_a_wrong_column_and_a_reload_cost_nothing(page, begin):
     page.get_by_text("Lower is better").click()
     open_section(page, "Method and alpha")
     type_in(page, "Alpha", "1%")
-    open_section(page, "Trigger, covariates")
-    choose(page, "Covariate", "history")
+    open_section(page, "Filter, variance reduction")
+    choose(page, "Variance reduction (CUPED)", "history")
     page.keyboard.press("Escape")
     type_in(page, "Cap", "1,000")
     choose(page, "Time", "country")
@@ -69,8 +72,8 @@ def test_a_wrong_column_and_a_reload_cost_nothing(page, begin):
     page.reload()
     expect(headline(page)).to_have_text("Stop: keep A")
     expect(page.locator(".ab-verdict")).to_contain_text("at most a 1% chance")
-    expect(text_of(page, "Cap")).to_have_value("1,000")
-    expect(field(page, "covariate")).to_contain_text("history")
+    expect(page.locator(".ab-verdict")).to_contain_text("capped")
+    expect(page.get_by_text("adjusted for what was known of users beforehand")).to_be_visible()
     go_to(page, "Static population")
     page.go_back()
     expect(headline(page)).to_have_text("Stop: keep A")
@@ -98,10 +101,12 @@ def test_a_guardrail_counts_as_soon_as_it_is_filled_in(page, begin):
     click(page, "Add a metric")
     choose(page, "Its value", "errors")
     expect(error_at(page, "margin")).to_contain_text("has no margin")
-    go_to(page, "Monitor")
+    page.goto(page.url.replace("new-analysis", "monitor"))
     expect(page.get_by_text("There is no result until this is settled")).to_be_visible()
     expect(headline(page)).to_have_count(0)
+    go_to(page, "Go to its files")
     type_in(page, "Its margin", "0.1")
+    click(page, "See the verdict")
     expect(page.locator(".ab-verdict")).to_contain_text("broke the guardrail errors")
 
 
@@ -121,11 +126,13 @@ def test_clearing_a_wrong_value_restores_the_guessed_event(page, begin):
 def test_assignments_come_and_go_and_the_answers_stay(page, begin, home):
     begin(LOG[LOG.revenue > 0])
     type_in(page, "How long", "10")
-    upload(page, written(USERS[["user_id", "variant"]], home / "arms.csv"), which=1)
-    expect(page.get_by_text("1,500 rows in 'arms.csv'")).to_be_visible()
+    upload(page, written(USERS[["user_id", "variant"]], home / "arms.csv"))
+    click(page, "Another table of this experiment")
+    expect(page.get_by_text("1,500 rows · from 'arms.csv'")).to_be_visible()
     expect(page.get_by_text("may list buyers only")).to_have_count(0)
     expect(text_of(page, "How long")).to_have_value("10")
-    page.get_by_role("button", name=re.compile("Remove$")).last.click()
+    page.locator("summary", has_text="Its files and columns").last.click()
+    click(page, "Remove this table")
     expect(page.get_by_text("may list buyers only")).to_be_visible()
     expect(text_of(page, "How long")).to_have_value("10")
 
@@ -137,27 +144,27 @@ def test_a_second_file_is_asked_about_and_every_page_follows(page, begin):
     first = page.url
     upload(page, SHOP)
     expect(page.get_by_text("What is 'shop.csv'?")).to_be_visible()
-    expect(page.get_by_text("rows in 'log.csv'")).to_be_visible()
     click(page, "Another experiment")
-    expect(page.get_by_text("rows in 'shop.csv'")).to_be_visible()
+    expect(page.get_by_text("shop.csv", exact=True)).to_be_visible()
     type_in(page, "How long", "7")
-    go_to(page, "Check on my data")
-    expect(page.locator(".ab-title")).to_have_text("Check on my data: shop.csv")
+    click(page, "See the verdict")
+    go_to(page, "A/A test")
+    expect(page.locator(".ab-title")).to_have_text("A/A test: shop.csv")
     expect(reading(page)).to_contain_text("7 days")
     type_in(page, "Re-splits", "100")
-    click(page, "Run the check")
+    click(page, "Run the A/A test")
     expect(page.locator(".ab-headline").last).to_contain_text("of the time by day 7")
-    go_to(page, "Monitor")
+    go_to(page, "Back to the verdict")
     expect(page.locator(".ab-title")).to_have_text("shop.csv")
     page.goto(first)
-    expect(page.get_by_text("rows in 'log.csv'")).to_be_visible()
+    expect(page.get_by_text("log.csv", exact=True)).to_be_visible()
 
 
 def test_a_plan_changed_after_the_verdict_loses_its_guarantee_unsaved(page, begin):
     begin(LOG)
     click(page, "See the verdict")
     expect(headline(page)).to_have_text("Stop: ship B")
-    type_in(page, "How long", "5")
+    change_setting(page, "How long", "5")
     page.reload()
     doubted = "Ship B, if the plan was not changed to suit the result"
     expect(headline(page)).to_have_text(doubted)
@@ -166,8 +173,7 @@ def test_a_plan_changed_after_the_verdict_loses_its_guarantee_unsaved(page, begi
         click(page, "Report")
     assert doubted in download.value.path().read_text()
     draft = page.url
-    page.get_by_role("button", name="Save").first.click()
-    type_in(page, "Name", "Changed")
+    save_as(page, "Changed")
     expect(page.get_by_text("Saved as 'Changed'")).to_be_visible()
     page.goto(draft)
     expect(page).to_have_url(re.compile("experiment=Changed"))
@@ -178,13 +184,14 @@ def test_a_ramp_is_stated_arm_by_arm(page, begin):
     begin(LOG)
     open_section(page, "Planned split")
     type_in(page, "`A`", "50%")
-    expect(page.locator(".ab-at-field")).to_contain_text("a weight for each arm")
+    expect(page.locator(".ab-at-field")).to_contain_text("a weight for each variant")
     type_in(page, "`B`", "50%")
     click(page, "Add a change")
     type_in(page, "From", "2026-03-07")
     click(page, "See the verdict")
     expect(headline(page)).to_have_text("Stop: ship B")
-    page.get_by_role("tab", name="Data and plan").click()
+    open_tab(page, "Data and history")
+    open_section(page, "The plan, and notes")
     expect(page.get_by_text("2026-03-07:A=1,B=1")).to_be_visible()
 
 
@@ -207,14 +214,14 @@ def test_two_windows_on_one_draft_lose_nothing_of_each_others(page, begin):
     other = page.context.new_page()
     other.goto(page.url.replace("new-analysis", "monitor"))
     expect(headline(other)).to_have_text("Stop: ship B")
-    type_in(other, "Margin", "2%")
+    change_setting(other, "Margin", "2%")
     type_in(page, "How long", "9")
+    open_section(page, "Goal and margin")
     expect(text_of(page, "Margin")).to_have_value("2%")
     other.reload()
-    expect(text_of(other, "How long")).to_have_value("9")
+    expect(other.get_by_text("past 9 planned")).to_be_visible()
     expect(headline(other)).to_contain_text("if the plan was not changed")
-    other.get_by_role("button", name="Save").first.click()
-    type_in(other, "Name", "Two windows")
+    save_as(other, "Two windows")
     type_in(page, "Margin", "3%")
     expect(page.locator(".ab-title")).to_have_text("Two windows")
 
@@ -233,23 +240,22 @@ def test_fields_that_are_slow_to_load_still_show_their_answers(page, begin):
     begin(LOG)
     type_in(page, "How long", "5")
     page.get_by_text("Lower is better").click()
-    open_section(page, "Trigger, covariates")
-    choose(page, "Covariate", "history")
+    open_section(page, "Filter, variance reduction")
+    choose(page, "Variance reduction (CUPED)", "history")
     page.keyboard.press("Escape")
-    click(page, "See the verdict")
     held = []
     widgets = re.compile(r"/(TextInput|Checkbox|Selectbox|Multiselect)\.[^/]*js")
     page.route(widgets, lambda route: held.append(route))
     page.reload(wait_until="commit")
-    page.get_by_role("tab", name="Share").click()
+    page.locator("summary", has_text="Goal and margin").click()
     settle(page, with_widgets=False)
     assert held
     page.unroute(widgets)
-    expect(page.get_by_role("combobox", name="Covariate")).to_be_visible()
-    page.get_by_role("tab", name="Data and plan").click()
-    settle(page)
+    expect(page.get_by_role("combobox", name="Variance reduction")).to_be_visible()
+    open_section(page, "Method and alpha")
     expect(text_of(page, "How long")).to_have_value("5")
     expect(field(page, "covariate")).to_contain_text("history")
+    click(page, "See the verdict")
     expect(headline(page)).to_have_text("Stop: keep A")
 
 

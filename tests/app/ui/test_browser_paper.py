@@ -9,12 +9,14 @@ from playwright.sync_api import expect
 
 import abcore
 from tests.support.browser import (
+    change_setting,
     choose,
     click,
     error_at,
     go_to,
     headline,
     open_section,
+    save_as,
     settle,
     text_of,
     type_in,
@@ -62,7 +64,7 @@ def test_one_run_comes_first_and_its_downloads_give_the_same_verdict(page, url, 
     go_to(page, "New analysis")
     upload(page, log)
     open_section(page, "Fill in from a plan file")
-    upload(page, plan, which=2)
+    upload(page, plan, which=1)
     expect(text_of(page, "How long")).to_have_value("8")
     click(page, "See the verdict")
     expect(page.locator(".ab-verdict")).to_have_text(verdict, use_inner_text=True)
@@ -75,10 +77,12 @@ def test_a_spec_is_edited_refused_and_downloaded(page, url, home):
     page.get_by_role("tab", name="False winners").click()
     expect(page.get_by_text("Runs end at period 2,000 here, not 20,000")).to_be_visible()
     open_section(page, "Edit or download the spec")
-    type_in(page, "Sigma within users", "1e-200")
-    expect(error_at(page, "sigma_noise")).to_contain_text("“Sigma within users” has a size")
+    type_in(page, "Standard deviation within users", "1e-200")
+    expect(error_at(page, "sigma_noise")).to_contain_text(
+        "“Standard deviation within users” has a size"
+    )
     expect(page.get_by_role("button", name="Run this spec")).to_be_disabled()
-    type_in(page, "Sigma within users", "2")
+    type_in(page, "Standard deviation within users", "2")
     type_in(page, "Runs", "6,000")
     spec = tomllib.loads(downloaded(page, "This spec as a file", home / "spec.toml").read_text())
     assert (spec["runs"], spec["world"]["sigma_noise"]) == (6000, 2)
@@ -87,7 +91,7 @@ def test_a_spec_is_edited_refused_and_downloaded(page, url, home):
 
 def test_the_planner_takes_numbers_as_people_write_them(page, url):
     page.goto(f"{url}/plan")
-    open_section(page, "Power, alpha")
+    open_section(page, "Goal, length, power")
     type_in(page, "Power", "lots")
     type_in(page, "New users a day", "6,000")
     expect(error_at(page, "power")).to_contain_text("“Power” must be a number")
@@ -135,17 +139,19 @@ def static_page(page, url, log, path):
     page.goto(f"{url}/new-analysis")
     upload(page, written(log, path))
     expect(page.locator(".ab-reading")).to_be_visible()
+    click(page, "See the verdict")
     go_to(page, "Static population")
 
 
 def test_a_frozen_cohort_is_kept_and_has_a_length(page, url, home):
     static_page(page, url, shop_log(users=900, days=60), home / "log.csv")
-    type_in(page, "Entered in the first", "15")
-    click(page, "Freeze this cohort")
+    type_in(page, "Exposed in the first", "15")
+    click(page, "Fix this cohort")
     expect(headline(page)).to_have_text("Stop: inconclusive")
     expect(page.locator(".ab-verdict").first).to_contain_text("At day 28")
     type_in(page, "Length of the test", "50")
-    go_to(page, "Monitor")
+    go_to(page, "Back to the verdict")
+    save_as(page, "Cohort")
     go_to(page, "Static population")
     page.reload()
     expect(headline(page)).to_have_text("Wait for day 50")
@@ -153,8 +159,8 @@ def test_a_frozen_cohort_is_kept_and_has_a_length(page, url, home):
     expect(page.locator(".ab-table").first).to_contain_text("day 50, foreseen")
 
     type_in(page, "Length of the test", "")
-    go_to(page, "Monitor")
-    type_in(page, "How long", "10")
+    go_to(page, "Back to the verdict")
+    change_setting(page, "How long", "10")
     go_to(page, "Static population")
     expect(page.get_by_text("The planned length ends before this cohort is all in")).to_be_visible()
     expect(headline(page)).to_have_count(0)
@@ -166,7 +172,7 @@ def test_both_tests_speak_of_the_chosen_arm_in_the_same_units(page, url, home):
     headlines = page.locator(".ab-headline")
     expect(headlines).to_have_text(["C is better than A"] * 2)
     expect(page.get_by_text(re.compile(r"This cohort in fact decided at day \d"))).to_be_visible()
-    choose(page, "Arm", "B vs A")
+    choose(page, "Variant", "B vs A")
     expect(headlines).to_have_text(["Stop: inconclusive", "No winner so far"])
     same = re.compile(r"At day 28, B differs from A by \S+ in revenue per user")
     said = {same.search(text)[0] for text in page.locator(".ab-verdict").all_inner_texts()}
@@ -185,7 +191,7 @@ def test_users_who_act_once_get_the_comparison_that_fits(page, url, home):
     log = Shop(users=150, who="once").draw(np.random.default_rng(0), 60).log()
     log = log[["user_id", "variant", "date"]].assign(converted=(log.revenue > 0).astype(int))
     static_page(page, url, log, home / "log.csv")
-    click(page, "Freeze this cohort")
+    click(page, "Fix this cohort")
     expect(headline(page)).to_have_text("The paper's model does not hold for these users")
     expect(page.locator(".ab-reading")).to_contain_text(re.compile(r"conversion .*% in B.* pt "))
     expect(page.get_by_text("sure to decide")).to_have_count(0)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 def opened(page, url):
     def opened(name):
         page.goto(f"{url}/monitor?experiment={name}")
-        page.get_by_role("tab", name="History and data").click()
+        page.get_by_role("tab", name="Data and history").click()
         expect(page.get_by_role("button", name="Replace")).to_be_visible()
 
     return opened
@@ -47,6 +47,7 @@ def test_an_overlap_is_refused_and_an_empty_file_changes_nothing(page, opened, c
     opened("Appended")
     give(page, written(LOG[LOG.timestamp >= "2026-03-09"], home / "overlap.csv"), "Append")
     expect(page.locator(".ab-problem")).to_contain_text("Nothing was added")
+    click(page, "Remove")
     give(page, written(LOG[:0], home / "empty.csv"), "Append")
     expect(page.locator(".ab-news")).to_contain_text("no rows")
     give(page, written(LATER, home / "later.csv"), "Append")
@@ -57,7 +58,7 @@ def test_an_overlap_is_refused_and_an_empty_file_changes_nothing(page, opened, c
 def test_a_double_click_records_one_decision(page, opened, cli, shown):
     cli("save", "Decided", SHOP)
     opened("Decided")
-    click(page, "Decision")
+    click(page, "Record the team's decision")
     page.get_by_label("What did the team decide?").fill("Shipped it")
     page.get_by_role("button", name="Record the decision").dblclick(delay=60)
     settle(page)
@@ -75,7 +76,7 @@ def test_an_import_is_confirmed(page, url):
     page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(
         SHOP.with_name("export-v1.abcore")
     )
-    settle(page)
+    expect(page.locator(".ab-soft", has_text="export-v1.abcore")).to_be_visible()
     click(page, "Import it")
     expect(page.locator(".ab-news")).to_have_text("Imported 'Shop'.")
 
@@ -87,7 +88,7 @@ def test_a_source_that_shrank_is_accepted_in_the_page(page, url, cli, home):
     expect(page.get_by_text("use “Accept the source as it is”")).to_be_visible()
     click(page, "Accept the source as it is")
     expect(headline(page)).to_have_text("Continue: no winner yet")
-    expect(page.get_by_text("Following its source")).to_be_visible()
+    expect(page.get_by_text("Updates automatically")).to_be_visible()
 
 
 def test_edits_that_are_not_applied_stand_beside_the_verdict_and_outlast_a_reload(
@@ -96,6 +97,7 @@ def test_edits_that_are_not_applied_stand_beside_the_verdict_and_outlast_a_reloa
     log = written(LOG.assign(bought=LOG.revenue > 0), home / "log.csv")
     cli("save", "Edited", log, "--value", "bought")
     page.goto(f"{url}/monitor?experiment=Edited")
+    click(page, "Settings")
     open_section(page, "What is measured")
     choose(page, "Value", "revenue")
     page.reload()
@@ -108,7 +110,7 @@ def test_edits_that_are_not_applied_stand_beside_the_verdict_and_outlast_a_reloa
 def test_an_export_says_what_it_holds_and_can_be_imported(page, opened, cli, home):
     cli("save", "Exported", written(LOG.assign(email="someone@example.com"), home / "log.csv"))
     opened("Exported")
-    page.get_by_role("tab", name="History and data").click()
+    page.get_by_role("tab", name="Data and history").click()
     settle(page)
     click(page, "Export")
     click(page, "Make the export")

@@ -52,15 +52,15 @@ def test_nothing_is_open_before_the_password_and_no_upload_after_it(page, home, 
         page.reload()
         expect(headline(page)).to_have_text("Stop: ship variant")
         assert answer(page, url, *GUARDED[0]) == (403, "This dashboard is view-only.")
-        page.get_by_role("tab", name="History and data").click()
+        page.get_by_role("tab", name="Data and history").click()
         expect(page.get_by_text("Verdict and health")).to_be_visible()
         assert not page.locator("input[type=file], [data-testid=stSidebar]").count()
         assert str(SHOP.parent) not in page.content()
-        assert not page.get_by_role("button", name="Delete").count()
+        assert not page.get_by_role("button", name=re.compile("Delete|Settings")).count()
         page.get_by_role("tab", name="Share").click()
         settle(page)
         with page.expect_download() as download:
-            page.get_by_role("button", name="Looks as CSV").click()
+            page.get_by_role("button", name="Every period as CSV").click()
         assert "estimate" in download.value.path().read_text()
         page.goto(f"{url}/new-analysis")
         expect(page.get_by_text("This dashboard is view-only")).to_be_visible()
@@ -73,7 +73,7 @@ def test_a_draft_belongs_to_its_visitor_and_no_path_is_taken(chromium, page, hom
         upload(page, SHOP)
         expect(page).to_have_url(re.compile("draft="))
         page.reload()
-        expect(page.get_by_text("rows in 'shop.csv'")).to_be_visible()
+        expect(page.get_by_text("shop.csv", exact=True)).to_be_visible()
 
         other = new_page(chromium)
         log_in(other, url)
@@ -131,7 +131,7 @@ def test_oidc_admits_a_verified_address_that_may_then_upload(page, oidc, verifie
         page.get_by_role("button", name="Log in").click()
     page.reload()
     upload(page, SHOP)
-    expect(page.get_by_text("rows in 'shop.csv'")).to_be_visible()
+    expect(page.get_by_text("shop.csv", exact=True)).to_be_visible()
 
 
 def test_a_password_is_asked_for_on_loopback_too_and_the_login_has_its_fonts(page, home, cli):

@@ -12,6 +12,7 @@ from tests.support.browser import (
     dashboard,
     headline,
     open_section,
+    save_as,
     settle,
     type_in,
     upload,
@@ -38,7 +39,7 @@ def test_a_scorecard_is_built_from_a_connection_saved_and_refreshed(page, home):
     path = as_sqlite(until(TABLES, "2026-03-13"), home / "shop.db")
     with dashboard(home, ABCORE_DB_SHOP=f"sqlite:///{path}") as url:
         page.goto(f"{url}/new-analysis")
-        click(page, "Several tables, or a database")
+        click(page, "From a database")
         pick(page, "Its tables", "exposures", "sessions")
         click(page, re.compile(r"Add$"))
         page.get_by_text("Write a query").click()
@@ -63,11 +64,10 @@ def test_a_scorecard_is_built_from_a_connection_saved_and_refreshed(page, home):
         type_in(page, "Its margin", "50%")
         click(page, "See the verdict")
         expect(page.locator(".ab-scorecard")).to_contain_text("sessions")
-        page.get_by_role("button", name="Save").first.click()
-        type_in(page, "Name", "Checkout")
+        save_as(page, "Checkout")
         expect(page.get_by_text("Day 11 of")).to_be_visible()
         as_sqlite(TABLES, path)
-        page.get_by_role("tab", name="History and data").click()
+        page.get_by_role("tab", name="Data and history").click()
         click(page, "Refresh now")
         expect(page.locator(".ab-news")).to_contain_text("Refreshed, fetching")
         expect(page.get_by_text("Day 14 of")).to_be_visible()
@@ -81,9 +81,6 @@ def test_uploaded_tables_are_filled_in_by_a_plan_and_a_question_is_of_its_table(
     ]
     (home / "plan.toml").write_text(tomli_w.dumps(scorecard()))
     page.goto(f"{url}/new-analysis")
-    click(page, "Several tables, or a database")
-    page.get_by_role("radio", name="Upload").click()
-    settle(page)
     upload(page, *files)
     expect(page.locator(".ab-name:not(.ab-metric *)")).to_have_count(4)
     open_section(page, "Fill in from a plan file")

@@ -14,6 +14,7 @@ from tests.support.pages import (
     uploaded,
     visit,
     widget,
+    with_settings,
     words,
 )
 
@@ -24,9 +25,8 @@ RAMPED = draw(0, RAMP, lift=1).frame()[COLUMNS]
 def test_the_schedule_that_was_found_is_offered_and_settles_the_doubt():
     app = monitored(RAMPED)
     assert "Ship B, if the change of split was planned" in words(app)
-    assert app.tabs[0].label == "Split over time"
     assert "Stop: ship B" in words(press(app, "Yes, this was the plan"))
-    assert widget(app, "text_input", "From").value == "2026-03-06"
+    assert widget(with_settings(app), "text_input", "From").value == "2026-03-06"
 
 
 def test_a_saved_experiment_is_settled_on_the_record(cli, home):
@@ -39,7 +39,8 @@ def test_a_saved_experiment_is_settled_on_the_record(cli, home):
 
 def test_a_schedule_with_a_bad_date_can_be_mended():
     app = press(uploaded(RAMPED), "Add a change")
-    assert "“Planned changes of split” must be a date" in problems(app)[0]
+    assert "Give the day from which this split holds" in problems(app)[0]
+    assert not [said for said in problems(app) if "{" in said or "[" in said]
     run(widget(app, "text_input", "From").set_value("2026-03-06"))
     assert problems(app) == []
 

@@ -5,7 +5,7 @@ import pytest
 from tests.analysis.diagnostics.test_faults import each_of
 from tests.support import faults
 from tests.support.faults import QUESTIONS, STOPS, shop
-from tests.support.pages import press, problems, run, subject_of, uploaded, visit
+from tests.support.pages import dropped, press, problems, run, subject_of, visit
 
 pytestmark = pytest.mark.slow
 
@@ -13,11 +13,10 @@ MENDED = [each for each in STOPS if each[0] not in ("uneven_losses", "switchback
 
 
 def drafted(data):
-    app = uploaded(data.events)
-    if data.assignments is not None:
-        content = data.assignments.to_csv(index=False).encode()
-        (box,) = (each for each in app.file_uploader if each.label.startswith("Assignments"))
-        app = visit("new_analysis", run(box.set_value(("users.csv", content, "text/csv"))))
+    files = {"log.csv": data.events, "who.csv": data.assignments}
+    app = dropped(
+        visit("new_analysis"), {name: own for name, own in files.items() if own is not None}
+    )
     draft = app.session_state["session"].kept["last opened"].draft
     draft.answers.update(data.settings, lower_is_better=False)
     return visit("new_analysis", app)

@@ -8,6 +8,7 @@ from abcore.simulation.examples import EXAMPLES
 from tests.support.logs import SHOP, shop_log
 from tests.support.pages import (
     PAGES,
+    changed,
     monitored,
     press,
     problems,
@@ -16,6 +17,7 @@ from tests.support.pages import (
     tabs_of,
     visit,
     widget,
+    with_settings,
     words,
 )
 
@@ -43,7 +45,7 @@ def test_a_tab_that_cannot_be_worked_out_shows_a_problem():
     found = {
         label: problems(shown) for label, shown in tabs_of(app, f"details:{subject_of(app).token}")
     }
-    assert found.pop("Next user") == [
+    assert found.pop("Methods") == [
         "There are too few data for a radius yet. Keep splitting users evenly."
     ]
     assert not any(found.values())
@@ -52,18 +54,19 @@ def test_a_tab_that_cannot_be_worked_out_shows_a_problem():
 def test_changing_the_plan_never_reads_the_file_again(monkeypatch):
     app = monitored(SHOP.read_bytes())
     monkeypatch.setattr("abcore.analysis.pipeline.read", None)
-    assert "conversion (revenue)" in words(
-        run(widget(app, "selectbox", "Kind of metric").set_value("A rate"))
-    )
+    app = with_settings(app)
+    app.session_state[f"panel:{subject_of(app).token}:section:What is measured"] = True
+    run(widget(run(app), "selectbox", "Kind of metric").set_value("A rate"))
+    assert "conversion (revenue)" in words(press(app, "Change the plan"))
     monkeypatch.setattr("abcore.analysis.pipeline.aggregate", None)
-    assert "at most a 1% chance" in words(run(widget(app, "text_input", "Alpha").set_value("0.01")))
-    assert "Normal mixture" in words(run(widget(app, "selectbox", "Method").set_value("mixture")))
-    assert "Freeze a cohort with “Frozen cohort”" in words(
-        run(widget(app, "selectbox", "Method").set_value("static"))
-    )
+    assert "at most a 1% chance" in words(changed(app, "text_input", "Alpha", "0.01"))
+    assert "Normal mixture" in words(changed(app, "selectbox", "Method", "mixture"))
+    run(widget(with_settings(app), "selectbox", "Method").set_value("static"))
+    assert "Fix a cohort with “Fixed cohort”" in words(app)
     assert "“Alpha” must be a number" in words(
         run(widget(app, "text_input", "Alpha").set_value("2"))
     )
+    assert widget(app, "button", "Change the plan").disabled
 
 
 def test_the_slider_shows_what_was_known_then():
@@ -75,7 +78,11 @@ def test_the_slider_shows_what_was_known_then():
 
 def test_a_saved_plan_changes_only_on_the_record(cli):
     cli("save", "Shop", SHOP)
-    app = run(widget(visit("monitor", experiment="Shop"), "text_input", "Alpha").set_value("0.2"))
+    app = run(
+        widget(with_settings(visit("monitor", experiment="Shop")), "text_input", "Alpha").set_value(
+            "0.2"
+        )
+    )
     assert saved.load(Store(), "Shop").plan.inference.alpha == 0.05
     assert "at most a 5%" in words(app)
     assert "alpha from 0.05 to 0.2" in words(press(app, "Change the plan"))
@@ -83,8 +90,8 @@ def test_a_saved_plan_changes_only_on_the_record(cli):
 
 def test_static_population_offers_to_freeze_a_growing_log():
     app = visit("static_population", monitored(SHOP.read_bytes()))
-    assert "Freeze a cohort" in app.info[0].value
+    assert "Fix a cohort" in app.info[0].value
     assert "Theorem 20" not in words(app)
-    press(app, "Freeze this cohort")
-    assert "The cohort is frozen" in words(app)
+    press(app, "Fix this cohort")
+    assert "The cohort is fixed" in words(app)
     assert "Theorem 20 needs at least" in words(app)

@@ -10,7 +10,17 @@ from abcore.config.spec import Spec, Strategy, World
 from abcore.core.messages import catalogue, say
 from abcore.report.options import as_title
 from tests.support.logs import shop_log
-from tests.support.pages import monitored, press, problems, run, uploaded, visit, widget
+from tests.support.pages import (
+    monitored,
+    press,
+    problems,
+    run,
+    subject_of,
+    uploaded,
+    visit,
+    widget,
+    with_settings,
+)
 from tests.support.source import source_trees
 
 pytestmark = pytest.mark.slow
@@ -35,7 +45,14 @@ def options_in_sentences():
     return named - FOR_THE_COMMAND_LINE - WHERE_THEY_APPLY - {"strategy."}
 
 
-@pytest.mark.parametrize("open_page", [uploaded, monitored])
+def in_settings(log):
+    app = with_settings(monitored(log))
+    for section in app.expander:
+        app.session_state[f"panel:{subject_of(app).token}:section:{section.label}"] = True
+    return run(app)
+
+
+@pytest.mark.parametrize("open_page", [uploaded, in_settings])
 def test_every_option_that_a_message_names_is_a_control(open_page):
     app = open_page(LOG)
     shown = labels(app)

@@ -117,7 +117,9 @@ def test_watchers_and_viewers_work_at_once(cli, home):
     experiment = following.refresh(store, saved.load(store, "Shop"))
     assert rows_in(saved.load(store, "Shop")) == len(LOG)
     # A day may be read half-written, and the history leaves out growth within a period.
-    assert f"{experiment.analysis.timeline.count} looks" in experiment.record.last(DataChange).text
+    assert (
+        f"{experiment.analysis.timeline.count} periods" in experiment.record.last(DataChange).text
+    )
     assert [entry.advice.outcome for entry in experiment.record.entries(StateChange)] == [
         "continue",
         "ship",

@@ -110,7 +110,7 @@ def test_a_version_2_ramp_keeps_its_estimates_until_its_rows_are_read_again(cli,
     assert all(row["within_entry_periods"] for row in shown()["comparisons"][0]["looks"])
     assert "outdated" not in shown()["codes"]
     history = " ".join(each["text"] for each in shown()["experiment"]["history"])
-    assert "now compared within entry periods from the first look" in history
+    assert "now compared within exposure periods from the start" in history
 
 
 def test_a_row_that_version_2_quoted_to_everyone_is_shown_to_its_owner_alone(cli, shown):

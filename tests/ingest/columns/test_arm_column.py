@@ -80,7 +80,7 @@ def test_daily_files_are_not_taken_for_arms(home):
 def test_too_many_arms_get_the_limit(name):
     log = shop_log(users=3000, days=2)[["user_id", "timestamp", "revenue"]]
     error = asked(log.assign(**{name: "v" + (log.user_id.str[1:].astype(int) % 51).astype(str)}))
-    assert "51 arms; the limit is 50" in str(error)
+    assert "51 variants; the limit is 50" in str(error)
     assert not error.question
 
 

@@ -75,7 +75,7 @@ def test_the_split_is_tested_on_clusters_and_not_on_their_users():
 
 def test_few_clusters_give_no_band_however_many_users_they_have():
     log = LOG.assign(account_id=LOG.variant + (LOG.user_id.str[1:].astype(int) % 10).astype(str))
-    assert looks_of(analyze(log))[-1]["closed_reason"] == "an arm has fewer than 20 clusters"
+    assert looks_of(analyze(log))[-1]["closed_reason"] == "a variant has fewer than 20 clusters"
 
 
 def test_a_user_without_a_cluster_counts_alone():

@@ -61,7 +61,8 @@ def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
             )
             for place, mend in enumerate(error.mends):
                 chosen = partial(answers.update, mending(answers, mend.changes))
-                elements.mend_button(mend, f"{key}:{error.question.code}:{place}", chosen)
+                with elements.mend_row(mend) as button:
+                    st.button(**button, key=f"{key}:{error.question.code}:{place}", on_click=chosen)
         return
     if not (name and error.question and error.choices):
         elements.problem(error.said)
@@ -138,7 +139,7 @@ def main_fields(form: Form, offered: Offered, width: int) -> None:
             _columns_of_log(form, offered, is_summary)
         if not is_summary:
             form.show("cluster", [*offered.columns, NO_COLUMN], hint="The user")
-            form.show("two_arm_users", hint="Keep in the first arm")
+            form.show("two_arm_users", hint="Keep in the first variant")
             currency_fields(form, offered, "The only one")
     condition_field(form, "where", offered, hint="Keep only some rows, or one experiment")
     if not is_summary:
@@ -193,6 +194,8 @@ def further_fields(form: Form, offered: Offered, width: int) -> None:
     with st.grid(width, min_column_width=170):
         for name in ("every", "timezone", "start", "end", "date_order", "decimal", "encoding"):
             form.show(name, hint=_HINTS.get(name, "Automatic"))
+        if not form.value("summary"):
+            form.show("grace", hint="None")
         form.show("exclude_arm", offered.arms, several=True)
         if form.value("sheet"):
             form.show("sheet", [*offered.tables[0].parts[0].sheets, ANY], several=True)
@@ -213,7 +216,7 @@ def currency_fields(form: Form, offered: Offered, hint: str) -> None:
         form.answers["rates"] = [[code, rate] for code, rate in every.items() if rate] or None
 
     others = [each for each in found if own not in (None, ANY) and fold(each) != fold(own)]
-    for currency in dict.fromkeys([*others, *rates]):
+    for currency in {fold(each): each for each in (*others, *rates)}.values():
         label = f"{form.options['rates'].title}: one {elements.as_code(currency)}"
         shown, help = rates.get(currency, ""), form.options["rates"].help
         form.text(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, field
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -11,7 +12,7 @@ from abcore.app.ui import elements, session
 from abcore.config import notation, values
 from abcore.config.metric import PRE_EXPERIMENT
 from abcore.config.options import Option, parsed
-from abcore.config.plan import OPTIONS
+from abcore.config.plan import OPTIONS, lengths_in
 from abcore.config.tables import TablePlan
 from abcore.core.messages import InputError, Message, say
 from abcore.report.options import label_of
@@ -23,6 +24,7 @@ from abcore.report.options import label_of
 _FOUND_KINDS = ("total", "conversion", "mean", "per-period")
 """These may have been found from the values, and are found again when the column changes."""
 _MOSTLY_ONE = ("user", "value")
+_SEVERAL = "Several columns…"
 _OF_A_TABLE = ("value", "event", "funnel", "denominator", "denominator_table", "filter", "once_per")
 
 
@@ -91,8 +93,10 @@ class Form:
         elif option.parse is notation.split_changes:
             text = "\n".join([value] if isinstance(value, str) else value or [])
             st.text_area(label, placeholder=hint, height=96, **self._bound(name, text))
+        elif several and name in _MOSTLY_ONE and not self._wants_several(name):
+            self._one_column(name, label, choices, hint)
         elif several:
-            chosen = list(map(_as_text, [value] if isinstance(value, str) else value or []))
+            chosen = _as_list(value)
             st.multiselect(
                 label,
                 list(dict.fromkeys([*choices, *chosen])),
@@ -113,6 +117,46 @@ class Form:
         else:
             text = "" if value is None else values.written(value)
             st.text_input(label, placeholder=hint or None, **self._bound(name, text))
+
+    def _wants_several(self, name: str) -> bool:
+        is_asked = session.kept(f"several:{self.key}", set[str]())
+        return name in is_asked or len(_as_list(self.value(name))) > 1
+
+    def _one_column(self, name: str, label: str, choices: Sequence[str], hint: str) -> None:
+        """A pick takes the place of the one before. Several columns are a choice of their own."""
+        shown, is_asked = (
+            _as_list(self.value(name)),
+            session.kept(f"several:{self.key}", set[str]()),
+        )
+
+        def picked(column: str | None) -> None:
+            if column == _SEVERAL:
+                is_asked.add(name)
+            else:
+                self._store(name, [column] if column else [], shown)
+
+        st.selectbox(
+            label,
+            [*dict.fromkeys([*choices, *shown]), _SEVERAL],
+            index=None,
+            format_func=label_of(name),
+            placeholder=hint or "None",
+            help=self.options[name].help,
+            **session.bound(f"{self.key}:{name}:one", next(iter(shown), None), picked),
+        )
+
+    def prose(self, name: str, *, hint: str = "", is_long: bool = False) -> None:
+        """Show a field of free text, which is kept as it is typed, with its error under it."""
+        label, bound = self.options[name].title, self._bound(name, self.value(name) or "")
+        bound["help"] = None
+        with st.container(gap="xsmall", key=f"field-{name}-{self.key}"):
+            if is_long:
+                with st.container(key=f"prose-{name}-{self.key}"):
+                    st.text_area(label, placeholder=hint or None, height=84, **bound)
+            else:
+                st.text_input(label, placeholder=hint or None, live="400ms", **bound)
+            if fault := self.fault(name):
+                elements.field_problem(fault)
 
     def grid(self, *names: str, columns: int = 4) -> None:
         with st.grid(columns, min_column_width=170):
@@ -136,7 +180,11 @@ class Form:
         """
         key = f"{self.key}:section:{label}"
         is_filled = unasked and any(self.answers.get(name) not in (None, []) for name in names)
-        if opens or self.has_faults(names) or (is_filled and not session.has_widget(key)):
+        if (
+            opens
+            or (names and self.has_faults(names))
+            or (is_filled and not session.has_widget(key))
+        ):
             session.set_widget(key, True)
         expander = st.expander(label, key=key, on_change="rerun")
         with expander:
@@ -150,41 +198,43 @@ class Form:
         self, label: str, key: str, shown: str, store: Callable[[str], None], **more: Any
     ) -> None:
         """A text box for a part of an answer."""
-        key = f"{self.key}:{key}"
-        session.set_widget(key, shown)
-        st.text_input(label, key=key, on_change=lambda: store(session.widget(key)), **more)
+        st.text_input(label, **session.bound(f"{self.key}:{key}", shown, store), **more)
 
     def _bound(self, name: str, shown: object) -> dict[str, Any]:
         """The arguments that make a widget show this, and write its changes to the answers."""
-        key, help = f"{self.key}:{name}", self.options[name].help
+        help = self.options[name].help
+        bound = session.bound(f"{self.key}:{name}", shown, partial(self._store, name, shown=shown))
+        return bound | {"help": help[:1].upper() + help[1:]}
 
-        def changed() -> None:
-            typed = session.widget(key)
-            if name == "value" and isinstance(typed, str):  # It is written as an expression.
-                typed = [typed.strip()] if typed.strip() else []
-            if name in _MOSTLY_ONE and isinstance(shown, list):
-                typed = _picked(typed, shown, replaces=not self.is_answered(name))
-            if name == "covariate" and isinstance(shown, list):  # Left empty, history would return.
-                is_declined = not typed and PRE_EXPERIMENT in shown
-                typed = [values.NO_COLUMN] if is_declined else _picked(typed, shown, replaces=False)
-            is_found = self.value("metric") in _FOUND_KINDS and not self.is_answered("metric")
-            if name in (*_OF_A_TABLE, "table") and is_found:
-                self.answers["metric"] = None  # It was that of the column before.
-            if name == "table" and typed != shown:  # Its columns are those of the table before.
-                for own in _OF_A_TABLE:
-                    self.answers[own] = None
-            if name == "value" and [self.value("name")] == shown:
-                self.answers["name"] = None
-            self.answers[name] = None if typed in (None, "", []) else typed
+    def _store(self, name: str, typed: Any, shown: object) -> None:
+        """Write an answer, and mend the answers that it would leave meaning something else."""
+        if name == "value" and isinstance(typed, str):  # It is written as an expression.
+            typed = [typed.strip()] if typed.strip() else []
+        if name in (*_MOSTLY_ONE, "covariate") and isinstance(shown, list):
+            is_declined = not typed and PRE_EXPERIMENT in shown  # Left empty, history would return.
+            typed = [values.NO_COLUMN] if is_declined else _with_none_alone(typed, shown)
+        is_found = self.value("metric") in _FOUND_KINDS and not self.is_answered("metric")
+        if name in (*_OF_A_TABLE, "table") and is_found:
+            self.answers["metric"] = None  # It was that of the column before.
+        if name == "table" and typed != shown:  # Its columns are those of the table before.
+            for own in _OF_A_TABLE:
+                self.answers[own] = None
+        if name == "value" and [self.value("name")] == shown:
+            self.answers["name"] = None
+        if name == "every":
+            self.answers.update(
+                lengths_in(typed, {each: self.value(each) for each in self.options})
+            )
+        self.answers[name] = None if typed in (None, "", []) else typed
 
-        session.set_widget(key, shown)
-        return {"key": key, "on_change": changed, "help": help[:1].upper() + help[1:]}
 
-
-def _picked(typed: list[str], before: list[str], *, replaces: bool) -> list[str]:
-    """A choice takes the place of a guessed or a saved one, and "none" stands alone."""
+def _with_none_alone(typed: list[str], before: list[str]) -> list[str]:
     added = [each for each in typed if each not in before]
-    return added if added and (replaces or values.NO_COLUMN in typed) else typed
+    return added if added and values.NO_COLUMN in typed else typed
+
+
+def _as_list(value: Any) -> list[str]:
+    return list(map(_as_text, [value] if isinstance(value, str) else value or []))
 
 
 def _as_text(value: Any) -> str:

@@ -139,9 +139,7 @@ def _fields(form: Form, offered: Offered, width: int) -> None:
         form.show("lower_is_better", label="Lower is better for it")
     metrics.defining_fields(form, offered, width, whose="Its")
     with form.section("More", (*metrics.REFINEMENTS, "exclude_users")):
-        with st.grid(width, min_column_width=170):
-            metrics.refinements(form, offered)
-        metrics.trigger_field(form, offered)
+        metrics.refinements(form, offered, width)
         condition_field(form, "exclude_users", offered, label="Users to leave out of this metric")
 
 

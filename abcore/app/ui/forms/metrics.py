@@ -13,6 +13,7 @@ from abcore.config import notation
 from abcore.config.metric import PRE_EXPERIMENT, PRE_EXPOSURE
 from abcore.config.notation import FunnelSteps
 from abcore.config.values import NO_COLUMN
+from abcore.core.formatting import uncapitalised
 from abcore.core.messages import say
 from abcore.metrics.kind import MetricKind
 from abcore.metrics.registry import KINDS
@@ -24,11 +25,11 @@ _COME_WITH = {"denominator_table": "denominator", "trigger_table": "trigger"}
 
 """A kind takes each of these options if it takes the one beside it."""
 _OF_SOME_KINDS = {name for kind in KINDS.values() for name in kind.settings}
-_ABOUT = "What is compared between the arms. Each kind has its own fields."
+_ABOUT = "What is compared between the variants. Each kind has its own fields."
 DEFINING = (
     *("metric", "table", "value", "event", "funnel"),
     *("denominator", "denominator_table", "quantile", "quantile_of"),
-    *("filter", "once_per", "at_least", "unit", "metric_name"),
+    "at_least",
 )
 _TYPED_REFINEMENTS = {
     "cap": "Such as 99.9%",
@@ -36,7 +37,8 @@ _TYPED_REFINEMENTS = {
     "window": "Such as 24h",
 }
 """Each of these fields has a hint, which is shown while it is empty."""
-REFINEMENTS = ("trigger", "trigger_table", "covariate", *_TYPED_REFINEMENTS, "complete_windows")
+_OF_ITS_KIND = ("trigger", "trigger_table", "covariate", *_TYPED_REFINEMENTS, "complete_windows")
+REFINEMENTS = ("filter", "once_per", "unit", *_OF_ITS_KIND)
 
 
 def kind_in(form: Form) -> MetricKind | None:
@@ -64,7 +66,7 @@ def defining_fields(form: Form, offered: Offered, width: int, *, whose: str = ""
 
     def label(name: str) -> str:
         title = form.options[name].title
-        return f"{whose} {title.lower()}" if whose else title
+        return f"{whose} {uncapitalised(title)}" if whose else title
 
     def is_shown(name: str) -> bool:
         return _takes(kind, name) or bool(form.value(name))
@@ -99,30 +101,36 @@ def defining_fields(form: Form, offered: Offered, width: int, *, whose: str = ""
             form.show("at_least", hint="Any at all" if kind and kind.is_rate else "No threshold")
         for name in (name for name in ("delay", "window") if _is_defining(kind, name)):
             form.show(name, hint="Such as 7d")
-        if is_shown("once_per") and own.tables:
-            of_table = (
-                offered.plan.table(own.tables[0].key).once_per if offered.plan.tables else None
-            )
-            form.show(
-                "once_per",
-                own.event_columns,
-                hint=f"{of_table}, as its table" if of_table else "Each row counts",
-            )
-        form.show("unit", hint="Such as $")
-        if "metric_name" in form.options:
-            form.show("metric_name", hint="What it measures")
-    if own.tables:
-        condition_field(form, "filter", own, hint="Count only some rows")
+
+
+def _details(form: Form, offered: Offered) -> None:
+    own = offered.only(form.value("table"))
+    if own.tables and (_takes(kind_in(form), "once_per") or form.value("once_per")):
+        of_table = offered.plan.table(own.tables[0].key).once_per if offered.plan.tables else None
+        hint = f"{of_table}, as its table" if of_table else "Each row counts"
+        form.show("once_per", own.event_columns, hint=hint)
+    form.show("unit", hint="Such as $")
+    if "metric_name" in form.options:
+        form.show("metric_name", hint="What it measures")
 
 
 def _is_defining(kind: MetricKind | None, name: str) -> bool:
     return bool(kind and name in dict(kind.starts_with))
 
 
-def refinements(form: Form, offered: Offered) -> None:
+def refinements(form: Form, offered: Offered, width: int) -> None:
     """What a metric may have besides. A field that holds something is always shown."""
+    with st.grid(width, min_column_width=190):
+        _details(form, offered)
+        _of_its_kind(form, offered)
+    if (own := offered.only(form.value("table"))).tables:
+        condition_field(form, "filter", own, hint="Count only some rows")
+    _trigger_field(form, offered)
+
+
+def _of_its_kind(form: Form, offered: Offered) -> None:
     kind = kind_in(form)
-    shown = [name for name in REFINEMENTS if _takes(kind, name) or form.value(name)]
+    shown = [name for name in _OF_ITS_KIND if _takes(kind, name) or form.value(name)]
     if "covariate" in shown and offered.tables:
         form.show(
             "covariate", [PRE_EXPERIMENT, PRE_EXPOSURE, NO_COLUMN, *offered.columns], several=True
@@ -136,7 +144,7 @@ def refinements(form: Form, offered: Offered) -> None:
         form.show("trigger_table", offered.event_tables, hint="The same")
 
 
-def trigger_field(form: Form, offered: Offered) -> None:
+def _trigger_field(form: Form, offered: Offered) -> None:
     if offered.tables and (_takes(kind_in(form), "trigger") or form.value("trigger")):
         own = offered.only(form.value("trigger_table") or form.value("table"))
         condition_field(form, "trigger", own, hint="Compare only users who reach some row")

@@ -1,8 +1,9 @@
 """How far a draft's answers get, and the columns, labels and arms that its form can then offer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from abcore.app.ui import elements, session
 from abcore.app.ui.forms.form import Form, faults_of
@@ -118,6 +119,14 @@ class Offered:
     def columns(self) -> list[str]:
         """These are the columns of all the tables."""
         return list(dict.fromkeys(column for table in self.tables for column in table.columns))
+
+    def segment_columns(self, settings: Mapping[str, Any]) -> list[str]:
+        """List the columns that are not a plan's user, arm or time, in any of its tables."""
+        taken = set[str | None]()
+        for own in (settings, *(settings.get("tables") or {}).values()):
+            for named in map(own.get, ("user", "alias", "arm", "time", "exposure_time")):
+                taken.update(named if isinstance(named, list) else [named])
+        return [column for column in self.columns if column not in taken]
 
     @property
     def event_columns(self) -> list[str]:

@@ -7,19 +7,23 @@ from typing import Any
 import streamlit as st
 
 from abcore.app.board import typical_lift
-from abcore.app.ui import access, elements, session
-from abcore.app.ui.forms import metrics
+from abcore.app.ui import access, acting, elements
+from abcore.app.ui.acting import Done
+from abcore.app.ui.forms import columns, metrics
 from abcore.app.ui.forms.form import Form
 from abcore.app.ui.forms.offered import Offered
+from abcore.app.ui.uploads import uploaded
 from abcore.config import notation
 from abcore.config.documents import merged_settings, parse_document
 from abcore.config.plan import Plan
-from abcore.core.formatting import level
-from abcore.core.messages import EXPLAINED, Message, explanation, refusal
+from abcore.core.formatting import level, quoted
+from abcore.core.messages import refusal, say
+from abcore.core.work import Progress
 from abcore.experiments.draft import Draft
 from abcore.experiments.draft_tables import DraftTables
 from abcore.experiments.saved import load_board
 from abcore.experiments.store.repository import Store
+from abcore.ingest.sources.files import File
 from abcore.report.options import HORIZON_QUESTION, KIND_OF_METRIC
 
 # The planned split and its changes, as a weight for each arm.
@@ -70,7 +74,9 @@ def _changes(form: Form, arms: Sequence[str], offered: Offered) -> None:
             _weights(form, key, arms, weights, partial(store_weights, place), hint="Weight")
             key = f"{form.key}:{key}:remove"
             st.button("Remove", key=key, on_click=store, args=(place, None), type="tertiary")
-    if fault := form.fault("split_from"):
+    if not all(moment for moment, _ in changes):
+        elements.field_problem(say("unfinished_change", example=example))
+    elif fault := form.fault("split_from"):
         elements.field_problem(fault)
     st.button(
         "Add a change",
@@ -119,6 +125,7 @@ def _typed_changes(listed: Sequence[Any]) -> list[tuple[str, Weights]]:
 
 # The plan's fields, as New analysis and Monitor both show them.
 
+_WIDTH = 4
 _SPLIT = ("split", "control_share", "split_from", "stratify", "all_users_listed", "accept")
 _METHOD = {
     "method": "",
@@ -131,53 +138,79 @@ _METHOD = {
     "delta": "From alpha",
 }
 """The fields of the section on the method each have a hint, which says what an empty one means."""
-_REFINEMENTS = (*metrics.REFINEMENTS, "by", "cohort")
+_REFINEMENTS = (*metrics.REFINEMENTS, "metric_name", "by", "cohort")
+_GOAL = ("goal", "margin", "futility")
+_COLUMNS = (*columns.MAIN, *columns.FURTHER, "summary")
 
 
 def essentials(form: Form, offered: Offered) -> None:
-    if len(offered.arms) > 1 or form.value("control"):
-        form.show("control", offered.arms or [form.value("control")], hint="Choose")
-    if form.value("summary"):
-        form.show("metric", label=KIND_OF_METRIC, hint="Automatic")
-    if offered.has_time or form.answers.get("horizon"):
-        timeline = offered.timeline
-        label = HORIZON_QUESTION + (f" ({timeline.noun}s)" if timeline else "")
-        hint = f"Not stated: {timeline.default_horizon}" if timeline else "Not stated"
-        form.show("horizon", label=label, hint=hint)
-    form.show("goal")
-    form.show("margin", hint="Such as 2%")
-    if offered.has_time or form.value("futility"):
-        form.show("futility", label="Give up below (chance of a winner)", hint="Such as 1%")
-    if form.value("summary"):
-        form.show("metric_name", hint="What it measures")
-    form.show("lower_is_better")
+    """Show the few settings that most experiments need to be told."""
+    with st.grid(4, min_column_width=200, vertical_alignment="top"):
+        if len(offered.arms) > 1 or form.value("control"):
+            form.show("control", offered.arms or [form.value("control")], hint="Choose")
+        if form.value("summary"):
+            form.show("metric", label=KIND_OF_METRIC, hint="Automatic")
+            form.show("metric_name", hint="What it measures")
+        if offered.has_time or form.answers.get("horizon"):
+            timeline = offered.timeline
+            label = HORIZON_QUESTION + (f" ({timeline.noun}s)" if timeline else "")
+            hint = f"Not stated: {timeline.default_horizon}" if timeline else "Not stated"
+            form.show("horizon", label=label, hint=hint)
+        form.show("lower_is_better")
 
 
 def sections(
-    form: Form, offered: Offered, *, width: int, with_columns: Callable[[], Offered] | None = None
+    form: Form, offered: Offered, with_columns: Callable[[], Offered] | None = None
 ) -> None:
-    """`with_columns` opens a saved experiment's data, which waits until a section needs them."""
-    lazy = with_columns is not None
+    """Show the other settings, each in a closed section.
+
+    `with_columns` opens a saved experiment's data, which waits until a section needs them.
+    """
+    lazy, opened = with_columns is not None, with_columns or (lambda: offered)
+    with form.section("Goal and margin", _GOAL), st.grid(_WIDTH, min_column_width=200):
+        form.show("goal")
+        form.show("margin", hint="Such as 2%")
+        if offered.has_time or form.value("futility"):
+            label = "Give up below (chance of a significant win)"
+            form.show("futility", label=label, hint="Such as 1%")
     with form.section("Planned split and ramp", _SPLIT):
-        split_fields(form, offered)
-        with st.grid(width, min_column_width=170):
-            if form.value("control_share"):
-                form.show("control_share")
-            form.show("stratify")
-            form.show("all_users_listed")
-            if accepted := form.value("accept"):
-                form.show("accept", list(accepted), several=True)
+        _design(form, offered)
+    if not form.value("summary"):
+        label = "Filter, variance reduction (CUPED), cap, window and segments"
+        with form.section(label, _REFINEMENTS, lazy=lazy) as drawn:
+            if drawn:
+                _refinements(form, opened())
+    with form.section("Columns, periods and rows to leave out", _COLUMNS, lazy=lazy) as drawn:
+        if drawn:
+            _columns(form, opened())
     with form.section("Method and alpha", _METHOD):
-        with st.grid(width, min_column_width=170):
+        with st.grid(_WIDTH, min_column_width=170):
             for name, hint in _METHOD.items():
                 form.show(name, hint=hint)
         if form.is_open("Method and alpha"):
             _offer_typical_lift(form)
-    with form.section(
-        "Trigger, covariates, cap, window and segments", _REFINEMENTS, lazy=lazy
-    ) as drawn:
-        if drawn:
-            _refinements(form, with_columns() if with_columns else offered, width)
+
+
+def _design(form: Form, offered: Offered) -> None:
+    split_fields(form, offered)
+    with st.grid(_WIDTH, min_column_width=170):
+        if form.value("control_share"):
+            form.show("control_share")
+        form.show("stratify")
+        form.show("all_users_listed")
+        if accepted := form.value("accept"):
+            form.show("accept", list(accepted), several=True)
+
+
+def _columns(form: Form, offered: Offered) -> None:
+    if not offered.tables:
+        st.caption("Its rows are not here, so how they were read cannot change.")
+        return
+    columns.main_fields(form, offered, _WIDTH)
+    columns.further_fields(form, offered, _WIDTH)
+    if len(offered.tables) == 1 or not offered.event_tables:
+        with form.section("Rows that are summaries of many users", ["summary"]):
+            columns.summary_fields(form, offered, _WIDTH + 1)
 
 
 def _offer_typical_lift(form: Form) -> None:
@@ -192,36 +225,28 @@ def _offer_typical_lift(form: Form) -> None:
             )
 
 
-def _refinements(form: Form, offered: Offered, width: int) -> None:
-    with st.grid(width, min_column_width=170):
-        metrics.refinements(form, offered)
+def _refinements(form: Form, offered: Offered) -> None:
+    metrics.refinements(form, offered, _WIDTH)
+    with st.grid(_WIDTH, min_column_width=190):
         if offered.tables:
-            form.show("by", offered.columns, several=True)
+            settings = {name: form.value(name) for name in form.options}
+            form.show("by", offered.segment_columns(settings), several=True)
         form.show("cohort", hint="Everyone")
-    metrics.trigger_field(form, offered)
 
 
 def plan_upload(draft: Draft) -> None:
-    with st.expander("Fill in from a plan file"):
-        key = f"{draft.record.id}:plan-file"
-        upload = st.file_uploader("Plan file", max_upload_size=1, key=key)
-        applied: set[str] = session.kept(f"{key}:applied", set())
-        faults: dict[str, Message] = session.kept(f"{key}:faults", {})
-        if upload and upload.file_id not in applied:
-            applied.add(upload.file_id)
-            try:
-                with st.spinner("Reading its tables"):
-                    _take_plan(draft, parse_document(upload.getvalue(), upload.name))
-            except EXPLAINED as error:
-                faults[upload.file_id] = explanation(error)
+    name = f"plan-file:{draft.record.id}"
+    with st.expander("Fill in from a plan file"), elements.explained():
+        hint = "TOML or JSON, as Monitor's Share tab gives it."
+        for file in uploaded("Plan file", name, several=False, help=hint, most_megabytes=1):
+            acting.ask_for(name, partial(_take_plan, draft, file))
             st.rerun()
-        if upload and (fault := faults.get(upload.file_id)):
-            elements.problem(fault)
 
 
-def _take_plan(draft: Draft, document: dict[str, Any]) -> None:
+def _take_plan(draft: Draft, file: File, progress: Progress) -> Done:
     """An upload has no folder, so its paths start from the one that abcore was started in."""
-    may_query = not access.is_shared()
+    may_query, document = not access.is_shared(), parse_document(file.path.read_bytes(), file.name)
     if "include" in document and not may_query:
         raise refusal("no_sql_when_shared")
     DraftTables(draft, may_query).take_settings(Plan.parse(merged_settings(document, {})).to_dict())
+    return Done(f"Filled in from {quoted(file.name)}.")

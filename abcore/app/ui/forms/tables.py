@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from abcore.app.ui import elements
+from abcore.app.ui import access, elements
 from abcore.app.ui.forms.columns import currency_fields, preview
 from abcore.app.ui.forms.conditions import condition_field
 from abcore.app.ui.forms.form import Form
@@ -19,6 +19,8 @@ from abcore.ingest.sources.table import Table
 from abcore.report.definitions import rules_in_words
 from abcore.report.options import source_in_words
 
+_WIDTH = 5
+_COLUMNS = ("file", "user", "alias", "time", "arm", "exposure_time")
 _FURTHER = (
     *("timezone", "date_order", "decimal", "encoding", "sheet", "currency", "lookback", "timeout"),
     *("skip_bad_rows", "drop_duplicates", "rates", "where", "exclude_users", "once_per"),
@@ -45,31 +47,36 @@ class _Answers(dict[str, Any]):
 
 
 def table_fields(
-    form: Form, offered: Offered, width: int, remove: Callable[[str], None] | None = None
+    form: Form, offered: Offered, files_of: Callable[[str], None] | None = None
 ) -> None:
-    """With `remove`, each table also has its preview, and can be taken out."""
+    """Show each table with its role, and its columns in a closed section.
+
+    `files_of` draws a draft's files of the table. With it, the first rows are shown too.
+    """
     opened = {table.key: table for table in offered.tables}
     for name, settings in (form.value("tables") or {}).items():
         table, own = opened.get(name), _form_of(form, name)
-        with st.container(border=True):
+        with st.container(border=True, gap="xsmall"):
             with st.container(horizontal=True, vertical_alignment="center"):
                 rows = counted(table.rows, "row") if table else "No rows here"
-                elements.heading(name, f"{rows} · {source_in_words(settings)}")
-                if remove:
-                    key, icon = f"{own.key}:remove", ":material/close:"
-                    st.button(
-                        "Remove", key, on_click=remove, args=[name], icon=icon, type="tertiary"
-                    )
-            if table:
-                _columns(own, offered, table, width)
+                files = list(dict.fromkeys(part.name for part in table.parts)) if table else []
+                elements.heading(name, f"{rows} · {source_in_words(settings, files)}")
+                with st.container(width=290):
+                    own.show("role")
             if said := _own_rules(settings):
                 elements.soft(said)
-            label = "First rows, and more settings" if remove else "More"
-            with own.section(label, _FURTHER, lazy=True, unasked=False) as drawn:
-                if drawn and table and remove:
-                    preview([table])
+            with own.section(
+                "Its files and columns", _COLUMNS + _FURTHER, lazy=True, unasked=False
+            ) as drawn:
+                if drawn and files_of:
+                    files_of(name)
+                elif drawn and settings.get("file") and not access.is_shared():
+                    own.show("file", label="Path of its file")
+                if drawn and table:
+                    preview([table] if files_of else [])
+                    _columns(own, offered, table)
                 if drawn:
-                    _further(own, offered.only(name), table, width)
+                    _further(own, offered.only(name), table)
 
 
 def _form_of(outer: Form, name: str) -> Form:
@@ -88,11 +95,10 @@ def _form_of(outer: Form, name: str) -> Form:
     )
 
 
-def _columns(form: Form, offered: Offered, table: Table, width: int) -> None:
+def _columns(form: Form, offered: Offered, table: Table) -> None:
     role, hint = form.value("role") or "events", "To be guessed"
     has_arm = role == "assignments" or (role == "events" and not offered.has_assignments)
-    with st.grid(width, min_column_width=190):
-        form.show("role")
+    with st.grid(_WIDTH, min_column_width=190):
         form.show("user", table.columns, several=True, hint=hint)
         form.show(
             "alias", [*table.columns, NO_COLUMN], hint=hint if role == "identities" else "None"
@@ -115,10 +121,10 @@ def _own_rules(settings: Mapping[str, Any]) -> str:
         return ""
 
 
-def _further(form: Form, offered: Offered, table: Table | None, width: int) -> None:
+def _further(form: Form, offered: Offered, table: Table | None) -> None:
     is_fetched = form.value("connection") or form.value("table") or form.value("query")
     names = ["lookback", "timeout"] if is_fetched else ["encoding"]
-    with st.grid(width, min_column_width=170):
+    with st.grid(_WIDTH, min_column_width=170):
         for name in ("timezone", "date_order", "decimal", *names):
             form.show(name, hint="As the plan")
         if table:
