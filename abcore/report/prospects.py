@@ -180,15 +180,15 @@ def risks(analysis: Analysis) -> list[str]:
 
 
 def _faults(analysis: Analysis) -> list[str]:
-    """Tell of each doubt by its condition, and of each other warning without its remedy."""
+    """Tell of each warning without its remedy, or by its condition if the verdict hangs on it."""
+    is_broken = analysis.decision.outcome == Outcome.CHECK_DATA
+    conditions = {} if is_broken else analysis.doubts
     said = [
-        f"{doubt.summary}. The result stands only if {doubt.condition}."
-        for doubt in analysis.doubts.values()
+        f"{each.summary}. The result stands only if {each.condition}."
+        for each in conditions.values()
     ]
-    warnings = (
-        note for note in analysis.notes if note.is_warning and note.code not in analysis.doubts
-    )
-    said += filter(None, (str(note.said.without_remedy()) for note in warnings))
+    others = (note for note in analysis.notes if note.is_warning and note.code not in conditions)
+    said += filter(None, (str(note.said.without_remedy()) for note in others))
     if more := said[_MOST_FAULTS:]:
         return [*said[:_MOST_FAULTS], f"The next page has {counted(len(more), 'more warning')}."]
     return said

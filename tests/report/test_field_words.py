@@ -51,7 +51,7 @@ def test_no_sentence_names_an_option_once_its_remedy_is_left_out():
             {"value": "revenue", "cluster": "none"},
             "split was planned",
         ),
-        (lambda: faults.rolled_out(faults.shop()).events, {}, "split unlike the rest"),
+        (lambda: faults.rolled_out(faults.shop()).events, {}, "whose 'country' is 'CA'"),
         (lambda: shop_log().query("revenue > 0"), {}, "may list buyers only"),
         (
             lambda: SHOP,

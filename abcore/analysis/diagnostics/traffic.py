@@ -22,6 +22,11 @@ _AGAINST_SCHEDULE = Sentence(
     "chance cannot explain: check the dates and weights of {@split_from} and {@split}, and then "
     "assignment and logging.",
 )
+_OF_A_KNOWN_CAUSE = Sentence(
+    "sample_ratio",
+    "Users {seen}, where {planned} was expected. That is a sample ratio mismatch (SRM). Mend the "
+    "other fault first, since it may be the cause.",
+)
 _UNEVEN = Sentence(
     "sample_ratio",
     "Users {seen}. If the split was meant to be even, that is a sample ratio mismatch (SRM), "
@@ -36,7 +41,9 @@ def _sample_ratio(analysis: Analysis) -> Iterator[Note]:
     if not mismatch or (assignment.changed and not assignment.is_stated):
         return
     sentence = _AGAINST_PLAN if assignment.is_stated else _UNEVEN
-    if assignment.schedule.has_changes:
+    if analysis.stops:  # Stating the split would only hide a fault whose cause is known.
+        sentence = _OF_A_KNOWN_CAUSE
+    elif assignment.schedule.has_changes:
         sentence = _AGAINST_SCHEDULE
     planned = " / ".join(percent(share) for share in mismatch.planned)
     yield note(sentence, level="alert", seen=_seen(analysis, mismatch), planned=planned)

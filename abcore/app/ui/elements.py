@@ -106,7 +106,7 @@ def mend_row(mend: Mend) -> Iterator[dict[str, Any]]:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         yield {"label": plain_label(mend.label), "icon": ":material/build:"}
         if mend.result:
-            soft(mend.result)
+            soft(f"That gives {mend.result}.")
 
 
 @contextmanager

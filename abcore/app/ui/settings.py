@@ -51,17 +51,23 @@ def settings(opened: OpenExperiment) -> None:
     if not (is_open or edits):
         return
     with st.container(border=True):
-        with st.container():
-            outcome = _outcome(opened, edits) if edits else None
-        trouble = outcome if isinstance(outcome, InputError) else None
-        form = Form(
-            OPTIONS, f"panel:{opened.token}", edits, edits.shown, (), faults_of(trouble, edits)
+        left, right = (
+            st.columns([3, 2], gap="large") if is_open else (st.container(), st.container())
         )
-        with st.container():
-            if is_open:
+        with right, st.container():
+            outcome = _outcome(opened, edits) if edits else None
+        faults = faults_of(outcome, edits) if isinstance(outcome, InputError) else {}
+        form = Form(OPTIONS, f"panel:{opened.token}", edits, edits.shown, faults=faults)
+        if is_open:
+            with left, st.container(gap="xsmall"):
                 _fields(opened, form)
-        if edits:
-            _offer_to_apply(opened, edits, outcome, is_marked=bool(is_open) and form.has_faults())
+        with right:
+            if outcome:
+                _offer_to_apply(
+                    opened, edits, outcome, is_marked=bool(is_open) and form.has_faults()
+                )
+            else:
+                st.caption("What a change would do is shown here, before you apply it.")
 
 
 def _fields(opened: OpenExperiment, form: Form) -> None:
@@ -125,10 +131,10 @@ def _offer_to_apply(
     has_clash = offer_to_settle(edits, name, as_title)
     if isinstance(outcome, InputError):
         elements.problem(say("not_yet", why=outcome.said) if is_marked else outcome.said)
-    elif outcome:
+    else:
         elements.table(change_rows(opened.experiment.analysis, outcome.analysis, only_changes=True))
         if opened.saved and "plan_changed" in outcome.analysis.doubts:
-            hint = "With one, the headline has no condition, and the change stays beside it"
+            hint = "Why the plan changes, for the record"
             Form(Reason.options(), f"reason:{name}", why).prose("reason", hint=hint)
     is_stuck = has_clash or (
         isinstance(outcome, InputError) and not (opened.draft and outcome.question)
