@@ -16,7 +16,7 @@ from abcore.report.cohort import Words, promises
 from abcore.report.data import SCHEMA
 from abcore.report.definitions import measured_thing
 from abcore.report.naming import Row, method_name
-from abcore.stats.planner import MethodPower
+from abcore.stats.planner import MethodPower, Stated
 from abcore.stats.replay import TELLING_DAYS, Replay
 
 _WEEK = 7
@@ -39,6 +39,8 @@ def _effect(planned: PowerAnalysis, effect: float | None) -> str:
     baseline = planned.request.baseline
     if effect and baseline and speaks_in_lifts(planned):
         return percent(effect / abs(baseline))
+    if effect and baseline and not planned.log and Stated(planned.request).is_rate:
+        return f"{percent(effect / baseline)} ({number(100 * effect, digits=2)} pt)"
     if effect and baseline:
         return f"{number(effect)} ({percent(effect / abs(baseline))})"
     return number(effect)

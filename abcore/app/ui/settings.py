@@ -119,7 +119,7 @@ def _outcome(opened: OpenExperiment, edits: Edits) -> Experiment | InputError:
 def _offer_to_apply(
     opened: OpenExperiment,
     edits: Edits,
-    outcome: Experiment | InputError | None,
+    outcome: Experiment | InputError,
     *,
     is_marked: bool,
 ) -> None:
