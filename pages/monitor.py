@@ -61,7 +61,7 @@ def act_on(opened: OpenExperiment, doubt: str | None) -> None:
     elif access.may_edit() and is_due_to_decide(experiment):
         offer_to_decide(opened)
     if experiment.decision and doubt in (None, *list(experiment.analysis.doubts)[:1]):
-        elements.html(markup.decision(experiment.decision.text))
+        elements.html(markup.decision(experiment.decision.text, experiment.decision.shipped))
 
 
 page.begin()

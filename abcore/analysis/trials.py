@@ -64,4 +64,6 @@ def result_of(analysis: Analysis) -> str:
     against = f"{written(control)} in {quoted(analysis.arms[analysis.control])}"
     verdict = "no longer clear" if analysis.decision.still_supported is False else analysis.ending
     has_verdict = not is_undirected(analysis.plan.primary, analysis.plan)
-    return f"{', '.join(levels)} against {against}" + (f" ({verdict})" if has_verdict else "")
+    return f"{', '.join(levels)} against {against}" + (
+        f" (verdict: {verdict})" if has_verdict else ""
+    )

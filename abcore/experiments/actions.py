@@ -4,7 +4,7 @@ Each action writes all of its change, or none.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import zip_longest
@@ -12,7 +12,6 @@ from typing import Any
 
 from abcore.analysis.aggregates import Aggregates
 from abcore.config.notation import NO_LIMITS, Cap
-from abcore.config.plan import AnyPlan
 from abcore.config.values import Match
 from abcore.core import timeline
 from abcore.core.formatting import counted, listing, quoted, spoken_day
@@ -31,7 +30,6 @@ from abcore.experiments.record import (
     TeamDecision,
     checked_text,
 )
-from abcore.experiments.remarks import plan_entry
 from abcore.experiments.saved import commit, load
 from abcore.experiments.store.chunks import described
 from abcore.experiments.store.repository import Store
@@ -45,9 +43,9 @@ _SAYS_SHIPPED = re.compile(r"(we )?(ship|shipped|launched|rolled out)\b", re.IGN
 
 
 def save(
-    store: Store, draft: Experiment, about: About, *, first_plan: AnyPlan | None = None
+    store: Store, draft: Experiment, about: About, *, changes: Sequence[Entry] = ()
 ) -> Experiment:
-    """`first_plan` is the one under which a result was first seen.
+    """`changes` tell how the plan has changed since a result was first seen.
 
     If an experiment of that name is waiting for its first data, these join it.
     """
@@ -67,9 +65,7 @@ def save(
         for name in (waiting.was if waiting else ())
     ]
     entries.append(data_entry(f"Saved from {listing(aggregates.account.files)}", aggregates))
-    if first_plan and draft.analysis.plan.differs_from(first_plan):
-        entries.append(plan_entry(first_plan, draft.analysis.plan))
-    return commit(store, experiment, entries, files, joins_plan=bool(waiting))
+    return commit(store, experiment, [*entries, *changes], files, joins_plan=bool(waiting))
 
 
 def with_fixed_caps(aggregates: Aggregates) -> Aggregates:

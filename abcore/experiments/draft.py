@@ -17,7 +17,7 @@ from abcore.core.messages import InputError, note
 from abcore.core.work import Memo, Progress, no_progress
 from abcore.experiments import actions, watching
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.record import About
+from abcore.experiments.record import About, Entry, Explanation, PlanChange
 from abcore.experiments.remarks import plan_entry
 from abcore.experiments.store.drafts import DraftRecord, Drafts
 from abcore.experiments.store.repository import Store
@@ -28,6 +28,7 @@ from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.source import Source
 from abcore.metrics.registry import kind_of
 from abcore.report.definitions import measure_of
+from abcore.report.options import plan_difference
 
 _one_at_a_time = threading.RLock()
 _GUESSED_OR_ABSENT = (
@@ -46,6 +47,8 @@ _OF_THE_READING = (
     *("counts", "control", "timezone", "date_order", "decimal", "encoding", "sheet", "role"),
 )
 """These say which column is what, and how it is written. A draft may correct them freely."""
+_OF_THE_OUTCOME = ("table", "value", "event")
+_CORRECTED = "The outcome was corrected before the experiment was saved"
 
 
 @dataclass(kw_only=True)
@@ -180,7 +183,12 @@ class Draft:
 
     def as_seen(self, experiment: Experiment) -> Experiment:
         """Note that the result is being shown. From then on, a change of plan is on its record."""
-        self.record.first_plan, self.record.has_new_files = self._first_plan(experiment), False
+        record, settings = self.record, experiment.analysis.plan.to_dict()
+        if record.has_new_files or not record.first_outcome:
+            is_chosen = any(map(self.answers.get, _OF_THE_OUTCOME))
+            outcome = {name: settings.get(name) for name in _OF_THE_OUTCOME}
+            record.first_outcome = outcome if is_chosen else None
+        record.first_plan, record.has_new_files = self._first_plan(experiment), False
         self.sync()
         return self._with_its_changes(experiment)
 
@@ -196,27 +204,50 @@ class Draft:
         corrected = _with_reading_of(settings, seen)
         if corrected == seen and not record.has_new_files:
             return seen
+        if any(corrected.get(name) != seen.get(name) for name in _OF_THE_OUTCOME):
+            corrected |= {name: settings.get(name) for name in ("metric", "lower_is_better")}
         may_be_guessed = {*experiment.analysis.aggregates.guessed, *_GUESSED_OR_ABSENT}
         guessed = (
             each for each in may_be_guessed & OPTIONS.keys() if self.answers.get(each) is None
         )
         return _without_blanks(corrected | {name: settings.get(name) for name in guessed})
 
-    def _with_its_changes(self, experiment: Experiment) -> Experiment:
-        plan = experiment.analysis.plan
+    def _changes(self, experiment: Experiment) -> list[Entry]:
+        """List what the history is to say of changes since a result was first seen.
+
+        Another outcome may have been chosen for its result. So that is told, with its reason.
+        """
+        plan, entries = experiment.analysis.plan, list[Entry]()
+        settings, outcome = plan.to_dict(), self.record.first_outcome
+        if outcome and not self.record.has_new_files:
+            was = {name: own for name, own in outcome.items() if own != settings.get(name)}
+            if was:
+                text = plan_difference(ResolvedPlan.parse(_without_blanks(settings | was)), plan)
+                entries.append(PlanChange(at=timeline.now(), text=text, was=was))
+                entries.append(Explanation(at=timeline.now(), text=_CORRECTED, changes=(0,)))
         first = ResolvedPlan.parse(self._first_plan(experiment))
-        if not plan.differs_from(first):
+        return [*entries, plan_entry(first, plan)] if plan.differs_from(first) else entries
+
+    def _with_its_changes(self, experiment: Experiment) -> Experiment:
+        if not (history := tuple(self._changes(experiment))):
             return experiment
-        history = (plan_entry(first, plan),)
-        inputs = (id(experiment.pipeline.cache), experiment.plan, plan, first)
+        inputs = (id(experiment.pipeline.cache), experiment.plan, [each.text for each in history])
         return self._memo.get("seen", inputs, lambda: experiment.with_record(history=history))
+
+    def mend(self, changes: Mapping[str, Any]) -> None:
+        """Take changes that mend broken data. They were not chosen to suit a result."""
+        self.answers.update(changes)
+        if self.record.first_plan:
+            mended = Plan.parse(_without_blanks(self.record.first_plan | dict(changes)))
+            self.record.first_plan |= {name: mended.to_dict().get(name) for name in changes}
+            self.record.has_new_files, self.record.first_outcome = True, None
 
     def save(
         self, store: Store, about: About, uploads: int | None = None, every: int = 0
     ) -> Experiment:
         """`uploads` is how many are planned, where each is a look. `every` is a schedule."""
         experiment = self.experiment()
-        first = self._first_plan(experiment)
+        changes = self._changes(experiment)
         if every:
             follow = watching.of_tables(experiment.analysis.plan, every)
             experiment = experiment.with_record(
@@ -224,8 +255,7 @@ class Draft:
             )
         if uploads:
             experiment = experiment.changed(horizon=uploads)
-            first = first | {"horizon": uploads}
-        saved = actions.save(store, experiment, about, first_plan=ResolvedPlan.parse(first))
+        saved = actions.save(store, experiment, about, changes=changes)
         if self.drafts:
             self.record.saved_as, self.record.tables, self.record.databases = saved.name, [], []
             with suppress(OSError, InputError):  # It is saved, and the draft will expire.

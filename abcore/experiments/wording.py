@@ -66,7 +66,7 @@ def freshness(record: Record) -> str:
     if record.follow and record.follow.every and not (record.archived or record.stale):
         words = f"Updates every {schedule_in_words(record.follow.every)}"
     minutes = (timeline.now() - record.updated_at).total_seconds() / 60
-    return f"{words} · data from {_ago(minutes)}"
+    return f"{words} · data read {_ago(minutes)}"
 
 
 def schedule_in_words(seconds: int) -> str:

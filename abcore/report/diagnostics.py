@@ -54,12 +54,18 @@ def soundness_of(analysis: Analysis) -> Soundness:
     for status in (Status.FAILED, Status.OVERRULED):
         if found := by_status[status]:
             words = f"{counted(len(found), 'check')} {STATUS_WORDS[status].lower()}"
+            if status is Status.OVERRULED and [each.code for each in found] == ["plan_changed"]:
+                words = "The plan was changed, with a reason"
             doubts = (analysis.doubts.get(each.code) for each in found)
             said = [f"{doubt.summary}." for doubt in doubts if doubt][:2]
-            return Soundness(words, " ".join([*said, f"{passed} passed."]), STATUS_TONES[status])
+            return Soundness(
+                words, " ".join([*said, f"Another {passed} checks passed."]), STATUS_TONES[status]
+            )
+    words = f"{passed} checks passed, and none failed"
+    if warnings := sum(note.is_warning for note in analysis.notes):
+        return Soundness(words, f"But read the {counted(warnings, 'warning')} below.", "alert")
     if noted := by_status[Status.NOTED]:
-        detail = f"{counted(len(noted), 'other')} found something worth knowing: see Diagnostics."
-        return Soundness(f"{passed} checks passed, and none failed", detail, "good")
+        return Soundness(words, f"Diagnostics has {counted(len(noted), 'finding')}.", "good")
     return Soundness(f"All {passed} checks passed", "Diagnostics lists them.", "good")
 
 

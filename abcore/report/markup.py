@@ -45,15 +45,17 @@ def title(text: str, below: str = "", *, is_brief: bool = False) -> Markup:
     return _part("title", text, below, is_brief)
 
 
-def decision(text: str) -> Markup:
-    return _part("decision", text)
+def decision(text: str, shipped: str | None) -> Markup:
+    return _part("decision", text, shipped)
 
 
 def strip(analysis: Analysis, freshness: str) -> Markup:
     """Show how far along an experiment is, and whether its data are fresh and sound."""
     progress, share = progress_of(analysis)
     timeline = analysis.timeline
-    until = "" if timeline.is_single_look else f"Up to {timeline.spoken(timeline.count)}"
+    until = (
+        "" if timeline.is_single_look else f"Its rows go up to {timeline.spoken(timeline.count)}"
+    )
     soundness = soundness_of(analysis)
     return _part("strip", progress, share, users_of(analysis), freshness, until, soundness)
 

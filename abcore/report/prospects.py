@@ -101,12 +101,12 @@ def _unless(analysis: Analysis) -> str:
 def _worth(analysis: Analysis) -> Figure | None:
     if not (worth := worth_of(analysis, analysis.leading_arm)):
         return None
-    whose = f", of {analysis.arms[analysis.leading_arm]}" if len(analysis.arms) > 2 else ""
+    whose = f", with {analysis.arms[analysis.leading_arm]}" if len(analysis.arms) > 2 else ""
     unit = Unit.of(analysis.primary.metric)
     worst, best = (unit.on(rounded(each)) for each in (worth.quoted.worst, worth.quoted.best))
     detail = f"From {worst} at worst to {best} at best"
     if worth.per == "experiment":
-        detail += ", had all of the test's users had it so far."
+        detail += ", if every user in the test had been given it."
     else:
         detail += (
             f", at its traffic so far. Over the test: {unit.on(rounded(worth.over_test.expected))}."
@@ -158,7 +158,7 @@ def progress_of(analysis: Analysis) -> tuple[str, float | None]:
         return "Analysed once", None
     done, horizon = analysis.ended, analysis.settings.horizon
     now = f"{analysis.timeline.noun.capitalize()} {done}"
-    plan = f"a default plan of {horizon}"
+    plan = f"{horizon} (the default length)"
     if analysis.plan.inference.horizon:
         plan = f"{horizon} planned"
     said = f"{now} of {plan}" if done <= horizon else f"{now}, past {plan}"

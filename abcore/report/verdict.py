@@ -139,5 +139,11 @@ def guarantee_of(analysis: Analysis) -> str:
 
 
 def plain_guarantee(analysis: Analysis) -> str:
-    """State the guarantee without naming its method."""
-    return f"There is at most a {_promise(analysis)}."
+    """State the guarantee without naming its method, and only as far as it holds."""
+    if analysis.decision.outcome == Outcome.CHECK_DATA:
+        return "No guarantee holds for these data."
+    if analysis.has_note("plan_explained") or "plan_changed" in analysis.doubts:
+        start = "Unless the plan was changed to suit the result, there"
+    else:
+        start = "If the headline's condition holds, there" if analysis.doubts else "There"
+    return f"{start} is at most a {_promise(analysis)}."

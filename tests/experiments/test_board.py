@@ -47,7 +47,7 @@ def test_experiments_stand_in_groups_with_their_reasons(team, cli):
         ("Done", "decided"),
     ]
     assert found["Lopsided"]["reason"] == "Sample ratio mismatch (SRM): 43% / 57%"
-    assert found["Going"]["reason"].startswith("Chance of a winner: about ")
+    assert found["Going"]["reason"].startswith("Chance of a significant win: about ")
     assert found["Going"]["last_data"] == "2026-03-11"
     row = next(line for line in cli("list")[1].splitlines() if line.startswith("Winner"))
     assert all(cell in row for cell in ("the mean", "3,200", "+3.0%", "% to +"))

@@ -8,6 +8,7 @@ from abcore.experiments.record import About
 from abcore.experiments.store.drafts import Drafts
 from abcore.experiments.store.repository import Store
 from abcore.ingest.sources.files import File
+from tests.support import faults
 from tests.support.logs import HOSTILE, SHOP, shop_log, written
 from tests.support.results import refused
 
@@ -53,13 +54,26 @@ def test_a_drafts_columns_are_corrected_freely_and_its_rules_are_not(home):
     draft = draft_of(LOG.assign(bought=LOG.orders > 0), home, value="bought")
     assert "plan_changed" not in codes(draft)
     draft.answers["value"] = "revenue"
-    assert "plan_changed" not in codes(draft)
+    assert codes(draft) & {"plan_changed", "plan_explained"} == {"plan_explained"}
     draft.answers["where"] = ["country=DE"]
     assert "plan_changed" in codes(draft)
     draft.answers["value"] = "orders"
     assert "plan_changed" in codes(draft)
     draft.answers["where"] = None
-    assert "plan_changed" not in {note.code for note in draft.save(Store(), About(name="A")).notes}
+    kept = draft.save(Store(), About(name="A"))
+    assert (kept.analysis.has_note("plan_explained"), "plan_changed" in kept.verdict.doubts) == (
+        True,
+        False,
+    )
+
+
+def test_correcting_a_guess_or_mending_a_stop_leaves_no_trace(home):
+    draft = draft_of(faults.rolled_out(faults.shop()).events.eval("tips = revenue / 9"), home)
+    assert "uneven_segment" in codes(draft)
+    draft.mend({"exclude_users": ["country=CA"]})
+    assert not codes(draft) & {"uneven_segment", "plan_changed", "plan_explained"}
+    draft.answers.update(value="tips", lower_is_better=False)
+    assert not codes(draft) & {"plan_changed", "plan_explained"}
 
 
 @pytest.mark.parametrize(

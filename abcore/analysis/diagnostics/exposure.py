@@ -146,6 +146,53 @@ SHIFTED_CLOCK = RowCheck(
 )
 
 
+# The outcomes were exported from a later day than the exposures.
+
+_LATE_TABLE = Sentence(
+    "late_table",
+    "The outcomes in {table} begin on {first}, and exposures on {start}. Later users have outcomes "
+    "within a day, and about {missing:,} of the earlier ones should too. Export the outcomes from "
+    "the start.",
+)
+_LONGEST_CLOSURE = 3 * DAY
+"""A shop may be shut for a long weekend."""
+_MANY_MISSING = 30
+
+
+def _late_table(examination: Examination) -> Iterator[Note]:
+    """An outcome that takes days, such as a renewal, begins late too, but never comes at once."""
+    entry, looks = examination.survey.events.entry, examination.log.timeline
+    user, lag = _lags(examination)
+    if not len(user):
+        return
+    first = int((entry[user] + lag).min())
+    soon = np.unique(user[(lag >= 0) & (lag < DAY)])
+    share = divide((entry[soon] >= first).sum(), (entry >= first).sum(), 0)
+    missing = share * (entry < first - _LONGEST_CLOSURE).sum()
+    if missing >= _MANY_MISSING:
+        day = (first // DAY + 1) * DAY
+        start = f"{datetime.fromtimestamp(day / SECOND, UTC):%Y-%m-%d}"
+        yield found(
+            _LATE_TABLE,
+            examination.mend(f"Count only the users exposed from {start} on", start=start),
+            table=examination.survey.layout.events.table.name,
+            first=looks.spoken_moment(day - DAY),
+            start=looks.spoken(1),
+            missing=missing * examination.survey.one_in,
+        )
+
+
+LATE_TABLE = RowCheck(
+    _LATE_TABLE.code,
+    title="The outcomes begin when the exposures do",
+    doubt=Doubt("The outcomes begin later than the exposures", "the first days had no outcomes"),
+    suits=lambda examination: (
+        _has_clock_times(examination) and not examination.survey.layout.events.assigns
+    ),
+    examine=_late_table,
+)
+
+
 # Time slots were randomised, and not users.
 
 _SWITCHBACK = Sentence(

@@ -196,6 +196,7 @@ OF_THE_SURVEY: tuple[RowCheck, ...] = (
     recording.UNEVEN_LOSSES,
     outages.OUTAGE,
     recording.OTHER_UNIT,
+    exposure.LATE_TABLE,
     denominators.CHANGED_DENOMINATOR,
     effects.SEGMENTS_DIFFER,
     effects.OVERLAP,

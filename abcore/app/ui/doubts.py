@@ -23,16 +23,21 @@ Changes = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Given a plan's latest settings, it gives the changes to make."""
 
 
-def changing_plan(opened: OpenExperiment, changes: Changes) -> acting.Work:
-    """A saved plan changes on the record. A draft takes the changes as further answers."""
+def changing_plan(opened: OpenExperiment, changes: Changes, *, mends: str = "") -> acting.Work:
+    """A saved plan changes on the record. A draft takes the changes as further answers.
+
+    If the change `mends` a fault that stopped the experiment, that fault is its reason.
+    """
 
     def work(progress: Progress) -> None:
         latest = opened.latest()
         wanted = changes(latest.analysis.plan.to_dict())
-        if opened.draft:
+        if opened.draft and mends:
+            opened.draft.mend(wanted)
+        elif opened.draft:
             opened.draft.answers.update(wanted)
         else:
-            change_plan(Store(), latest, wanted, progress)
+            change_plan(Store(), latest, wanted, progress, reason=mends)
 
     return work
 
@@ -46,7 +51,7 @@ def offer_answers(opened: OpenExperiment, code: str) -> None:
         return
     if code == "stale":
         offer_shrunk_source(opened)
-    offer_mends(opened, notes)
+    _offer_mends(opened, notes, doubt.summary if code in analysis.stops else "")
     for label, changes in doubt.answers.items():
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             work = changing_plan(opened, partial(_as_they_are, changes))
@@ -65,10 +70,10 @@ def _as_they_are(changes: Mapping[str, Any], settings: Mapping[str, Any]) -> Map
     return changes
 
 
-def offer_mends(opened: OpenExperiment, notes: Sequence[Note]) -> None:
+def _offer_mends(opened: OpenExperiment, notes: Sequence[Note], fault: str) -> None:
     for note in notes:
         for mend in note.mends:
-            work = changing_plan(opened, partial(mending, typed=mend.changes))
+            work = changing_plan(opened, partial(mending, typed=mend.changes), mends=fault)
             with elements.mend_row(mend) as button:
                 name = f"mend:{opened.token}:{note.code}:{mend.flags}"
                 acting.button(name=name, work=work, **button)

@@ -1,6 +1,7 @@
 """Monitor's tab for exploring a result in its parts. Nothing here changes the plan."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -120,6 +121,8 @@ def _segments(analysis: Analysis, key: str, choices: Choices) -> None:
                 **chosen(choices, "column", key, by, columns),
             )
     section = breakdowns.segments_section(analysis, evaluated, by)
+    if len(section.findings) > 1:  # The chart is of one variant.
+        section = replace(section, findings=(section.findings[evaluated.place(arm)],))
     _show(section, drawn.segments_chart(analysis, evaluated, by, arm), key)
 
 

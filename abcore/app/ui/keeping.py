@@ -51,6 +51,8 @@ class Edits(MutableMapping[str, Any]):
     def __setitem__(self, field: str, typed: Any) -> None:
         was = self._kept[field]["was"] if field in self._kept else self.shown.get(field)
         self._kept[field] = {"was": was, "typed": typed}
+        if typed == was:  # It is put back as it was, so it is no edit.
+            del self._kept[field]
 
     def __delitem__(self, field: str) -> None:
         del self._kept[field]

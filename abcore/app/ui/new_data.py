@@ -172,6 +172,8 @@ def _offer_upload(new: _NewData, tables: list[str]) -> None:
         placed = (
             replace(each, table=likely_table(experiment, each.name, tables)) for each in arrived
         )
+        names = {each.name for each in arrived}
+        new.desk.let_go(new.name, [each for each in new.files if each.name in names])
         new.desk.hold(new.name, placed)
         st.rerun()
     for file in new.files:

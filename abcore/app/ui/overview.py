@@ -15,10 +15,9 @@ from abcore.report.charts.band import band_chart, suits_the_paper
 from abcore.report.naming import title_of
 from abcore.report.prospects import monitor_figures
 from abcore.report.verdict import guarantee_of, plain_guarantee
-from abcore.stats.stopping import Outcome
 
 _CHART_HEIGHT = 390
-_ABOUT_THE_BOUND = "The band of Degenne et al. (2019) for this design: safe, but wider."
+_ABOUT_THE_BOUND = "The wider band of Degenne et al. (2019). The verdict does not rest on it."
 
 
 def overview(
@@ -34,8 +33,7 @@ def overview(
 
     def draw(look: int, controls: Callable[[], None]) -> None:
         then = analysis.at(look)
-        is_broken = then.decision.outcome == Outcome.CHECK_DATA
-        footnote = "No guarantee holds for these data." if is_broken else plain_guarantee(then)
+        footnote = plain_guarantee(then)
         if then is not analysis:
             footnote = f"Replay, as of {analysis.timeline.spoken(look)}. {footnote}"
         warnings = elements.for_visitor(note for note in then.notes if note.is_warning)
@@ -77,7 +75,9 @@ def _chosen_figure(analysis: Analysis, arm: int, key: str, choices: Choices, loo
         **chosen(choices, "scale", key, "Lift" if suits_lift else "Difference"),
     )
     with_paper = suits_the_paper(analysis) and st.toggle(
-        "Conservative bound", help=_ABOUT_THE_BOUND, **chosen(choices, "paper", key, first=True)
+        "Conservative bound, to compare",
+        help=_ABOUT_THE_BOUND,
+        **chosen(choices, "paper", key, first=True),
     )
     chart = band_chart(analysis, arm, evaluated=evaluated, with_paper=with_paper)
     return chart.figure(as_lift=scale == "Lift", upto=look)

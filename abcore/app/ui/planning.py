@@ -39,7 +39,7 @@ _START = "start"
 _OF_THE_READING = ("user", "arm", "time", "cluster", "two_arm_users")
 
 
-RATE, AMOUNT = "A rate, such as conversion", "An amount, such as revenue per user"
+RATE, AMOUNT = "A conversion rate", "An amount per user"
 _FIRST_ANSWERS: dict[str, dict[str, Any]] = {
     RATE: {"baseline": "10%", "effect": "5%", "users": 5000},
     AMOUNT: {"effect": "5%", "users": 5000},

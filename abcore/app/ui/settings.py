@@ -54,7 +54,7 @@ def settings(opened: OpenExperiment) -> None:
         left, right = (
             st.columns([3, 2], gap="large") if is_open else (st.container(), st.container())
         )
-        with right, st.container():
+        with right, st.container(key="outcome"):
             outcome = _outcome(opened, edits) if edits else None
         faults = faults_of(outcome, edits) if isinstance(outcome, InputError) else {}
         form = Form(OPTIONS, f"panel:{opened.token}", edits, edits.shown, faults=faults)
@@ -98,22 +98,23 @@ def _with_columns(opened: OpenExperiment, form: Form, offered: Offered) -> Offer
 
 
 def _outcome(opened: OpenExperiment, edits: Edits) -> Experiment | InputError:
-    """Work out what the edits would come to. Nothing is kept of it."""
+    """Work out what the edits would come to: the experiment itself, if they change nothing."""
     experiment = opened.experiment
     changes = {field: each.value for field, each in edits.merged_into(edits.shown).items()}
 
-    def work() -> Experiment | InputError:
+    def work() -> Experiment | InputError | None:
         try:
             if opened.draft:
-                return opened.draft.under(changes, progress)
+                tried = opened.draft.under(changes, progress)
+                return tried if tried.analysis.plan.differs_from(experiment.analysis.plan) else None
             update = replanned(experiment, changes, progress)
-            return update.outcome if update else experiment
+            return update.outcome if update else None
         except InputError as error:
             return error
 
     with elements.progress() as progress:
         wanted = (opened.token, experiment.record.revision, repr(edits.shown), repr(changes))
-        return session.remembered("changed plan", wanted, work)
+        return session.remembered("changed plan", wanted, work) or experiment
 
 
 def _offer_to_apply(
@@ -125,19 +126,22 @@ def _offer_to_apply(
 ) -> None:
     name = f"plan:{opened.token}"
     why = keeping.desk().part(f"reason:{name}")
-    edited = ", ".join(as_title(field) for field in edits if field in OPTIONS)
-    said = f"The result below is still without your edits to {edited}."
+    said = "The result below is still without your edits."
     elements.html(markup.banner("Not applied yet", said, "neutral", small=True))
     has_clash = offer_to_settle(edits, name, as_title)
     if isinstance(outcome, InputError):
         elements.problem(say("not_yet", why=outcome.said) if is_marked else outcome.said)
+    elif outcome is opened.experiment:
+        st.caption("These edits change nothing so far.")
     else:
         elements.table(change_rows(opened.experiment.analysis, outcome.analysis, only_changes=True))
         if opened.saved and "plan_changed" in outcome.analysis.doubts:
             hint = "Why the plan changes, for the record"
             Form(Reason.options(), f"reason:{name}", why).prose("reason", hint=hint)
-    is_stuck = has_clash or (
-        isinstance(outcome, InputError) and not (opened.draft and outcome.question)
+    is_stuck = (
+        has_clash
+        or outcome is opened.experiment
+        or (isinstance(outcome, InputError) and not (opened.draft and outcome.question))
     )
     with st.container(horizontal=True):
         work = partial(_apply, opened, edits, why, opened.choices)

@@ -62,6 +62,8 @@ class DraftRecord:
     """The plan's fields as they were typed, right or wrong."""
     first_plan: dict[str, Any] | None = None
     """The plan under which a result was first seen."""
+    first_outcome: dict[str, Any] | None = None
+    """These settings are of the first outcome that the user chose and saw a result of."""
     has_new_files: bool = False
     """Whether files came since a result was first seen.
 

@@ -122,9 +122,8 @@ def band_chart(
     if with_paper and suits_the_paper(analysis) and evaluated.metric.is_primary:
         for method in paper_methods(evaluated.population, analysis.settings):
             if method != analysis.method:
-                beside[f"Conservative bound ({method.source})"] = analysis.under(
-                    method
-                ).primary.bands[arm]
+                name = "Checked once" if method.only_at_horizon else "Conservative bound"
+                beside[f"{name} ({method.source})"] = analysis.under(method).primary.bands[arm]
     return BandChart(
         band=evaluated.bands[arm],
         timeline=analysis.timeline,

@@ -336,3 +336,15 @@ def test_a_slight_excess_in_one_arm_stops_only_if_its_users_are_odd(spend, is_st
     more = users.sample(160, random_state=0).assign(variant="control", flag=True)
     more = more.assign(user_id="x" + more.user_id, revenue=more.revenue * spend)
     assert bool(failed(analysed(Data(pd.concat([users, more]))))) == is_stopped
+
+
+def test_outcomes_that_were_exported_from_a_later_day_are_a_doubt_and_slow_ones_are_not():
+    own = shop()
+    data = Data(own.sales[own.sales.timestamp >= START + 8 * DAY], own.assignments)
+    result = analysed(data)
+    assert failed(result) == {"late_table"}
+    (mend,) = statuses(result)["late_table"]["mends"]
+    mended = analysed(data, **mend["settings"])
+    assert observed(mended) == pytest.approx(own.levels(own.users.exposed_at >= START + 9 * DAY))
+    renewals = own.sales.assign(timestamp=own.sales.timestamp + 7 * DAY)
+    assert statuses(analysed(Data(renewals, own.assignments)))["late_table"]["status"] == "passed"

@@ -48,6 +48,7 @@ def test_a_stop_is_overruled_with_a_reason_and_then_mended(page, url, home, cli,
     open_tab(page, "Diagnostics")
     click(page, "Take that back")
     click(page, "Leave out the users whose country is *C_A* :red[x]")
+    assert shown()["verdict"]["doubts"] == []
     last = shown()["comparisons"][0]["looks"][-1]
     assert (last["observed_control"], last["observed_arm"]) == pytest.approx(data.right)
     open_tab(page, "Diagnostics")

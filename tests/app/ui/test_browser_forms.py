@@ -446,7 +446,7 @@ def test_the_age_of_the_data_moves_on_by_itself(page, url, cli):
     nearly_a_minute_ago = timeline.now() - timedelta(seconds=45)
     saved.commit(Store(), saved.load(Store(), "Aging").with_record(updated_at=nearly_a_minute_ago))
     monitor(url, "Aging", page)
-    expect(page.locator(".ab-strip")).to_contain_text("data from 1 min ago")
+    expect(page.locator(".ab-strip")).to_contain_text("data read 1 min ago")
 
 
 def test_an_export_is_made_and_stays_while_its_file_grows(page, url, cli, home):

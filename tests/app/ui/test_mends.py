@@ -5,7 +5,7 @@ import pytest
 from tests.analysis.diagnostics.test_faults import each_of
 from tests.support import faults
 from tests.support.faults import QUESTIONS, STOPS, shop
-from tests.support.pages import dropped, press, problems, run, subject_of, visit
+from tests.support.pages import dropped, press, problems, run, subject_of, visit, words
 
 pytestmark = pytest.mark.slow
 
@@ -45,3 +45,4 @@ def test_a_mend_in_monitor(code, make):
     app = visit("monitor", press(drafted(data), "See the verdict"))
     assert code in subject_of(app).experiment.analysis.doubts
     assert_right(mended(app, data), data)
+    assert ("The plan changed after" in words(app)) == (code == "changed_denominator")

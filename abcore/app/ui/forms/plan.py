@@ -145,7 +145,7 @@ _COLUMNS = (*columns.MAIN, *columns.FURTHER, "summary")
 
 def essentials(form: Form, offered: Offered) -> None:
     """Show the few settings that most experiments need to be told."""
-    with st.grid(4, min_column_width=200, vertical_alignment="top"):
+    with st.grid(4, min_column_width=260):
         if len(offered.arms) > 1 or form.value("control"):
             form.show("control", offered.arms or [form.value("control")], hint="Choose")
         if form.value("summary"):
