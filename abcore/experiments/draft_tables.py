@@ -13,11 +13,11 @@ from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.inputs import database_source, sources_for
 from abcore.ingest.columns.tables import likely_role
+from abcore.ingest.sources.connections import connected, connection_names
 from abcore.ingest.sources.database import Database, database_in
 from abcore.ingest.sources.fetching import DatabaseSource
 from abcore.ingest.sources.files import Extent, File
 from abcore.ingest.sources.inputs import Inputs
-from abcore.ingest.sources.servers import connected, connection_names
 from abcore.ingest.sources.source import Source
 
 EXAMPLE = Path(__file__).parent.parent / "example" / "simulated_shop.sqlite"

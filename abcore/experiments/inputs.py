@@ -13,11 +13,11 @@ from abcore.config.tables import Role, TablePlan, written_tables
 from abcore.config.values import NO_COLUMN
 from abcore.core.messages import InputError, refusal
 from abcore.ingest.columns.tables import likely_role, tables_in_use
+from abcore.ingest.sources.connections import connected
 from abcore.ingest.sources.database import Database, Query, database_in
 from abcore.ingest.sources.fetching import DatabaseSource
 from abcore.ingest.sources.files import Extent, File
 from abcore.ingest.sources.inputs import Inputs, sources_of
-from abcore.ingest.sources.servers import connected
 from abcore.ingest.sources.source import Source
 from abcore.ingest.sources.spark import SparkSource
 

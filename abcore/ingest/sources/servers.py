@@ -1,13 +1,10 @@
-"""Database servers, by name. Their addresses are secrets, which no message passes on."""
+"""Database servers, through SQLAlchemy. Their addresses are secrets, which no message passes on."""
 
-import os
 import re
 import time
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -16,9 +13,8 @@ import pyarrow.csv
 import sqlalchemy
 from sqlalchemy import exc
 
-from abcore.core.messages import InputError, refusal, suggestion
-from abcore.ingest.sources.database import Database, Session, database_in, text_batches
-from abcore.ingest.sources.files import File
+from abcore.core.messages import InputError, refusal
+from abcore.ingest.sources.database import Session, text_batches
 
 # PostgreSQL's fast path: COPY, parsed by Arrow.
 
@@ -135,7 +131,7 @@ def _without_secrets(text: str, url: Any) -> str:
     return text
 
 
-# Database servers, through SQLAlchemy.
+# Connecting, and reading within one guarded transaction.
 
 _CONNECT_SECONDS = 15
 _MYSQL = ("mysql", "mariadb")
@@ -291,58 +287,3 @@ class _ServerSession(Session):
             kinds = [kind for _, kind, *_ in result.cursor.description]
             in_utc = [place for place, kind in enumerate(kinds) if kind == _MYSQL_TIMESTAMP]
         return text_batches(result, list(result.keys()), in_utc)
-
-
-# Connections by name. Their addresses are secrets, and never leave this module.
-
-_PREFIX = "ABCORE_DB_"
-_A_FILE = re.compile(r"(sqlite|duckdb)(\+\w+)?:///(?P<path>[^?]+)")
-
-
-def _key(name: str) -> str:
-    return re.sub(r"\W", "_", name).lower()
-
-
-def _configured() -> dict[str, Mapping[str, Any]]:
-    """Collect the connections as Streamlit would: the working folder's secrets hold over the
-    home's, and the environment comes last.
-    """
-    found: dict[str, Mapping[str, Any]] = {}
-    for folder in (Path.home(), Path.cwd()):
-        path = folder / ".streamlit" / "secrets.toml"
-        try:
-            listed = tomllib.loads(path.read_text("utf-8-sig")).get("connections", {})
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except (OSError, ValueError):
-            raise refusal("bad_secrets") from None
-        for name, settings in listed.items() if isinstance(listed, dict) else ():
-            if isinstance(settings, dict) and settings.keys() & {"url", "dialect"}:
-                found[_key(name)] = settings
-    for variable, url in os.environ.items():
-        if variable.startswith(_PREFIX) and url:
-            found[_key(variable.removeprefix(_PREFIX))] = {"url": url}
-    return found
-
-
-def connection_names() -> list[str]:
-    return sorted(_configured())
-
-
-def connected(name: str) -> Database:
-    """Nothing is sent until a session is opened."""
-    configured = _configured()
-    if _key(name) not in configured:
-        hint = suggestion(name, configured) if configured else ""
-        variable = _PREFIX + _key(name).upper()
-        raise refusal("no_such_connection", name=name, variable=variable, suggestion=hint)
-    settings = configured[_key(name)]
-    if in_file := _A_FILE.match(str(settings.get("url", ""))):
-        if database := database_in(File(name, Path(in_file["path"]))):
-            return database
-        raise refusal("no_database_file", database=name)
-    try:
-        pass
-    except ImportError:
-        raise refusal("sql_not_installed", database=name) from None
-    return Server.of(name, settings)
