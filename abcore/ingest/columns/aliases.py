@@ -89,7 +89,7 @@ def two_ids(found: Sequence[IdColumns], alias: str | None) -> TwoIds | None:
     for each in found:
         with about_table(each.table.given_name):
             columns[each.table.key] = _placed(each, pairs.get(each.table.key), names, may_collide)
-    own = (_trackers_pair(each.table) for each in found)
+    own = (words.trackers_ids(each.table) for each in found)
     return TwoIds(
         names=names,
         columns=columns,
@@ -112,19 +112,13 @@ def _pair_in(found: IdColumns, alias: str | None) -> Pair | None:
             is_alone = bool(found.stated.user)
             return None if is_alone or not (first := other_id(table, user)) else (first, second)
         if not is_of_links:
-            own = _trackers_pair(table)
+            own = words.trackers_ids(table)
             return own if own and found.user in (own[:1], own[1:]) else None
         rest = [each for each in table.columns if each not in (user, found.time, *ORIGINS)]
         rest = [each for each in rest if not holds_dates(table, each)]
         if second := (rest[0] if len(rest) == 1 else other_id(table, user)):
             return user, second
         raise question("which_alias", option="alias", choices=rest, table=table.key)
-
-
-def _trackers_pair(table: Table) -> Pair | None:
-    anonymous = words.column_of(table, words.tracker_of(table).anonymous)
-    login = words.column_of(table, ["user_id"])
-    return (anonymous, login) if anonymous and login else None
 
 
 def _is_anonymous(column: str) -> bool:

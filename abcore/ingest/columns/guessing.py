@@ -35,6 +35,9 @@ def user_columns(table: Table, arm: str | None, taken: Collection[str]) -> tuple
     arms = table.sample(arm) if arm else [""] * rows
     named = ranked(free, [*tracker_of(table).user, *words.USER])
     named = [column for column in named if len(table.present(column)) >= 0.99 * rows] or named
+    pair = words.trackers_ids(table)
+    if pair and named and _changes_at_login(table, named[0], pair[0]):
+        named = [pair[0]]
     others = [column for column in free if column not in named and _is_id(table, column, arms)]
     if not named:
         if len(others) > 1 or any(mentions(column, words.VISIT) for column in others):
@@ -51,6 +54,14 @@ def user_columns(table: Table, arm: str | None, taken: Collection[str]) -> tuple
             raise question("which_user", option="user", choices=[*repeating, user])
     site = _site_column(table, user, arms, free)
     return (site, user) if site else (user,)
+
+
+def _changes_at_login(table: Table, column: str, anonymous: str) -> bool:
+    """Whether an id is a visitor's before a login and another after, as Mixpanel's own is."""
+    if not ranked([column], ["distinct_id"]):
+        return False
+    cells = zip(table.sample(anonymous), table.sample(column), strict=True)
+    return any(visitor and own in (visitor, f"$device:{visitor}") for visitor, own in cells)
 
 
 def could_be_ids(table: Table, taken: Collection[str]) -> list[str]:
@@ -224,6 +235,7 @@ def outcome_of(table: Table, taken: Collection[str]) -> str | Match | None:
     """The value column, or else the event that counts; None when rows are simply counted."""
     free = free_columns(table, [*taken, *ORIGINS])
     free = [column for column in free if key(column) not in words.ROW_NUMBER]
+    free = [each for each in free if key(each.split(".")[0]) not in tracker_of(table).lifetime]
     named = ranked(free, words.VALUE) or [each for each in free if _names_takings(table, each)]
     is_clear = len(named) == 1 and key(named[0]) not in words.WEAK_VALUE
     if is_clear and not mentions(named[0], words.BESIDE_THE_OUTCOME):

@@ -12,7 +12,7 @@ from abcore.config.plan import AnyPlan, Plan, ResolvedPlan
 from abcore.config.tables import Role, TablePlan
 from abcore.config.values import NO_COLUMN, Match
 from abcore.core.messages import InputError, about_table, question, refusal
-from abcore.ingest.cells import NO_CELL, Cell, fold
+from abcore.ingest.cells import NO_CELL, Cell, fold, is_blank
 from abcore.ingest.columns import guessing
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.aliases import IdColumns, TwoIds, other_id, two_ids
@@ -70,10 +70,16 @@ class TableLayout:
     """An event that a tracker sent twice has the same one."""
     held_back: str | None = None
     """Where it is true, the row is outside the experiment."""
+    enrolled: str | None = None
+    """Where it is blank or false, the row's arm is only a flag's default, and assigns nobody."""
     currencies: dict[str, str] = field(default_factory=dict)
     """For each value that is money, the column that says in which currency."""
 
     def arm_cell(self, part: Part) -> Cell:
+        if self.arm and self.enrolled:
+            flag = part.cell(self.enrolled)
+            is_outside = f"{is_blank(flag)} OR lower(trim({flag.text})) IN ('false', '0')"
+            return Cell(f"IF({is_outside}, NULL, {part.cell(self.arm).text})")
         if self.arm:
             return part.cell(self.arm)
         return Cell("'everyone'") if self.assigns else NO_CELL
@@ -173,7 +179,7 @@ def _events(
     taken += filter(None, [column_of(assigning, tracker_of(assigning).held_back)])
     with about_table(assigning.given_name):
         arm = _arm(assigning, stated[assigning.key].arm, plan, taken, user, needs_arms)
-    taken.append(arm)
+    taken += filter(None, [arm, _enrolled(assigning, assigning.named(arm), plan)])
     with about_table(events.given_name, is_first=True):
         if not own.user:
             second = _second_of_two(events, own.alias or plan.data.alias, taken)
@@ -256,8 +262,19 @@ def _with_further_parts(laid: TableLayout, plan: Plan) -> TableLayout:
         laid,
         event_id=event_id if laid.holds_outcomes and event_id not in laid.user else None,
         held_back=None if held_back in (*named_columns(plan), laid.arm) else held_back,
+        enrolled=_enrolled(table, laid.arm, plan),
         currencies=dict(_currencies(table, plan)) if laid.holds_outcomes else {},
     )
+
+
+def _enrolled(table: Table, arm: str | None, plan: Plan) -> str | None:
+    """Find the column that says who was in the experiment, unless it only repeats the arm."""
+    column = column_of(table, words.ENROLLED)
+    if not (arm and column) or column in (arm, *named_columns(plan)):
+        return None
+    cells = zip(table.sample(column), table.sample(arm), strict=True)
+    inside = {own for flag, own in cells if own and fold(flag) not in ("", "false", "0")}
+    return column if len(inside) > 1 else None
 
 
 def _currencies(table: Table, plan: Plan) -> Iterator[tuple[str, str]]:

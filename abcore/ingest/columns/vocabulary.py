@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
-from abcore.ingest.cells import fold_label, key, mentions, says_control
+from abcore.ingest.cells import MISSING_IDS, fold_label, key, mentions, says_control
 from abcore.ingest.sources.table import Table
 
 # What exports call their columns and labels.
@@ -59,7 +60,8 @@ event_date date datum received_at dt time_since_start""".split()
 TIME = [*MOMENT, *"day week period visit look hour month wave".split()]
 
 VALUE = """revenue value converted conversion outcome amount spend sales price purchase_revenue
-event_value order_value purchase purchased clicked success response score umsatz metric y""".split()
+event_value_in_usd event_value order_value purchase purchased clicked success response score umsatz
+metric y""".split()
 WEAK_VALUE = "price score response metric clicked success".split()
 """These are the outcome only when no other column could be."""
 TAKINGS = _words("revenue sales amount spend spent")
@@ -75,6 +77,8 @@ EVENT = "event event_name event_type action process_step step".split()
 EVENT_ID = """event_id eventid event_uuid event_guid event_key insert_id hit_id dedup_id
 idempotency_key""".split()
 EXPOSURE_EVENT = _words("view impression expos assign experiment enrol flag visit start")
+ENROLLED = "in_experiment experiment_iteration_id".split()
+"""A flag gives its default to users outside the experiment too. One of these then tells them."""
 EXPERIMENT = """experiment experiment_id experiment_name experiment_key feature_flag flag_key
 experiment_flag_key test_name test_id""".split()
 
@@ -148,12 +152,22 @@ def ranked(columns: Iterable[str], names: list[str]) -> list[str]:
 @dataclass(frozen=True, kw_only=True)
 class Tracker:
     name: str
+    schema: str = ""
+    """The tracker's makers describe its export here."""
     signs: tuple[str, ...] = ()
     """An export has all the columns of one of these."""
     user: tuple[str, ...] = ()
     """Preferred to any other id."""
     anonymous: tuple[str, ...] = ("anonymous_id",)
     """A visitor has this id from the first row on, and a `user_id` beside it after a login."""
+    login: tuple[str, ...] = ("user_id",)
+    """The first of these that is filled wherever the anonymous id is not is the other id."""
+    experiment: tuple[str, ...] = ()
+    """This column names the experiment, under a name that could mean anything."""
+    lifetime: tuple[str, ...] = ()
+    """The fields under these are a user's totals so far, and no event's own outcome."""
+    may_lack_ids: bool = False
+    """Whether a row without any id is usual, and no fault."""
     event_id: tuple[str, ...] = ("insert_id",)
     """An event that was sent again has the same one."""
     held_back: tuple[str, ...] = ()
@@ -162,11 +176,14 @@ class Tracker:
     """These columns of times are in UTC without saying so."""
     flag_off: tuple[str, ...] = ()
     """In the arm's column, these labels mark a user whom the flag did not reach."""
+    never_an_arm: tuple[str, ...] = ()
+    """These labels do so whatever the others are."""
 
 
 TRACKERS = (
     Tracker(
         name="PostHog",
+        schema="https://posthog.com/docs/experiments/exposures",
         signs=("feature_flag_response", "distinct_id person_id"),
         user=("person_id",),
         event_id=("uuid", "insert_id"),
@@ -174,6 +191,7 @@ TRACKERS = (
     ),
     Tracker(
         name="Amplitude",
+        schema="https://www.docs.developers.amplitude.com/analytics/apis/export-api/",
         signs=(
             "amplitude_id",
             "experiment_flag_key",
@@ -186,11 +204,17 @@ TRACKERS = (
     ),
     Tracker(
         name="Mixpanel",
+        schema="https://docs.mixpanel.com/docs/tracking-methods/identifying-users",
         signs=("mp_processing_time_ms", "mp_lib", "distinct_id insert_id"),
         anonymous=("device_id",),
+        login=("user_id", "distinct_id"),
     ),
     Tracker(
         name="Optimizely",
+        schema=(
+            "https://docs.developers.optimizely.com/optimizely-data/docs/"
+            "enriched-events-data-specification"
+        ),
         signs=("is_holdback", "visitor_id process_timestamp"),
         event_id=("uuid",),
         held_back=("is_holdback",),
@@ -198,15 +222,41 @@ TRACKERS = (
     ),
     Tracker(
         name="GA4",
+        schema="https://support.google.com/analytics/answer/7029846",
+        lifetime=("user_ltv",),
+        may_lack_ids=True,
         signs=("user_pseudo_id",),
         user=("user_pseudo_id",),
         anonymous=("user_pseudo_id",),
     ),
     Tracker(
         name="Segment",
+        schema="https://www.twilio.com/docs/segment/connections/spec/common",
         signs=("anonymous_id received_at", "anonymous_id message_id"),
         event_id=("message_id",),
         in_utc=("timestamp", "received_at", "sent_at"),
+    ),
+    Tracker(
+        name="Statsig",
+        schema="https://docs.statsig.com/console-api/daily-reports/",
+        signs=("experiment_group first_exposure_utc", "experiment_group unit_id unit_type"),
+        user=("unit_id",),
+        experiment=("name",),
+        in_utc=("first_exposure_utc",),
+    ),
+    Tracker(
+        name="Unleash",
+        schema="https://docs.getunleash.io/reference/impression-data",
+        signs=("feature_name event_type enabled", "feature_name variant enabled"),
+        experiment=("feature_name",),
+        never_an_arm=("disabled",),
+    ),
+    Tracker(
+        name="LaunchDarkly",
+        schema="https://launchdarkly.com/docs/integrations/data-export/schema-reference",
+        signs=("creation_date kind key variation", "flag_key context_key"),
+        user=("context_key", "user_key"),
+        experiment=("key",),
     ),
 )
 NO_TRACKER = Tracker(name="")
@@ -215,7 +265,11 @@ _IN_SEVERAL_ARMS = "$multiple"
 
 
 def tracker_of(table: Table) -> Tracker:
-    names = {key(piece) for column in table.columns for piece in column.split(".")}
+    return tracker_with(table.columns)
+
+
+def tracker_with(columns: Iterable[str]) -> Tracker:
+    names = {key(piece) for column in columns for piece in column.split(".")}
     for tracker in TRACKERS:
         if any(names >= set(sign.split()) for sign in tracker.signs):
             return tracker
@@ -253,9 +307,29 @@ def event_id_column(table: Table, user: Sequence[str]) -> str | None:
 def is_no_arm(label: str, labels: Sequence[str], tracker: Tracker) -> bool:
     """Whether a label means "outside the experiment". Of a plain switch, "off" is the control."""
     own, every = fold_label(label), set(map(fold_label, labels)) - {_IN_SEVERAL_ARMS}
+    if own in tracker.never_an_arm:
+        return True
     if own not in _SWITCHES or _SWITCHES[own] in every or len(every) < 3:
         return own == _IN_SEVERAL_ARMS
     has_a_control = any(map(says_control, every))
     if own == "off":  # It may well be an arm that has the feature switched off.
         return has_a_control and own in tracker.flag_off
     return has_a_control or own in tracker.flag_off
+
+
+def trackers_ids(table: Table) -> tuple[str, str] | None:
+    """Give the columns of a visitor's id and of the id after a login, if the table has both."""
+    tracker = tracker_of(table)
+    anonymous, logins = (
+        column_of(table, tracker.anonymous),
+        ranked(table.columns, list(tracker.login)),
+    )
+    if not (anonymous and logins):
+        return None
+    is_lacking = [each in MISSING_IDS for each in table.sample(anonymous)]
+
+    def gaps(login: str) -> int:
+        return sum(each in MISSING_IDS for each in compress(table.sample(login), is_lacking))
+
+    is_own = key(logins[0].rsplit(".", 1)[-1]) == tracker.login[0]
+    return (anonymous, min(logins, key=gaps)) if is_own else None

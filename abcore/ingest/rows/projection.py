@@ -32,7 +32,7 @@ from abcore.ingest import times
 from abcore.ingest.cells import NO_CELL, Cell, is_blank
 from abcore.ingest.columns.layout import Layout, TableLayout
 from abcore.ingest.columns.spelling import TimeSpelling, time_spelling
-from abcore.ingest.columns.vocabulary import EVENT, ranked
+from abcore.ingest.columns.vocabulary import EVENT, ranked, tracker_of
 from abcore.ingest.rows.measures import RowDefinitions, ScanColumn, is_in
 from abcore.ingest.rows.sampling import CELLS, cells_sql
 from abcore.ingest.rows.scan import NO_ALIAS, ONLY_ALIAS
@@ -272,6 +272,9 @@ class Projection:
         no_user = " OR ".join(map(is_missing_id, self._ids)) or "false"
         if self._second_id:
             no_user += f" AND {is_missing_id(self._second_id)}"
+        lacking = (
+            Reason.NOT_TRACKED if tracker_of(self.layout.table).may_lack_ids else Reason.NO_USER
+        )
         time = self._times["time"]
         bad_time = f"NOT coalesce({_is_a_time(time)} OR {time} = {FROM_THE_START}, false)"
         if self.exposure:
@@ -284,7 +287,7 @@ class Projection:
             WHEN {self.part.problem} <> 0 THEN {self.part.problem}
             WHEN NOT is_wanted THEN {Reason.FILTERED}
             WHEN {self._is_held_back} THEN {Reason.HELD_BACK}
-            WHEN {no_user} THEN {Reason.NO_USER}
+            WHEN {no_user} THEN {lacking}
             WHEN {bad_time} THEN {Reason.BAD_TIME}
             ELSE coalesce(fault, 0) END"""
 

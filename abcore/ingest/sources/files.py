@@ -1,7 +1,6 @@
 """Data files: finding them at a path, and telling by digests whether they have changed."""
 
 import hashlib
-import itertools
 import os
 import re
 import shutil
@@ -15,7 +14,8 @@ from pathlib import Path, PurePath
 
 from abcore.core import limits
 from abcore.core.files import Scratch
-from abcore.core.messages import refusal
+from abcore.core.messages import InputError, refusal
+from abcore.ingest.sources import lakes
 
 _COMPANION = re.compile(
     r"(readme|licen[sc]e)([-_. ]\w+)?(\.(txt|rst|html?|pdf|docx?|rtf))?"
@@ -55,6 +55,8 @@ class File:
     """The plan's table that it is kept for."""
     extent: Extent | None = None
     """This says which rows were fetched, if they came from a database."""
+    made_from: tuple[object, ...] = ()
+    """If the file was made for this reading, this is the version of what it was made from."""
 
     @staticmethod
     def temporary(name: str) -> "File":
@@ -62,8 +64,10 @@ class File:
         scratch = Scratch()
         return File(name, scratch.path(), scratch)
 
-    def version(self) -> tuple[str, int, int, int, int]:
+    def version(self) -> tuple[object, ...]:
         """A program can put back a file's size and time, but not the time of its last change."""
+        if self.made_from:
+            return self.made_from
         status = self.path.stat()
         times = status.st_mtime_ns, status.st_ctime_ns
         return str(self.path), status.st_ino, status.st_size, *times
@@ -85,6 +89,8 @@ class File:
 def is_companion(path: PurePath) -> bool:
     """Metadata and notes that travel with data in folders and archives."""
     if any(part.startswith((".", "__MACOSX", "~$")) and part != ".." for part in path.parts):
+        return True
+    if any(map(lakes.is_work_folder, path.parts[:-1])) or path.name.endswith("$folder$"):
         return True
     if path.suffix.lower() in (".md", ".tmp", ".part"):
         return True
@@ -118,8 +124,14 @@ def files_at(given: str | os.PathLike[str]) -> list[File]:
     try:
         if path.is_file():
             return [File(path.name, path.absolute())]
+        if (path / lakes.DELTA_LOG).is_dir():
+            version = lakes.delta_version(path)
+            rows, scratch = lakes.delta_rows(path.absolute(), version)
+            return [File(f"{path.absolute().name}.parquet", rows, scratch, made_from=version)]
         exists, is_folder = path.exists(), path.is_dir()
         found = _data_files(path) if is_folder else []
+    except InputError:
+        raise
     except (OSError, ValueError) as error:
         raise refusal("cannot_open", path=path, reason=error) from None
     if not is_folder:
@@ -133,9 +145,15 @@ def files_at(given: str | os.PathLike[str]) -> list[File]:
 
 def _data_files(folder: Path) -> list[Path]:
     """List a folder's data files, stopping at one more than the limit."""
-    files = (each for each in folder.rglob("*") if each.is_file())
-    data = (each for each in files if not is_companion(each.relative_to(folder)))
-    return sorted(itertools.islice(data, limits.MAX_FILES + 1))
+    lakes.require_outside_tables(folder)
+    found = []
+    for path in (each for each in folder.rglob("*") if each.is_file()):
+        lakes.require_plain_files([path], folder)
+        if not is_companion(path.relative_to(folder)):
+            found.append(path)
+        if len(found) > limits.MAX_FILES:
+            break
+    return sorted(found)
 
 
 CHUNK_BYTES = 4 * 2**20

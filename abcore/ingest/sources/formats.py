@@ -18,6 +18,7 @@ from abcore.core.messages import refusal
 from abcore.ingest.sources.delimited import open_delimited
 from abcore.ingest.sources.files import File, files_at, is_companion
 from abcore.ingest.sources.json_lines import open_json
+from abcore.ingest.sources.lakes import partitions_in, require_plain_files
 from abcore.ingest.sources.part import Part, parquet_part
 from abcore.ingest.sources.source import Opening, Source
 from abcore.ingest.sources.text import open_text
@@ -126,6 +127,7 @@ def _unzipped(file: File, scratch: Scratch) -> list[File]:
 def _data_entries(archive: zipfile.ZipFile, file: File) -> list[zipfile.ZipInfo]:
     if "[Content_Types].xml" in archive.namelist():
         raise refusal("office_document", file=file.name)
+    require_plain_files(map(PurePosixPath, archive.namelist()), file.name)
     entries = [
         entry
         for entry in archive.infolist()
@@ -190,6 +192,7 @@ class FileSource(Source):
                 for member, found in list(unpack(file, opening.workspace.scratch)):
                     for part in resolve_name(found.reader)(member, opening):
                         part.keeps, part.origin = member, file
+                        part.add_partitions(partitions_in(file.name) | partitions_in(member.name))
                         parts.append(part)
             except OSError as error:
                 reason = error.strerror or error

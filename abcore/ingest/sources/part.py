@@ -1,6 +1,6 @@
 """One file, frame or query as a DuckDB relation, with its columns, a sample and Arrow batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,8 @@ class Part:
     """The file that was given, which may be an archive of several."""
     keeps: object = None
     """Whatever must stay alive for the relation to be read."""
+    further: dict[str, tuple[str, Cell]] = field(default_factory=dict)
+    """These nested fields become columns only when they are named. The keys are folded names."""
     stored: list[str] = field(init=False)
     """The SQL of the source's own columns."""
     _sample: dict[str, list[str]] | None = field(default=None, init=False)
@@ -85,6 +87,13 @@ class Part:
         self.columns |= {name: Cell(literal(label))}
         if self._sample:
             self._sample[fold(name)] = [label.strip(" ")] * len(next(iter(self._sample.values())))
+
+    def add_partitions(self, labels: Mapping[str, str]) -> None:
+        """A folder's column counts as the source's own, unless the file has one of that name."""
+        for name, label in ((name, label) for name, label in labels.items() if not self.has(name)):
+            self.add_label(name, label)
+            self.stored.append(self.columns[name].sql)
+            self.first_rows = [(*row, label.strip(" ")) for row in self.first_rows]
 
     @property
     def batch_rows(self) -> int:
@@ -170,7 +179,15 @@ def unique_names(names: Sequence[str], file: str) -> list[str]:
 def parquet_part(name: str, paths: Sequence[Path], workspace: Workspace) -> Part:
     """Make one part of Parquet files that have the same columns."""
     relation = f"read_parquet([{', '.join(map(path_literal, paths))}], hive_partitioning=false)"
-    return _described(Part(name=name, workspace=workspace, relation=relation, columns={}, rows=0))
+    part = _described(Part(name=name, workspace=workspace, relation=relation, columns={}, rows=0))
+    if any(cell.kind == "naive time" for cell in part.columns.values()):
+        # Spark writes its instants as INT96, which has no place to say that they are in UTC.
+        query = f"SELECT name FROM parquet_schema({path_literal(paths[0])}) WHERE type = 'INT96'"
+        for (column,) in part.query(query):
+            if (cell := part.columns.get(column)) and cell.kind == "naive time":
+                part.columns[column] = Cell(f"timezone('UTC', {cell.sql})", "instant")
+        part.stored = [cell.sql for cell in part.columns.values()]
+    return part
 
 
 def arrow_part(name: str, table: Any, workspace: Workspace) -> Part:

@@ -14,6 +14,7 @@ from abcore.core.formatting import quoted
 from abcore.core.messages import refusal, suggestion
 from abcore.ingest.cells import Cell, fold, literal, without_missing
 from abcore.ingest.sources.files import File, chunk_digests
+from abcore.ingest.sources.lakes import partitions_in
 from abcore.ingest.sources.parsed import ParsedRows
 from abcore.ingest.sources.part import SAMPLE_ROWS, IrregularError, Part
 
@@ -23,6 +24,7 @@ from abcore.ingest.sources.part import SAMPLE_ROWS, IrregularError, Part
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _TYPED = ("string_value", "int_value", "double_value", "float_value")
 _DEEPEST = 4
+_MOST_FIELDS = 5000
 _FIELD_NAME = r'"key" ?: ?"[^"]*"|"[^"]*" ?:'
 
 
@@ -57,8 +59,11 @@ def add_nested_columns(part: Part, sample: Mapping[str, list[str]]) -> None:
         for text in texts:
             found |= dict(_fields(decode(text), name, cell.sql))
     fresh = {fold(name): name for name in found if fold(name) not in sample}
-    kept = list(fresh.values())[: limits.MAX_NESTED_COLUMNS]
-    part.add_columns({name: Cell(found[name]) for name in kept})
+    names = list(fresh.values())
+    part.add_columns({name: Cell(found[name]) for name in names[: limits.MAX_NESTED_COLUMNS]})
+    part.further = {
+        fold(name): (name, Cell(found[name])) for name in names[limits.MAX_NESTED_COLUMNS :]
+    }
 
 
 def _one_of_each_shape(part: Part, cell: Cell) -> list[str]:
@@ -67,7 +72,7 @@ def _one_of_each_shape(part: Part, cell: Cell) -> list[str]:
     cells = f"SELECT {cell.sql} AS x {part.sound_rows}"
     shapes = f"SELECT {names} AS names, min(x) AS x FROM ({cells}) GROUP BY ALL"
     query = f"""SELECT min(x) FROM (SELECT unnest(names) AS name, x FROM ({shapes}))
-        GROUP BY name ORDER BY count(*) DESC, name LIMIT {limits.MAX_NESTED_COLUMNS}"""
+        GROUP BY name ORDER BY count(*) DESC, name LIMIT {_MOST_FIELDS}"""
     return list(dict.fromkeys(text for (text,) in part.query(query)))
 
 
@@ -157,7 +162,10 @@ class Table:
         return found
 
     def named(self, name: str) -> str | None:
-        """The column of that name, as the table spells it."""
+        """The column of that name, as the table spells it. A nested field may become one now."""
+        for part in (each for each in self.parts if fold(name) in each.further):
+            part.add_columns(dict([part.further.pop(fold(name))]))
+            self.__dict__.pop("columns", None)
         return next((column for column in self.columns if fold(column) == fold(name)), None)
 
     def find(self, name: str, option: str) -> str:
@@ -240,10 +248,11 @@ def _copies(origins: Sequence[object]) -> dict[int, tuple[str, str]]:
     """
     files = list({id(each): each for each in origins if isinstance(each, File)}.values())
     sizes = Counter(file.path.stat().st_size for file in files)
-    firsts: dict[tuple[str, ...], File] = {}
+    firsts: dict[object, File] = {}
     copies = {}
     for file in (each for each in files if sizes[each.path.stat().st_size] > 1):
-        if (first := firsts.setdefault(chunk_digests(file.path), file)) is not file:
+        contents = (chunk_digests(file.path), *partitions_in(file.name).items())
+        if (first := firsts.setdefault(contents, file)) is not file:
             copies[id(file)] = file.name, first.name
     return copies
 
@@ -279,5 +288,8 @@ def with_care(tables: Sequence[Table], work: Callable[[], T]) -> T:
             assert part.cleaned
             copy = part.cleaned()
             copy.columns, copy.keeps, copy.origin = part.columns, part.keeps, part.origin
+            copy.further = part.further
+            copy.stored += part.stored[len(copy.stored) :]
+            copy.first_rows = ()
             for table in tables:
                 table.parts[:] = [copy if each is part else each for each in table.parts]

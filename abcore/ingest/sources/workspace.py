@@ -50,6 +50,7 @@ class Reason(IntEnum):
     UNSHARED_TIME = 27
     EXCLUDED_USER = 28
     UNDEFINED = 29
+    NOT_TRACKED = 30
 
     @property
     def code(self) -> str:
@@ -57,7 +58,7 @@ class Reason(IntEnum):
 
 
 NOT_DATA = (Reason.TITLE, Reason.BLANK, Reason.REPEATED_HEADER, Reason.FOOTER)
-UNWANTED = (Reason.FILTERED, Reason.HELD_BACK)
+UNWANTED = (Reason.FILTERED, Reason.HELD_BACK, Reason.NOT_TRACKED)
 UNREADABLE = (
     Reason.WRONG_FIELDS,
     Reason.BAD_QUOTE,
