@@ -36,7 +36,8 @@ def require_editing() -> None:
 def _verified_email() -> str:
     """Anyone may type any address at some providers, so only one that they vouch for counts."""
     user = st.user.to_dict()
-    is_verified = str(user.get("email_verified")).lower() == "true"
+    claim = user.get("email_verified", user.get("xms_edov"))  # The second is Microsoft Entra ID's.
+    is_verified = str(claim).lower() == "true"
     return str(user.get("email") or "") if is_verified else ""
 
 

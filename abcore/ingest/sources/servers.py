@@ -76,11 +76,13 @@ _PACKAGES = {
     "redshift": "sqlalchemy-redshift",
     "databricks": "databricks-sqlalchemy",
     "trino": "trino[sqlalchemy]",
-    "clickhouse": "clickhouse-sqlalchemy",
+    "clickhousedb": "clickhouse-connect",
 }
 _WHY_NOT_CONNECTED = {
+    "bad_connection.option": r"invalid (connection option|\w+ value)|unexpected keyword",
     "no_such_database": r"unknown database|database .* does not exist",
     "wrong_password": r"password|access denied|authenticat|role .* does not exist|credential",
+    "tls_failed": r"\b(ssl|tls)\b|certificate",
 }
 _CUT = re.compile(
     r"lost connection|gone away|closed the connection|terminating connection|connection reset"
@@ -100,19 +102,20 @@ def of_driver(name: str, backend: str, error: Exception) -> InputError:
     return refusal("no_driver.unknown", database=name)
 
 
-def of_connecting(name: str, error: Exception) -> InputError:
+def of_connecting(server: "Server", error: Exception) -> InputError:
+    said = str(_own(error)).replace(server.url.host or "…", "…")
     for key, signs in _WHY_NOT_CONNECTED.items():
-        if re.search(signs, str(_own(error)), re.IGNORECASE):
-            return refusal(key, database=name)
-    return refusal("unreachable", database=name)
+        if re.search(signs, said, re.IGNORECASE):
+            return refusal(key, database=server.name)
+    return refusal("unreachable", database=server.name)
 
 
-def of_querying(name: str, url: Any, error: Exception) -> InputError:
-    own = _own(error)
+def of_querying(server: "Server", error: Exception) -> InputError:
+    name, own = server.name, _own(error)
     said = str(own.args[-1] if own.args and isinstance(own.args[-1], str) else own)
     if getattr(error, "connection_invalidated", False) or _CUT.search(said):
         return refusal("connection_cut", database=name)
-    first_line = _without_secrets(said, url).partition("\n")[0]
+    first_line = _without_secrets(said, server).partition("\n")[0]
     return refusal("query_failed", database=name, cause=first_line[:_LONGEST_CAUSE].rstrip("."))
 
 
@@ -121,10 +124,12 @@ def _own(error: Exception) -> Exception:
     return getattr(error, "orig", None) or error
 
 
-def _without_secrets(text: str, url: Any) -> str:
-    in_query = [value for values in url.normalized_query.values() for value in values]
+def _without_secrets(text: str, server: "Server") -> str:
+    url = server.url
+    options = [value for values in url.normalized_query.values() for value in values]
+    options += [value for value in server.connect_args.values() if isinstance(value, str)]
     text = re.sub(r"\w[\w+]*://\S+", "…", text)
-    for secret in sorted(filter(None, [url.password, *in_query]), key=len, reverse=True):
+    for secret in sorted(filter(None, [url.password, *options]), key=len, reverse=True):
         text = text.replace(secret, "…").replace(quote(secret, safe=""), "…")
     for word in filter(None, [url.host, url.username]):
         text = re.sub(rf"(?<![\w.]){re.escape(word)}(?![\w.])", "…", text)
@@ -145,6 +150,8 @@ _OWN_SCHEMAS = ("information_schema", "performance_schema", "mysql", "sys", "pg_
 class Server:
     name: str
     url: sqlalchemy.URL = field(repr=False)
+    connect_args: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    """The driver takes these as they are. Some, such as Snowflake's key file, fit in no URL."""
 
     @staticmethod
     def of(name: str, settings: Mapping[str, Any]) -> "Server":
@@ -156,10 +163,13 @@ class Server:
                 driver = "+".join(filter(None, [settings["dialect"], settings.get("driver")]))
                 parts = {part: settings[part] for part in _URL_PARTS if part in settings}
                 url = sqlalchemy.URL.create(driver, **parts)
+            of_streamlit = dict(settings.get("create_engine_kwargs", {})).get("connect_args", {})
+            connect_args = dict(settings.get("connect_args", of_streamlit))
         except (exc.ArgumentError, ValueError, TypeError):
             raise refusal("bad_connection", database=name) from None
         usual = {"postgres": "postgresql+psycopg", **{each: f"{each}+pymysql" for each in _MYSQL}}
-        return Server(name, url.set(drivername=usual.get(url.drivername, url.drivername)))
+        url = url.set(drivername=usual.get(url.drivername, url.drivername))
+        return Server(name, url, connect_args)
 
     @contextmanager
     def session(self, timeout: float) -> Iterator[Session]:
@@ -167,7 +177,7 @@ class Server:
         try:
             connection = engine.connect()
         except Exception as error:  # Each driver has errors of its own, which may hold the URL.
-            raise of_connecting(self.name, error) from None
+            raise of_connecting(self, error) from None
         driver = connection.connection.driver_connection
         try:
             yield _ServerSession.guarded(connection, timeout, deadline)
@@ -179,7 +189,7 @@ class Server:
                 raise
             if isinstance(error, TimeoutError) or time.monotonic() >= deadline:
                 raise refusal("query_timeout", database=self.name, seconds=timeout) from None
-            raise of_querying(self.name, self.url, error) from None
+            raise of_querying(self, error) from None
         finally:
             with suppress(Exception):
                 _drop(connection, driver)
@@ -197,7 +207,7 @@ class Server:
         unset = {name: value for name, value in limits.items() if name not in self.url.query}
         try:
             return sqlalchemy.create_engine(
-                self.url, poolclass=sqlalchemy.NullPool, connect_args=unset
+                self.url, poolclass=sqlalchemy.NullPool, connect_args={**unset, **self.connect_args}
             )
         except (ImportError, exc.NoSuchModuleError) as error:
             raise of_driver(self.name, backend, error) from None
@@ -266,7 +276,10 @@ class _ServerSession(Session):
         for schema in [default] if is_one_schema else inspector.get_schema_names():
             if str(schema).lower() not in _OWN_SCHEMAS:
                 names = inspector.get_table_names(schema)
-                names += inspector.get_view_names(schema) if with_views else []
+                if with_views:
+                    names += inspector.get_view_names(schema)
+                    with suppress(NotImplementedError):
+                        names += inspector.get_materialized_view_names(schema)
                 found += [name if schema == default else f"{schema}.{name}" for name in names]
         return sorted(found, key=lambda name: ("." in name, name))
 

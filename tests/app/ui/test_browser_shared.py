@@ -110,6 +110,7 @@ def oidc(tmp_path_factory):
         {"email": "in@example.com"},
         {"email": "in@example.com", "email_verified": "false"},
         {"email": "in@example.com", "email_verified": False},
+        {"email": "in@example.com", "xms_edov": False},
     ],
     ids=["another domain", "not said", "false as text", "false"],
 )
@@ -122,10 +123,12 @@ def test_oidc_shuts_out_an_address_that_is_not_allowed_or_not_verified(page, oid
     assert answer(page, url, *GUARDED[0]) == (403, "Log in first.")
 
 
-@pytest.mark.parametrize("verified", [True, "true"])
+@pytest.mark.parametrize(
+    "verified", [{"email_verified": True}, {"email_verified": "true"}, {"xms_edov": True}]
+)
 def test_oidc_admits_a_verified_address_that_may_then_upload(page, oidc, verified):
     provider, url = oidc
-    provider.claims = {"email": "in@example.com", "email_verified": verified}
+    provider.claims = {"email": "in@example.com"} | verified
     page.goto(url)
     with page.expect_response("**/_abcore/login"):
         page.get_by_role("button", name="Log in").click()

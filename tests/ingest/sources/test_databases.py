@@ -178,10 +178,10 @@ def test_a_url_in_a_plan_is_refused_without_being_repeated():
 def test_a_drivers_words_are_passed_on_without_the_secrets_in_them():
     url = sqlalchemy.make_url("trino://ann:p%40ss@db.example/shop?token=abc123")
     error = RuntimeError(
-        "no column x for ann on db.example with p@ss, abc123 at https://db.example/q"
+        "no column x for ann on db.example with p@ss, abc123, k3y at https://db.example/q"
     )
-    said = str(servers.of_querying("shop", url, error))
-    assert "no column x for … on … with …, … at …." in said
+    said = str(servers.of_querying(servers.Server("shop", url, {"key": "k3y"}), error))
+    assert "no column x for … on … with …, …, … at …." in said
 
 
 def test_a_database_is_asked_for_four_weeks_of_history_and_no_more(home):

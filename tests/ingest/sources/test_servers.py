@@ -5,6 +5,7 @@ import socket
 import threading
 from contextlib import closing, suppress
 
+import certifi
 import pandas as pd
 import pytest
 import sqlalchemy
@@ -13,6 +14,7 @@ import tomli_w
 import abcore
 from abcore.experiments.store.repository import Store
 from abcore.ingest.sources import database
+from abcore.ingest.sources.connections import connected
 from tests.support import example, servers
 from tests.support.company import company, scorecard, until
 from tests.support.results import assert_refusal, assert_same_looks
@@ -25,6 +27,7 @@ LONG = {
     "postgresql": "select generate_series(1, 2000000) as user_id, now() as created_at",
     "mysql": "select a.user_id, a.created_at from orders a, orders b",
 }
+UNTRUSTED = {"postgresql": {"sslmode": "require"}, "mysql": {"ssl_ca": certifi.where()}}
 SLOW = {
     "postgresql": "select pg_sleep(20)",
     "mysql": "select sum(a.id * b.id * c.id) from orders a, orders b, orders c",
@@ -134,10 +137,38 @@ def test_each_fault_names_its_cause(shop, monkeypatch):
         ({"password": "wrong"}, "refused its user or password"),
         ({"database": "missing"}, "has no such database"),
         ({"port": servers.free_port()}, "cannot be reached"),
+        ({"query": {"sslmood": "require"}}, "does not accept one of its options"),
+        ({"query": UNTRUSTED[shop.name]}, "could not be secured with TLS"),
     ]:
         url = shop.url.set(**change).render_as_string(hide_password=False)
         monkeypatch.setenv("ABCORE_DB_SHOP", url)
         assert words in str(refusal_of())
+
+
+@pytest.mark.parametrize("is_streamlits", [False, True])
+def test_connect_args_reach_the_driver(shop, home, monkeypatch, is_streamlits):
+    expected = abcore.analyze(plan=plan_with())
+    monkeypatch.delenv("ABCORE_DB_SHOP")
+    monkeypatch.chdir(home)
+    more = {"connect_args": {"password": servers.PASSWORD}}
+    url = shop.url.set(password="wrong").render_as_string(hide_password=False)
+    settings = {"url": url} | ({"create_engine_kwargs": more} if is_streamlits else more)
+    (home / ".streamlit").mkdir()
+    (home / ".streamlit/secrets.toml").write_text(
+        tomli_w.dumps({"connections": {"shop": settings}})
+    )
+    assert_same_looks(abcore.analyze(plan=plan_with()), expected)
+
+
+def test_a_view_is_listed_even_if_it_is_materialized(shop):
+    kind = "MATERIALIZED VIEW" if shop.name == "postgresql" else "VIEW"
+    with shop.begin() as connection:
+        connection.exec_driver_sql(f"CREATE {kind} takings AS SELECT 1 AS amount")
+    with connected("shop").session(60) as session:
+        assert "takings" in session.tables(with_views=True)
+        assert "takings" not in session.tables(with_views=False)
+    with shop.begin() as connection:
+        connection.exec_driver_sql(f"DROP {kind} takings")
 
 
 def test_a_connection_that_is_cut_half_way_gives_no_result(shop, monkeypatch):
