@@ -11,10 +11,10 @@ from abcore.core.messages import InputError
 
 if TYPE_CHECKING:
     from abcore import bounds
-    from abcore.api import Result, analyze, check, plan, save, simulate
+    from abcore.api import Result, analyze, check, load, plan, save, simulate
 
 __version__ = "1.2.0"
-__all__ = ["InputError", "Result", "analyze", "bounds", "check", "plan", "save", "simulate"]
+__all__ = ["InputError", "Result", "analyze", "bounds", "check", "load", "plan", "save", "simulate"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from abcore.analysis.bridge import Step
 from abcore.analysis.evaluation import Analysis
+from abcore.analysis.metric_results import MetricResult
 from abcore.analysis.pipeline import Pipeline
 from abcore.analysis.planning import PowerAnalysis, plan_experiment
 from abcore.config.documents import Document, merged_settings
@@ -26,6 +27,7 @@ from abcore.experiments.store.repository import Store
 from abcore.ingest.columns.arms import find_arm
 from abcore.report.aa_test import aa_test_payload, aa_test_text
 from abcore.report.data import FIGURES, flat_rows, payload
+from abcore.report.naming import title_of
 from abcore.report.power import method_figures, power_analysis_payload, power_analysis_text
 from abcore.report.simulation import simulation_payload, simulation_text
 from abcore.report.text import analysis_text, blocks, bridge_text
@@ -34,7 +36,7 @@ from abcore.simulation import aa_test
 from abcore.simulation.aa_test import AATest
 from abcore.simulation.runner import Simulated, run
 
-__all__ = ["Result", "analyze", "check", "plan", "save", "simulate"]
+__all__ = ["Result", "analyze", "check", "load", "plan", "save", "simulate"]
 
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -125,11 +127,12 @@ class Result:
         """
         return Experiment.of_sums(title, self._analysis).report(bridge=self._bridge)
 
-    def plot(self, arm: str | None = None) -> Any:
+    def plot(self, arm: str | None = None, *, metric: str | None = None) -> Any:
         """A Plotly figure of an arm's band over time.
 
         Args:
             arm: The arm's label. Default: the leading arm.
+            metric: The name that the plan gives a metric. Default: the primary one.
         """
         from abcore.report.charts.band import band_chart
 
@@ -137,7 +140,21 @@ class Result:
         if arm is not None:
             compared = [analysis.arms[index] for index in analysis.primary.bands]
             chosen = analysis.arms.index(find_arm(compared, str(arm), "arm"))
-        return band_chart(analysis, chosen).figure()
+        evaluated = analysis.primary if metric is None else self._metric_named(metric)
+        return band_chart(analysis, chosen, evaluated=evaluated).figure()
+
+    def _metric_named(self, name: str) -> MetricResult:
+        analysis = self._analysis
+        named = {each.metric.name or title_of(analysis, each): each for each in analysis.metrics}
+        for own, evaluated in named.items():
+            if own.casefold() == str(name).casefold():
+                return evaluated
+        raise refusal("no_metric_to_plot", name=str(name), metrics=list(named))
+
+    def _repr_html_(self) -> str:
+        from abcore.report.markup import notebook_cell
+
+        return str(notebook_cell(self._analysis))
 
     def __repr__(self) -> str:
         return blocks(
@@ -357,3 +374,21 @@ def save(name: str, result: Result, *, hypothesis: str = "", replace: bool = Fal
         actions.save(
             store, Experiment.of_sums(name, analysis), About(name=name, hypothesis=hypothesis)
         )
+
+
+def load(name: str) -> Result:
+    """Give a saved experiment's result as it is stored, without reading its sources again.
+
+    Args:
+        name: What the experiment is called.
+
+    Raises:
+        InputError: No experiment has that name, or it has no data yet.
+
+    Example:
+        >>> import abcore
+        >>> abcore.save("Banner", abcore.analyze("tests/data/shop.csv", value="revenue"))
+        >>> abcore.load("Banner").verdict.headline
+        'Stop: ship variant'
+    """
+    return Result(saved.load(Store(), name).analysis)

@@ -102,6 +102,8 @@ def show(board: Board, *, as_table: bool) -> None:
         st.caption("No experiment matches.")
     elif as_table:
         cards.table(board.cards, board.waiting)
+        as_csv = partial(view.as_csv, board.cards, board.waiting)
+        elements.download("Download as CSV", as_csv, "experiments.csv", "text/csv")
     else:
         cards.groups(board.current, board.waiting)
         if archived := [card for card in board.cards if card.record.archived]:

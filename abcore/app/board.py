@@ -7,11 +7,22 @@ from typing import Any
 
 from abcore.config.metric import BETTER, MEASURE, NO_WORSE
 from abcore.config.plan import Plan
-from abcore.core.formatting import ABSENT, counted, level, listing, percent, rounded, spoken_day
+from abcore.core.formatting import (
+    ABSENT,
+    counted,
+    level,
+    listing,
+    percent,
+    printable,
+    rounded,
+    spoken_day,
+)
 from abcore.experiments.cards import Card, Gain, Group
 from abcore.experiments.record import About
+from abcore.experiments.saved import Board
 from abcore.experiments.store.repository import PlannedExperiment
 from abcore.experiments.wording import state_of
+from abcore.report.data import safe_csv
 from abcore.report.definitions import measured_thing
 from abcore.report.naming import Row
 from abcore.report.prospects import Figure
@@ -27,6 +38,8 @@ TITLES = {
 }
 WAITING = "Waiting for its first data"
 _METRICS_TOLD = 3
+_MOST_IN_A_DIGEST = 5
+LIFTS = ("Lift", "Interval from", "Interval to")
 
 
 def matches(about: About, search: str, *more: str) -> bool:
@@ -63,7 +76,7 @@ def terminal_row(card: Card) -> Row:
 
 def table_row(card: Card) -> dict[str, object]:
     """Give a card's row with numbers as numbers, so that they sort. Lifts are in per cent."""
-    lifts = {"Lift": card.lift, "Interval from": card.lift_low, "Interval to": card.lift_high}
+    lifts = dict(zip(LIFTS, (card.lift, card.lift_low, card.lift_high), strict=True))
     return {
         "Name": card.record.name,
         "Group": "Archived" if card.record.archived else TITLES[card.group],
@@ -88,6 +101,53 @@ def planned_row(waiting: PlannedExperiment) -> dict[str, object]:
 
 def _labels(about: About) -> dict[str, str]:
     return {"Owner": about.owner, "Tags": ", ".join(about.tags)}
+
+
+_EXPORTED = (
+    *("Name", "Group", "Verdict", "Why", "Warnings", "State", "Metric", "Variant", "Users"),
+    *LIFTS,
+    *("Last data", "Owner", "Tags"),
+)
+
+
+def as_csv(cards: Sequence[Card], waiting: Sequence[PlannedExperiment]) -> bytes:
+    """A row has its verdict, warnings and state, since it will be read away from the board."""
+    rows = [
+        table_row(card)
+        | {"Verdict": card.verdict.headline, "Warnings": card.warnings}
+        | {"State": state_of(card.record)}
+        for card in cards
+    ]
+    rows += map(planned_row, waiting)
+    header = [f"{name} (%)" if name in LIFTS else name for name in _EXPORTED]
+    return safe_csv(header, ([row.get(name) for name in _EXPORTED] for row in rows))
+
+
+def digest(board: Board) -> str:
+    """Sum up the board for a chat. Decided experiments are left out, and long groups are cut."""
+    lines = [attention_line(board.current)]
+    for group in (each for each in TITLES if each is not Group.DECIDED):
+        said = [_digest_line(card) for card in board.current if card.group is group]
+        if group is Group.RUNNING:
+            said += [f"{each.name}: {WAITING.lower()}." for each in board.waiting]
+        if said:
+            lines += ["", TITLES[group], *(f"• {each}" for each in said[:_MOST_IN_A_DIGEST])]
+        if (more := len(said) - _MOST_IN_A_DIGEST) > 0:
+            lines.append(f"• And {more:,} more.")
+    if board.faults:
+        lines += ["", f"Could not be opened: {listing(list(board.faults))}."]
+    return printable("\n".join(lines))
+
+
+def _digest_line(card: Card) -> str:
+    """An experiment whose data are in question shows no figure, which would be passed on."""
+    said = [f"{card.record.name}: {card.reason}"]
+    if card.group is not Group.DATA and card.effect.band:
+        said.append(f"{card.metric}, {card.arm}: {card.effect}")
+    if card.warnings:
+        said.append(counted(card.warnings, "warning"))
+    said.append(card.last_data + (" (stale)" if card.record.stale else ""))
+    return " · ".join([*said, "Simulated"] if card.is_simulated else said)
 
 
 def attention_line(cards: Sequence[Card]) -> str:

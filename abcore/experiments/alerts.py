@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import math
+import os
 import re
 import ssl
 import time
@@ -100,6 +101,17 @@ def checked_webhook(address: str) -> httpx.URL:
     if not (is_web and has_port and address.isascii()) or " " in address:
         raise refusal("bad_webhook")
     return url
+
+
+def configured_webhook(given: str | None) -> httpx.URL | None:
+    address = given or os.environ.get("ABCORE_WEBHOOK")
+    return checked_webhook(address) if address else None
+
+
+def post_now(url: httpx.URL, title: str, text: str) -> None:
+    """Post something that can be made again, and so is not kept if it fails."""
+    if failure := asyncio.run(_post(url, webhook_body(title, text))):
+        raise refusal("webhook.not_posted", reason=failure.reason)
 
 
 def deliver(store: Store, url: httpx.URL) -> Iterator[tuple[Message, bool]]:

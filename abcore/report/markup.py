@@ -148,6 +148,13 @@ def scorecard(analysis: Analysis, arm: int | None = None, *, is_open: bool = Fal
     )
 
 
+def notebook_cell(analysis: Analysis) -> Markup:
+    """Show the verdict, its warnings and the scorecard, with styles of their own and no script."""
+    shown = [note for note in analysis.notes if note.is_warning or note.code == "simulated"]
+    parts = [verdict_banner(analysis, small=True), notes(shown), scorecard(analysis)]
+    return render("notebook.html", parts=parts)
+
+
 def progress(analysis: Analysis) -> Markup:
     said, share = progress_of(analysis)
     said += f" · {users_of(analysis)}"

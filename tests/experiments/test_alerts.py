@@ -76,6 +76,21 @@ def test_each_change_is_posted_once(cli, home, hook):
     assert "Cleared" in hook.posts[2]
 
 
+def test_the_digest_is_posted_only_when_asked_and_a_failure_says_why(cli, hook, monkeypatch):
+    cli("save", "Shop <!channel>", SHOP)
+    assert_refusal(cli.refusal("digest", "--post"), "no_webhook")
+    monkeypatch.setenv("ABCORE_WEBHOOK", hook.watch[-1])
+    assert (cli("digest")[0], hook.posts) == (0, [])
+    assert cli("digest", "--post")[0] == 0
+    (posted,) = hook.posts
+    assert "Needs a decision\n• Shop &lt;!channel&gt;: variant won" in posted
+    hook.status = 500
+    status, _, errors = cli("digest", "--post")
+    assert status == 2
+    assert "answered 500" in errors
+    assert "secret-token" not in errors
+
+
 @pytest.mark.parametrize(
     ("status", "words"), [(500, "answered 500"), (302, "answered 302"), (None, "not told")]
 )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any
 
-from abcore.app.cli.parser import build_parser
+from abcore.app.cli.parser import parse
 from abcore.core.formatting import printable
 from abcore.core.messages import EXPLAINED, explanation
 
@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="abcore.plain")
-    parsed = build_parser().parse_args(arguments)
+    parsed = parse(arguments)
     try:
         status: int | None = _loaded(parsed.run, is_own_process=arguments is None)(parsed)
         sys.stdout.flush()

@@ -2,7 +2,7 @@
 
 import re
 from argparse import Action, ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -70,6 +70,17 @@ def build_parser() -> ArgumentParser:
     for add in (_app, _analyze, _check, _before_data, _save, _show, _update, _look_after, _watch):
         add(commands)
     return parser
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    """Files may follow a flag, as in `update NAME --append FILE`, which argparse does not allow."""
+    parser = build_parser()
+    parsed, rest = parser.parse_known_args(arguments)
+    if rest and ("files" not in parsed or any(each.startswith("-") for each in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        parsed.files = [*parsed.files, *rest]
+    return parsed
 
 
 def _command(commands: Any, usage: str, run: str, summary: str) -> ArgumentParser:
@@ -145,7 +156,6 @@ def _add_analysis(command: ArgumentParser, files: str) -> None:
 
 
 def _add_saved_data(command: ArgumentParser, files: str) -> None:
-    command.add_argument("name", metavar="NAME")
     _switch(command, "--follow", "Pick up the file or folder as it grows.")
     help = "Read the plan's tables again on this schedule, such as 30m, 6h or 1d; or never."
     command.add_argument("--refresh-every", metavar="TIME", help=help)
@@ -220,16 +230,23 @@ def _save(commands: Any) -> None:
     _add_description(save)
     help = "Save one experiment for each label of this column. NAME is then optional, and comes "
     save.add_argument("--each", metavar="COL", help=help + "before each label.")
+    save.add_argument("name", metavar="NAME")
     _add_saved_data(save, "*")
 
 
 def _show(commands: Any) -> None:
     summary = "List saved experiments, those needing action first."
-    listing = _command(commands, "list", "records:list_all", summary)
+    listing = _command(commands, "list", "overview:list_all", summary)
     help = "Only those with these words in the name, hypothesis, owner, tags or metric."
     listing.add_argument("--search", default="", metavar="TEXT", help=help)
     _add_json(listing)
     _switch(listing, "--archived", "Include archived experiments.")
+    help = "Print the list as CSV; or with a path, also write it there."
+    listing.add_argument("--csv", nargs="?", const="-", metavar="OUT.csv", help=help)
+
+    digest = _command(commands, "digest", "overview:digest", "Sum up the board in a few lines.")
+    _switch(digest, "--post", "Also post them to ABCORE_WEBHOOK.")
+    digest.add_argument("--webhook", metavar="URL", help="Also post them to this webhook.")
 
     show = _command(commands, "show", "saved:show", "Show a saved experiment's result.")
     show.add_argument("name", metavar="NAME")
@@ -242,13 +259,15 @@ def _show(commands: Any) -> None:
 
 def _update(commands: Any) -> None:
     summary = "Give a saved experiment new data, or change its plan. With neither, refresh it."
-    update = _command(commands, "update NAME [FILE...]", "saved:update", summary)
+    update = _command(commands, "update NAME [FILE...]", "overview:update", summary)
+    _switch(update, "--all", "Refresh every experiment that has a source and is not archived.")
     _switch(update, "--append", "Add the files to the data, instead of replacing it.")
     _switch(update, "--full", "Read every row again, whatever a lookback says.")
     _switch(update, "--attach", "Let an imported experiment run its queries and open its paths.")
     _switch(update, "--yes", "Do not ask when the new data hold less than the saved ones.")
     help = "Why the plan changes; or alone, why it was changed before."
     update.add_argument("--reason", default=None, metavar="TEXT", help=help)
+    update.add_argument("name", nargs="?", metavar="NAME")
     _add_saved_data(update, "*")
 
     summary = "Go back to the data that an experiment had before its last update."

@@ -1,4 +1,4 @@
-"""The commands that look after saved experiments, from `list` and `watch` to `delete`."""
+"""The commands that look after saved experiments, from `watch` to `delete`."""
 
 import os
 import shutil
@@ -7,24 +7,17 @@ import time
 from argparse import Namespace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import httpx
 
-from abcore.app import board
-from abcore.app.cli.output import about, confirms, print_json, progress_line, tell
+from abcore.app.cli.output import confirms, tell
 from abcore.app.cli.parser import description
-from abcore.app.cli.saved import current
-from abcore.core.formatting import level, printable, quoted
-from abcore.core.messages import EXPLAINED, InputError, explanation, refusal, say
+from abcore.core.formatting import printable, quoted
+from abcore.core.messages import EXPLAINED, InputError, explanation, refusal
 from abcore.experiments import actions, alerts, following, saved, transfer
-from abcore.experiments.cards import Card
-from abcore.experiments.following import is_behind
 from abcore.experiments.saved import load_board
-from abcore.experiments.store.repository import PlannedExperiment, Store
+from abcore.experiments.store.repository import Store
 from abcore.ingest.sources.files import files_at
-from abcore.report import text
-from abcore.report.data import SCHEMA
 
 # `abcore decide`, `edit`, `archive`, `delete`, `export` and `import`.
 
@@ -95,74 +88,11 @@ def import_file(arguments: Namespace) -> None:
     tell(f"Imported {quoted(record.name)}.")
 
 
-# `abcore list`.
-
-_FIGURES = ("group", "reason", "metric", "arm", "users", "lift", "lift_low", "lift_high")
-
-
-def list_all(arguments: Namespace) -> None:
-    with progress_line() as progress:
-        found = load_board(Store(), progress)
-    for fault in found.faults.values():
-        tell(fault)
-    every = sorted(map(_current, found.cards), key=lambda card: card.rank)
-    matching = [card for card in every if board.matches(card.record, arguments.search, card.metric)]
-    cards = [card for card in matching if arguments.archived or not card.record.archived]
-    waiting = [each for each in found.waiting if board.matches(each, arguments.search)]
-    if arguments.json:
-        print_json(_listed(cards, waiting, board.typical_lift(every)))
-    elif cards or waiting:
-        print(text.blocks(_table(cards), _waiting(waiting), *_summary(matching, every)))
-    elif arguments.search:
-        print("No experiment matches.")
-    else:
-        print("No saved experiments. Save one with: abcore save NAME FILE")
-
-
-def _current(card: Card) -> Card:
-    if not is_behind(card):
-        return card
-    return current(saved.load(Store(), card.record.name)).card
-
-
-def _listed(
-    cards: list[Card], waiting: list[PlannedExperiment], typical: float | None
-) -> dict[str, Any]:
-    experiments = [
-        about(card.record)
-        | {name: getattr(card, name) for name in _FIGURES}
-        | {"last_data": card.last_day, "verdict": card.verdict.to_dict()}
-        for card in cards
-    ]
-    return {
-        "schema": SCHEMA,
-        "experiments": experiments,
-        "waiting": [each.described() | {"plan": each.settings} for each in waiting],
-        "typical_lift": typical,
-    }
-
-
-def _table(cards: list[Card]) -> str:
-    return text.table([board.terminal_row(card) for card in cards]) if cards else ""
-
-
-def _waiting(waiting: list[PlannedExperiment]) -> str:
-    return "\n".join(f"{each.name}: {board.WAITING.lower()}." for each in waiting)
-
-
-def _summary(matching: list[Card], every: list[Card]) -> list[str]:
-    said = ["\n".join(text.paragraph(str(figure), "  ") for figure in board.tally(matching))]
-    if typical := board.typical_lift(every):
-        said.append(text.paragraph(str(say("typical_lift_offer", lift=level(typical)))))
-    return said
-
-
 # `abcore watch`.
 
 
 def watch(arguments: Namespace) -> int:
-    address = arguments.webhook or os.environ.get("ABCORE_WEBHOOK")
-    webhook = alerts.checked_webhook(address) if address else None
+    webhook = alerts.configured_webhook(arguments.webhook)
     if not 1 <= arguments.interval <= 86_400:
         raise refusal("bad_interval")
     if not webhook:

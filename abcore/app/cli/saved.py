@@ -128,7 +128,7 @@ def _tell_of_each(
 # `abcore update`, `undo` and `show`.
 
 
-def update(arguments: Namespace) -> None:
+def update_one(arguments: Namespace) -> None:
     store, changes = Store(), plan_settings(arguments)
     if (arguments.files or "tables" in changes) and store.planned_as(arguments.name):
         save_one(arguments)
@@ -144,7 +144,7 @@ def update(arguments: Namespace) -> None:
     elif arguments.reason is not None:
         experiment = explain(store, experiment, arguments.reason)
     elif has_files or arguments.attach or arguments.full or not is_rescheduled:
-        experiment = _updated(arguments, store, experiment)
+        experiment = with_new_data(arguments, store, experiment)
     if is_rescheduled:
         experiment = following.rescheduled(store, experiment, every)
     print_result(arguments, experiment)
@@ -159,7 +159,7 @@ def _replanned(
         return change_plan(store, experiment, changes, progress, reason=reason)
 
 
-def _updated(arguments: Namespace, store: Store, experiment: Experiment) -> Experiment:
+def with_new_data(arguments: Namespace, store: Store, experiment: Experiment) -> Experiment:
     with progress_line() as progress:
         update = _new_data(arguments, store, experiment, progress)
     if update and _is_agreed(update, arguments):

@@ -18,7 +18,6 @@ from abcore.report.verdict import label_of, tone_of
 _OPEN = "Open"
 _FIRST_SHOWN = 6
 _MORE_SHOWN = 24
-_LIFTS = ("Lift", "Interval from", "Interval to")
 
 
 class _Pill(NamedTuple):
@@ -94,7 +93,7 @@ def table(cards: Sequence[Card], waiting: Sequence[PlannedExperiment]) -> None:
     rows[running:running] = map(board.planned_row, waiting)
     st.caption("Click a heading to sort.")
     as_lift = st.column_config.NumberColumn(format="%+.2f%%")
-    formats: dict[str, Any] = dict.fromkeys(_LIFTS, as_lift)
+    formats: dict[str, Any] = dict.fromkeys(board.LIFTS, as_lift)
     formats["Users"] = st.column_config.NumberColumn(format="localized")
     formats["Name"] = st.column_config.TextColumn(pinned=True)
     formats["Group"] = st.column_config.TextColumn(width=175)

@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -66,6 +67,9 @@ def test_the_board_picks_up_what_others_add_and_an_experiment_is_edited_and_deci
     expect(page.locator(".ab-decision")).to_have_count(0)
     page.goto(f"{url}/?view=Table&search=checkout")
     settle(page)
+    with page.expect_download() as download:
+        page.get_by_test_id("stDownloadButton").get_by_role("button").click()
+    assert pd.read_csv(download.value.path())["Name"].tolist() == ["Checkout"]
     page.get_by_test_id("stDataFrame").click(position={"x": 35, "y": 55})
     expect(page.locator(".ab-title")).to_have_text("Checkout")
 
