@@ -204,6 +204,11 @@ def key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
+def run_together(name: str) -> str:
+    """A name without its breaks, which a warehouse loses when it makes "userId" into USERID."""
+    return key(name).replace("_", "")
+
+
 def words_in(name: str) -> list[str]:
     """List the words in a name, without digits. A nested field counts by its last part."""
     own = re.split(r"(?<=[^\W\d])\.(?=\D)", name)[-1] if _is_nested(name) else name

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from abcore.config.values import Match
 from abcore.core.messages import question
-from abcore.ingest.cells import fold, is_blank, key, without_missing, words_in
+from abcore.ingest.cells import fold, is_blank, key, run_together, without_missing, words_in
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.sample import (
     MOST_COLUMNS_TRIED,
@@ -29,9 +29,9 @@ _FEWEST_ROWS = 20
 
 def experiment_columns(columns: Sequence[str]) -> list[str]:
     """List the columns whose names say that they name an experiment, the likeliest first."""
-    own = words.tracker_with(columns).experiment
+    own = set(map(run_together, words.tracker_with(columns).experiment))
     named = words.ranked(columns, words.EXPERIMENT) or [
-        each for each in columns if key(each) in own
+        each for each in columns if run_together(each) in own
     ]
     return named + [each for each in columns if each not in named and _names_an_experiment(each)]
 
@@ -47,7 +47,7 @@ def require_one_experiment(
     """`passes` gives the SQL of the plan's filters."""
     columns = experiment_columns(table.columns)
     if any(
-        column in taken and column != arm and key(column) not in words.ENROLLED
+        column in taken and column != arm and not words.ranked([column], words.ENROLLED)
         for column in columns
     ):
         return  # The plan has chosen.

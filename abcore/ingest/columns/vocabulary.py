@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
-from abcore.ingest.cells import MISSING_IDS, fold_label, key, mentions, says_control
+from abcore.ingest.cells import MISSING_IDS, fold_label, key, mentions, run_together, says_control
 from abcore.ingest.sources.table import Table
 
 # What exports call their columns and labels.
@@ -134,9 +134,9 @@ def may_date_a_trait(column: str) -> bool:
 
 def ranked(columns: Iterable[str], names: list[str]) -> list[str]:
     """The columns with one of these names, best first. A nested field counts by its last part."""
-    ranks = {}
+    ranks, names = {}, [name.replace("_", "") for name in names]
     for column in columns:
-        whole, last = key(column), key(column.rsplit(".", 1)[-1])
+        whole, last = run_together(column), run_together(column.rsplit(".", 1)[-1])
         if whole in names:
             ranks[column] = (names.index(whole), 0)
         elif last in names and last not in ("id", "version", "value"):
@@ -269,9 +269,9 @@ def tracker_of(table: Table) -> Tracker:
 
 
 def tracker_with(columns: Iterable[str]) -> Tracker:
-    names = {key(piece) for column in columns for piece in column.split(".")}
+    names = {run_together(piece) for column in columns for piece in column.split(".")}
     for tracker in TRACKERS:
-        if any(names >= set(sign.split()) for sign in tracker.signs):
+        if any(names >= set(sign.replace("_", "").split()) for sign in tracker.signs):
             return tracker
     return NO_TRACKER
 
@@ -331,5 +331,5 @@ def trackers_ids(table: Table) -> tuple[str, str] | None:
     def gaps(login: str) -> int:
         return sum(each in MISSING_IDS for each in compress(table.sample(login), is_lacking))
 
-    is_own = key(logins[0].rsplit(".", 1)[-1]) == tracker.login[0]
+    is_own = bool(ranked(logins[:1], [tracker.login[0]]))
     return (anonymous, min(logins, key=gaps)) if is_own else None

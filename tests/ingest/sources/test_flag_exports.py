@@ -46,6 +46,11 @@ def launchdarkly(rows):
     )
 
 
+def launchdarkly_events(rows):
+    rows = launchdarkly(rows)
+    return rows.assign(inExperiment=rows.pop("experiment_iteration_id").notna())
+
+
 def under_any_name(rows):
     own = np.where(rows.test == "search", "ranked", "one_page")
     return rows.assign(variant=rows.variant.where(rows.variant == "control", own)).rename(
@@ -59,11 +64,13 @@ def under_any_name(rows):
         (statsig, "name"),
         (unleash, "featureName"),
         (launchdarkly, "flag_key"),
+        (launchdarkly_events, "flag_key"),
         (under_any_name, "c1"),
     ],
 )
-def test_experiments_are_not_pooled_and_users_outside_one_are_in_no_arm(export, column):
-    exposures = export(BOTH)
+@pytest.mark.parametrize("spelt", [str, str.upper])
+def test_experiments_are_not_pooled_and_users_outside_one_are_in_no_arm(export, column, spelt):
+    exposures, column = export(BOTH).rename(columns=spelt), spelt(column)
     with refused("which_experiment", column=column):
         abcore.analyze(SHOP.sales, assignments=exposures)
     result = abcore.analyze(SHOP.sales, assignments=exposures, where=f"{column}=checkout")
