@@ -112,7 +112,7 @@ def oidc(tmp_path_factory):
         {"email": "in@example.com", "email_verified": False},
         {"email": "in@example.com", "xms_edov": False},
     ],
-    ids=["another domain", "not said", "false as text", "false"],
+    ids=["another domain", "not said", "false as text", "false", "unverified at Entra"],
 )
 def test_oidc_shuts_out_an_address_that_is_not_allowed_or_not_verified(page, oidc, claims):
     provider, url = oidc
