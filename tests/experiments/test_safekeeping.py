@@ -173,5 +173,5 @@ def test_a_change_of_metrics_is_said_in_a_few_words(cli, shown, home):
     first, second = ({"name": name, "value": "revenue"} for name in ("First", "Second"))
     cli("save", "Shop", SHOP, "--plan", plan_with(first, second))
     cli("update", "Shop", "--plan", plan_with(second | {"cap": 9}))
-    said = "the metric 'First' removed, cap from not set to 9 for 'Second' ("
+    said = "the metric 'First' removed, cap (winsorise) from not set to 9 for 'Second' ("
     assert said in shown()["codes"]["plan_changed"]
