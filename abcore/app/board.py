@@ -99,6 +99,10 @@ def planned_row(waiting: PlannedExperiment) -> dict[str, object]:
     }
 
 
+def waiting_line(waiting: PlannedExperiment) -> str:
+    return f"{waiting.name}: {WAITING.lower()}."
+
+
 def _labels(about: About) -> dict[str, str]:
     return {"Owner": about.owner, "Tags": ", ".join(about.tags)}
 
@@ -129,7 +133,7 @@ def digest(board: Board) -> str:
     for group in (each for each in TITLES if each is not Group.DECIDED):
         said = [_digest_line(card) for card in board.current if card.group is group]
         if group is Group.RUNNING:
-            said += [f"{each.name}: {WAITING.lower()}." for each in board.waiting]
+            said += map(waiting_line, board.waiting)
         if said:
             lines += ["", TITLES[group], *(f"• {each}" for each in said[:_MOST_IN_A_DIGEST])]
         if (more := len(said) - _MOST_IN_A_DIGEST) > 0:

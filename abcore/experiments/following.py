@@ -57,12 +57,17 @@ def refresh(store: Store, experiment: Experiment, progress: Progress = no_progre
         return saved.load(store, experiment.name)
 
 
+def has_a_source(experiment: Experiment) -> bool:
+    """Whether it follows a file, or its plan says where its tables are."""
+    return bool(experiment.record.follow) or watching.has_sources(experiment.plan)
+
+
 def on_request(
     store: Store, experiment: Experiment, progress: Progress, *, full: bool = False
 ) -> updates.Update:
     """Its sources as they are now, even if they have shrunk. A failure marks it stale."""
     record, now = experiment.record, timeline.now()
-    has_sources = record.follow or watching.has_sources(experiment.plan)
+    has_sources = has_a_source(experiment)
     is_detached = experiment.plan.tables and not record.is_attached
     if full and experiment.analysis.aggregates.is_outdated and (is_detached or not has_sources):
         return _copy_read_again(experiment, progress)

@@ -11,9 +11,9 @@ from abcore.app.cli.parser import build_parser
 from abcore.app.cli.saved import current, update_one, with_new_data
 from abcore.core.formatting import counted, level, quoted
 from abcore.core.messages import EXPLAINED, explanation, refusal, say
-from abcore.experiments import alerts, saved, watching
+from abcore.experiments import alerts, saved
 from abcore.experiments.cards import Card
-from abcore.experiments.following import is_behind
+from abcore.experiments.following import has_a_source, is_behind
 from abcore.experiments.saved import Board, load_board
 from abcore.experiments.store.repository import PlannedExperiment, Store
 from abcore.report import text
@@ -85,7 +85,7 @@ def _table(cards: list[Card]) -> str:
 
 
 def _waiting(waiting: list[PlannedExperiment]) -> str:
-    return "\n".join(f"{each.name}: {board.WAITING.lower()}." for each in waiting)
+    return "\n".join(map(board.waiting_line, waiting))
 
 
 def _summary(matching: list[Card], every: list[Card]) -> list[str]:
@@ -133,7 +133,7 @@ def _update_all(arguments: Namespace) -> int:
     for name in (card.record.name for card in before.current):
         try:
             experiment = saved.load(store, name)
-            if experiment.record.follow or watching.has_sources(experiment.plan):
+            if has_a_source(experiment):
                 tell(f"Refreshing {quoted(name)}.")
                 refreshed += with_new_data(arguments, store, experiment) is not experiment
             else:

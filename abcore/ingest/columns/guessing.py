@@ -235,7 +235,8 @@ def outcome_of(table: Table, taken: Collection[str]) -> str | Match | None:
     """The value column, or else the event that counts; None when rows are simply counted."""
     free = free_columns(table, [*taken, *ORIGINS])
     free = [column for column in free if key(column) not in words.ROW_NUMBER]
-    free = [each for each in free if key(each.split(".")[0]) not in tracker_of(table).lifetime]
+    lifetime = tracker_of(table).lifetime
+    free = [column for column in free if key(column.split(".")[0]) not in lifetime]
     named = ranked(free, words.VALUE) or [each for each in free if _names_takings(table, each)]
     is_clear = len(named) == 1 and key(named[0]) not in words.WEAK_VALUE
     if is_clear and not mentions(named[0], words.BESIDE_THE_OUTCOME):
