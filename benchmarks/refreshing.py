@@ -1,7 +1,7 @@
 """Databases and refreshes: whole processes, side by side in one run, on simulated logs.
 
-ABCORE_DB_BENCHMARK must hold the URL of a PostgreSQL in which the table abcore_benchmark may be
-made and dropped.
+ABCORE_DB_BENCHMARK must hold the URL of a PostgreSQL in which the tables abcore_benchmark and
+abcore_exposures may be made and dropped.
 """
 
 import json
@@ -123,6 +123,55 @@ def postgresql(folder: Path, repeats: int) -> None:
     )
 
 
+_A_COMPANY = f"""
+DROP TABLE IF EXISTS {_TABLE}, abcore_exposures;
+SELECT setseed(0);
+CREATE UNLOGGED TABLE {_TABLE} AS
+    SELECT (random() * 1e6)::int AS user_id, round((random() * 50)::numeric, 2) AS revenue,
+        timestamptz '2026-02-02 00:00Z' + n * interval '42 days' / 1e7 AS created_at
+    FROM generate_series(1, 10000000) n;
+CREATE UNLOGGED TABLE abcore_exposures AS
+    SELECT user_id, 'test ' || test AS experiment,
+        CASE WHEN random() < 0.5 THEN 'control' ELSE 'new' END AS variant,
+        timestamptz '2026-03-02 00:00Z' + random() * interval '14 days' AS exposed_at
+    FROM generate_series(0, 9) test, generate_series(1, 1000000) user_id
+    WHERE random() + 0 * (test + user_id) < 0.05;
+ANALYZE {_TABLE}, abcore_exposures;
+"""
+_MORE_ORDERS = f"""INSERT INTO {_TABLE} SELECT (random() * 1e6)::int, 10, '2026-03-15 23:59Z'
+    FROM generate_series(1, 10000)"""
+
+
+def company(folder: Path, repeats: int) -> None:
+    """Ten experiments each have 5% of the users of one table, all of whose days they need."""
+    with psycopg.connect(_url()) as connection:
+        connection.execute(_A_COMPANY)
+    plan = folder / "company.toml"
+    tables = [
+        f'[tables.orders]\ntable = "{_TABLE}"',
+        '[tables.abcore_exposures]\nrole = "assignments"',
+    ]
+    plan.write_text("".join(f'{each}\nconnection = "benchmark"\n' for each in tables))
+    for test in range(10):
+        run(*ABCORE, "save", f"B{test}", "--plan", plan, "--where", f"experiment=test {test}")
+
+    def refreshing(which: str) -> float:
+        with psycopg.connect(_url()) as connection:
+            connection.execute(_MORE_ORDERS)
+        return run(*ABCORE, "update", which)[0]
+
+    timed = [(refreshing("B0"), refreshing("--all")) for _ in range(repeats)]
+    one, ten = map(statistics.median, zip(*timed, strict=True))
+    shown = subprocess.run([*ABCORE, "show", "B0", "--json"], capture_output=True, check=True)
+    rows = json.loads(shown.stdout)["rows"]["tables"]["orders"]
+    left = sum(each["rows"] for each in rows["left_out"] if each["code"].startswith("other_"))
+    fetched = f"{rows['total'] - left:,} of {rows['total']:,}"
+    row("the rows fetched for 5% of the users", fetched, f"{1 - left / rows['total']:.1%}")
+    row("refreshing ten experiments, against one", f"{ten:.1f} s, {one:.1f} s", f"{ten / one:.2f}x")
+    for test in range(10):
+        run(*ABCORE, "delete", f"B{test}", "--yes")
+
+
 def memory(folder: Path, repeats: int) -> None:
     _load(generate(folder / "30m.csv", 3 * 10**7), afresh=True)
     saving: list[object] = ["save", "B", "--plan", _plan(folder)]
@@ -133,6 +182,6 @@ def memory(folder: Path, repeats: int) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [postgresql, refreshes, memory])
+    run_parts(__doc__, [postgresql, company, refreshes, memory])
     with psycopg.connect(_url()) as connection:
-        connection.execute(f"DROP TABLE IF EXISTS {_TABLE}")
+        connection.execute(f"DROP TABLE IF EXISTS {_TABLE}, abcore_exposures")

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from sqlalchemy.dialects import registry
+from sqlalchemy.exc import NoSuchModuleError
 
 import abcore
 from abcore.app.cli import main
@@ -76,6 +78,20 @@ def shown(cli):
         return found | {"codes": {note["code"]: note["message"] for note in found["notes"]}}
 
     return show
+
+
+@pytest.fixture(autouse=True)
+def no_warehouse_can_be_opened(monkeypatch):
+    """Their drivers look for credentials beyond loopback, whatever host they are given.
+
+    They are installed only so that their dialects can write SQL.
+    """
+
+    def absent():
+        raise NoSuchModuleError
+
+    for name in ("snowflake", "bigquery", "databricks", "redshift", "trino"):
+        monkeypatch.setitem(registry.impls, name, absent)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 IMPORT_EVERYTHING = """
 import importlib, pkgutil, abcore
 for module in pkgutil.walk_packages(abcore.__path__, "abcore."):
-    if module.name not in ("abcore.__main__", "abcore.ingest.sources.servers"):
+    if module.name != "abcore.__main__":
         importlib.import_module(module.name)
 """
 RUN_THE_COMMAND = """
@@ -40,7 +40,7 @@ def modules_of_extras():
 
 def run_plainly(program, *arguments):
     absent = modules_of_extras()
-    assert "sqlalchemy" in absent
+    assert "psycopg" in absent
     hiding = f"import sys; sys.modules.update(dict.fromkeys({absent}))"
     command = [sys.executable, "-c", hiding + program, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False)
@@ -57,10 +57,10 @@ def test_the_example_is_analysed():
     assert ran.stdout.startswith("Stop: ship new"), ran.stderr
 
 
-def test_a_database_server_says_which_extra_it_needs(tmp_path, monkeypatch):
+def test_a_database_server_says_which_driver_it_needs(tmp_path, monkeypatch):
     monkeypatch.setenv("ABCORE_DB_SHOP", "postgresql://127.0.0.1/shop")
     plan = tmp_path / "plan.toml"
     plan.write_text('[tables.events]\nconnection = "shop"\ntable = "events"\n')
     ran = run_plainly(RUN_THE_COMMAND, "analyze", "--plan", plan)
     assert ran.returncode == 2
-    assert 'pip install "abcore[sql]"' in ran.stderr
+    assert 'pip install "psycopg[binary]"' in ran.stderr

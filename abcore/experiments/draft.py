@@ -17,12 +17,16 @@ from abcore.core.messages import InputError, note
 from abcore.core.work import Memo, Progress, no_progress
 from abcore.experiments import actions, watching
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.inputs import sources_for
+from abcore.experiments.narrowing import lacks_rows, narrowed
 from abcore.experiments.record import About, Entry, Explanation, PlanChange
 from abcore.experiments.remarks import plan_entry
 from abcore.experiments.store.drafts import DraftRecord, Drafts
 from abcore.experiments.store.repository import Store
+from abcore.ingest.columns.tables import tables_in_use
 from abcore.ingest.columns.wording import with_ranked_rows
-from abcore.ingest.sources.fetching import held_source
+from abcore.ingest.sources.fetched import held_source
+from abcore.ingest.sources.fetching import Round
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.source import Source
@@ -163,7 +167,23 @@ class Draft:
         if self.has_no_arms:
             base = base.needing_no_arms()
         inputs = (id(base.pipeline.cache), plan, self.has_no_arms)
-        return self._memo.get(up_to, inputs, lambda: replace(base, plan=plan))
+        return self._memo.get(up_to, inputs, lambda: self._under(base, plan))
+
+    def _under(self, base: Experiment, plan: Plan) -> Experiment:
+        """The tables are fetched again if the plan has come to need other users or days."""
+        if not any(each.extent and each.extent.is_partial for each in self.record.tables):
+            return replace(base, plan=plan)
+        held = self._memo.get("fetched", id(base.pipeline.cache), lambda: [self.inputs])
+        if lacks_rows(replace(base.pipeline, inputs=held[0]), plan):
+            round, connected = Round(), [each for each in tables_in_use(plan) if each.connection]
+            sources = {each.name: sources_for(each, plan, round) for each in connected}
+            inputs = replace(held[0], tables={**held[0].tables, **sources})
+            held[0] = narrowed(plan, inputs).snapshot()
+        return replace(base, plan=plan, pipeline=replace(base.pipeline, inputs=held[0]))
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._base().pipeline.inputs
 
     def _base(self) -> Experiment:
         record, drafts = self.record, self.drafts

@@ -1,27 +1,30 @@
 """A draft's tables. Each is copied or fetched once, when it is added, and the copy is then used."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
 from abcore.config.plan import PARTS, Plan
-from abcore.config.tables import ASSIGNMENTS, EVENTS, TablePlan, named_tables
-from abcore.core.messages import refusal, suggestion
+from abcore.config.tables import ASSIGNMENTS, EVENTS, Role, TablePlan, named_tables
+from abcore.core.messages import InputError, refusal, suggestion
 from abcore.experiments.draft import Draft
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.inputs import database_source, sources_for
+from abcore.experiments.inputs import sources_for
+from abcore.experiments.narrowing import narrowed
 from abcore.ingest.columns.tables import likely_role
 from abcore.ingest.sources.connections import connected, connection_names
 from abcore.ingest.sources.database import Database, database_in
-from abcore.ingest.sources.fetching import DatabaseSource
-from abcore.ingest.sources.files import Extent, File
+from abcore.ingest.sources.fetching import DatabaseSource, Round, database_source
+from abcore.ingest.sources.files import File
 from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.source import Source
 
 EXAMPLE = Path(__file__).parent.parent / "example" / "simulated_shop.sqlite"
 _SOURCE_KEYS = ("file", "connection", "table", "query", "columns")
+_CHOOSING_ROWS = ("where", "start", "end", "alias", "timezone", "by", "cluster")
 _LISTING_SECONDS = 60
 _FORMAT_ENDINGS = re.compile(
     r"(\.(csv|tsv|txt|dat|(nd)?jsonl?|parquet|pq|snappy|xls[xmb]?|ods|gz|zip|zst|bz2|xz))+$",
@@ -63,7 +66,7 @@ class Offer:
         if not may_query and named not in (known := self.tables(may_query=False)):
             hint = suggestion(named, known)
             raise refusal("no_such_table", database=self.label, table=named, suggestion=hint)
-        return database_source(table, self.database, Extent())
+        return database_source(table, self.database, Round())
 
 
 @dataclass(frozen=True)
@@ -136,11 +139,27 @@ class DraftTables:
                 record.database_paths = list(dict.fromkeys([str(path), *record.database_paths]))
             return
         table = TablePlan(name=table_name(path.name), file=str(path))
-        self.keep(table, _copied(sources_for(table, Plan())))
+        self.keep(table, _copied(sources_for(table, Plan(), Round())))
 
     def take_from(self, offer: Offer, table: TablePlan) -> None:
-        files = offer.source(table, may_query=self.may_query).files()
-        self.keep(table, files, is_simulated=bool(offer.file and offer.file.path == EXAMPLE))
+        source: Source = offer.source(table, may_query=self.may_query)
+        with suppress(InputError):  # The answers so far may not make a plan.
+            source = self._narrowly(table, source) if table.connection else source
+        self.keep(
+            table, source.files(), is_simulated=bool(offer.file and offer.file.path == EXAMPLE)
+        )
+
+    def _narrowly(self, table: TablePlan, source: Source) -> Source:
+        """Ask only for the events that the assignments and the answers so far show to be needed."""
+        own = self.answers.get(table.name, {"role": likely_role(table.name)})
+        own = {key: value for key, value in own.items() if key not in _SOURCE_KEYS}
+        own |= {key: value for key, value in table.to_dict().items() if key in _SOURCE_KEYS}
+        choosing = (Role.ASSIGNMENTS, Role.IDENTITIES)
+        tables = {name: each for name, each in self.answers.items() if each.get("role") in choosing}
+        settings = {name: self.draft.answers.get(name) for name in _CHOOSING_ROWS}
+        plan = Plan.parse(settings | {"tables": tables | {table.name: own}})
+        inputs = Inputs({**self.draft.inputs.tables, table.name: [source]})
+        return narrowed(plan, inputs).tables[table.name][0]
 
     def require_allowed(self, settings: Mapping[str, Any]) -> None:
         tables = named_tables(settings)
@@ -177,7 +196,7 @@ class DraftTables:
         held = {each.table for each in self.draft.record.tables}
         offers = reversed(self.offers())
         uploaded = {each.file.name: each for each in offers if each.file and not each.is_kept}
-        for table in (each for each in named_tables(self.answers) if each.name not in held):
+        for table in assignments_first(e for e in named_tables(self.answers) if e.name not in held):
             path = Path(table.file or "")
             if table.connection:
                 self.take_from(Offer(table.connection), table)
@@ -187,7 +206,7 @@ class DraftTables:
                 self.take_from(uploaded[path.name], replace(table, file=None))
             elif table.file and self.may_query and path.exists():
                 table = replace(table, file=str(path.absolute()))
-                self.keep(table, _copied(sources_for(table, Plan())))
+                self.keep(table, _copied(sources_for(table, Plan(), Round())))
 
     def remove(self, name: str) -> None:
         with self.draft.changing_files() as (record, _):
@@ -232,6 +251,13 @@ def table_name(file: str) -> str:
     """Name a table after its file, less the endings that say its format."""
     stem = _FORMAT_ENDINGS.sub("", PurePath(file).name)
     return stem.replace(".", "_").strip("_ ") or "table"
+
+
+def assignments_first(tables: Iterable[TablePlan]) -> list[TablePlan]:
+    """They say which rows of the others to fetch."""
+    return sorted(
+        tables, key=lambda each: Role.ASSIGNMENTS not in (each.role, likely_role(each.name))
+    )
 
 
 def _copied(sources: Sequence[Source]) -> list[File]:

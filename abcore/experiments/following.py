@@ -1,5 +1,6 @@
 """Keeping an experiment level with its sources: when they change, on a schedule, or on request."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -9,15 +10,17 @@ import duckdb
 from abcore.config.documents import merged_settings
 from abcore.config.plan import ResolvedPlan
 from abcore.core import timeline
-from abcore.core.messages import InputError, refusal
+from abcore.core.messages import EXPLAINED, InputError, refusal
 from abcore.core.work import Progress, no_progress
 from abcore.experiments import saved, updates, watching
 from abcore.experiments.cards import Card
 from abcore.experiments.experiment import Experiment
+from abcore.experiments.narrowing import in_databases
 from abcore.experiments.record import Follow, Record
 from abcore.experiments.store.database import StoreError
 from abcore.experiments.store.repository import ChangedMeanwhileError, Store
 from abcore.experiments.watching import finished_lines, inputs_at
+from abcore.ingest.sources.fetching import Round
 from abcore.ingest.sources.inputs import Inputs
 
 _NOTE_A_CHECK_EVERY = timedelta(minutes=5)
@@ -39,7 +42,30 @@ def _needs_reading(record: Record, seen: Follow) -> bool:
     return not record.follow or seen.signature != record.follow.signature
 
 
-def refresh(store: Store, experiment: Experiment, progress: Progress = no_progress) -> Experiment:
+def round_of(store: Store, cards: Sequence[Card], *, full: bool = False) -> Round:
+    """Begin a round of refreshes, in which experiments that share a table fetch it once.
+
+    What fails here fails again in that experiment's own refresh, which says so.
+    """
+    round = Round()
+    asking = [card for card in cards if not _follows_files(card.record)]
+    for card in asking if len(asking) > 1 else ():
+        with suppress(*EXPLAINED):
+            experiment = saved.load(store, card.record.name)
+            if experiment.plan.is_of_a_log:
+                continue
+            inputs = watching.read_again(experiment, experiment.plan, round, full=full)
+            for source in in_databases(inputs).values():
+                source.announce()
+    return round
+
+
+def refresh(
+    store: Store,
+    experiment: Experiment,
+    progress: Progress = no_progress,
+    round: Round | None = None,
+) -> Experiment:
     """Read the source again if that is due. If it fails, the last result stays, as stale."""
     record, now = experiment.record, timeline.now()
     if not record.follow or record.archived:
@@ -52,7 +78,7 @@ def refresh(store: Store, experiment: Experiment, progress: Progress = no_progre
             experiment = saved.commit(store, experiment.with_record(follow=follow))
         elif not _needs_reading(record, follow):
             return experiment if record.stale else _unchanged(store, experiment, now)
-        return _read_again(store, experiment, follow, now, progress)
+        return _read_again(store, experiment, follow, _for(experiment, round), progress)
     except ChangedMeanwhileError:
         return saved.load(store, experiment.name)
 
@@ -63,10 +89,15 @@ def has_a_source(experiment: Experiment) -> bool:
 
 
 def on_request(
-    store: Store, experiment: Experiment, progress: Progress, *, full: bool = False
+    store: Store,
+    experiment: Experiment,
+    progress: Progress,
+    *,
+    full: bool = False,
+    round: Round | None = None,
 ) -> updates.Update:
     """Its sources as they are now, even if they have shrunk. A failure marks it stale."""
-    record, now = experiment.record, timeline.now()
+    record, round = experiment.record, _for(experiment, round)
     has_sources = has_a_source(experiment)
     is_detached = experiment.plan.tables and not record.is_attached
     if full and experiment.analysis.aggregates.is_outdated and (is_detached or not has_sources):
@@ -78,11 +109,11 @@ def on_request(
     store.drop_damaged_chunks(record)
     follow = record.follow and watching.seen_now(record.follow)
     try:
-        inputs = _taken(experiment, follow, full=full)
+        inputs = _taken(experiment, follow, round, full=full)
         pipeline = updates.pipeline_for(experiment, inputs, afresh=full)
         action = ("Read again" if full else "Refreshed") + watching.fetched_in_words(inputs)
         seen = experiment.with_record(follow=follow)
-        return updates.taking_in(seen, pipeline, action, progress, taken_at=now)
+        return updates.taking_in(seen, pipeline, action, progress, taken_at=round.began)
     except InputError as error:
         _mark_stale(store, experiment, error, record.follow)
         raise
@@ -94,12 +125,29 @@ def _copy_read_again(experiment: Experiment, progress: Progress) -> updates.Upda
     return updates.taking_in(experiment, pipeline, "Read again", progress, taken_at=taken_at)
 
 
-def _taken(experiment: Experiment, follow: Follow | None, *, full: bool = False) -> Inputs:
+def _follows_files(record: Record) -> bool:
+    return bool(record.follow and not record.follow.every)
+
+
+def _for(experiment: Experiment, round: Round | None) -> Round:
+    """A round's rows are too old for an experiment that has looked at its sources since.
+
+    So they are for one that follows its files, since it notes their state as it is now.
+    """
+    record = experiment.record
+    if round and round.began >= record.checked_at and not _follows_files(record):
+        return round
+    return Round()
+
+
+def _taken(
+    experiment: Experiment, follow: Follow | None, round: Round, *, full: bool = False
+) -> Inputs:
     if follow and follow.signature == watching.MISSING:
         raise refusal("missing_source")
     if follow and experiment.plan.is_of_a_log:  # Its plan does not say where its files are.
         return finished_lines(inputs_at(follow.paths))
-    inputs = watching.read_again(experiment, experiment.plan, full=full)
+    inputs = watching.read_again(experiment, experiment.plan, round, full=full)
     return finished_lines(inputs) if follow else inputs.snapshot()
 
 
@@ -115,14 +163,16 @@ def _unchanged(store: Store, experiment: Experiment, now: datetime) -> Experimen
 
 
 def _read_again(
-    store: Store, experiment: Experiment, follow: Follow, now: datetime, progress: Progress
+    store: Store, experiment: Experiment, follow: Follow, round: Round, progress: Progress
 ) -> Experiment:
     seen = experiment.with_record(follow=follow)
     try:
-        inputs = _taken(experiment, follow)
+        inputs = _taken(experiment, follow, round)
         pipeline = updates.pipeline_for(experiment, inputs)
         action = "Refreshed" + watching.fetched_in_words(inputs)
-        update = updates.taking_in(seen, pipeline, action, progress, taken_at=now, is_routine=True)
+        update = updates.taking_in(
+            seen, pipeline, action, progress, taken_at=round.began, is_routine=True
+        )
         return update.apply(store)
     except InputError as error:
         tried = replace(follow, signature="") if _is_of_the_machine(error) else follow
@@ -167,7 +217,7 @@ def attached(store: Store, experiment: Experiment, progress: Progress) -> update
     settings = merged_settings(aggregates.plan.document(), {})  # Its paths start from here.
     allowed = experiment.with_sums(replace(aggregates, plan=ResolvedPlan.parse(settings)))
     allowed = allowed.with_record(is_attached=True)
-    inputs = _taken(allowed, None, full=True)
+    inputs = _taken(allowed, None, Round(), full=True)
     action = "Attached to its sources" + watching.fetched_in_words(inputs)
     pipeline = updates.pipeline_for(allowed, inputs)
     return updates.taking_in(allowed, pipeline, action, progress, taken_at=now)

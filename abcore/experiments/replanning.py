@@ -17,6 +17,7 @@ from abcore.experiments.remarks import plan_entry
 from abcore.experiments.saved import commit
 from abcore.experiments.store.chunks import described
 from abcore.experiments.store.repository import Store
+from abcore.ingest.sources.fetching import Round
 from abcore.ingest.sources.files import File
 from abcore.report.options import plan_difference
 
@@ -102,7 +103,7 @@ def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[E
     before, changed = experiment.analysis.aggregates, experiment.changed(**changes)
     _refuse_rows_not_exported(experiment, changed.plan)
     if watching.needs_other_rows(experiment, changed.plan):
-        inputs = watching.read_again(experiment, changed.plan).snapshot()
+        inputs = watching.read_again(experiment, changed.plan, Round()).snapshot()
         return replace(changed, pipeline=updates.pipeline_for(experiment, inputs)), True
     has_all_rows = experiment.record.files and not before.timeline.counts_uploads
     if has_all_rows:

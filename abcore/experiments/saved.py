@@ -16,7 +16,7 @@ from abcore.experiments.record import Entry, PlanChange, Record, StateChange, St
 from abcore.experiments.remarks import is_withdrawn
 from abcore.experiments.store import chunks
 from abcore.experiments.store.repository import PlannedExperiment, Store, doubting
-from abcore.ingest.sources.fetching import held_source
+from abcore.ingest.sources.fetched import held_source
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.parsed import ParsedRows

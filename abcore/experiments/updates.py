@@ -32,10 +32,10 @@ from abcore.experiments.store.repository import Store
 from abcore.ingest.cells import fold
 from abcore.ingest.columns.layout import TableLayout
 from abcore.ingest.reading import Reading
-from abcore.ingest.rows.account import parts_of
+from abcore.ingest.rows.account import parts_of, unfetched
 from abcore.ingest.rows.projection import Projection
 from abcore.ingest.rows.tally import hash_of
-from abcore.ingest.sources.fetching import held_source
+from abcore.ingest.sources.fetched import held_source
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.inputs import Inputs
 from abcore.ingest.sources.table import Table
@@ -225,7 +225,8 @@ def appending(
         tables[name] = [*tables.get(name, ()), held_source(files)]
     pipeline = pipeline_for(experiment, replace(new, tables=tables))
     opened = pipeline.tables(plan, progress)
-    if sum(table.rows for table in opened) == experiment.analysis.aggregates.account.rows:
+    rows = sum(table.rows for table in opened) + unfetched(opened).total()
+    if rows == experiment.analysis.aggregates.account.rows:
         return None
     update = taking_in(experiment, pipeline, f"Appended {_names(new)}", progress)
     for table in (each for each in opened if each.key in added and each.role is Role.EVENTS):
@@ -261,7 +262,8 @@ def taking_in(
     taken_at = taken_at or timeline.now()
     fresh = experiment.with_record(stale=None)
     update = Update(before=experiment, after=fresh, files=files)
-    is_same = bool(stored) and [f.chunks for f in stored] == [f.chunks for f in fresh.record.files]
+    now, was = ([(f.chunks, f.extent) for f in own] for own in (stored, fresh.record.files))
+    is_same = bool(stored) and now == was
     unchanged = replace(update, after=fresh.with_record(checked_at=taken_at), can_be_undone=False)
     if is_same and (is_routine or not before.is_outdated):
         return unchanged

@@ -17,12 +17,14 @@ from abcore.core.formatting import counted
 from abcore.core.limits import MAX_LINE_BYTES
 from abcore.core.messages import InputError, Message, Note, note, refusal
 from abcore.experiments.experiment import Experiment
-from abcore.experiments.inputs import resolve_inputs, sources_for, wanted_extent
+from abcore.experiments.inputs import resolve_inputs, sources_for
+from abcore.experiments.narrowing import lacks_rows, narrowed
 from abcore.experiments.record import Follow
 from abcore.experiments.store.database import StoreError
 from abcore.ingest.columns.tables import tables_in_use
-from abcore.ingest.sources.fetching import DatabaseSource, Fetched, Refresh
-from abcore.ingest.sources.files import File
+from abcore.ingest.sources.fetched import Fetched
+from abcore.ingest.sources.fetching import DatabaseSource, Refresh, Round
+from abcore.ingest.sources.files import Extent, File
 from abcore.ingest.sources.formats import TEXT, FileSource, format_of
 from abcore.ingest.sources.inputs import Inputs, sources_of
 from abcore.ingest.sources.source import Source
@@ -94,36 +96,32 @@ def needs_other_rows(experiment: Experiment, plan: Plan) -> bool:
     """Whether a changed plan wants rows that the saved copy may lack."""
     if plan.up_to(Stage.AGGREGATE) == experiment.plan.up_to(Stage.AGGREGATE):
         return False
-    return any(
-        each.has_source and not _is_held(experiment, each, plan) for each in tables_in_use(plan)
-    )
+    if any(each.has_source and not _is_held(experiment, each) for each in tables_in_use(plan)):
+        return True
+    is_partial = any(each.extent and each.extent.is_partial for each in experiment.record.files)
+    return is_partial and has_sources(plan) and lacks_rows(experiment.pipeline, plan)
 
 
-def _is_held(experiment: Experiment, table: TablePlan, plan: Plan) -> bool:
+def _is_held(experiment: Experiment, table: TablePlan) -> bool:
     saved = [each for each in experiment.plan.tables if each.name == table.name]
     files = experiment.record.files_of(table.name)
-    if not (saved and files and saved[0].source == table.source):
-        return False
-    return not files[0].extent or files[0].extent.covers(wanted_extent(table, plan))
+    return bool(saved and files and saved[0].source == table.source)
 
 
-def read_again(experiment: Experiment, plan: Plan, *, full: bool = False) -> Inputs:
+def read_again(experiment: Experiment, plan: Plan, round: Round, *, full: bool = False) -> Inputs:
     """Tables are read together, so that they end together. An upload keeps its copy."""
     if not experiment.record.is_attached:
         raise refusal("not_attached", name=experiment.name)
     held = experiment.pipeline.inputs.tables
     uploads = [each.name for each in plan.tables if not each.has_source and each.name in held]
     tables: dict[str, Sequence[Source]] = {name: held[name] for name in uploads}
+    extents = {}
     for table in (each for each in tables_in_use(plan) if each.name not in uploads):
-        sources = sources_for(table, plan)
-        if (
-            not full
-            and isinstance(sources[0], DatabaseSource)
-            and _is_held(experiment, table, plan)
-        ):
-            sources = [replace(sources[0], refresh=_refresh(experiment, table))]
-        tables[table.name] = sources
-    return Inputs(tables)
+        tables[table.name] = sources = sources_for(table, plan, round)
+        if not full and isinstance(sources[0], DatabaseSource) and _is_held(experiment, table):
+            tables[table.name] = [replace(sources[0], refresh=_refresh(experiment, table))]
+            extents[table.name] = experiment.record.files_of(table.name)[0].extent or Extent()
+    return narrowed(plan, Inputs(tables), extents)
 
 
 def _refresh(experiment: Experiment, table: TablePlan) -> Refresh | None:

@@ -18,7 +18,7 @@ from abcore.ingest.columns.names import definitions_on
 from abcore.ingest.columns.sample import MOST_COLUMNS_TRIED, holds_dates, holds_labels
 from abcore.ingest.columns.spelling import number_sql
 from abcore.ingest.columns.vocabulary import EXPOSING
-from abcore.ingest.rows.account import Ledger, listed_rows, reason_in_words
+from abcore.ingest.rows.account import Ledger, listed_rows, reason_in_words, unfetched
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
 from abcore.ingest.sources.workspace import NOT_DATA, UNREADABLE, UNWANTED, Reason
@@ -41,17 +41,23 @@ def require_readable(
     if not bad:
         return []
     rows = sum(table.rows for table in tables) - ledger.total(*NOT_DATA, *UNWANTED)
+    # Rows without an id are fetched whoever they are of, and so are a share of everybody's.
+    nameless, everybodys = (
+        ledger.total(Reason.NO_USER),
+        rows + unfetched(tables)[Reason.OTHER_USERS],
+    )
+    share = nameless / everybodys + (bad - nameless) / rows
     worst = max(UNREADABLE, key=ledger.total)
     column = _column_at_fault(tables, plan, worst)
     cause = reason_in_words(worst)
     found = say(
         "bad_rows.found",
         rows=bad,
-        share=bad / rows,
+        share=share,
         cause=say("bad_rows.in_column", cause=cause, column=column) if column else cause,
         example=_example(ledger, every, worst),
     )
-    if bad / rows <= _MOST_UNREADABLE:
+    if share <= _MOST_UNREADABLE:
         return [note("bad_rows", found=found)]
     if other := _column_beside_blanks(tables[0], plan, worst):
         key = "bad_rows.second_id" if worst is Reason.NO_USER else "bad_rows.flat"
@@ -61,7 +67,7 @@ def require_readable(
     if column and worst is Reason.BAD_VALUE:
         _refuse_labels(tables, plan, column)
     doubt = say("bad_rows.doubt", column=column) if column else ""
-    key = "bad_rows.all" if bad / rows > _MOST_WORTH_SKIPPING else "bad_rows.many"
+    key = "bad_rows.all" if share > _MOST_WORTH_SKIPPING else "bad_rows.many"
     raise refusal(key, found=found, doubt=doubt, column=column or "")
 
 

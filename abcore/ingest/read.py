@@ -27,6 +27,7 @@ from abcore.ingest.columns.tables import as_one_table, has_a_part
 from abcore.ingest.columns.vocabulary import tracker_of
 from abcore.ingest.findings import hidden_ramp, of_files
 from abcore.ingest.money import currency_notes, require_own_currency
+from abcore.ingest.narrowing import require_fetched
 from abcore.ingest.people import Exclusions, link_notes
 from abcore.ingest.reading import Reading, dated_unit, outlying_dates_in, timeline_of, undated_unit
 from abcore.ingest.rows import local
@@ -64,7 +65,8 @@ def read_log(
 
     The metrics at the places `undecided` take their history as a covariate, if the rows have any.
     """
-    requirements.require_alike_ids(layout)
+    require_fetched(layout)
+    requirements.require_alike_ids(requirements.ids_of_one_kind(layout))
     for laid in layout.tables:
         require_own_currency(layout.plan.of_table(laid.table.key).data)
     wanted = quantities_of(history.with_history(layout.plan, undecided))

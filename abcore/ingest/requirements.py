@@ -4,7 +4,7 @@ A near miss is a note.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -193,12 +193,14 @@ def _some_ids(laid: TableLayout) -> list[str]:
     return laid.table.present(laid.user[0])
 
 
-def require_alike_ids(layout: Layout) -> None:
+def ids_of_one_kind(layout: Layout) -> dict[str, list[str]]:
+    """Give some of each table's ids, where several tables have those that were exposed."""
+    alike = [laid for laid in layout.tables if laid.user and laid.alias not in laid.user]
+    return {laid.table.key: _some_ids(laid) for laid in alike if len(alike) > 1}
+
+
+def require_alike_ids(by_table: Mapping[str, Sequence[str]]) -> None:
     """Where one table has 00123 and another 123, the longer ids match and the rest are lost."""
-    if len(layout.tables) == 1:
-        return
-    same_kind = [laid for laid in layout.tables if laid.user and laid.alias not in laid.user]
-    by_table = {laid.table.key: _some_ids(laid) for laid in same_kind}
     for name, own in by_table.items():
         padded = {int(each): each for each in own if _PADDED.fullmatch(each) and len(each) < 40}
         width = min(map(len, padded.values()), default=0)

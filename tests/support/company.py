@@ -106,3 +106,51 @@ def until(tables, moment):
     moment = pd.Timestamp(moment)
     times = {name: frame.select_dtypes("datetime") for name, frame in tables.items()}
     return {name: frame[(times[name] < moment).all(axis=1)] for name, frame in tables.items()}
+
+
+def busy_company(seed=0, *, users=4000, experiments=3, share=0.06):
+    """Its orders go back three months, and each of its experiments takes in few of its users.
+
+    An experiment called "test 1" begins a day after "test 0".
+    """
+    rng = np.random.default_rng(seed)
+    buyer = np.repeat(np.arange(users), rng.poisson(8 * rng.gamma(3, 1 / 3, users)))
+    bought = rng.integers(-90 * 86_400, 14 * 86_400, len(buyer))
+    orders = pd.DataFrame(
+        {
+            "user_id": 1000 + buyer,
+            "created_at": START + pd.to_timedelta(bought, "s"),
+            "amount": rng.lognormal(3, 0.5, len(buyer)).round(2),
+        }
+    )
+
+    def exposures(number):
+        who = rng.choice(users, int(share * users), replace=False)
+        seconds = number * 86_400 + rng.integers(5 * 86_400, size=len(who))
+        return pd.DataFrame(
+            {
+                "user_id": 1000 + who,
+                "experiment": f"test {number}",
+                "variant": rng.choice(["control", "new"], len(who)),
+                "exposed_at": START + pd.to_timedelta(seconds, "s"),
+            }
+        )
+
+    return {
+        "orders": orders.sort_values("created_at", ignore_index=True),
+        "exposures": pd.concat(map(exposures, range(experiments)), ignore_index=True),
+    }
+
+
+def busy_plan(number=0, orders=None, exposures=None, **source):
+    tables = {
+        "orders": source | (orders or {}),
+        "exposures": {"role": "assignments", **source, **(exposures or {})},
+    }
+    return {"tables": tables, "table": "orders", "where": f"experiment=test {number}"}
+
+
+def with_a_months_history(tables, number=0):
+    """These are the days that a database is asked for."""
+    orders = tables["orders"]
+    return tables | {"orders": orders[orders.created_at >= START + pd.Timedelta(days=number - 30)]}

@@ -96,3 +96,10 @@ def advice(result):
 def changes_of_plan(name="Shop"):
     """The settings that a saved experiment's changes of plan replaced, in order."""
     return [entry.was for entry in saved.load(Store(), name).record.entries(PlanChange)]
+
+
+def fetched_of(result, table):
+    """Count the rows that were fetched of a database's table. `result` may be its dictionary."""
+    rows = (result if isinstance(result, dict) else result.to_dict())["rows"]["tables"][table]
+    unfetched = [e["rows"] for e in rows["left_out"] if e["code"] in ("other_users", "other_days")]
+    return rows["total"] - sum(unfetched)

@@ -1,4 +1,4 @@
-"""A real PostgreSQL, PgBouncer and MySQL, on loopback."""
+"""A real PostgreSQL, PgBouncer, MySQL and MariaDB, on loopback."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ from tests.support.browser import free_port
 
 PASSWORD = "s3cret-Pa55"
 _AS_NOBODY = {"user": "nobody", "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
-"""Neither server will run as root."""
+"""No server will run as root."""
 
 
 def _program(name):
@@ -76,6 +76,17 @@ def postgresql():
             yield engine
 
 
+_FIRST_OF_MYSQL = f"""CREATE DATABASE shop;
+CREATE USER shop IDENTIFIED BY '{PASSWORD}';
+GRANT ALL ON *.* TO shop;
+"""
+
+
+def _of_mysql(folder, port):
+    where = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
+    return [*where, f"--init-file={folder}/first.sql", "--default-time-zone=+09:00"]
+
+
 @contextmanager
 def mysql():
     """As `postgresql`."""
@@ -84,18 +95,24 @@ def mysql():
         common = [mysqld, "--no-defaults", f"--datadir={folder}/data", "--skip-log-bin"]
         common += ["--performance-schema=OFF", "--innodb-flush-method=nosync"]
         _run(folder, *common, "--initialize-insecure")
-        (folder / "first.sql").write_text(
-            f"CREATE DATABASE shop;\nCREATE USER shop IDENTIFIED BY '{PASSWORD}';\n"
-            "GRANT ALL ON *.* TO shop;\n"
-        )
+        (folder / "first.sql").write_text(_FIRST_OF_MYSQL)
         url = f"mysql+pymysql://shop:{PASSWORD}@127.0.0.1:{port}/shop"
-        settings = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
-        settings += [
-            "--mysqlx=OFF",
-            f"--init-file={folder}/first.sql",
-            "--default-time-zone=+09:00",
-        ]
+        settings = [*_of_mysql(folder, port), "--mysqlx=OFF"]
         with _serving(folder, url, signal.SIGKILL, *common, *settings) as engine:
+            yield engine
+
+
+@contextmanager
+def mariadb():
+    """As `postgresql`."""
+    server, install, port = _program("mariadbd"), _program("mariadb-install-db"), free_port()
+    with _folder() as folder:
+        common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-flush-method=nosync"]
+        _run(folder, install, *common, "--skip-test-db", "--skip-name-resolve")
+        (folder / "first.sql").write_text(_FIRST_OF_MYSQL)
+        url = f"mariadb+pymysql://shop:{PASSWORD}@127.0.0.1:{port}/shop"
+        settings = _of_mysql(folder, port)
+        with _serving(folder, url, signal.SIGKILL, server, *common, *settings) as engine:
             yield engine
 
 

@@ -13,7 +13,7 @@ from abcore.core.formatting import counted, level, quoted
 from abcore.core.messages import EXPLAINED, explanation, refusal, say
 from abcore.experiments import alerts, saved
 from abcore.experiments.cards import Card
-from abcore.experiments.following import has_a_source, is_behind
+from abcore.experiments.following import has_a_source, is_behind, round_of
 from abcore.experiments.saved import Board, load_board
 from abcore.experiments.store.repository import PlannedExperiment, Store
 from abcore.report import text
@@ -31,8 +31,13 @@ def _stored_board() -> Board:
 
 
 def _current_board() -> Board:
-    found = _stored_board()
-    return replace(found, cards=sorted(map(_current, found.cards), key=lambda card: card.rank))
+    store, found = Store(), _stored_board()
+    cards = {card.record.name: card for card in found.cards}
+    behind = list(filter(is_behind, found.cards))
+    round = round_of(store, behind)
+    for name in (card.record.name for card in behind):
+        cards[name] = current(saved.load(store, name), round).card
+    return replace(found, cards=sorted(cards.values(), key=lambda card: card.rank))
 
 
 def list_all(arguments: Namespace) -> None:
@@ -55,12 +60,6 @@ def list_all(arguments: Namespace) -> None:
         print("No experiment matches.")
     else:
         print("No saved experiments. Save one with: abcore save NAME FILE")
-
-
-def _current(card: Card) -> Card:
-    if not is_behind(card):
-        return card
-    return current(saved.load(Store(), card.record.name)).card
 
 
 def _listed(
@@ -129,13 +128,13 @@ def _update_all(arguments: Namespace) -> int:
         raise refusal("all_alone")
     store, refreshed, without_source = Store(), 0, 0
     before = _stored_board()
-    failed = len(before.faults)
+    failed, round = len(before.faults), round_of(store, before.current, full=arguments.full)
     for name in (card.record.name for card in before.current):
         try:
             experiment = saved.load(store, name)
             if has_a_source(experiment):
                 tell(f"Refreshing {quoted(name)}.")
-                refreshed += with_new_data(arguments, store, experiment) is not experiment
+                refreshed += with_new_data(arguments, store, experiment, round) is not experiment
             else:
                 without_source += 1
         except EXPLAINED as error:

@@ -112,10 +112,12 @@ def _round(store: Store, webhook: httpx.URL | None) -> bool:
     """Refresh and alert once. Returns whether every experiment and every alert went through."""
     board = load_board(store)
     faults = board.faults
-    for name in (card.record.name for card in board.current if following.is_behind(card)):
+    behind = list(filter(following.is_behind, board.current))
+    round = following.round_of(store, behind)
+    for name in (card.record.name for card in behind):
         try:
             experiment = saved.load(store, name)
-            history = following.refresh(store, experiment).record.history
+            history = following.refresh(store, experiment, round=round).record.history
         except EXPLAINED as error:
             faults[name] = explanation(error)
             continue

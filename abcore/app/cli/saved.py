@@ -34,6 +34,7 @@ from abcore.experiments.replanning import change_plan, explain
 from abcore.experiments.store.repository import Store
 from abcore.experiments.updates import Update
 from abcore.experiments.wording import change_rows, schedule_in_words
+from abcore.ingest.sources.fetching import Round
 from abcore.ingest.sources.parsed import ParsedRows
 from abcore.report import text
 from abcore.report.data import SCHEMA, looks_csv
@@ -159,9 +160,11 @@ def _replanned(
         return change_plan(store, experiment, changes, progress, reason=reason)
 
 
-def with_new_data(arguments: Namespace, store: Store, experiment: Experiment) -> Experiment:
+def with_new_data(
+    arguments: Namespace, store: Store, experiment: Experiment, round: Round | None = None
+) -> Experiment:
     with progress_line() as progress:
-        update = _new_data(arguments, store, experiment, progress)
+        update = _new_data(arguments, store, experiment, progress, round)
     if update and _is_agreed(update, arguments):
         for entry in update.history[len(update.entries) if arguments.files else 0 :]:
             tell(entry.text)
@@ -186,7 +189,11 @@ def _is_agreed(update: Update, arguments: Namespace) -> bool:
 
 
 def _new_data(
-    arguments: Namespace, store: Store, experiment: Experiment, progress: Progress
+    arguments: Namespace,
+    store: Store,
+    experiment: Experiment,
+    progress: Progress,
+    round: Round | None,
 ) -> Update | None:
     if uses_spark(arguments):
         plan, inputs = in_spark(arguments, experiment.plan)
@@ -197,7 +204,7 @@ def _new_data(
     if arguments.attach:
         return following.attached(store, experiment, progress)
     if not (arguments.files or arguments.assignments or arguments.follow):
-        return following.on_request(store, experiment, progress, full=arguments.full)
+        return following.on_request(store, experiment, progress, full=arguments.full, round=round)
     if arguments.follow and not arguments.files:
         raise refusal("follow_needs_events")
     if arguments.follow and arguments.append:
@@ -226,11 +233,11 @@ def undo(arguments: Namespace) -> None:
     print_result(arguments, experiment)
 
 
-def current(experiment: Experiment) -> Experiment:
+def current(experiment: Experiment, round: Round | None = None) -> Experiment:
     """Level with its source, so that an old result is never shown as today's."""
     try:
         with progress_line() as progress:
-            return following.refresh(Store(), experiment, progress)
+            return following.refresh(Store(), experiment, progress, round)
     except EXPLAINED as error:
         return experiment.with_record(stale=explanation(error))
 

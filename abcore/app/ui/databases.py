@@ -9,7 +9,7 @@ from abcore.config.tables import TablePlan
 from abcore.core.formatting import listing
 from abcore.core.messages import refusal
 from abcore.core.work import Progress
-from abcore.experiments.draft_tables import DraftTables, Offer
+from abcore.experiments.draft_tables import DraftTables, Offer, assignments_first
 from abcore.ingest.sources.part import unique_names
 
 _PREVIEW_ROWS = 50
@@ -69,7 +69,7 @@ def _from_database(
             _table_picker(tables, offer, key, choices)
 
     def add(progress: Progress) -> Done:
-        wanted = _wanted(offer, choices, is_query=bool(is_query))
+        wanted = assignments_first(_wanted(offer, choices, is_query=bool(is_query)))
         for done, table in enumerate(wanted):
             progress(done / len(wanted), "Fetching the rows")
             tables.take_from(offer, table)
@@ -83,7 +83,7 @@ def _from_database(
             st.toggle("Write a query", **chosen(choices, "is_query", key, first=False))
     for table in _wanted(offer, choices, is_query=bool(is_query)) if is_previewed else ():
         with st.spinner("Asking the database"):
-            first = offer.source(table, may_query=tables.may_query).preview(_PREVIEW_ROWS)
+            first = offer.source(table, may_query=tables.may_query).table.preview(_PREVIEW_ROWS)
         elements.soft(f"The first rows of {table.name}")
         names = unique_names(first.column_names, table.name)
         st.dataframe(first.rename_columns(names), hide_index=True, height=178)

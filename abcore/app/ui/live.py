@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import streamlit as st
 
@@ -13,6 +14,7 @@ from abcore.core.messages import EXPLAINED, Message, explanation, say
 from abcore.experiments import following, saved
 from abcore.experiments.cards import Card
 from abcore.experiments.store.repository import Store
+from abcore.ingest.sources.fetching import Round
 
 _POLL_SECONDS = 3
 _REST_FACTOR = 5
@@ -27,14 +29,13 @@ class _Refresher:
     resting_until: float = 0.0
     failure: Message | None = None
 
-    def start(self, name: str) -> None:
-        if time.monotonic() >= self.resting_until and self.lock.acquire(blocking=False):
-            threading.Thread(target=self._work, args=[name], daemon=True).start()
+    def claim(self) -> bool:
+        return time.monotonic() >= self.resting_until and self.lock.acquire(blocking=False)
 
-    def _work(self, name: str) -> None:
+    def work(self, name: str, round: Callable[[], Round]) -> None:
         started = time.monotonic()
         try:
-            following.refresh(Store(), saved.load(Store(), name))
+            following.refresh(Store(), saved.load(Store(), name), round=round())
             self.failure = None
         except EXPLAINED as error:
             self.failure = explanation(error)
@@ -46,6 +47,20 @@ class _Refresher:
 _refreshers: dict[int, _Refresher] = defaultdict(_Refresher)
 
 
+def _refresh_in_turn(cards: Sequence[Card]) -> None:
+    round = cache(partial(following.round_of, Store(), cards))
+    for card in cards:
+        _refreshers[card.record.id].work(card.record.name, round)
+
+
+def _start_refreshing(cards: Sequence[Card]) -> None:
+    """Those on a schedule may share tables. One that follows a file waits for no database."""
+    scheduled = [card for card in cards if card.record.follow and card.record.follow.every]
+    others = ([card] for card in cards if all(card is not each for each in scheduled))
+    for together in filter(None, [scheduled, *others]):
+        threading.Thread(target=_refresh_in_turn, args=[together], daemon=True).start()
+
+
 def keep_live(cards: Sequence[Card], has_changed: Callable[[], bool]) -> None:
     """Refresh those that are behind their source, and run the page again when it is out of date."""
 
@@ -54,11 +69,10 @@ def keep_live(cards: Sequence[Card], has_changed: Callable[[], bool]) -> None:
         with elements.explained():
             if has_changed():
                 st.rerun()
-        failures = []
-        for card in filter(following.is_behind, cards):
-            refresher = _refreshers[card.record.id]
-            refresher.start(card.record.name)
-            if (failure := refresher.failure) and failure not in failures:
+        failures, behind = [], list(filter(following.is_behind, cards))
+        _start_refreshing([card for card in behind if _refreshers[card.record.id].claim()])
+        for card in behind:
+            if (failure := _refreshers[card.record.id].failure) and failure not in failures:
                 failures.append(failure)
                 elements.problem(say("refresh_failed", why=failure))
 

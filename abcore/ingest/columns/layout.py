@@ -183,7 +183,7 @@ def _events(
     with about_table(events.given_name, is_first=True):
         if not own.user:
             second = _second_of_two(events, own.alias or plan.data.alias, taken)
-            user = _guess_user(events, assignments, arm, [*taken, *second, *own_ids(events)])
+            user = guess_user(events, assignments, arm, [*taken, *second, *own_ids(events)])
             taken += [*user, *second]
         if not own.time and len(plan.primary.value) < 2:  # A wide panel's columns are its periods.
             time = guessing.time_column(events, user, taken, needs_outcome=needs_outcome)
@@ -329,7 +329,7 @@ def _arm(
         raise
 
 
-def _guess_user(
+def guess_user(
     events: Table, assignments: Table | None, arm: str, taken: list[str]
 ) -> tuple[str, ...]:
     """An id that both tables have is preferred."""

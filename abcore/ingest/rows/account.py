@@ -47,6 +47,13 @@ def parts_of(tables: Sequence[Table]) -> list[Part]:
     return [part for table in tables for part in table.parts]
 
 
+def unfetched(tables: Sequence[Table]) -> Counter[Reason]:
+    """Count the rows that were left in their databases."""
+    users = sum(each.extent.other_users for each in tables)
+    days = sum(each.extent.other_days for each in tables)
+    return +Counter({Reason.OTHER_USERS: users, Reason.OTHER_DAYS: days})
+
+
 def reason_in_words(reason: Reason) -> str:
     return say(f"left_out.{reason.code}").worded()
 
@@ -117,14 +124,14 @@ class Ledger:
         by_name = {}
         for number, table in enumerate(tables if len(tables) > 1 and tables[0].given_name else ()):
             own = self.only(number)
-            found = own._account(files, table.rows - sum(own.counts.values()))
+            found = own._account(files, table.rows - sum(own.counts.values()), [table])
             by_name[table.key] = replace(found, files=tuple(part.name for part in table.parts))
-        return replace(self._account(files, used), tables=by_name)
+        return replace(self._account(files, used, tables), tables=by_name)
 
-    def _account(self, files: tuple[str, ...], used: int) -> Account:
+    def _account(self, files: tuple[str, ...], used: int, tables: Sequence[Table]) -> Account:
         left_out = []
-        for reason, count in sorted(self.counts.items()):
-            first = map(part_and_line, self.places[reason][:_EXAMPLES])
+        for reason, count in sorted((self.counts | unfetched(tables)).items()):
+            first = map(part_and_line, self.places.get(reason, [])[:_EXAMPLES])
             lines = tuple((files[number], line) for number, line in first)
             words = reason_in_words(reason)
             left_out.append(LeftOut(code=reason.code, reason=words, rows=count, first_lines=lines))

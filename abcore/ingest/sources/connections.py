@@ -57,9 +57,6 @@ def connected(name: str) -> Database:
         if database := database_in(File(name, Path(in_file["path"]))):
             return database
         raise refusal("no_database_file", database=name)
-    try:
-        # SQLAlchemy is an extra, so nothing else imports this module.
-        from abcore.ingest.sources.servers import Server
-    except ImportError:
-        raise refusal("sql_not_installed", database=name) from None
+    from abcore.ingest.sources.servers import Server  # It brings SQLAlchemy.
+
     return Server.of(name, settings)

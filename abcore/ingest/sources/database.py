@@ -1,41 +1,61 @@
 """What every database offers, and SQLite and DuckDB files, which are opened read-only."""
 
 import json
-import re
 import sqlite3
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute
 
-from abcore.core.messages import refusal
+from abcore.core.messages import InputError, refusal
 from abcore.ingest.sources.files import File
+
+if TYPE_CHECKING:  # SQLAlchemy is slow to import, and most commands open no database.
+    from sqlalchemy import ClauseElement, Dialect, Select
 
 # What every database offers, and the one statement that is sent to it.
 
 BATCH_ROWS = 100_000
-_INERT = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/""", re.DOTALL)
-"""Strings, quoted names and comments."""
 _CHANGES = """alter attach call copy create delete drop export grant insert install load merge
 pragma replace revoke set truncate update vacuum""".split()
+_SQLGLOTS_NAMES = {
+    "postgresql": "postgres",
+    "mariadb": "mysql",
+    "mssql": "tsql",
+    "clickhousedb": "clickhouse",
+}
 
 
 class Session(Protocol):
     """It can only read."""
 
-    def quoted(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
+    has_zone: ClassVar[bool] = False
+    """Whether its time zone can be moved."""
+
+    @property
+    def dialect(self) -> "Dialect": ...
 
     def tables(self, *, with_views: bool) -> list[str]:
         """One outside the default schema is written with its own."""
 
-    def batches(self, select: str) -> Iterator[Any]:
+    def values(self, select: "Select[Any]") -> tuple[list[str], list[Sequence[Any]]]:
+        """Give the names and the rows of a small result, in the driver's own types."""
+
+    def batches(self, select: "Select[Any]") -> Iterator[Any]:
         """Arrow batches in which every cell is text. There is at least one, for the columns."""
+
+    def put_clock_ahead(self) -> None:
+        """Move the session's time zone to a minute ahead of UTC, if it `has_zone`."""
+        return
+
+    def may_convert_times(self, select: "Select[Any]") -> bool:
+        """Whether a query may move its times to another zone by itself."""
+        return True
 
 
 class Database(Protocol):
@@ -57,28 +77,31 @@ class Query:
     text: str | None = None
     columns: tuple[str, ...] = ()
 
-    @property
-    def statement(self) -> str:
-        return _one_statement(self.text or "")
 
-    def select(self, session: Session, where: str = "", *, what: str = "") -> str:
-        """The user's statement is only ever a subquery, where nothing but reading is valid SQL."""
-        what = what or ", ".join(f"t.{session.quoted(each)}" for each in self.columns) or "*"
-        if self.text:
-            rows = f"(\n{self.statement}\n)"
-        else:
-            rows = ".".join(map(session.quoted, str(self.table).split(".")))
-        return f"SELECT {what} FROM {rows} t" + (f" WHERE {where}" if where else "")
+def one_statement(text: str, dialect: str) -> str:
+    """Take off a closing semicolon. What counts as a string or a comment depends on the dialect."""
+    import sqlglot
 
-
-def _one_statement(text: str) -> str:
-    bare = _INERT.sub(lambda found: " " * len(found[0]), text)
-    if (end := bare.find(";")) >= 0 and not bare[end:].strip("; \t\r\n"):
-        bare, text = bare[:end], text[:end]
-    first, *_ = [*bare.lower().split(), ""]
-    if ";" in bare or first in _CHANGES:
+    spoken = _SQLGLOTS_NAMES.get(dialect, dialect)
+    try:
+        tokens = sqlglot.tokenize(text, spoken if sqlglot.Dialect.get(spoken) else None)
+    except sqlglot.TokenError:
+        raise refusal("unclosed_query") from None
+    ends = [each.token_type is sqlglot.TokenType.SEMICOLON for each in tokens]
+    first_end = ends.index(True) if any(ends) else len(ends)
+    if not (first_end and all(ends[first_end:])) or tokens[0].text.lower() in _CHANGES:
         raise refusal("not_one_select")
-    return text
+    return text[: tokens[first_end].start] if any(ends) else text
+
+
+@contextmanager
+def unless_it_fails() -> Iterator[None]:
+    """Pass over a query that the database cannot run, where there is a plainer one to try."""
+    try:
+        yield
+    except InputError as error:
+        if error.said.code != "query_failed":
+            raise
 
 
 # A driver's values as text, spelt as a file would spell them.
@@ -92,28 +115,38 @@ _ARROW_WRITES = (
     pa.types.is_floating,
     pa.types.is_boolean,
     pa.types.is_date,
+    pa.types.is_timestamp,
     pa.types.is_null,
 )
 
 
-def text_batches(cursor: Any, names: Sequence[str], in_utc: Collection[int] = ()) -> Iterator[Any]:
-    """Fetch a cursor's rows as text.
-
-    `in_utc` has the places of times that are UTC without saying so.
-    """
+def text_batches(names: Sequence[str], blocks: Iterable[Sequence[Sequence[Any]]]) -> Iterator[Any]:
+    """Turn blocks of a driver's rows into text."""
     yield pa.record_batch([pa.array([], pa.string())] * len(names), names=names)
-    while rows := cursor.fetchmany(BATCH_ROWS):
+    for rows in blocks:
         columns = [_as_text([row[place] for row in rows]) for place in range(len(names))]
-        for place in in_utc:
-            columns[place] = pa.compute.binary_join_element_wise(columns[place], "Z", "")
         yield pa.record_batch(columns, names=names)
+
+
+def blocks_of(cursor: Any) -> Iterator[Sequence[Sequence[Any]]]:
+    while rows := cursor.fetchmany(BATCH_ROWS):
+        yield rows
+
+
+def marked_as_utc(batch: Any, places: Iterable[int]) -> Any:
+    """Add the zone to some columns of times that are UTC without saying so."""
+    for place in places:
+        marked = pa.compute.binary_join_element_wise(batch[place], "Z", "")
+        batch = batch.set_column(place, batch.schema.names[place], marked)
+    return batch
 
 
 def _as_text(values: list[Any]) -> Any:
     try:
         typed = pa.array(values)
-        is_naive_time = pa.types.is_timestamp(typed.type) and not typed.type.tz
-        if is_naive_time or any(is_kind(typed.type) for is_kind in _ARROW_WRITES):
+        if pa.types.is_timestamp(typed.type) and typed.type.tz:
+            typed = typed.cast(pa.timestamp(typed.type.unit, "UTC"))
+        if any(is_kind(typed.type) for is_kind in _ARROW_WRITES):
             return _whole_numbers_kept(typed, values).cast(pa.string())
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         pass
@@ -164,6 +197,20 @@ def database_in(file: File) -> Database | None:
     return _DuckFile(file) if head[8:12] == b"DUCK" and not head.isascii() else None
 
 
+def spelt_out(statement: "ClauseElement", dialect: "Dialect") -> str:
+    """Give the SQL with its parameters written in."""
+    return str(statement.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
+
+
+def duckdb_dialect() -> "Dialect":
+    """Standard SQL is all that DuckDB is sent."""
+    from sqlalchemy.engine.default import DefaultDialect
+
+    dialect = DefaultDialect(paramstyle="named")
+    dialect.name = "duckdb"
+    return dialect
+
+
 @contextmanager
 def _interrupted_after(timeout: float, interrupt: Callable[[], None]) -> Iterator[None]:
     timer = threading.Timer(timeout, interrupt)
@@ -212,18 +259,24 @@ def _authorize(action: int, first: str | None, *_: object) -> int:
 class _SqliteSession(Session):
     connection: sqlite3.Connection
 
-    def quoted(self, name: str) -> str:
-        """In double quotes, a column that is not there would be taken for a string."""
-        return "`" + name.replace("`", "``") + "`"
+    @property
+    def dialect(self) -> "Dialect":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.dialect(paramstyle="named")
 
     def tables(self, *, with_views: bool) -> list[str]:
         query = """SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'
             AND (type = 'table' OR type = 'view' AND ?) ORDER BY name"""
         return [name for (name,) in self.connection.execute(query, [with_views])]
 
-    def batches(self, select: str) -> Iterator[Any]:
-        cursor = self.connection.execute(select)
-        return text_batches(cursor, [name for name, *_ in cursor.description])
+    def values(self, select: "Select[Any]") -> tuple[list[str], list[Sequence[Any]]]:
+        cursor = self.connection.execute(spelt_out(select, self.dialect))
+        return [name for name, *_ in cursor.description], cursor.fetchall()
+
+    def batches(self, select: "Select[Any]") -> Iterator[Any]:
+        cursor = self.connection.execute(spelt_out(select, self.dialect))
+        return text_batches([name for name, *_ in cursor.description], blocks_of(cursor))
 
 
 class _DuckFile(_InFile):
@@ -254,16 +307,33 @@ class _DuckFile(_InFile):
 @dataclass(frozen=True)
 class _DuckSession(Session):
     connection: duckdb.DuckDBPyConnection
+    has_zone = True
+
+    @property
+    def dialect(self) -> "Dialect":
+        return duckdb_dialect()
 
     def tables(self, *, with_views: bool) -> list[str]:
         query = """SELECT IF(table_schema = 'main', '', table_schema || '.') || table_name
             FROM information_schema.tables WHERE table_type = 'BASE TABLE' OR ? ORDER BY 1"""
         return [name for (name,) in self.connection.execute(query, [with_views]).fetchall()]
 
-    def batches(self, select: str) -> Iterator[Any]:
-        if len(self.connection.extract_statements(select)) > 1:
+    def put_clock_ahead(self) -> None:
+        self.connection.execute("SET TimeZone = 'GMT+00:01'")
+
+    def _rows(self, select: "Select[Any]") -> duckdb.DuckDBPyRelation:
+        text = spelt_out(select, self.dialect)
+        if len(self.connection.extract_statements(text)) > 1:
             raise refusal("not_one_select")
-        rows = self.connection.sql(select)
+        return self.connection.sql(text)
+
+    def values(self, select: "Select[Any]") -> tuple[list[str], list[Sequence[Any]]]:
+        table = self._rows(select).to_arrow_table()
+        columns = [column.to_pylist() for column in table.columns]
+        return table.column_names, list(zip(*columns, strict=True))
+
+    def batches(self, select: "Select[Any]") -> Iterator[Any]:
+        rows = self._rows(select)
         cells = []
         for place, kind in enumerate(map(str, rows.types), 1):
             is_nested = kind.endswith("]") or kind.startswith(("STRUCT", "MAP"))

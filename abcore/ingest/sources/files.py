@@ -26,6 +26,19 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".xls
 
 
 @dataclass(frozen=True, kw_only=True)
+class Exposed:
+    """The users whose rows were fetched: those who have certain rows in the assignments."""
+
+    user: str
+    """This column of the fetched table holds their ids, as `assigned` does in the assignments."""
+    assigned: str
+    labels: tuple[tuple[str, tuple[str, ...]], ...]
+    """The rows are those in which each of these columns has one of its values."""
+    digest: str
+    """This digest of the ids shows whether the assignments are still the same."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Extent:
     """Which of a database table's rows were fetched, and by which column they are sorted."""
 
@@ -34,9 +47,24 @@ class Extent:
     """In a second, where its times are numbers since 1970."""
     since: date | None = None
     until: date | None = None
+    exposed: Exposed | None = None
+    other_days: int = 0
+    """The database counted so many rows outside these days, and `other_users` within them."""
+    other_users: int = 0
+    unsure_zones: tuple[str, ...] = ()
+    """These columns of times name no zone, and yet were worked out from instants."""
+
+    @property
+    def has_days(self) -> bool:
+        return bool(self.since or self.until)
+
+    @property
+    def is_partial(self) -> bool:
+        return self.has_days or bool(self.exposed)
 
     def covers(self, other: "Extent") -> bool:
-        if not (self.since or self.until):
+        """Whether it has all of the other's days."""
+        if not self.has_days:
             return True
         since, until = other.since or date.min, other.until or date.max
         is_inside = (self.since or date.min) <= since and until <= (self.until or date.max)

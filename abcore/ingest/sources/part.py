@@ -13,6 +13,7 @@ from abcore.core import limits
 from abcore.core.arrays import Ints
 from abcore.core.messages import refusal
 from abcore.ingest.cells import NO_CELL, Cell, fold, literal
+from abcore.ingest.sources.files import Extent
 from abcore.ingest.sources.workspace import ARROW, Workspace, numbers_of, path_literal
 
 # Columns are c0, c1, ... in SQL, whatever the file calls them, so that a user's names never become
@@ -59,6 +60,8 @@ class Part:
     """The file that was given, which may be an archive of several."""
     keeps: object = None
     """Whatever must stay alive for the relation to be read."""
+    extent: Extent = field(default_factory=Extent)
+    """If a database gave only some of its table's rows, this says which."""
     further: dict[str, tuple[str, Cell]] = field(default_factory=dict)
     """These nested fields become columns only when they are named. The keys are folded names."""
     stored: list[str] = field(init=False)

@@ -13,7 +13,7 @@ from abcore.core import limits
 from abcore.core.formatting import quoted
 from abcore.core.messages import refusal, suggestion
 from abcore.ingest.cells import Cell, fold, literal, without_missing
-from abcore.ingest.sources.files import File, chunk_digests
+from abcore.ingest.sources.files import Extent, File, chunk_digests
 from abcore.ingest.sources.lakes import partitions_in
 from abcore.ingest.sources.parsed import ParsedRows
 from abcore.ingest.sources.part import SAMPLE_ROWS, IrregularError, Part
@@ -134,6 +134,11 @@ class Table:
     @property
     def rows(self) -> int:
         return sum(part.rows for part in self.parts)
+
+    @property
+    def extent(self) -> Extent:
+        """A table from a database has one part."""
+        return self.parts[0].extent
 
     @property
     def is_in_spark(self) -> bool:

@@ -51,6 +51,8 @@ class Reason(IntEnum):
     EXCLUDED_USER = 28
     UNDEFINED = 29
     NOT_TRACKED = 30
+    OTHER_USERS = 31
+    OTHER_DAYS = 32
 
     @property
     def code(self) -> str:

@@ -13,10 +13,10 @@ import pytest
 import sqlalchemy
 
 import abcore
-from abcore.ingest.sources import database, servers
+from abcore.ingest.sources import queries, servers
 from tests.support.company import METRICS, as_sqlite, company, scorecard
 from tests.support.logs import WEEK
-from tests.support.results import assert_refusal, assert_same_looks, left_out
+from tests.support.results import assert_refusal, assert_same_looks, fetched_of, left_out
 from tests.support.shops import Shop
 
 TABLES = company()
@@ -96,7 +96,7 @@ def test_a_query_can_neither_write_nor_reach_another_file(file, home, monkeypatc
     (home / "secret.txt").write_text("user_id")
     before, plan = file.read_bytes(), plan_for(file, query=query.replace("HOME", str(home)))
     str(refusal_of(plan=plan))
-    monkeypatch.setattr(database, "_one_statement", lambda text: text)
+    monkeypatch.setattr(queries, "one_statement", lambda text, dialect: text)
     assert any(words in str(refusal_of(plan=plan)) for words in ("could not run", "one SELECT"))
     assert file.read_bytes() == before
     assert not (home / "other.db").exists()
@@ -118,10 +118,20 @@ def test_each_fault_names_its_cause(file):
 def test_the_span_of_the_plan_is_pushed_down_without_changing_a_figure(file):
     span = {"start": "2026-03-08", "end": "2026-03-10", "covariate": "none"}
     narrow = abcore.analyze(plan=plan_for(file, time="created_at"), **span)
-    whole = abcore.analyze(plan=plan_for(file), **span)
+    whole = abcore.analyze(TABLES, plan=scorecard(), **span)
     assert_same_looks(narrow, whole)
-    fetched = [each.to_dict()["rows"]["tables"]["orders"]["total"] for each in (narrow, whole)]
-    assert fetched[0] < 0.6 * fetched[1]
+    assert fetched_of(narrow, "orders") < 0.6 * len(TABLES["orders"])
+
+
+def test_a_time_that_has_lost_its_zone_in_a_query_is_not_read_as_the_plans(home):
+    file = as_duckdb(TABLES, home / "shop.db")
+    query = "select * replace (created_at::timestamp as created_at) from orders"
+    assert_refusal(
+        refusal_of(plan=plan_for(file, query=query, timezone=None), timezone="Asia/Tokyo"),
+        "unsure_zone",
+    )
+    found = abcore.analyze(plan=plan_for(file, query=query), timezone="Asia/Tokyo")
+    assert_same_looks(found, abcore.analyze(plan=plan_for(file), timezone="Asia/Tokyo"))
 
 
 def test_sqlites_loose_types_are_read_as_a_files_cells(home):
@@ -198,5 +208,5 @@ def test_a_database_is_asked_for_four_weeks_of_history_and_no_more(home):
     tables["exposures"]["role"] = "assignments"
     result = abcore.analyze(tables=tables, table="orders", value="revenue", start="2026-03-02")
     assert result.to_dict()["plan"]["covariate"] == "pre-experiment"
-    assert result.to_dict()["rows"]["tables"]["orders"]["total"] == len(orders)
+    assert fetched_of(result, "orders") == len(orders)
     assert_same_looks(result, abcore.analyze(log, value="revenue"))

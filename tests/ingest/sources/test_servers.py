@@ -1,4 +1,4 @@
-"""PostgreSQL and MySQL: the numbers of files, no writing, no secrets, and clear faults."""
+"""PostgreSQL, MySQL and MariaDB: the numbers of files, no writing, no secrets, and clear faults."""
 
 import json
 import socket
@@ -13,11 +13,18 @@ import tomli_w
 
 import abcore
 from abcore.experiments.store.repository import Store
-from abcore.ingest.sources import database
+from abcore.ingest.sources import queries
 from abcore.ingest.sources.connections import connected
 from tests.support import example, servers
-from tests.support.company import company, scorecard, until
-from tests.support.results import assert_refusal, assert_same_looks
+from tests.support.company import (
+    busy_company,
+    busy_plan,
+    company,
+    scorecard,
+    until,
+    with_a_months_history,
+)
+from tests.support.results import assert_refusal, assert_same_looks, fetched_of
 
 pytestmark = pytest.mark.slow
 
@@ -34,10 +41,14 @@ SLOW = {
 }
 
 
+def family(engine):
+    return "mysql" if engine.name == "mariadb" else engine.name
+
+
 def fill(engine, tables, if_exists="replace"):
     """With real types: times with zones, decimals, and where there are any, booleans."""
     with engine.begin() as connection:
-        is_mysql = engine.name == "mysql"
+        is_mysql = family(engine) == "mysql"
         if is_mysql:
             connection.exec_driver_sql("SET time_zone = '+00:00'")
         for name, frame in tables.items():
@@ -52,7 +63,7 @@ def fill(engine, tables, if_exists="replace"):
             frame.to_sql(name, connection, index=False, dtype=types, if_exists=if_exists)
 
 
-@pytest.fixture(scope="module", params=["postgresql", "mysql"])
+@pytest.fixture(scope="module", params=["postgresql", "mysql", "mariadb"])
 def server(request):
     with getattr(servers, request.param)() as engine:
         yield engine
@@ -103,6 +114,84 @@ def test_a_query_keeps_its_signs_and_may_end_in_a_comment(shop):
     assert_same_looks(abcore.analyze(plan=plan_with(query=query)), abcore.analyze(plan=plan_with()))
 
 
+def test_a_semicolon_in_any_kind_of_string_is_no_second_statement(shop):
+    texts = {
+        "postgresql": ["$$a;b$$", r"E'it\'s; 100%'"],
+        "mysql": [r"'it\'s; 100%'", "'a' # b;c\n"],
+    }
+    tests = " and ".join(f"status <> {each}" for each in texts[family(shop)])
+    found = abcore.analyze(plan=plan_with(query=f"select * from orders where {tests};"))
+    assert_same_looks(found, abcore.analyze(plan=plan_with()))
+    assert_refusal(refusal_of(query="select 'a from orders"), "unclosed_query")
+
+
+def test_a_dot_is_part_of_a_name_or_comes_after_a_schema(shop):
+    fill(shop, {"orders.v2%": TABLES["orders"]})
+    schema, expected = (
+        sqlalchemy.inspect(shop).default_schema_name,
+        abcore.analyze(plan=plan_with()),
+    )
+    for name in ("orders.v2%", f"{schema}.orders.v2%", f"{schema}.orders"):
+        assert_same_looks(abcore.analyze(plan=plan_with(table=name)), expected)
+    assert_refusal(refusal_of(table="orders.v3%"), "no_such_table", close="orders.v2%")
+
+
+@pytest.mark.parametrize("kept_as", ["instants", "text", "seconds as text", "seconds", "dates"])
+def test_only_an_experiments_users_and_days_are_fetched(shop, kept_as):
+    tables = busy_company()
+    times, ids = tables["orders"].created_at, tables["orders"].user_id
+    seconds = times.dt.as_unit("s").astype(int)
+    changes = {
+        "instants": {},
+        "text": {"created_at": times.astype(str), "user_id": ids.astype(str)},
+        "seconds as text": {"created_at": seconds.astype(str)},
+        "seconds": {"created_at": seconds},
+        "dates": {"created_at": times.dt.date},
+    }[kept_as]
+    recent = with_a_months_history(tables)["orders"].index
+    tables["orders"] = tables["orders"].assign(**changes)
+    fill(shop, tables)
+    result = abcore.analyze(plan=busy_plan(connection="shop"), end="2026-03-12")
+    frames = tables | {"orders": tables["orders"].loc[recent]}
+    assert_same_looks(result, abcore.analyze(frames, plan=busy_plan(), end="2026-03-12"))
+    assert fetched_of(result, "orders") < 0.04 * len(times)
+    assert result.to_dict()["rows"]["tables"]["orders"]["total"] == len(times)
+
+
+def with_time(sql, **more):
+    query = f"select id, user_id, amount, status, is_gift, {sql} as created_at from orders"
+    return abcore.analyze(plan=plan_with(query=query, **more), **IN_PARIS)
+
+
+def test_a_time_that_is_worked_out_does_not_shift_by_the_plans_offset(shop):
+    expected = abcore.analyze(plan=plan_with(), **IN_PARIS)
+    assert_same_looks(with_time("coalesce(created_at, now())"), expected)
+    moved = {
+        "postgresql": "created_at::timestamp + interval '1 hour'",
+        "mysql": "convert_tz(created_at, '+00:00', '+01:00')",
+    }[family(shop)]
+    with shop.begin() as connection:
+        columns = f"id, user_id, amount, status, is_gift, {moved} AS created_at"
+        connection.exec_driver_sql(f"CREATE VIEW moved AS SELECT {columns} FROM orders")
+    try:
+        for source in ({"table": "moved"}, {"query": "select * from moved"}):
+            with pytest.raises(abcore.InputError) as caught:
+                abcore.analyze(plan=plan_with(**source), **IN_PARIS)
+            assert_refusal(caught.value, "unsure_zone", column="created_at")
+    finally:
+        with shop.begin() as connection:
+            connection.exec_driver_sql("DROP VIEW moved")
+    assert_same_looks(with_time(moved, timezone="Europe/Paris"), expected)
+
+
+def test_a_time_that_no_sessions_zone_moves_is_the_plans_own(shop):
+    local = {
+        "postgresql": "created_at at time zone 'Europe/Paris'",
+        "mysql": "convert_tz(created_at, @@time_zone, '+01:00')",
+    }[family(shop)]
+    assert_same_looks(with_time(local), abcore.analyze(plan=plan_with(), **IN_PARIS))
+
+
 @pytest.mark.parametrize(
     "query",
     [
@@ -121,9 +210,9 @@ def test_a_query_cannot_write_even_past_the_check_of_its_text(shop, monkeypatch,
     }
     with shop.begin() as connection:
         connection.exec_driver_sql("DROP FUNCTION IF EXISTS wipe")
-        connection.exec_driver_sql(f"CREATE FUNCTION wipe() {body[shop.name]}")
+        connection.exec_driver_sql(f"CREATE FUNCTION wipe() {body[family(shop)]}")
     str(refusal_of(query=query))
-    monkeypatch.setattr(database, "_one_statement", lambda text: text)
+    monkeypatch.setattr(queries, "one_statement", lambda text, dialect: text)
     assert_refusal(refusal_of(query=query), "query_failed")
     assert len(pd.read_sql("select * from orders", shop)) == len(TABLES["orders"])
 
@@ -132,13 +221,13 @@ def test_each_fault_names_its_cause(shop, monkeypatch):
     assert_refusal(refusal_of(table="order"), "no_such_table", close="orders")
     assert_refusal(refusal_of(query="selec 1"), "query_failed")
     assert "price" in str(refusal_of(columns=["user_id", "price"]))
-    assert_refusal(refusal_of(query=SLOW[shop.name], timeout=0.5), "query_timeout")
+    assert_refusal(refusal_of(query=SLOW[family(shop)], timeout=0.5), "query_timeout")
     for change, words in [
         ({"password": "wrong"}, "refused its user or password"),
         ({"database": "missing"}, "has no such database"),
         ({"port": servers.free_port()}, "cannot be reached"),
         ({"query": {"sslmood": "require"}}, "does not accept one of its options"),
-        ({"query": UNTRUSTED[shop.name]}, "could not be secured with TLS"),
+        ({"query": UNTRUSTED[family(shop)]}, "could not be secured with TLS"),
     ]:
         url = shop.url.set(**change).render_as_string(hide_password=False)
         monkeypatch.setenv("ABCORE_DB_SHOP", url)
@@ -182,16 +271,18 @@ def test_a_connection_that_is_cut_half_way_gives_no_result(shop, monkeypatch):
                 each.shutdown(socket.SHUT_RDWR)
 
     def relay(listener):
-        client, _ = listener.accept()
-        with client, socket.create_connection(("127.0.0.1", shop.url.port)) as upstream:
-            threading.Thread(target=pump, args=[client, upstream, 10**9], daemon=True).start()
-            pump(upstream, client, 10**6)
+        with suppress(OSError):
+            while client := listener.accept()[0]:
+                with client, socket.create_connection(("127.0.0.1", shop.url.port)) as upstream:
+                    sending = [client, upstream, 10**9]
+                    threading.Thread(target=pump, args=sending, daemon=True).start()
+                    pump(upstream, client, 10**6)
 
     with closing(socket.create_server(("127.0.0.1", 0))) as listener:
         threading.Thread(target=relay, args=[listener], daemon=True).start()
         url = shop.url.set(port=listener.getsockname()[1])
         monkeypatch.setenv("ABCORE_DB_FLAKY", url.render_as_string(hide_password=False))
-        said = str(refusal_of(connection="flaky", query=LONG[shop.name]))
+        said = str(refusal_of(connection="flaky", query=LONG[family(shop)]))
     assert "was lost before all the rows had come" in said
 
 
