@@ -142,6 +142,12 @@ _MORE_ORDERS = f"""INSERT INTO {_TABLE} SELECT (random() * 1e6)::int, 10, '2026-
     FROM generate_series(1, 10000)"""
 
 
+def _rows_scanned() -> int:
+    with psycopg.connect(_url()) as connection:
+        ((rows,),) = connection.execute("SELECT sum(seq_tup_read) FROM pg_stat_user_tables")
+    return int(rows)
+
+
 def company(folder: Path, repeats: int) -> None:
     """Ten experiments each have 5% of the users of one table, all of whose days they need."""
     with psycopg.connect(_url()) as connection:
@@ -155,19 +161,22 @@ def company(folder: Path, repeats: int) -> None:
     for test in range(10):
         run(*ABCORE, "save", f"B{test}", "--plan", plan, "--where", f"experiment=test {test}")
 
-    def refreshing(which: str) -> float:
+    def refreshing(which: str) -> tuple[float, int]:
         with psycopg.connect(_url()) as connection:
             connection.execute(_MORE_ORDERS)
-        return run(*ABCORE, "update", which)[0]
+        before = _rows_scanned()
+        return run(*ABCORE, "update", which)[0], _rows_scanned() - before
 
-    timed = [(refreshing("B0"), refreshing("--all")) for _ in range(repeats)]
-    one, ten = map(statistics.median, zip(*timed, strict=True))
+    timed = [(*refreshing("B0"), *refreshing("--all")) for _ in range(repeats)]
+    one, for_one, ten, for_ten = map(statistics.median, zip(*timed, strict=True))
     shown = subprocess.run([*ABCORE, "show", "B0", "--json"], capture_output=True, check=True)
     rows = json.loads(shown.stdout)["rows"]["tables"]["orders"]
     left = sum(each["rows"] for each in rows["left_out"] if each["code"].startswith("other_"))
     fetched = f"{rows['total'] - left:,} of {rows['total']:,}"
     row("the rows fetched for 5% of the users", fetched, f"{1 - left / rows['total']:.1%}")
     row("refreshing ten experiments, against one", f"{ten:.1f} s, {one:.1f} s", f"{ten / one:.2f}x")
+    scanned = f"{for_ten:,.0f}, {for_one:,.0f}"
+    row("the rows that the database scans for that", scanned, f"{for_ten / for_one:.2f}x")
     for test in range(10):
         run(*ABCORE, "delete", f"B{test}", "--yes")
 

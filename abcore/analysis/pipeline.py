@@ -58,8 +58,9 @@ class Pipeline:
     cache: Memo = field(default_factory=Memo)
 
     def files(self, plan: AnyPlan) -> list[File]:
-        """List the files that the store keeps of the data."""
-        return self.inputs.files({each.name: each.time for each in plan.tables})
+        """List the files that the store keeps of the data: by day, where a table has a lookback."""
+        by_day = (each for each in plan.tables if isinstance(each.lookback, int))
+        return self.inputs.files({each.name: each.time for each in by_day})
 
     def table(self, plan: Plan, own: TablePlan, progress: Progress = no_progress) -> Table:
         """Open one of the plan's tables."""

@@ -57,6 +57,7 @@ def round_of(store: Store, cards: Sequence[Card], *, full: bool = False) -> Roun
             inputs = watching.read_again(experiment, experiment.plan, round, full=full)
             for source in in_databases(inputs).values():
                 source.announce()
+            round.announced[_state(experiment)] = inputs
     return round
 
 
@@ -125,6 +126,11 @@ def _copy_read_again(experiment: Experiment, progress: Progress) -> updates.Upda
     return updates.taking_in(experiment, pipeline, "Read again", progress, taken_at=taken_at)
 
 
+def _state(experiment: Experiment) -> object:
+    """This is all that its sources depend on."""
+    return experiment.record.id, experiment.record.files, repr(experiment.plan)
+
+
 def _follows_files(record: Record) -> bool:
     return bool(record.follow and not record.follow.every)
 
@@ -147,7 +153,8 @@ def _taken(
         raise refusal("missing_source")
     if follow and experiment.plan.is_of_a_log:  # Its plan does not say where its files are.
         return finished_lines(inputs_at(follow.paths))
-    inputs = watching.read_again(experiment, experiment.plan, round, full=full)
+    inputs = round.announced.pop(_state(experiment), None)
+    inputs = inputs or watching.read_again(experiment, experiment.plan, round, full=full)
     return finished_lines(inputs) if follow else inputs.snapshot()
 
 

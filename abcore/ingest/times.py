@@ -132,9 +132,16 @@ def _dated(text: str, order: str | None, timezone: str) -> str:
         WHEN regexp_full_match({text}, '{_ISO}(Z| UTC|[+-]\\d\\d(:\\d\\d)?)') THEN {instant}
         WHEN {is_stamp} THEN IF(ends_with({text}, 'Z'), {_local(stamp, timezone)}, {stamp})
         WHEN {text} <> '' THEN {_with_clock(text, _day(order), timezone)} END"""
+    as_databases_write = f"CASE WHEN {_is_in_utc(text)} THEN {instant} END"
     return f"""CASE
         WHEN {text} LIKE '____-__-_____:__:__' OR {text} LIKE '____-__-__' THEN {plain}
-        ELSE coalesce({_common(text, order)}, {any_other}) END"""
+        ELSE coalesce({as_databases_write}, {_common(text, order)}, {any_other}) END"""
+
+
+def _is_in_utc(text: str) -> str:
+    """This knows the usual instants in UTC without a regular expression, which costs far more."""
+    clock = f"{text} LIKE '____-__-_____:__:__%' AND NOT contains(substr({text}, 12), ' ')"
+    return f"(ends_with({text}, 'Z') OR ends_with({text}, '+00')) AND {clock}"
 
 
 def _common(text: str, order: str | None) -> str:

@@ -16,7 +16,8 @@ from abcore.ingest.cells import fold
 from abcore.ingest.sources.database import Database, Query, unless_it_fails
 from abcore.ingest.sources.fetched import UNSORTED, Fetched, columns_in, rows_in, steps_of
 from abcore.ingest.sources.files import Extent, File
-from abcore.ingest.sources.part import Part
+from abcore.ingest.sources.inputs import Inputs
+from abcore.ingest.sources.part import Part, unique_names
 from abcore.ingest.sources.remote import RemoteTable, Want
 from abcore.ingest.sources.source import Opening, Source
 
@@ -27,6 +28,8 @@ class Round:
 
     began: datetime = field(default_factory=lambda: timeline.now())
     """No row is known to be later than this."""
+    announced: dict[object, Inputs] = field(default_factory=dict)
+    """These are the sources of the experiments that are still to come."""
     _tables: dict[object, RemoteTable] = field(default_factory=dict)
 
     def table(self, database: Database, query: Query, timeout: float) -> RemoteTable:
@@ -90,8 +93,8 @@ class DatabaseSource(Source):
         if want.extent.has_days:
             with unless_it_fails():
                 first, examples = self.table.first_rows, self.table.relation.examples
-                for place, name in enumerate(first.column_names):
-                    if fold(name) == fold(str(want.extent.time)) and examples[name] is not None:
+                for place, name in enumerate(unique_names(first.column_names, self.name)):
+                    if fold(name) == fold(str(want.extent.time)) and examples.get(name) is not None:
                         steps = steps_of(first[place].to_pylist())
                         if steps is not None:
                             extent = replace(want.extent, time=name, steps=steps)

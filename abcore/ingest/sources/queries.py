@@ -133,10 +133,13 @@ class Relation:
     def of_unclear_users(self, user: str) -> Test:
         """These rows have no id, or one that the database would not know for the same."""
         own = self._id(user)
-        if not (isinstance(self.examples[user], str) or self._is_loosely_typed):
+        if not self.may_be_untidy(user):
             return own.is_(None)
         missing = own.in_([sa.literal(each) for each in sorted(MISSING_IDS)])
         return sa.or_(own.is_(None), missing, *map(own.like, _UNTIDY_IDS))
+
+    def may_be_untidy(self, user: str) -> bool:
+        return self._is_loosely_typed or not isinstance(self.examples.get(user), int | UUID)
 
     def _id(self, name: str) -> sa.ColumnElement[Any]:
         column = self._rows.c[name]

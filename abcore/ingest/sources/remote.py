@@ -204,9 +204,13 @@ class RemoteTable:
         extent, names = want.extent, columns_in(copy.file)
         if not extent.is_partial:
             return copy.file
-        dialect, texts = duckdb_dialect(), dict.fromkeys(names, "")
+        dialect = duckdb_dialect()
+        texts: dict[str, Any] = dict.fromkeys(names, "")
+        if extent.exposed and not self.relation.may_be_untidy(extent.exposed.user):
+            texts[extent.exposed.user] = 0
         local = _relation(query=Query(), dialect=dialect, path=("t",), examples=texts)
-        tests = [f"({spelt_out(each, dialect)})" for each in local.of_days(extent)]
+        of_days = [] if copy.days == _spanning([extent]) else local.of_days(extent)
+        tests = ["true", *(f"({spelt_out(each, dialect)})" for each in of_days)]
         ids = None
         if want.assignments and extent.exposed:
             ids, user = pa.table([want.assignments.ids], ["id"]), extent.exposed.user
