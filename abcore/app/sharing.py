@@ -2,9 +2,12 @@
 
 import ipaddress
 import os
+import re
 
 SHARED = "ABCORE_SHARED"
 EDITING = "ABCORE_ALLOW_EDITING"
+SERVERS_OWN = re.compile(r"/(_stcore|(?<!/static/)media|component|app/static)(/|$)")
+"""Users' files are under /media, and Streamlit's own fonts under /static/media."""
 
 
 def _switch(name: str) -> str:

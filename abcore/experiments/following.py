@@ -10,6 +10,7 @@ import duckdb
 from abcore.config.documents import merged_settings
 from abcore.config.plan import ResolvedPlan
 from abcore.core import timeline
+from abcore.core.authors import made_by
 from abcore.core.messages import EXPLAINED, InputError, refusal
 from abcore.core.work import Progress, no_progress
 from abcore.experiments import saved, updates, watching
@@ -180,7 +181,8 @@ def _read_again(
         update = updates.taking_in(
             seen, pipeline, action, progress, taken_at=round.began, is_routine=True
         )
-        return update.apply(store)
+        with made_by(""):
+            return update.apply(store)
     except InputError as error:
         tried = replace(follow, signature="") if _is_of_the_machine(error) else follow
         return _mark_stale(store, experiment, error, tried)

@@ -23,6 +23,8 @@ class Entry:
 
     at: datetime
     text: str
+    by: str = ""
+    """This says who made the change, where that is known."""
 
     @property
     def day(self) -> str:

@@ -8,6 +8,7 @@ from abcore.analysis.aggregates import Aggregates
 from abcore.analysis.pipeline import Pipeline
 from abcore.config.plan import AnyPlan
 from abcore.core import timeline
+from abcore.core.authors import author
 from abcore.core.messages import InputError, Message, refusal, say
 from abcore.core.work import Memo, Progress, no_progress
 from abcore.experiments.cards import Card
@@ -121,6 +122,7 @@ def commit(
 ) -> Experiment:
     """Write it, adding its verdict and health to the history if they are not as last recorded."""
     last = experiment.record.last(StateChange)
+    entries = [replace(each, by=author()) for each in entries]
     told = experiment.with_record(history=(*experiment.record.history, *entries))
     if state := _new_state(told, last, entries):
         entries = [*entries, state]

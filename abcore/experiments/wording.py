@@ -14,9 +14,11 @@ from abcore.report.verdict import verdict_of
 
 def history_rows(history: Sequence[Entry]) -> list[Row]:
     """Give the history as rows of a table, the latest first."""
+    names_anyone = any(entry.by for entry in history)
     return [
         {
             "When (UTC)": f"{entry.at:%Y-%m-%d %H:%M}",
+            **({"Who": entry.by} if names_anyone else {}),
             "What": entry.title,
             "Detail": entry.text,
         }

@@ -25,7 +25,7 @@ from abcore.report.verdict import guarantee_of, plain_guarantee, verdict_of
 _WIDTH = 100
 _NO_MENTIONS = str.maketrans({"<": "<\u200b", "@": "@\u200b"})
 """A space of no width keeps <!channel> and @here from calling anyone."""
-_INERT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'", "@": "@\u200b"})
+INERT_IN_SLACK = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'", "@": "@\u200b"})
 
 
 def paragraph(text: str, indent: str = "") -> str:
@@ -144,10 +144,3 @@ def _how_sure(sure: Evidence) -> str:
     figures = {"p-value": sure.p_value, "chance to beat control": sure.chance_better}
     said = ", ".join(f"{name} {value}" for name, value in figures.items() if value != ABSENT)
     return f" ({said})" if said else ""
-
-
-def webhook_body(name: str, text: str) -> dict[str, object]:
-    """Slack reads <...> as links and mentions. Its imitators read Markdown and @names too, but
-    not inside code."""
-    inert = f"{name}: {text}".translate(_INERT).encode(errors="replace").decode()
-    return {"text": f"```\n{inert}\n```", "unfurl_links": False, "unfurl_media": False}

@@ -13,7 +13,7 @@ from itertools import pairwise
 import pytest
 
 import abcore
-from abcore.experiments import alerts
+from abcore.experiments import posting
 from tests.support.logs import EARLY, HOSTILE, LOG, SHOP, shop_log, written
 from tests.support.results import assert_refusal
 
@@ -98,7 +98,7 @@ def test_a_failed_post_is_tried_again(cli, home, hook, monkeypatch, status, word
     cli("save", "Shop", written(EARLY, home / "log.csv"), "--follow")
     written(LOG, home / "log.csv")
     with monkeypatch.context() as patch:
-        patch.setattr(alerts, "TIMEOUT_SECONDS", 0.5 if status is None else 10)
+        patch.setattr(posting, "TIMEOUT_SECONDS", 0.5 if status is None else 10)
         hook.status = status
         exit_status, _, errors = cli(*hook.watch)
     assert exit_status == 2
@@ -132,14 +132,29 @@ def test_an_address_that_is_gone_is_reported_and_left_alone(cli, home, hook, sta
     assert b"secret-token" not in (home / "abcore.sqlite").read_bytes()
 
 
-def test_a_post_that_is_refused_does_not_hold_up_the_rest(cli, home, hook):
+def test_a_post_that_is_refused_holds_up_no_other_and_is_kept_for_a_better_address(cli, home, hook):
     with_a_waiting_alert(cli, home)
     hook.status, hook.body = 400, b"Cannot POST /secret-token"
     exit_status, _, errors = cli(*hook.watch)
     assert exit_status == 2
     assert "secret-token" not in errors
+    hook.status = 200
+    with_a_waiting_alert(cli, home, "Search")
     assert cli(*hook.watch)[0] == 0
-    assert len(hook.tried) == 1
+    assert cli(*hook.watch[:-1], f"{hook.watch[-1]}-new")[0] == 0
+    assert [post.split()[1] for post in hook.posts] == ["Search:", "Shop:"]
+
+
+def test_a_refused_alert_is_not_told_after_the_one_that_withdraws_it(cli, home, hook):
+    with_a_waiting_alert(cli, home)
+    hook.status = 400
+    cli(*hook.watch)
+    hook.status = 200
+    cli("update", "Shop", "--alpha", "0.0000001")
+    cli(*hook.watch)
+    cli(*hook.watch[:-1], f"{hook.watch[-1]}-new")
+    (post,) = hook.posts
+    assert "is withdrawn" in post
 
 
 @pytest.mark.parametrize("as_date", [False, True])

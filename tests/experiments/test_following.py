@@ -140,3 +140,16 @@ def test_a_list_ends_a_period_of_an_unchanged_source(cli, home, monkeypatch):
     assert "ship" not in cli("list")[1]
     monkeypatch.setattr(timeline, "now", lambda: datetime(2026, 3, 13, 0, 1, tzinfo=UTC))
     assert "ship" in cli("list")[1]
+
+
+def test_the_history_names_who_asked_and_nobody_for_a_routine_refresh(
+    cli, shown, home, monkeypatch
+):
+    monkeypatch.setenv("LOGNAME", "analyst")
+    cli("save", "Shop", path := written(EARLY, home / "log.csv"), "--follow")
+    written(LOG, path)
+    monkeypatch.setenv("LOGNAME", "manager")
+    cli("list")
+    cli("update", "Shop", "--alpha", "0.1")
+    history = [each for each in shown()["experiment"]["history"] if each["kind"] != "state"]
+    assert [each.get("by") for each in history] == ["analyst", None, "manager"]

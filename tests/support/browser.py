@@ -8,6 +8,7 @@ import sys
 import time
 import urllib.request
 from contextlib import contextmanager
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 from playwright.sync_api import expect
@@ -43,10 +44,12 @@ def dashboard(
             stdout=log,
             stderr=log,
         )
+    base = dict(pairwise(flags)).get("--base-path", "")
     try:
         for _ in range(300):
             try:
-                urllib.request.urlopen(f"http://127.0.0.1:{port}/_stcore/health", timeout=2).close()
+                health = f"http://127.0.0.1:{port}{base}/_stcore/health"
+                urllib.request.urlopen(health, timeout=2).close()
                 break
             except OSError:
                 assert server.poll() is None, (home / "server.log").read_text()

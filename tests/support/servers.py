@@ -1,8 +1,9 @@
-"""A real PostgreSQL, PgBouncer, MySQL and MariaDB, on loopback."""
+"""A real PostgreSQL, PgBouncer, MySQL, MariaDB and nginx, on loopback."""
 
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy
+import trustme
 
 from tests.support.browser import free_port
 
@@ -135,3 +137,34 @@ def pgbouncer(server):
         url = server.url.set(port=port)
         with _serving(folder, url, signal.SIGKILL, program, "pgbouncer.ini") as engine:
             yield engine
+
+
+@contextmanager
+def nginx(settings, port):
+    """Run it with these settings for HTTP, in which FOLDER has a certificate and its key."""
+    program = _program("nginx")
+    with _folder() as folder:
+        issued = trustme.CA().issue_cert("127.0.0.1")
+        issued.cert_chain_pems[0].write_to_path(folder / "pem")
+        issued.private_key_pem.write_to_path(folder / "key")
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        own = "".join(f"{kind}_temp_path FOLDER/{kind};" for kind in kinds)
+        whole = (
+            f"daemon off; pid FOLDER/pid; events {{}} http {{ access_log off; {own} {settings} }}"
+        )
+        (folder / "nginx.conf").write_text(whole.replace("FOLDER", str(folder)))
+        command = [program, "-c", folder / "nginx.conf", "-e", folder / "log"]
+        server = subprocess.Popen(command, **_AS_NOBODY)
+        try:
+            while not _answers(port):
+                assert server.poll() is None, (folder / "log").read_text()
+                time.sleep(0.1)
+            yield f"https://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def _answers(port):
+    with socket.socket() as probe:
+        return not probe.connect_ex(("127.0.0.1", port))

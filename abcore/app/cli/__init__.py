@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from abcore.app.cli.parser import parse
+from abcore.core.authors import local_account, made_by
 from abcore.core.formatting import printable
 from abcore.core.messages import EXPLAINED, explanation
 
@@ -44,7 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="abcore.plain")
     parsed = parse(arguments)
     try:
-        status: int | None = _loaded(parsed.run, is_own_process=arguments is None)(parsed)
+        with made_by(local_account()):
+            status: int | None = _loaded(parsed.run, is_own_process=arguments is None)(parsed)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130

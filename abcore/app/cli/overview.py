@@ -14,6 +14,7 @@ from abcore.core.messages import EXPLAINED, explanation, refusal, say
 from abcore.experiments import alerts, saved
 from abcore.experiments.cards import Card
 from abcore.experiments.following import has_a_source, is_behind, round_of
+from abcore.experiments.posting import configured_webhook
 from abcore.experiments.saved import Board, load_board
 from abcore.experiments.store.repository import PlannedExperiment, Store
 from abcore.report import text
@@ -96,14 +97,14 @@ def _summary(matching: list[Card], every: list[Card]) -> list[str]:
 
 def digest(arguments: Namespace) -> int:
     is_posted = arguments.post or arguments.webhook
-    webhook = alerts.configured_webhook(arguments.webhook) if is_posted else None
+    webhook = configured_webhook(arguments.webhook) if is_posted else None
     if is_posted and not webhook:
         raise refusal("no_webhook")
     found = _current_board()
     lines = board.digest(found)
     print(lines, flush=True)
     if webhook:
-        alerts.post_now(webhook, "Experiments", lines)
+        alerts.post_digest(webhook, lines)
         tell("Posted.")
     return 2 if found.faults else 0
 

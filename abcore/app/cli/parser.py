@@ -169,6 +169,8 @@ def _app(commands: Any) -> None:
     app.add_argument("--port", type=int, metavar="N", help=help)
     help = "Listen here; any but loopback is shared."
     app.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help=help)
+    help = "Serve it under this path, as a reverse proxy may need."
+    app.add_argument("--base-path", metavar="PATH", help=help)
     _switch(app, "--shared", "Treat loopback as shared, as behind a proxy. A password does too.")
     _switch(app, "--allow-editing", "Let a shared dashboard's visitors upload and edit.")
 
@@ -306,7 +308,7 @@ def _watch(commands: Any) -> None:
     summary = "Refresh the experiments that update automatically, and tell a webhook of changes."
     watch = _command(commands, "watch", "records:watch", summary)
     _switch(watch, "--once", "One round, for cron.")
-    help = "A Slack-compatible webhook (default: ABCORE_WEBHOOK)."
+    help = "A chat's webhook, or an smtp:// address (default: ABCORE_WEBHOOK)."
     watch.add_argument("--webhook", metavar="URL", help=help)
     help = "Between rounds (default: 60)."
     watch.add_argument("--interval", type=float, default=60, metavar="SECONDS", help=help)

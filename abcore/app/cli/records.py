@@ -15,6 +15,7 @@ from abcore.app.cli.parser import description
 from abcore.core.formatting import printable, quoted
 from abcore.core.messages import EXPLAINED, InputError, explanation, refusal
 from abcore.experiments import actions, alerts, following, saved, transfer
+from abcore.experiments.posting import configured_webhook
 from abcore.experiments.saved import load_board
 from abcore.experiments.store.repository import Store
 from abcore.ingest.sources.files import files_at
@@ -92,7 +93,7 @@ def import_file(arguments: Namespace) -> None:
 
 
 def watch(arguments: Namespace) -> int:
-    webhook = alerts.configured_webhook(arguments.webhook)
+    webhook = configured_webhook(arguments.webhook)
     if not 1 <= arguments.interval <= 86_400:
         raise refusal("bad_interval")
     if not webhook:

@@ -1,6 +1,7 @@
 """`abcore app`."""
 
 import os
+import re
 import runpy
 import socket
 import sys
@@ -24,6 +25,8 @@ def serve(arguments: Namespace) -> None:
     flags = ["--server.address", arguments.host]
     if arguments.port is not None:
         flags += ["--server.port", str(arguments.port)]
+    if arguments.base_path:
+        flags += ["--server.baseUrlPath", _checked_path(arguments.base_path)]
     if arguments.shared:
         os.environ[sharing.SHARED] = "1"
     if arguments.allow_editing:
@@ -34,6 +37,16 @@ def serve(arguments: Namespace) -> None:
         flags += ["--server.allowedHosts", "*", "--server.headless", "true"]
     sys.argv = ["streamlit", "run", str(dashboard_script()), *flags]
     runpy.run_module("streamlit", run_name="__main__")
+
+
+def _checked_path(given: str) -> str:
+    """The login knows the server's own routes by their names, which the path must not imitate."""
+    path = given.strip("/")
+    if not re.fullmatch(r"([\w-]+(/|$))*", path, re.ASCII) or sharing.SERVERS_OWN.search(
+        f"/{path}"
+    ):
+        raise refusal("bad_base_path")
+    return path
 
 
 def _check_port(host: str, port: int) -> None:

@@ -13,6 +13,7 @@ from streamlit.errors import StreamlitAPIException
 from abcore.app import sharing
 from abcore.app.ui import auth_middleware, session
 from abcore.app.ui.auth_middleware import is_shared, may_edit, oidc_settings
+from abcore.core.authors import local_account
 from abcore.core.messages import refusal, say
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "require_editing",
     "require_login",
     "visitor_id",
+    "visitor_name",
 ]
 
 _one_guess_at_a_time = threading.Lock()
@@ -55,6 +57,11 @@ def visitor_id() -> str:
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()
 
 
+def visitor_name() -> str:
+    """Say who is making a change. Of someone who only gave the password, that is not known."""
+    return _verified_email() if is_shared() else local_account()
+
+
 def login_script() -> str:
     """Give the script that gets an admitted visitor's browser its cookie, until it has one."""
     visitor = session.current()
@@ -66,7 +73,9 @@ def login_script() -> str:
     if not auth_middleware.is_unused(visitor.ticket):
         return ""
     request = {"method": "POST", "headers": {auth_middleware.TICKET_HEADER: visitor.ticket}}
-    return f"fetch({json.dumps(auth_middleware.TICKET_ROUTE)}, {json.dumps(request)})"
+    base = st.get_option("server.baseUrlPath").strip("/")
+    route = f"/{base}/{auth_middleware.TICKET_ROUTE}" if base else auth_middleware.TICKET_ROUTE
+    return f"fetch({json.dumps(route)}, {json.dumps(request)})"
 
 
 def require_login() -> None:

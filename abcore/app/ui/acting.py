@@ -15,6 +15,7 @@ from typing import Any
 import streamlit as st
 
 from abcore.app.ui import access, elements, session
+from abcore.core.authors import made_by
 from abcore.core.messages import EXPLAINED, InputError, Message, explanation
 from abcore.core.work import Progress
 from abcore.experiments.store.repository import ChangedMeanwhileError
@@ -76,7 +77,8 @@ class _Actions:
         self.faults.pop(press.name, None)
         try:
             access.require_editing()
-            self.end_with(_tried(press.work, progress))
+            with made_by(access.visitor_name()):
+                self.end_with(_tried(press.work, progress))
             self.successes[press.name] += 1
         except EXPLAINED as error:
             if isinstance(error, InputError) and error.option in press.fields:

@@ -56,8 +56,6 @@ _LOGIN_SECONDS = 7 * 86_400
 _TICKET_SECONDS = 600
 _VISITOR_SECONDS = 365 * 86_400
 _LARGEST_MESSAGE_BYTES = 2**20
-_SERVERS_OWN = re.compile(r"/(_stcore|(?<!/static/)media|component|app/static)(/|$)")
-"""Users' files are under /media, and Streamlit's own fonts under /static/media."""
 _NEEDED_TO_LOG_IN = re.compile(r"(/[\w-]+)*/_stcore/(health|host-config|stream)")
 
 
@@ -114,8 +112,8 @@ def _why_shut(request: Request) -> str | None:
     if not is_shared():
         return None
     is_a_read = request.method in ("GET", "HEAD")
-    is_plain = not _SERVERS_OWN.search(path)
-    is_needed = _NEEDED_TO_LOG_IN.fullmatch(path) and len(_SERVERS_OWN.findall(path)) == 1
+    is_plain = not sharing.SERVERS_OWN.search(path)
+    is_needed = _NEEDED_TO_LOG_IN.fullmatch(path) and len(sharing.SERVERS_OWN.findall(path)) == 1
     if is_a_read and (is_plain or is_needed):
         return None
     if not login_of(request.cookies.get(LOGIN_COOKIE)):

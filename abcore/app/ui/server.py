@@ -42,7 +42,8 @@ def _spare_the_collector() -> None:
 def _open_browser() -> None:
     address = st.get_option("server.address")
     host = "localhost" if address in (None, "0.0.0.0", "::", "::1") else address
-    webbrowser.open(f"http://{host}:{st.get_option('server.port')}")
+    port, path = map(st.get_option, ("server.port", "server.baseUrlPath"))
+    webbrowser.open(f"http://{host}:{port}/{path}".rstrip("/"))
 
 
 @asynccontextmanager

@@ -2,13 +2,27 @@
 
 import json
 import re
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import dashboard, free_port, headline, new_page, settle, type_in, upload
+from abcore.experiments.posting import link_to
+from tests.support.browser import (
+    click,
+    dashboard,
+    free_port,
+    headline,
+    new_page,
+    open_tab,
+    settle,
+    type_in,
+    upload,
+)
 from tests.support.identity import identity_provider
 from tests.support.logs import SHOP
+from tests.support.servers import nginx
 
 pytestmark = pytest.mark.slow
 
@@ -100,6 +114,7 @@ def oidc(tmp_path_factory):
         (home / ".streamlit/secrets.toml").write_text("\n".join(["[auth]", *lines]))
         flags = ("--shared", "--allow-editing")
         with dashboard(home, *flags, port=port, ABCORE_ALLOWED_EMAILS="@example.com") as url:
+            provider.home = home
             yield provider, url
 
 
@@ -150,3 +165,76 @@ def test_a_password_is_asked_for_on_loopback_too_and_the_login_has_its_fonts(pag
         assert fonts == {200}
         log_in(page, url, "monitor?experiment=Shop")
         expect(headline(page)).to_have_text("Stop: ship variant")
+
+
+@contextmanager
+def behind_the_documented_proxy(inner, base):
+    manual, port = (Path(__file__).parents[3] / "docs/monitoring.md").read_text(), free_port()
+    settings = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
+    for written, here in {
+        "443": f"127.0.0.1:{port}",
+        "/etc/ssl/example.com.": "FOLDER/",
+        "http://127.0.0.1:8501": inner,
+        "location /abcore": f"location {base}",
+    }.items():
+        assert written in settings
+        settings = settings.replace(written, here)
+    with nginx(settings, port) as url:
+        yield url + base
+
+
+@pytest.mark.parametrize("base", ["", "/abcore"])
+def test_it_works_behind_the_documented_proxy(chromium, home, cli, monkeypatch, base):
+    cli("save", "R&D", SHOP)
+    page, failed = new_page(chromium, ignore_https_errors=True), []
+    page.on("response", lambda each: each.status >= 400 and failed.append(each.url))
+    with (
+        dashboard(home, "--base-path", base, "--allow-editing", ABCORE_PASSWORD="sesame") as inner,
+        behind_the_documented_proxy(inner, base) as url,
+    ):
+        for method, route in GUARDED:
+            assert answer(page, url, method, route) == (403, "Log in first."), route
+        monkeypatch.setenv("ABCORE_URL", url)
+        log_in(page, *link_to("R&D").rsplit("/", 1))
+        page.reload()
+        expect(headline(page)).to_have_text("Stop: ship variant")
+        ours = [each for each in page.context.cookies() if each["name"].startswith("abcore")]
+        assert [each["secure"] for each in ours] == [True, True]
+        open_tab(page, "Share")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Every period as CSV").click()
+        assert "estimate" in download.value.path().read_text()
+        page.get_by_role("link", name="New analysis").first.click()
+        expect(page).to_have_url(f"{url}/new-analysis")
+        settle(page)
+        upload(page, SHOP)
+        expect(page.get_by_text("shop.csv", exact=True)).to_be_visible()
+        page.goto(url)
+        expect(page.get_by_text("R&D").first).to_be_visible()
+        page.context.close()
+    assert [each for each in failed if "/_stcore/h" not in each] == []
+
+
+def test_the_history_names_a_company_account(page, oidc, cli, monkeypatch):
+    provider, url = oidc
+    monkeypatch.setenv("ABCORE_HOME", str(provider.home))
+    monkeypatch.setenv("LOGNAME", "analyst")
+    cli("save", "Shop", SHOP)
+    provider.claims = {"email": "in@example.com", "email_verified": True}
+    page.goto(url)
+    with page.expect_response("**/_abcore/login"):
+        page.get_by_role("button", name="Log in").click()
+    page.goto(f"{url}/monitor?experiment=Shop")
+    click(page, "Record the team's decision")
+    page.get_by_role("dialog").locator("textarea").fill("We ship it.")
+    page.get_by_role("dialog").locator("textarea").blur()
+    settle(page)
+    click(page, "Record the decision")
+    open_tab(page, "Data and history")
+    expect(page.get_by_text("in@example.com")).to_be_visible()
+    history = json.loads(cli("show", "Shop", "--json")[1])["experiment"]["history"]
+    assert [(each["kind"], each.get("by")) for each in history] == [
+        ("data", "analyst"),
+        ("state", None),
+        ("decision", "in@example.com"),
+    ]

@@ -28,9 +28,9 @@ from abcore.experiments.store.repository import Store
 for command in sys.argv[1:]:
     assert main(command.split()) == 0, command
 database._CHECKED_WHOLE_BELOW_BYTES = 0
-alerts.hold(Store(), "address", 5, "busy")
-assert alerts.held(Store(), "address")[1] == "busy"
-alerts.settle(Store(), alerts.claim(Store()), is_done=True)
+alerts.send = lambda *message: None
+alerts.SECONDS_BETWEEN_POSTS = 0
+assert {was_told for _, was_told in alerts.deliver(Store(), "address")} == {True}
 """
 COMMANDS = [
     "update Shop later.csv --append",
