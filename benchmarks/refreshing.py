@@ -180,6 +180,16 @@ def company(folder: Path, repeats: int) -> None:
     for test in range(10):
         run(*ABCORE, "delete", f"B{test}", "--yes")
 
+    # Under two names, the tables are taken to be in two databases.
+    os.environ["ABCORE_DB_OTHER"] = os.environ["ABCORE_DB_BENCHMARK"]
+    plan.write_text(plan.read_text().replace('"benchmark"', '"other"', 1))
+    run(*ABCORE, "save", "B", "--plan", plan, "--where", "experiment=test 0")
+    whole = statistics.median(refreshing("B")[0] for _ in range(repeats))
+    row(
+        "the ten, against one that fetches the whole table", f"{whole:.1f} s", f"{ten / whole:.2f}x"
+    )
+    run(*ABCORE, "delete", "B", "--yes")
+
 
 def memory(folder: Path, repeats: int) -> None:
     _load(generate(folder / "30m.csv", 3 * 10**7), afresh=True)

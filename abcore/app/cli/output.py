@@ -102,12 +102,8 @@ def _result_json(experiment: Experiment, bridge: Sequence[Step]) -> dict[str, An
     result = payload(experiment.analysis, bridge)
     if experiment.is_saved:
         history = [
-            {
-                "at": entry.at.isoformat(),
-                "kind": entry.kind,
-                "text": entry.text,
-                "by": entry.by or None,
-            }
+            {"at": entry.at.isoformat(), "kind": entry.kind, "text": entry.text}
+            | ({"by": entry.by} if entry.by else {})
             for entry in experiment.record.history
         ]
         result["experiment"] = about(experiment.record) | {"history": history}
