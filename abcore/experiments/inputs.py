@@ -10,9 +10,8 @@ from typing import Any
 from abcore.config.plan import Plan
 from abcore.config.tables import Role, TablePlan, written_tables
 from abcore.core.messages import InputError, refusal
-from abcore.experiments.narrowing import narrowed
+from abcore.experiments.narrowing import by_its_plan, narrowed
 from abcore.ingest.columns.tables import likely_role, tables_in_use
-from abcore.ingest.narrowing import wanted_days
 from abcore.ingest.sources.connections import connected
 from abcore.ingest.sources.database import Database, database_in, one_statement
 from abcore.ingest.sources.fetching import (
@@ -22,7 +21,6 @@ from abcore.ingest.sources.fetching import (
 )
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.inputs import Inputs, sources_of
-from abcore.ingest.sources.remote import Want
 from abcore.ingest.sources.source import Source
 from abcore.ingest.sources.spark import SparkSource
 
@@ -145,8 +143,8 @@ def sources_for(table: TablePlan, plan: Plan, round: Round) -> list[Source]:
         raise refusal("table_without_source", name=table.name)
     database = connected(table.connection) if table.connection else _database_at(table.file)
     if database:
-        days = wanted_days(table, plan, table.time)
-        return [replace(database_source(table, database, round), wanted=partial(Want, days))]
+        source = database_source(table, database, round)
+        return [replace(source, wanted=partial(by_its_plan, source, plan, table))]
     sources = sources_of(table.file)
     if table.table or table.query or table.columns:
         raise refusal("query_of_a_file", name=table.name)

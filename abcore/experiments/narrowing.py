@@ -11,7 +11,13 @@ from abcore.config.tables import Role, TablePlan
 from abcore.core.messages import InputError, about_table
 from abcore.ingest.columns.layout import lay_out
 from abcore.ingest.columns.tables import has_a_part, tables_in_use
-from abcore.ingest.narrowing import Enrolment, lacking_rows, likely_columns, wanted_days
+from abcore.ingest.narrowing import (
+    Enrolment,
+    lacking_rows,
+    likely_columns,
+    seems_to_need_every_day,
+    wanted_days,
+)
 from abcore.ingest.sources.fetching import DatabaseSource, Round, database_source
 from abcore.ingest.sources.files import Extent
 from abcore.ingest.sources.inputs import Inputs
@@ -35,6 +41,19 @@ def narrowed(plan: Plan, inputs: Inputs, held: Mapping[str, Extent] | None = Non
         if plan.table(name).role != Role.ASSIGNMENTS:
             tables[name] = [replace(source, wanted=partial(wanted, source))]
     return replace(inputs, tables=tables)
+
+
+def by_its_plan(source: DatabaseSource, plan: Plan, own: TablePlan) -> Want:
+    """Without the assignments, only the plan's own start and end can say what is needed."""
+    days = wanted_days(own, plan, own.time)
+    if not days.has_days:
+        return Want()
+    first_rows = Pipeline(Inputs({own.name: [ArrowSource(source.table.first_rows)]})).table(
+        plan, own
+    )
+    with suppress(InputError):
+        return Want() if seems_to_need_every_day(first_rows, own, plan) else Want(days)
+    return Want()
 
 
 def in_databases(inputs: Inputs) -> dict[str, DatabaseSource]:
@@ -86,6 +105,8 @@ def lacks_rows(pipeline: Pipeline, plan: Plan) -> bool:
     with suppress(InputError):  # Reading them will say what is wrong.
         tables = [each for each in pipeline.tables(plan) if has_a_part(each, plan)]
         if any(each.extent.is_partial for each in tables):
-            layout = with_care(tables, partial(lay_out, tables, plan, needs_arms=False))
-            return bool(lacking_rows(layout, with_history=True))
+            layout = with_care(
+                tables, partial(lay_out, tables, plan.without_declined(), needs_arms=False)
+            )
+            return bool(lacking_rows(layout, plan, with_history=True))
     return False

@@ -103,7 +103,7 @@ def under_changes(experiment: Experiment, changes: Mapping[str, Any]) -> tuple[E
     before, changed = experiment.analysis.aggregates, experiment.changed(**changes)
     _refuse_rows_not_exported(experiment, changed.plan)
     if watching.needs_other_rows(experiment, changed.plan):
-        inputs = watching.read_again(experiment, changed.plan, Round()).snapshot()
+        inputs = watching.read_again(experiment, changed.plan, Round(), full=True).snapshot()
         return replace(changed, pipeline=updates.pipeline_for(experiment, inputs)), True
     has_all_rows = experiment.record.files and not before.timeline.counts_uploads
     if has_all_rows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -42,26 +42,31 @@ _MOST_EXPOSED_WITH_LOOKBACK = 0.15
 """A lookback saves much already, and cannot be had together with a choice of users."""
 
 
+def _days_of_outcomes(
+    own: TablePlan, plan: AnyPlan, time: str | None, first_exposure: date | None
+) -> Extent:
+    """They run from the plan's start, or else the first exposure, to its end."""
+    if own.role in (Role.ATTRIBUTES, Role.IDENTITIES) or not time or _needs_every_day(own, plan):
+        return Extent()
+    since, end = _day(plan.data.start) or first_exposure, _day(plan.data.end)
+    return Extent(time=time, since=since, until=end and end + timedelta(1))
+
+
 def wanted_days(
     own: TablePlan, plan: AnyPlan, time: str | None, first_exposure: date | None = None
 ) -> Extent:
-    """Choose the days to fetch: from the plan's start, or else the first exposure, to its end.
+    """Choose the days to fetch: those of the outcomes, and some more.
 
-    All earlier rows are wanted too where they may describe a user, and a few weeks of them where a
+    All earlier rows are wanted where they may describe a user, and a few weeks of them where a
     metric may take its history.
     """
-    if own.role in (Role.ATTRIBUTES, Role.IDENTITIES) or not time or _needs_every_day(own, plan):
-        return Extent()
+    days = _days_of_outcomes(own, plan, time, first_exposure)
     design, metrics = plan.design, plan.without_declined().metrics
     describes = any(set(each.covariates) - {PRE_EXPERIMENT} for each in metrics)
-    looks_back = design.breakdowns or design.cluster_column or describes
-    since = None if looks_back else _day(plan.data.start) or first_exposure
+    since = None if design.breakdowns or design.cluster_column or describes else days.since
     if since and (plan.open_to_history or any(each.has_history for each in metrics)):
         since -= _HISTORY
-    until = _day(plan.data.end)
-    return Extent(
-        time=time, since=since and since - _SLACK, until=until and until + _SLACK + timedelta(1)
-    )
+    return replace(days, since=since and since - _SLACK, until=days.until and days.until + _SLACK)
 
 
 def _needs_every_day(table: TablePlan, plan: AnyPlan) -> bool:
@@ -75,6 +80,16 @@ def _needs_every_day(table: TablePlan, plan: AnyPlan) -> bool:
         or (is_flat and not has_assignments)
         or set(named) - {None, NO_COLUMN}
     )
+
+
+def seems_to_need_every_day(first_rows: Table, own: TablePlan, plan: AnyPlan) -> bool:
+    """Links between a tracker's ids and the exposures of a flat join are found unasked."""
+    if NO_COLUMN not in (own.alias, plan.data.alias) and trackers_ids(first_rows):
+        return True
+    if any(each.role == Role.ASSIGNMENTS for each in plan.tables) or plan.data.exposure_time:
+        return False
+    time = first_rows.named(own.time or "")
+    return bool(guessing.flat_exposure(first_rows, own.exposure_time, time))
 
 
 def _day(moment: str | None) -> date | None:
@@ -225,29 +240,26 @@ def likely_columns(tables: Sequence[Table], plan: Plan) -> Mapping[str, Columns]
 # Whether a copy that was fetched for one plan will do for another.
 
 
-def lacking_rows(layout: Layout, *, with_history: bool) -> list[str]:
-    """Name the tables that lack some outcomes of the plan's users, or some of their history."""
-    plan, assigning, lacking = layout.plan, layout.assigning, []
-    enrolment = Enrolment(assigning.table, Columns(assigning.user, assigning.time), plan)
-    for laid in (each for each in layout.tables if each.table.rows):
+def lacking_rows(layout: Layout, plan: Plan, *, with_history: bool) -> list[str]:
+    """Name the tables that lack some rows which the plan, as it was asked for, needs."""
+    assigning, lacking = layout.assigning, []
+    enrolment = Enrolment(assigning.table, Columns(assigning.user, assigning.time), layout.plan)
+    for laid in layout.tables:
         held, is_whole = laid.table.extent, True
-        if exposed := held.exposed:
+        if (exposed := held.exposed) and laid.user:
             is_alike = laid.user == (exposed.user,) and not (layout.ids or laid.assigns)
             is_whole = is_alike and enrolment.is_among(exposed)
         if held.has_days:
             first = None if assigning.holds_outcomes or laid.assigns else enrolment.first_day
-            if with_history:
-                own = plan.table(laid.table.key)
-                is_whole &= held.covers(wanted_days(own, plan, laid.time, first))
-            elif held.since and first:
-                begins = _day(plan.data.start) or first
-                is_whole &= held.time == laid.time and held.since <= begins and not layout.ids
+            own, time = plan.table(laid.table.key), laid.time if laid.table.rows else held.time
+            days = wanted_days if with_history else _days_of_outcomes
+            is_whole &= held.covers(days(own, plan, time, first))
         lacking += [] if is_whole else [laid.table.key]
     return lacking
 
 
-def require_fetched(layout: Layout) -> None:
-    for table in lacking_rows(layout, with_history=False):
+def require_fetched(layout: Layout, plan: Plan) -> None:
+    for table in lacking_rows(layout, plan, with_history=False):
         raise refusal("not_fetched", table=table)
     for laid in layout.tables if layout.plan.data.timezone != "UTC" else ():
         unsure = [

@@ -65,7 +65,6 @@ def read_log(
 
     The metrics at the places `undecided` take their history as a covariate, if the rows have any.
     """
-    require_fetched(layout)
     requirements.require_alike_ids(requirements.ids_of_one_kind(layout))
     for laid in layout.tables:
         require_own_currency(layout.plan.of_table(laid.table.key).data)
@@ -336,6 +335,7 @@ def read(
         columns = summary_columns(tables[0], of_one_table) if len(tables) == 1 else None
         if not columns:
             layout = lay_out(tables, plan, needs_arms=needs_arms)
+            require_fetched(layout, plan)
             return read_log(
                 layout,
                 undecided,

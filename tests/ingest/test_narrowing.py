@@ -9,8 +9,11 @@ import pytest
 import tomli_w
 
 import abcore
+from abcore.analysis.pipeline import Pipeline
+from abcore.config.plan import Plan
 from abcore.experiments.draft import Draft
 from abcore.experiments.draft_tables import DraftTables
+from abcore.experiments.inputs import resolve_inputs
 from abcore.experiments.store.drafts import Drafts
 from abcore.ingest.sources.remote import RemoteTable
 from tests.ingest.sources.test_databases import as_duckdb
@@ -155,7 +158,7 @@ def test_a_time_in_another_spelling_is_fetched_for_the_reader_to_judge(home):
 
 
 def save(cli, home, number, **more):
-    plan = busy_plan(number, file=str(home / "shop.db"), **more)
+    plan = busy_plan(number, file=str(home / "shop.db")) | more
     (home / "plan.toml").write_text(tomli_w.dumps(plan))
     status, _, errors = cli("save", f"Test {number}", "--plan", home / "plan.toml")
     assert status == 0, errors
@@ -233,3 +236,56 @@ def test_a_draft_fetches_what_its_answers_need_as_they_change(home, monkeypatch,
         found = abcore.Result(draft.experiment().analysis)
         assert_same_looks(found, from_frames(number=number, alpha=draft.answers["alpha"]))
         assert len(fetches) == asked
+
+
+@pytest.mark.parametrize("saved", [{"covariate": "none"}, {}, {"start": "2026-03-04"}])
+@pytest.mark.parametrize(
+    "change",
+    [{"end": "2026-03-14"}, {"exclude_users": "amount>50"}, {"where": "experiment=test 2"}],
+)
+def test_a_change_of_plan_gives_the_figures_of_a_first_read(cli, shown, home, saved, change):
+    as_sqlite(TABLES, home / "shop.db")
+    saved = saved | {"end": "2026-03-06"}
+    save(cli, home, 0, **saved)
+    ((option, value),) = change.items()
+    status, _, errors = cli("update", "Test 0", f"--{option.replace('_', '-')}", value)
+    assert status == 0, errors
+    found = shown("Test 0")
+    covariate = {"covariate": found["plan"].get("covariate") or "none"}
+    assert same_looks(found, from_sqlite(home, **saved | change | covariate))
+
+
+@pytest.mark.parametrize("change", [{"end": "2026-03-14"}, {"exclude_users": "amount>50"}])
+def test_a_copy_is_never_read_under_a_plan_that_needs_other_days(home, change):
+    settings = busy_plan(file=str(as_sqlite(TABLES, home / "shop.db"))) | {"end": "2026-03-06"}
+    plan, inputs = resolve_inputs(Plan.parse(settings), None)
+    with pytest.raises(abcore.InputError) as caught:
+        Pipeline(inputs).reading(plan.changed(**change))
+    assert_refusal(caught.value, "not_fetched", table="orders")
+
+
+@pytest.mark.parametrize("units", [(1000, 1), (1, 1000)])
+def test_a_change_of_unit_in_the_times_is_not_taken_for_other_days(home, units):
+    steps = np.where(ORDERS.created_at < START + pd.Timedelta(days=5), *units)
+    times = ORDERS.created_at.dt.as_unit("s").astype(int) * steps
+    with pytest.raises(abcore.InputError):
+        from_sqlite(home, TABLES | {"orders": ORDERS.assign(created_at=times)}, end="2026-03-14")
+
+
+def test_a_table_that_ended_long_ago_is_not_taken_for_an_empty_one(home):
+    stale = ORDERS[ORDERS.created_at < START - pd.Timedelta(days=40)]
+    path = as_sqlite(TABLES | {"refunds": stale}, home / "shop.db")
+    plan = busy_plan(file=path) | {
+        "metrics": [{"name": "Refunded", "table": "refunds", "value": "amount"}]
+    }
+    plan["tables"]["refunds"] = {"file": path}
+    assert "short_table" in [each["code"] for each in abcore.analyze(plan=plan).to_dict()["notes"]]
+
+
+def test_a_trackers_links_of_any_day_are_fetched_although_the_plan_has_a_start(home):
+    events = ORDERS.assign(anonymous_id="v" + ORDERS.user_id.astype(str))
+    path = as_sqlite(TABLES | {"orders": events}, home / "shop.db")
+    plan = busy_plan(orders={"time": "created_at"}, file=path)
+    result = abcore.analyze(plan=plan, start="2026-03-02")
+    assert result.to_dict()["plan"]["tables"]["orders"]["alias"] == "anonymous_id"
+    assert fetched_of(result, "orders") == len(ORDERS)

@@ -111,13 +111,13 @@ class DatabaseSource(Source):
         return self._taken(Want())
 
     def _narrowly(self, want: Want) -> Fetched:
-        """If no id matches, the other rows are needed to say why."""
+        """If no id or no day matches, the other rows are needed to say why."""
         fetched, exposed = self._taken(want), want.extent.exposed
         if exposed and want.assignments:
             ids = pa.parquet.read_table(fetched.listed[0].path, columns=[exposed.user])[0]
             if not pa.compute.any(pa.compute.is_in(ids, want.assignments.ids)).as_py():
-                return self._taken(Want(replace(want.extent, exposed=None)))
-        return fetched
+                return self._narrowly(Want(replace(want.extent, exposed=None)))
+        return fetched if fetched.rows_fetched else self._taken(Want())
 
     def _taken(self, want: Want) -> Fetched:
         file = self.table.rows(want)

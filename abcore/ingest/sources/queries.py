@@ -83,6 +83,10 @@ class Relation:
             digits = "_" * len(str(10**9 * days.steps))
             shapes = [digits, f"{digits}.%"] if days.steps else ["____-__-__%"]
             kept.append(sa.and_(*(time.not_like(each) for each in shapes)))
+        elif days.steps:  # A number of another size is in another unit.
+            least, most = (10**digits * days.steps for digits in (9, 10))
+            kept.append(time < sa.literal(least, sa.BigInteger()))
+            kept += [time >= sa.literal(most, sa.BigInteger())] if most < 2**63 else []
         return [sa.or_(*kept)]
 
     def _midnight(self, day: date, days: Extent) -> sa.ColumnElement[Any]:
