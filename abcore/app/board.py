@@ -66,7 +66,7 @@ def terminal_row(card: Card) -> Row:
         "Metric": card.metric,
         "Variant": card.arm,
         "Users": f"{card.users:,}",
-        "Lift": card.effect.estimate,
+        "Effect": card.effect.estimate,
         "Confidence interval": card.effect.band or ABSENT,
         "Last data": card.last_day,
         "Warnings": str(card.warnings),

@@ -23,7 +23,6 @@ def _as_code(text: str, link: str) -> str:
 
 
 def _slack(text: str, link: str) -> Body:
-    """See https://docs.slack.dev/messaging/formatting-message-text."""
     said = _as_code(text.translate(INERT_IN_SLACK), link and f"<{link}|{_OPEN}>")
     return {"text": said, "unfurl_links": False, "unfurl_media": False}
 
@@ -31,7 +30,7 @@ def _slack(text: str, link: str) -> Body:
 def _google_chat(text: str, link: str) -> Body:
     """It refuses keys that it does not know.
 
-    See https://developers.google.com/workspace/chat/format-messages.
+    See https://developers.google.com/chat/format-messages.
     """
     return {"text": _as_code(text.translate(_INERT), link and f"<{link}|{_OPEN}>")}
 
@@ -42,16 +41,12 @@ def _mattermost(text: str, link: str) -> Body:
 
 
 def _discord(text: str, link: str) -> Body:
-    """See https://discord.com/developers/docs/resources/webhook#execute-webhook."""
     said = _as_code(text.translate(_INERT), link and f"[{_OPEN}]({link})")
     return {"content": said, "allowed_mentions": {"parse": []}, "flags": _WITHOUT_PREVIEWS}
 
 
 def _teams(text: str, link: str) -> Body:
-    """A workflow takes only an Adaptive Card, in which a TextRun reads no Markdown.
-
-    See https://learn.microsoft.com/connectors/teams/#microsoft-teams-webhook.
-    """
+    """A workflow takes only an Adaptive Card, in which a TextRun reads no Markdown."""
     lines = filter(None, text.replace("{{", "{\u200b{").splitlines())  # Braces would format a date.
     card = {
         "type": "AdaptiveCard",

@@ -6,6 +6,9 @@ import pytest
 
 import abcore
 from abcore.core.timeline import clock_of
+from abcore.ingest import times
+from abcore.ingest.cells import Cell, literal
+from abcore.ingest.sources.workspace import Workspace
 from tests.support.results import left_out, looks_of
 
 CHANGES = {
@@ -61,3 +64,19 @@ def test_the_clock_agrees_with_pandas(zone):
     back = clock_of(zone).instants(ticks)
     assert (clock_of(zone).ticks(back) == ticks).all()
     assert (back <= instants.asi8).all()
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("2026-03-02T13:00:00Z", "2026-03-02 14:00:00"),
+        ("2026-03-02 13:00:00.25+00", "2026-03-02 14:00:00.25"),
+        ("2026-03-02 01:00:00 PM Z", "2026-03-02 14:00:00"),
+        ("2026-03-02 14:00:00 CET+00", "2026-03-02 14:00:00"),
+        ("2026-03-02 13:00:61Z", None),
+    ],
+)
+def test_an_instant_in_utc_is_told_from_its_look_alikes(written, expected):
+    sql = times.ticks(Cell(literal(written)), times.DATES, "Europe/Paris")
+    ((ticks,),) = Workspace().cursor().execute(f"SELECT {sql}").fetchall()
+    assert ticks == (expected and pd.Timestamp(expected).value // 1000)

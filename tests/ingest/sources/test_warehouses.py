@@ -2,6 +2,7 @@
 
 import threading
 from datetime import UTC, date, datetime
+from importlib.util import find_spec
 from pkgutil import resolve_name
 
 import pytest
@@ -18,7 +19,10 @@ from abcore.ingest.sources.servers import Server
 from tests.support.company import busy_company, busy_plan, with_a_months_history
 from tests.support.results import assert_refusal, assert_same_looks, fetched_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("chdb"), reason="install the extra dev-warehouses"),
+]
 
 DIALECTS = {
     "snowflake": "snowflake.sqlalchemy:dialect",
