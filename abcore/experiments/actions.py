@@ -114,7 +114,7 @@ def record_decision(
         doubts=tuple(experiment.verdict.doubts),
         shipped=shipped and find_arm(experiment.analysis.arms, shipped, "shipped"),
     )
-    if experiment.decision and replace(experiment.decision, at=now) == decision:
+    if experiment.decision and replace(experiment.decision, at=now, by="") == decision:
         return experiment  # It was recorded twice, as by a double click.
     return commit(store, experiment, [decision])
 

@@ -45,14 +45,13 @@ def narrowed(plan: Plan, inputs: Inputs, held: Mapping[str, Extent] | None = Non
 
 def by_its_plan(source: DatabaseSource, plan: Plan, own: TablePlan) -> Want:
     """Without the assignments, only the plan's own start and end can say what is needed."""
-    days = wanted_days(own, plan, own.time)
-    if not days.has_days:
+    if not (own.time and (plan.data.start or plan.data.end)):
         return Want()
-    first_rows = Pipeline(Inputs({own.name: [ArrowSource(source.table.first_rows)]})).table(
-        plan, own
-    )
-    with suppress(InputError):
-        return Want() if seems_to_need_every_day(first_rows, own, plan) else Want(days)
+    inputs = Inputs({own.name: [ArrowSource(source.table.first_rows)]})
+    first_rows = Pipeline(inputs).table(plan, own)
+    with suppress(InputError):  # The reading of all the rows will say what is wrong.
+        if not seems_to_need_every_day(first_rows, own, plan):
+            return Want(wanted_days(first_rows, [first_rows], plan, own.time))
     return Want()
 
 
@@ -82,7 +81,7 @@ def _wants(plan: Plan, inputs: Inputs) -> dict[str, Want]:
     wants = {}
     for table in (each for each in tables if each.key in large):
         own, (user, time) = plan.table(table.key), columns[table.key]
-        wants[own.name] = Want(days := wanted_days(own, plan, time, first_day))
+        wants[own.name] = Want(days := wanted_days(table, tables, plan, time, first_day))
         if _are_together(own, last) and (exposed := enrolment.worth_choosing(table, user)):
             database = large[own.name].table.database
             beside = remote.get(last.name) or database_source(last, database, Round())

@@ -53,17 +53,26 @@ def _days_of_outcomes(
 
 
 def wanted_days(
-    own: TablePlan, plan: AnyPlan, time: str | None, first_exposure: date | None = None
+    table: Table,
+    every: Sequence[Table],
+    plan: AnyPlan,
+    time: str | None,
+    first_exposure: date | None = None,
 ) -> Extent:
-    """Choose the days to fetch: those of the outcomes, and some more.
+    """Choose the days to fetch of one table: those of the outcomes, and some more.
 
     All earlier rows are wanted where they may describe a user, and a few weeks of them where a
     metric may take its history.
     """
-    days = _days_of_outcomes(own, plan, time, first_exposure)
-    design, metrics = plan.design, plan.without_declined().metrics
-    describes = any(set(each.covariates) - {PRE_EXPERIMENT} for each in metrics)
-    since = None if design.breakdowns or design.cluster_column or describes else days.since
+    days = _days_of_outcomes(plan.table(table.key), plan, time, first_exposure)
+    metrics = plan.without_declined().metrics
+    traits = {*plan.design.breakdowns, plan.design.cluster_column}
+    traits.update(name for each in metrics for name in each.covariates if name != PRE_EXPERIMENT)
+    describes = any(
+        table.named(name) or not any(each.named(name) for each in every)
+        for name in filter(None, traits)
+    )
+    since = None if describes else days.since
     if since and (plan.open_to_history or any(each.has_history for each in metrics)):
         since -= _HISTORY
     return replace(days, since=since and since - _SLACK, until=days.until and days.until + _SLACK)
@@ -252,8 +261,11 @@ def lacking_rows(layout: Layout, plan: Plan, *, with_history: bool) -> list[str]
         if held.has_days:
             first = None if assigning.holds_outcomes or laid.assigns else enrolment.first_day
             own, time = plan.table(laid.table.key), laid.time if laid.table.rows else held.time
-            days = wanted_days if with_history else _days_of_outcomes
-            is_whole &= held.covers(days(own, plan, time, first))
+            days = _days_of_outcomes(own, plan, time, first)
+            if with_history:
+                every = [each.table for each in layout.tables]
+                days = wanted_days(laid.table, every, plan, time, first)
+            is_whole &= held.covers(days)
         lacking += [] if is_whole else [laid.table.key]
     return lacking
 

@@ -289,3 +289,13 @@ def test_a_trackers_links_of_any_day_are_fetched_although_the_plan_has_a_start(h
     result = abcore.analyze(plan=plan, start="2026-03-02")
     assert result.to_dict()["plan"]["tables"]["orders"]["alias"] == "anonymous_id"
     assert fetched_of(result, "orders") == len(ORDERS)
+
+
+def test_a_segment_that_the_events_give_has_all_their_earlier_days(cli, shown, home):
+    tables = TABLES | {"orders": ORDERS.assign(country=np.where(ORDERS.user_id % 2, "DE", "FR"))}
+    as_sqlite(tables, home / "shop.db")
+    save(cli, home, 0)
+    assert cli("update", "Test 0", "--by", "country")[0] == 0
+    expected = abcore.analyze(tables, plan=busy_plan(), by="country").to_dict()
+    assert shown("Test 0")["segments"] == [pytest.approx(each) for each in expected["segments"]]
+    assert fetched_of(shown("Test 0"), "orders") == is_exposed(0).sum()
