@@ -32,5 +32,14 @@ def regroup(path: str) -> None:
     print(moments)
 
 
+def one_look(path: str) -> None:
+    """What an analyst would write: Polars totals by user, and tea-tasting tests the last look."""
+    import polars as pl
+    import tea_tasting as tt
+
+    users = pl.read_csv(path).group_by("user_id", "variant").agg(pl.col("revenue").sum())
+    print(tt.Experiment(revenue=tt.Mean("revenue")).analyze(users))
+
+
 if __name__ == "__main__":
-    {"parse": parse_only, "regroup": regroup}[sys.argv[1]](sys.argv[2])
+    {"parse": parse_only, "regroup": regroup, "one-look": one_look}[sys.argv[1]](sys.argv[2])
