@@ -37,8 +37,8 @@ def one_look(path: str) -> None:
     import polars as pl
     import tea_tasting as tt
 
-    users = pl.read_csv(path).group_by("user_id", "variant").agg(pl.col("revenue").sum())
-    print(tt.Experiment(revenue=tt.Mean("revenue")).analyze(users))
+    users = pl.scan_csv(path).group_by("user_id", "variant").agg(pl.col("revenue").sum())
+    print(tt.Experiment(revenue=tt.Mean("revenue")).analyze(users.collect()))
 
 
 if __name__ == "__main__":

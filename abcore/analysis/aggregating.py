@@ -20,9 +20,11 @@ from abcore.core.timeline import NEVER, Timeline
 from abcore.core.work import Progress, no_progress
 from abcore.ingest.columns.wording import with_ranked_rows
 from abcore.ingest.reading import Reading
+from abcore.metrics.additive import AdditiveKind
 from abcore.metrics.attributes import Breakdown
 from abcore.metrics.events import EventLog, Events, Summaries
 from abcore.metrics.kind import MetricAggregate, MetricKind
+from abcore.metrics.passes import aggregate_together
 from abcore.metrics.registry import KINDS, inputs_of, kind_of
 from abcore.metrics.scope import Scope
 from abcore.metrics.summing import STRATUM_CELLS
@@ -265,16 +267,17 @@ def strata_for(
 
 def _aggregate_log(log: EventLog, plan: ResolvedPlan, progress: Progress) -> list[MetricAggregate]:
     breakdowns = tuple(Breakdown.of(column, log) for column in plan.design.breakdowns)
-    once = log.has_repeats and replace(log, shards=log.shards.derive(Events.without_repeats))
-    found = []
-    for metric in plan.metrics:
-        kind, scope = kind_of(metric), Scope.of(metric, plan, log)
-        summed = kind.aggregate(log, metric, scope, breakdowns, progress)
-        if once and not kind.is_rate and (metric.is_primary or metric.is_guardrail):
-            other = kind.aggregate(once, metric, scope, (), progress).statistics
-            summed = replace(summed, statistics=replace(summed.statistics, without_repeats=other))
-        found.append(summed)
-    return found
+    metrics = [(kind_of(each), each, Scope.of(each, plan, log)) for each in plan.metrics]
+    additive = [
+        (kind, each, scope) for kind, each, scope in metrics if isinstance(kind, AdditiveKind)
+    ]
+    together = iter(aggregate_together(log, additive, breakdowns, progress))
+    return [
+        next(together)
+        if isinstance(kind, AdditiveKind)
+        else kind.aggregate(log, metric, scope, breakdowns, progress)
+        for kind, metric, scope in metrics
+    ]
 
 
 def _notes(

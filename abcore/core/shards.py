@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
@@ -100,8 +102,14 @@ class LocalShards(Shards[T]):
         if not self.spill:
             return lambda: shard
         path = self.spill.path()
-        path.write_bytes(pickle.dumps(shard, pickle.HIGHEST_PROTOCOL))
-        return lambda: pickle.loads(path.read_bytes())  # Our own file, in a private folder.
+        with path.open("wb") as stream:
+            pickle.dump(shard, stream, pickle.HIGHEST_PROTOCOL)
+        return partial(_unpickled, path)
+
+
+def _unpickled(path: Path) -> Any:
+    with path.open("rb") as stream:
+        return pickle.load(stream)  # Our own file, in a private folder.
 
 
 def _gone() -> Any:

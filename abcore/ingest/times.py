@@ -1,5 +1,6 @@
 """How people and trackers write times, as SQL for ticks. A new spelling is one more row here."""
 
+import re
 from typing import NamedTuple
 
 from abcore.core.timeline import DAY, SECOND
@@ -65,21 +66,36 @@ _CLOCK = (
     rf" ?({'|'.join(_ZONES)})? ?(?:([+-])(\d{{1,2}}):?(\d\d)?)?(?: \(.*\))?)?$"
 )
 _CLOCK_PARTS = ["day", "hour", "minute", "second", "half", "zone", "sign", "hours", "minutes"]
+_USUAL_CLOCKS = {
+    "": "",
+    " 00:00": " %H:%M",
+    " 00:00:00": " %H:%M:%S",
+    "T00:00:00": "T%H:%M:%S",
+    "T00:00:00Z": "T%H:%M:%SZ",
+    "T00:00:00.000Z": "T%H:%M:%S.%gZ",
+}
 _ISO = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?"
 
 
 def ticks(
-    cell: Cell, kind: str, timezone: str, *, order: str | None = None, start: str = "2000-01-01"
+    cell: Cell,
+    kind: str,
+    timezone: str,
+    *,
+    order: str | None = None,
+    start: str = "2000-01-01",
+    example: str = "",
 ) -> str:
     """Give SQL for the cell's time, or NULL. Dates without a year fall in the twelve months from
-    `start`.
+    `start`. Cells that are written like `example` are read soonest.
     """
     if cell.kind == "naive time":
         return f"epoch_us(CAST({cell.sql} AS TIMESTAMP))"
     if cell.kind == "instant":
         return from_utc(f"epoch_us(CAST({cell.sql} AS TIMESTAMPTZ))", timezone)
     if kind == DATES:
-        return f"epoch_us({_dated(cell.text, order, timezone)})"
+        usual = _written_like(example, cell.text, order, timezone)
+        return f"epoch_us(coalesce({usual}, {_dated(cell.text, order, timezone)}))"
     if kind == YEARLESS:
         years = f"{int(start[:4]) - 2000} + CAST(y < TIMESTAMP '2000{start[4:]}' AS INTEGER)"
         return f"epoch_us({bound(yearless(cell.text, timezone), 'y', f'y + to_years({years})')})"
@@ -135,7 +151,7 @@ def _dated(text: str, order: str | None, timezone: str) -> str:
     as_databases_write = f"CASE WHEN {_is_in_utc(text)} THEN {instant} END"
     return f"""CASE
         WHEN {text} LIKE '____-__-_____:__:__' OR {text} LIKE '____-__-__' THEN {plain}
-        ELSE coalesce({as_databases_write}, {_common(text, order)}, {any_other}) END"""
+        ELSE coalesce({as_databases_write}, {any_other}) END"""
 
 
 def _is_in_utc(text: str) -> str:
@@ -144,18 +160,25 @@ def _is_in_utc(text: str) -> str:
     return f"(ends_with({text}, 'Z') OR ends_with({text}, '+00')) AND {clock}"
 
 
-def _common(text: str, order: str | None) -> str:
-    """The usual dotted and slashed times, which are read ten times faster by their own formats."""
-    days = {"__.__.____": "%d.%m.%Y"}
+def _written_like(example: str, text: str, order: str | None, timezone: str) -> str:
+    """Give SQL for the time of a cell in the example's format, and NULL for any other.
+
+    A column has one format as a rule, and one strict format costs far less than finding which.
+    """
+    days = {"0000-00-00": "%Y-%m-%d", "00.00.0000": "%d.%m.%Y"}
     if order:
-        days["__/__/____"] = "%d/%m/%Y" if order == "dmy" else "%m/%d/%Y"
-    clocks = {" __:__:__": " %H:%M:%S", " __:__": " %H:%M", "": ""}
-    cases = [
-        f"WHEN {text} LIKE '{day}{clock}' THEN try_strptime({text}, '{days[day]}{clocks[clock]}')"
-        for day in days
-        for clock in clocks
-    ]
-    return f"CASE WHEN substr({text}, 7, 2) IN ('19', '20') THEN CASE {' '.join(cases)} END END"
+        days["00/00/0000"] = "%d/%m/%Y" if order == "dmy" else "%m/%d/%Y"
+    shape = re.sub("[0-9]", "0", example)
+    day, clock = days.get(shape[:10]), _USUAL_CLOCKS.get(shape[10:])
+    if day is None or clock is None:
+        return "CAST(NULL AS TIMESTAMP)"
+    time = f"try_strptime({text}, '{day}{clock}')"
+    time = _local(time, timezone) if clock.endswith("Z") else time
+    # A format allows a short year with spaces beside it, and would read 26 as the year 26.
+    has_its_decade = f"substr({text}, 7, 3) = '{example[6:9]}'"
+    if day.startswith("%Y"):
+        has_its_decade = f"starts_with({text}, '{example[:3]}')"
+    return f"CASE WHEN strlen({text}) = {len(shape)} AND {has_its_decade} THEN {time} END"
 
 
 def _day(order: str | None) -> str:

@@ -5,7 +5,7 @@ Ids stay text, so 007 is not 7. But 7.0 is 7, since a float column wrote it.
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from abcore.ingest import cells
 from abcore.ingest.cells import Cell, bound, is_blank, literal, literals
@@ -93,16 +93,22 @@ def is_missing_number(cell: Cell) -> str:
     return is_blank(cell)
 
 
-def as_number(cell: Cell, mark: str) -> str:
-    """The cell's number with `mark` as the decimal mark, or NULL. It may be NaN or infinite."""
+def as_number(cell: Cell, mark: str, once: Callable[[str], str] | None = None) -> str:
+    """The cell's number with `mark` as the decimal mark, or NULL. It may be NaN or infinite.
+
+    `once` names some SQL that the query works out beforehand. A sound cell then costs one cast.
+    """
     if cell.kind in ("integer", "number"):
         return f"CAST({cell.sql} AS DOUBLE)"
     text = plain = cell.text
     if mark == ",":
         plain = f"CASE WHEN NOT contains({text}, '.') THEN replace({text}, ',', '.') END"
+    cast = f"TRY_CAST({plain} AS DOUBLE)"
     truth = f"CASE lower({text}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
-    written = f"CASE WHEN {text} <> '' THEN {_written(text, mark)} END"
-    return f"coalesce(TRY_CAST({plain} AS DOUBLE), {truth}, {written})"
+    other = f"CASE WHEN {text} <> '' THEN coalesce({truth}, {_written(text, mark)}) END"
+    if not once:
+        return f"coalesce({cast}, {other})"
+    return f"CASE WHEN {once(cast)} IS NOT NULL THEN {once(cast)} ELSE {other} END"
 
 
 def is_usable_number(value: str) -> str:

@@ -1,8 +1,6 @@
 """The kinds whose estimate follows from sums of users' values, so that shards add up."""
 
 from dataclasses import replace
-from functools import partial
-from operator import add
 from typing import ClassVar
 
 import numpy as np
@@ -13,9 +11,9 @@ from abcore.core.work import Progress
 from abcore.metrics.attributes import Breakdown
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.kind import MetricAggregate, MetricKind
+from abcore.metrics.passes import aggregate_together
 from abcore.metrics.scope import Periods, Placed, Scope
-from abcore.metrics.spanning import correlations
-from abcore.metrics.summing import prepare_summing
+from abcore.metrics.summing import Summing
 from abcore.stats.comparison import contrast_of
 from abcore.stats.contrast import Contrast
 from abcore.stats.estimators import Estimate, Estimator, plain_mean
@@ -75,32 +73,12 @@ class AdditiveKind(MetricKind):
         breakdowns: tuple[Breakdown, ...],
         progress: Progress,
     ) -> MetricAggregate:
-        segments = [key for breakdown in breakdowns for key in breakdown.segments]
-        summing = prepare_summing(
-            self, metric, log, scope, groups=len(log.arms) * (1 + len(segments))
-        )
-        by_shard = log.shards.map(partial(summing.sum_events, len(log.arms), breakdowns))
-        totals: list[Sums] = []
-        for done, sums in enumerate(by_shard, 1):
-            totals = list(map(add, totals, sums)) if totals else sums
-            progress(done / len(log.shards), "Adding up each period")
-        everyone, *by_segments = map(summing.finish, totals)
-        if summing.loses_products(len(log.arms)):
-            plain = self.aggregate(
-                log, replace(metric, covariates=(), role="info"), scope, (), progress
-            )
-            everyone = replace(everyone, without_covariates=plain.statistics)
-        everyone = everyone.with_segments(dict(zip(segments, by_segments, strict=True)))
-        for each in breakdowns:
-            if (found := correlations(summing, log, each)) is not None:
-                kept = np.flatnonzero([key in everyone.segments for key in each.segments])
-                own = {each.column: found[:, kept][:, :, kept]}
-                everyone = replace(everyone, correlations={**everyone.correlations, **own})
-        return MetricAggregate(
-            statistics=everyone,
-            cap=summing.cap,
-            extremes=totals[0].extremes,
-        )
+        (found,) = aggregate_together(log, [(self, metric, scope)], breakdowns, progress)
+        return found
+
+    def earlier_steps(self, log: EventLog, summing: Summing) -> tuple[Statistics, ...]:
+        """Give the statistics of the steps that lead to its outcome, if it has any."""
+        return ()
 
     def contrast(
         self, statistics: Statistics, control: int, arm: int, *, adjust: bool = True

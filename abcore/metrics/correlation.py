@@ -46,9 +46,9 @@ def _products(parts: Sequence[tuple[Summing, _Weights]], events: Events) -> Floa
 def _residuals(summing: Summing, weights: _Weights, events: Events) -> Floats:
     """Give each unit's part about its entry period's mean, and 0 where the metric leaves it out."""
     units = summing.units(summing.users(events, summing.periods(events)), events.cluster)
-    last = units.steps.only(units.steps.is_last)
+    last = units.steps.only(units.steps.at.is_last)
     values = np.sum([weight * last.values[name] for name, weight in weights.items()], axis=0)
-    entry = units.entry[last.user]
+    entry = units.entry[last.at.user]
     residuals = np.zeros(len(units.entry))
-    residuals[last.user] = values - divide(np.bincount(entry, values), np.bincount(entry))[entry]
+    residuals[last.at.user] = values - divide(np.bincount(entry, values), np.bincount(entry))[entry]
     return residuals

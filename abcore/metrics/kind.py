@@ -121,6 +121,10 @@ class MetricKind(ABC):
         """Remarks on how the kind treats these data."""
         return []
 
+    def depends_on_repeats(self, metric: Metric) -> bool:
+        """Whether the verdict could change if each repeated row were counted once."""
+        return not self.is_rate and (metric.is_primary or metric.is_guardrail)
+
     @abstractmethod
     def label(self, metric: Metric, what: str, period: str) -> str:
         """Name the metric for a sentence.

@@ -161,9 +161,9 @@ class Ranking:
             steps = when_complete(steps, periods, looks)
         return Items.of(
             value=_without_rounding(steps.values[VALUE]),
-            user=steps.user,
-            since=steps.look,
-            until=np.where(steps.is_last, looks, np.roll(steps.look, -1)),
+            user=steps.at.user,
+            since=steps.at.look,
+            until=steps.at.until(looks),
             looks=looks,
             group=events.arm,
         )
@@ -276,6 +276,10 @@ class Quantile(MetricKind):
             progress(done / (len(breakdowns) + 1), "Ranking the values")
             found = replace(ranking, breakdown=breakdown).looks(log.shards)
             by_segment |= dict(zip(breakdown.segments, found, strict=True))
+        if log.has_repeats and self.depends_on_repeats(metric):
+            once = replace(log, shards=log.shards.derive(Events.without_repeats), has_repeats=False)
+            other = self.aggregate(once, metric, scope, (), progress).statistics
+            everyone = replace(everyone, without_repeats=other)
         return MetricAggregate(statistics=everyone.with_segments(by_segment))
 
     def contrast(

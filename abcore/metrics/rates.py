@@ -14,15 +14,13 @@ from abcore.core.arrays import Floats, Ints
 from abcore.core.formatting import singular
 from abcore.core.messages import Note, Sentence, note, refusal
 from abcore.core.timeline import FROM_THE_START
-from abcore.core.work import Progress
 from abcore.metrics.additive import AdditiveKind, ones_at
-from abcore.metrics.attributes import Breakdown
 from abcore.metrics.events import EventLog, Events
-from abcore.metrics.kind import MetricAggregate
-from abcore.metrics.scope import Periods, Placed, Scope, first_after, periods_of
-from abcore.metrics.summing import Summing, prepare_summing
+from abcore.metrics.scope import Periods, Placed, first_after, periods_of
+from abcore.metrics.summing import Summing
 from abcore.stats.moments import VALUE, StepFunctions
 from abcore.stats.products import Sums
+from abcore.stats.sufficient import Statistics
 
 _NOTHING_TO_CAP = Sentence(
     "nothing_to_cap",
@@ -216,23 +214,12 @@ class Funnel(Conversion):
             reached = first_after(events, rows, reached)
             yield rows[(events.time[rows] == reached[events.user[rows]])]
 
-    def aggregate(
-        self,
-        log: EventLog,
-        metric: Metric,
-        scope: Scope,
-        breakdowns: tuple[Breakdown, ...],
-        progress: Progress,
-    ) -> MetricAggregate:
-        whole = super().aggregate(log, metric, scope, breakdowns, progress)
-        summing = prepare_summing(self, metric, log, scope, groups=len(log.arms))
-        by_shard = log.shards.map(partial(self._earlier_steps, summing, len(log.arms)))
+    def earlier_steps(self, log: EventLog, summing: Summing) -> tuple[Statistics, ...]:
+        by_shard = log.shards.map(partial(self._sum_earlier_steps, summing, len(log.arms)))
         totals = reduce(lambda left, right: list(map(add, left, right)), by_shard)
-        return replace(
-            whole, statistics=replace(whole.statistics, steps=tuple(map(summing.finish, totals)))
-        )
+        return tuple(map(summing.finish, totals))
 
-    def _earlier_steps(self, summing: Summing, arms: int, events: Events) -> list[Sums]:
+    def _sum_earlier_steps(self, summing: Summing, arms: int, events: Events) -> list[Sums]:
         placed, found = summing.scope.placed(events), []
         *earlier, _ = self._reaching(events, summing.metric, placed)
         for rows in earlier:

@@ -1,8 +1,8 @@
 """Which of a user's rows count, at which look, and what they come to in each period."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from abcore.config.plan import AnyPlan
 from abcore.config.tables import EVENTS
 from abcore.core.arrays import Bools, Floats, Ints, distinct
 from abcore.core.timeline import DAY, FROM_THE_START, NEVER, Timeline
+from abcore.core.work import Memo
 from abcore.metrics.events import EventLog, Events
-from abcore.stats.moments import VALUE, StepFunctions
+from abcore.stats.moments import VALUE, StepFunctions, Steps
 
 # Which of a user's rows count, and at which look: the trigger, the delay and the window.
 
@@ -32,6 +33,8 @@ class Placed:
     """This tells for each row whether it counts toward the metric."""
     start: Ints
     """This is the instant from which each user's rows count."""
+    memo: Memo = field(default_factory=Memo, init=False)
+    """Metrics that have values on the same rows share their items here."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,17 +179,30 @@ class Periods:
     """This is each user's first look, from 0. It is past the last for a user who takes no part."""
     complete: Ints
     """This is the look in which each user's window ends."""
-    user: Ints
-    look: Ints
+    items: Steps
     item_of_row: Ints
     inputs: Mapping[str, Floats]
     """Each of the kind's inputs has a number for every row, or NaN where none was recorded."""
     cap: Limits
     _totals: dict[str, Floats] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @property
+    def user(self) -> Ints:
+        return self.items.user
+
+    @property
+    def look(self) -> Ints:
+        return self.items.look
+
+    @property
     def age(self) -> Ints:
-        return self.look - self.entry[self.user]
+        return self.items.memo.get("age", (), lambda: self.look - self.entry[self.user])
+
+    def slots(self, offset: Ints) -> Ints:
+        """Give each item's look, plus an offset for its user."""
+        return self.items.memo.get(
+            "slots", offset.tobytes(), lambda: offset[self.user] + self.look, keep=2
+        )
 
     def sum_of(self, by_row: Floats | Bools | None) -> Floats:
         """For each item, the sum of a number over its rows; or with None, their count."""
@@ -212,7 +228,9 @@ class Periods:
     @cached_property
     def recorded(self) -> Floats:
         """This counts each item's rows that have a VALUE."""
-        return self.sum_of(None if len(self.inputs) == 1 else ~np.isnan(self.inputs[VALUE]))
+        if len(self.inputs) == 1:
+            return self.items.memo.get("rows", (), lambda: self.sum_of(None))
+        return self.sum_of(~np.isnan(self.inputs[VALUE]))
 
     @cached_property
     def any_nonzero(self) -> Bools:
@@ -229,7 +247,7 @@ class Periods:
 
     def running_totals(self, by_item: Mapping[str, Floats]) -> StepFunctions:
         """Each user's sums so far, at each of the user's items."""
-        return StepFunctions(user=self.user, look=self.look, values=by_item).accumulated()
+        return StepFunctions(self.items, by_item).accumulated()
 
 
 def periods_of(
@@ -239,28 +257,34 @@ def periods_of(
     looks: int,
     cap: Limits = NO_LIMITS,
 ) -> Periods:
-    counts = placed.counts & np.any([~np.isnan(values) for values in inputs.values()], axis=0)
+    is_blank = reduce(np.logical_and, map(np.isnan, inputs.values()))
+    counts = placed.counts & ~is_blank
     rows = slice(None) if counts.all() else np.flatnonzero(counts)
-    members = np.flatnonzero(placed.entry < looks)
-
-    bits = looks.bit_length()
-    row_keys = events.user[rows].astype(np.int64) << bits | placed.look[rows]
-    entry_keys = members << bits | placed.entry[members]
-    both = np.concatenate([row_keys, entry_keys])
-    # Rows and entries are each in order already, and a stable sort only has to merge the two.
-    keys, item = distinct(both, np.argsort(both, kind="stable"))
+    items, item_of_row = placed.memo.get(
+        "items", counts.tobytes(), lambda: _items(events.user[rows], rows, placed, looks), keep=2
+    )
     return Periods(
         entry=placed.entry,
         complete=placed.complete,
-        user=keys >> bits,
-        look=keys & ((1 << bits) - 1),
-        item_of_row=item[: len(row_keys)],
+        items=items,
+        item_of_row=item_of_row,
         inputs={name: values[rows] for name, values in inputs.items()},
         cap=cap,
     )
 
 
+def _items(user: Ints, rows: Ints | slice, placed: Placed, looks: int) -> tuple[Steps, Ints]:
+    """Give the items of some rows and of the users' entries, with the item of each row."""
+    members, bits = np.flatnonzero(placed.entry < looks), looks.bit_length()
+    row_keys = user.astype(np.int64) << bits | placed.look[rows]
+    entry_keys = members << bits | placed.entry[members]
+    both = np.concatenate([row_keys, entry_keys])
+    # Rows and entries are each in order already, and a stable sort only has to merge the two.
+    keys, item = distinct(both, np.argsort(both, kind="stable"))
+    return Steps(keys >> bits, keys & ((1 << bits) - 1)), item[: len(row_keys)]
+
+
 def when_complete(steps: StepFunctions, periods: Periods, looks: int) -> StepFunctions:
     """Each user's last values alone, at the look in which the window ends."""
-    steps = replace(steps, look=periods.complete[steps.user])
-    return steps.only(steps.is_last & (steps.look < looks))
+    steps = steps.with_looks(periods.complete[steps.at.user])
+    return steps.only(steps.at.is_last & (steps.at.look < looks))

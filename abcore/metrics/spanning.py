@@ -44,7 +44,7 @@ def _sums(summing: Summing, breakdown: Breakdown, arms: int, events: Events) -> 
     """Sum a vector for each cluster, with its numerator and its denominator in each segment."""
     users = summing.users(events, summing.periods(events))
     steps = users.steps
-    segment, values = breakdown.segment_of(events)[steps.user], {VALUE: steps.values[VALUE]}
+    segment, values = breakdown.segment_of(events)[steps.at.user], {VALUE: steps.values[VALUE]}
     for each in range(len(breakdown.names)):
         values[f"top {each}"] = steps.values[VALUE] * (segment == each)
         values[f"bottom {each}"] = steps.values.get(DENOMINATOR, 1.0) * (segment == each)

@@ -36,7 +36,7 @@ class _State(AdditiveKind):
 
     def user_values(self, periods: Periods) -> StepFunctions:
         by_period = {VALUE: periods.capped(periods.largest(VALUE))}
-        steps = StepFunctions(user=periods.user, look=periods.look, values=by_period)
+        steps = StepFunctions(periods.items, by_period)
         so_far = steps.accumulated(self._next).values[VALUE]
         return steps.with_values({VALUE: np.nan_to_num(so_far)})
 

@@ -7,9 +7,10 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from abcore.config.metric import PRE_EXPERIMENT, Metric, Quantity
-from abcore.config.notation import NO_LIMITS, Cap, Limits
+from abcore.config.notation import NO_LIMITS, Limits
 from abcore.core.arrays import Floats, Ints
 from abcore.core.messages import refusal
+from abcore.core.work import Memo
 from abcore.metrics.attributes import Breakdown, Covariate, History, covariates_of
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.scope import Periods, Placed, Scope, periods_of, when_complete
@@ -18,16 +19,18 @@ from abcore.stats import estimators
 from abcore.stats.kernel import sum_sparse, sum_steps, total_by_slot
 from abcore.stats.moments import VALUE, Moments, StepFunctions
 from abcore.stats.products import (
-    Ages,
     Extremes,
     Products,
     Sums,
     reach,
-    sum_products,
     within_squares,
 )
 from abcore.stats.ramps import EntryStrata
 from abcore.stats.sufficient import Statistics, Strata, has_no_arrivals
+from abcore.stats.tiles import Ages, moments_of, sum_products
+
+_FEW_LOOKS = 45
+"""Up to here, a table of users by looks is summed sooner than their steps are."""
 
 
 class Shaping(Protocol):
@@ -46,6 +49,8 @@ class Shaping(Protocol):
     def amounts(self, periods: Periods) -> dict[str, Floats]: ...
     def user_values(self, periods: Periods) -> StepFunctions: ...
     def period_totals(self, sums: Sums, age: Floats) -> Moments | None: ...
+    def depends_on_repeats(self, metric: Metric) -> bool: ...
+    def earlier_steps(self, log: EventLog, summing: "Summing") -> tuple[Statistics, ...]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +63,8 @@ class Summing:
     cap: Limits = NO_LIMITS
     covariates: tuple[Covariate | History, ...] = ()
     is_clustered: bool = False
+    counts_repeats: bool = True
+    """Whether rows that repeat an earlier one count, where the plan does not say."""
     strata: EntryStrata | None = None
     cohorts: Ints = field(default_factory=lambda: np.zeros(1, int))
     """The first look of each set of users whose sums are kept apart: the strata, if there are any,
@@ -86,10 +93,13 @@ class Summing:
         )
         return with_them < without == looks
 
-    def periods(self, events: Events) -> Periods:
-        placed = self.scope.placed(events)
-        inputs = self.kind.rows(events, self.metric, placed)
-        return periods_of(events, inputs, placed, self.scope.looks, self.cap)
+    def periods(self, events: Events, shared: Memo | None = None) -> Periods:
+        """`shared` keeps what other metrics of the same shard may use again."""
+        scope = self.scope
+        placed = (shared or Memo()).get("placed", scope, lambda: scope.placed(events), keep=3)
+        counted = events if self.counts_repeats else events.without_repeats()
+        inputs = self.kind.rows(counted, self.metric, placed)
+        return periods_of(events, inputs, placed, scope.looks, self.cap)
 
     def users(self, events: Events, periods: Periods) -> Units:
         if self.strata:
@@ -110,22 +120,22 @@ class Summing:
         if self.metric.complete_windows:
             steps = when_complete(steps, periods, self.scope.looks)
         known = (each for covariate in self.covariates for each in covariate.values(events))
-        return steps.with_values({name: by_user[steps.user] for name, by_user in known})
+        return steps.with_values({name: by_user[steps.at.user] for name, by_user in known})
 
     def units(self, users: Units, cluster: Ints | None) -> Units:
         """`cluster` is by user."""
         return users if cluster is None else users.in_clusters(cluster, self.scope.looks)
 
     def sum_events(
-        self, arms: int, breakdowns: tuple[Breakdown, ...], events: Events
+        self, arms: int, breakdowns: tuple[Breakdown, ...], events: Events, shared: Memo
     ) -> list[Sums]:
         """The sums of all the shard's users, then those of each segment."""
-        periods = self.periods(events)
+        periods = self.periods(events, shared)
         users = self.users(events, periods)
         units = self.units(users, events.cluster)
-        whole = self.detailed_sums(periods, units, events.arm, arms, events.key)
-        whole = replace(whole, first_and_later=self._first_and_later(periods, users, events, arms))
-        sums = [self.with_products(whole, units, events.arm)]
+        whole = self.sums(periods, units, events.arm, arms, with_products=True)
+        whole = self.with_details(whole, periods, units, events.arm, events.key)
+        sums = [replace(whole, first_and_later=self._first_and_later(periods, users, events, arms))]
         for breakdown in breakdowns:
             segment, segments = breakdown.segment_of(events), len(breakdown.names)
             units = self.units(users, events.clusters_within(segment))
@@ -144,6 +154,7 @@ class Summing:
         week, looks = self.scope.timeline.looks_in_a_week, self.scope.looks
         if (
             not (self.metric.is_primary and self.kind.may_fade)
+            or not self.counts_repeats
             or self.metric.delay
             or looks <= week
         ):
@@ -152,81 +163,108 @@ class Summing:
         strata = self._fewer_strata(arms)
         cohort = strata.place_of(events.randomised_at) if strata else users.cohort
         units = self.units(replace(users, steps=steps, cohort=cohort, ages=None), events.cluster)
-        cohorts = strata.look if strata else np.zeros(1, int)
-        return replace(self, cohorts=cohorts).running(units, events.arm, arms)
+        summing = replace(self, cohorts=strata.look if strata else np.zeros(1, int))
+        if looks > _FEW_LOOKS:
+            return summing.running(units, events.arm, arms)
+        cell, cohorts = summing._cell(units, events.arm), len(summing.cohorts)
+        products = sum_products(units.steps, cell, arms * cohorts, looks)
+        return moments_of(products, units.steps, cell).grouped(arms, cohorts)
 
     def _fewer_strata(self, arms: int) -> EntryStrata | None:
         """Those sums have twice the values, so in a long test their entry periods are joined."""
         return self.strata and self.strata.at_most(STRATUM_CELLS // (16 * arms * self.scope.looks))
+
+    def _cell(self, units: Units, group: Ints) -> Ints:
+        """Number each unit's group and cohort together. `group` is by user."""
+        cell, cohorts = group[units.user].astype(np.intp), len(self.cohorts)
+        return cell * cohorts + units.cohort if cohorts > 1 else cell
 
     def running(self, units: Units, group: Ints, groups: int) -> Moments:
         """Sum the units into moments shaped (groups, cohorts, looks).
 
         `group` gives each user's group.
         """
-        cohorts = len(self.cohorts)
-        cell = group[units.user]
-        if cohorts > 1:
-            cell = cell.astype(np.intp) * cohorts + units.cohort
+        cell, cohorts = self._cell(units, group), len(self.cohorts)
         moments = sum_steps(units.steps, cell, groups * cohorts, self.scope.looks)
         return moments.grouped(groups, cohorts)
 
-    def sums(self, periods: Periods, units: Units, group: Ints, groups: int) -> Sums:
-        """What every band needs."""
-        shape = (groups, self.scope.looks)
-        row = group[units.user].astype(np.intp) * self.scope.looks
-        if self.is_clustered:
-            returns = (row[units.steps.user] + units.steps.look)[~units.steps.is_first]
+    def sums(
+        self,
+        periods: Periods,
+        units: Units,
+        group: Ints,
+        groups: int,
+        *,
+        with_products: bool = False,
+    ) -> Sums:
+        """Give what every band needs, and perhaps the products that the joint band needs too."""
+        looks = self.scope.looks
+        products = by_stratum = None
+        if with_products and looks > 1:
+            products, by_stratum = self._products(units, group, groups)
+        by_cohort = by_stratum or (products and products.grouped(groups, 1))
+        if by_cohort and by_cohort.users.shape[1:] == (len(self.cohorts), looks) and not units.ages:
+            cell, flat = self._cell(units, group), by_cohort.ungrouped()
+            running = moments_of(flat, units.steps, cell).grouped(groups, len(self.cohorts))
         else:
-            is_return = (periods.age > 0) & (periods.recorded > 0)
-            returns = (row[periods.user] + periods.look)[is_return]
+            running = self.running(units, group, groups)
+        row = group[units.user].astype(np.intp) * looks
         return Sums(
-            running=self.running(units, group, groups),
+            running=running,
             entered=self._entered(units, row, groups),
-            returning=total_by_slot(returns, None, shape).cumsum(1),
+            returning=self._returning(periods, units, row, groups),
+            products=products,
+            products_by_stratum=by_stratum,
+        )
+
+    def _returning(self, periods: Periods, units: Units, row: Ints, rows: int) -> Floats:
+        shape, at = (rows, self.scope.looks), units.steps.at
+        if self.is_clustered:
+            return total_by_slot(row[at.user] + at.look, ~at.is_first, shape).cumsum(1)
+        is_return = (periods.age > 0) & (periods.recorded > 0)
+        return periods.items.memo.get(
+            "returning",
+            (row.tobytes(), is_return.tobytes(), rows),
+            lambda: total_by_slot(periods.slots(row), is_return, shape).cumsum(1),
         )
 
     def _entered(self, units: Units, row: Ints, rows: int) -> Floats:
         entries = (row + units.entry)[units.entry < self.scope.looks]
         return total_by_slot(entries, None, (rows, self.scope.looks)).cumsum(1)
 
-    def with_products(self, sums: Sums, units: Units, arm: Ints) -> Sums:
-        """Add the products between looks, which the joint band needs."""
-        arms, arm = len(sums.entered), arm[units.user]
-        if self.scope.looks == 1:
-            return sums
-        running = self._divided(sums.running)
-        by_stratum = self._products_by_stratum(running, units, arm) if self.strata else None
-        looks = reach(self.scope.looks, arms=arms, values=self.size)
-        if (
-            by_stratum and by_stratum.count == looks
-        ):  # Pooling them spares a second pass over users.
-            products = by_stratum.joined(np.zeros(1, int))[:, 0]
-        else:
-            products = sum_products(units.steps, arm, running.pooled(1), looks, units.ages)
-        return replace(sums, products=products, products_by_stratum=by_stratum)
+    def _products(
+        self, units: Units, group: Ints, groups: int
+    ) -> tuple[Products | None, Products | None]:
+        """Give the products between looks of all the units, and those of each stratum.
 
-    def _products_by_stratum(self, running: Moments, units: Units, arm: Ints) -> Products:
-        """Only the strata that have users at the first looks are kept. `arm` is by unit."""
-        arms = len(running.users)
-        looks = reach(self.scope.looks, arms=arms, values=self.size, by_stratum=True)
-        early = max(int((self.cohorts < looks).sum()), 1)
-        cell = arm.astype(np.intp) * early + units.cohort
-        moments = running[:, :early].mapped(lambda each: each.reshape(-1, *each.shape[2:]))
-        return sum_products(units.steps, cell, moments, looks, units.ages).grouped(arms, early)
+        Only the strata that have users at the first looks are kept. Where they reach as far as the
+        whole would, that is left for `finish` to pool from them.
+        """
+        steps, group = units.steps, group[units.user].astype(np.intp)
+        looks = reach(self.scope.looks, arms=groups, values=self.size)
+        by_stratum = None
+        if self.strata:
+            first_looks = reach(looks, arms=groups, values=self.size, by_stratum=True)
+            early = max(int((self.cohorts < first_looks).sum()), 1)
+            cell = group * early + units.cohort
+            by_stratum = sum_products(steps, cell, groups * early, first_looks, units.ages)
+            by_stratum = by_stratum.grouped(groups, early)
+            if first_looks == looks:
+                return None, by_stratum
+        return sum_products(steps, group, groups, looks, units.ages), by_stratum
 
-    def detailed_sums(
-        self, periods: Periods, units: Units, arm: Ints, arms: int, key: Ints | None = None
+    def with_details(
+        self, sums: Sums, periods: Periods, units: Units, arm: Ints, key: Ints | None = None
     ) -> Sums:
-        """With what the paper's methods, the health checks and the breakdown by age need too.
+        """Add what the paper's methods, the health checks and the breakdown by age need too.
 
         All of those speak of independent users.
         """
-        kind, sums = self.kind, self.sums(periods, units, arm, arms)
+        kind, arms = self.kind, len(sums.entered)
         if self.is_clustered:
             return sums
         level = kind.level(periods)
-        slot = arm.astype(np.intp)[periods.user] * self.scope.looks + periods.look
+        slot = periods.slots(arm.astype(np.intp) * self.scope.looks)
         has_ages = kind.has_ages and self.scope.counts_from_entry
         by_period = single = None
         if kind.averages_periods or has_no_arrivals(sums.entered):
@@ -249,7 +287,8 @@ class Summing:
         cell = arm.astype(np.intp) * strata + (users.cohort if self.strata else 0)
         row = cell * self.scope.looks
         of_age = self._entered(users, row, arms * strata)[:, ::-1].copy()
-        return sum_sparse(level, row[periods.user] + periods.age, of_age).grouped(arms, strata)
+        slot = periods.slots(row - periods.entry)
+        return sum_sparse(level, slot, of_age).grouped(arms, strata)
 
     def _limits(self, periods: Periods, level: Floats, entered: Floats) -> Floats:
         if not self.kind.blank_is_zero:
@@ -262,8 +301,8 @@ class Summing:
     def _extremes(
         self, periods: Periods, steps: StepFunctions, arm: Ints, arms: int, key: Ints | None
     ) -> tuple[Extremes, ...]:
-        last = np.flatnonzero(steps.is_last)
-        final, user = steps.values[VALUE][last], steps.user[last]
+        last = steps.at.firsts + steps.at.counts - 1
+        final, user = steps.values[VALUE][last], steps.at.user[last]
         if self.kind.averages_periods:
             final = final / self._counted(self.scope.looks - periods.entry[user])
         keys = user if key is None else key[user]
@@ -287,10 +326,12 @@ class Summing:
     def finish(self, sums: Sums) -> Statistics:
         running = self._divided(sums.running)
         by_age = sums.by_age and sums.by_age[:, :, : self.scope.periods]
-        strata = None
+        strata, products, by_stratum = None, sums.products, sums.products_by_stratum
         if self.strata:
-            products, may_join = sums.products_by_stratum, self.strata.may_join
-            strata = Strata(moments=running, products=products, by_age=by_age, may_join=may_join)
+            may_join = self.strata.may_join
+            strata = Strata(moments=running, products=by_stratum, by_age=by_age, may_join=may_join)
+        if by_stratum and not products:
+            products = by_stratum.joined(np.zeros(1, int))[:, 0]
         return Statistics(
             moments=running.pooled(1),
             entered=sums.entered,
@@ -303,7 +344,7 @@ class Summing:
             limits=sums.limits,
             extremes=np.stack([each.padded for each in sums.extremes]) if sums.extremes else None,
             by_age=by_age and by_age.pooled(1),
-            products=sums.products,
+            products=products,
             strata=strata,
         )
 
@@ -351,8 +392,7 @@ def prepare_summing(
         covariates=(*covariates_of(metric, kind.outcome(metric), log.labels), *history),
         is_clustered=log.is_clustered,
     )
-    if metric.cap:
-        summing = replace(summing, cap=_limits(metric.cap, log, summing))
+    summing = with_cap(summing, log)
 
     needs_cohorts = summing.divides_by_age and not scope.cohort
     if strata := log.strata:
@@ -369,8 +409,14 @@ def prepare_summing(
     return summing
 
 
-def _limits(cap: Cap, log: EventLog, summing: Summing) -> Limits:
-    """Zero must stay inside them, since it is the value of users who did nothing."""
+def with_cap(summing: Summing, log: EventLog) -> Summing:
+    """Work out the limits of the metric's cap.
+
+    Zero must stay inside them, since it is the value of users who did nothing.
+    """
+    if not (cap := summing.metric.cap):
+        return summing
+    summing = replace(summing, cap=NO_LIMITS)
     low, high = (each.value if each else None for each in (cap.low, cap.high))
     if cap.high and cap.high.is_percent:
         high = _percentile(log, summing, cap.high.size)
@@ -379,7 +425,7 @@ def _limits(cap: Cap, log: EventLog, summing: Summing) -> Limits:
     if cap.low and cap.low.is_percent:
         negated = _percentile(log, summing, 1 - cap.low.size, sign=-1)
         low = negated and min(-negated, 0.0)
-    return Limits(low, high)
+    return replace(summing, cap=Limits(low, high))
 
 
 def _percentile(log: EventLog, summing: Summing, share: float, sign: int = 1) -> float | None:

@@ -1,7 +1,7 @@
 """What was randomised, with its values: a shard's users, or their clusters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from abcore.metrics.scope import Periods
 from abcore.stats import estimators
 from abcore.stats.fading import LATER
 from abcore.stats.kernel import total_by_slot
-from abcore.stats.moments import VALUE, StepFunctions
-from abcore.stats.products import Ages
+from abcore.stats.moments import VALUE, StepFunctions, Steps
+from abcore.stats.tiles import Ages
 
 _MOST_USER_LOOKS = 20_000_000
 
@@ -45,13 +45,13 @@ class Units:
 
 def _divided(steps: StepFunctions, ages: Ages, looks: int) -> StepFunctions:
     """A cluster's users have different ages, so each needs a step at every look."""
-    lengths = np.where(steps.is_last, looks, np.roll(steps.look, -1)) - steps.look
+    lengths = steps.at.until(looks) - steps.at.look
     if lengths.sum() > _MOST_USER_LOOKS:
         raise refusal("too_many_cluster_looks")
     step = np.repeat(np.arange(len(lengths)), lengths)
     since_step = np.arange(len(step)) - (lengths.cumsum() - lengths)[step]
-    every = replace(steps.only(step), look=steps.look[step] + since_step)
-    age = np.minimum(every.look + 1 - ages.entry[every.user], ages.most)
+    every = steps.only(step).with_looks(steps.at.look[step] + since_step)
+    age = np.minimum(every.at.look + 1 - ages.entry[every.at.user], ages.most)
     return every.with_values({VALUE: every.values[VALUE] / age})
 
 
@@ -62,14 +62,15 @@ def first_and_later(
 
     A user has steps only from the look after that week, so the two are of the same users.
     """
-    is_later = periods.age >= week
-    look = np.maximum(periods.look, periods.entry[periods.user] + week)
-    is_last_of_look = (np.diff(look, append=-1) != 0) | (np.diff(periods.user, append=-1) != 0)
+    items = periods.items
+    is_later, look = periods.age >= week, items.look + np.maximum(week - periods.age, 0)
+    is_last_of_look = items.is_last | (look != np.roll(look, -1))
     kept = np.flatnonzero(is_last_of_look & (look < looks))
+    at = Steps(items.user[kept], look[kept])
     later = {LATER + name: (each * is_later)[kept] for name, each in amounts.items()}
-    steps = StepFunctions(user=periods.user[kept], look=look[kept], values=later).accumulated()
     users = periods.entry.shape
     first = {
-        name: total_by_slot(periods.user, each * ~is_later, users) for name, each in amounts.items()
+        name: total_by_slot(items.user, each * ~is_later, users)[at.user]
+        for name, each in amounts.items()
     }
-    return steps.with_values({name: by_user[steps.user] for name, by_user in first.items()})
+    return StepFunctions(at, later).accumulated().with_values(first)

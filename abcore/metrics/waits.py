@@ -76,5 +76,5 @@ class _Within(TimeToEvent):
         return shortest
 
     def user_values(self, periods: Periods) -> StepFunctions:
-        steps = StepFunctions(user=periods.user, look=periods.look, values=self.amounts(periods))
+        steps = StepFunctions(periods.items, self.amounts(periods))
         return steps.accumulated(np.minimum)

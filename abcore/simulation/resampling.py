@@ -20,7 +20,7 @@ from abcore.metrics.events import EventLog, Events
 from abcore.metrics.scope import Scope
 from abcore.metrics.summing import prepare_summing
 from abcore.metrics.units import Units
-from abcore.stats.moments import VALUE, Moments, StepFunctions
+from abcore.stats.moments import VALUE, Moments, StepFunctions, Steps
 from abcore.stats.products import Sums
 from abcore.stats.ramps import EntryStrata
 from abcore.stats.registry import METHODS
@@ -161,11 +161,8 @@ class Replayed:
 
     def take_as_typical(self, splits: Sequence[Ints]) -> None:
         """All the runs then share the covariance of the looks under these few."""
-        runs = []
-        for arm in splits:
-            sums = self.summing.with_products(self._sums(arm, self._units), self._units, arm)
-            runs.append(self.summing.finish(sums))
-        self._typical = Statistics.of_runs(runs)
+        sums = [self._sums(arm, self._units, with_products=True) for arm in splits]
+        self._typical = Statistics.of_runs([self.summing.finish(each) for each in sums])
 
     def looks(self, splits: Ints) -> list[Statistics]:
         """`splits` has a row of arms, by user, for each."""
@@ -175,10 +172,12 @@ class Replayed:
             sums = [_bare_sums(each) for each in self._regrouping.moments(splits)]
         return [self.summing.finish(each) for each in sums]
 
-    def _sums(self, arm: Ints, units: Units) -> Sums:
-        if self.evaluator.method.statement:
-            return self.summing.detailed_sums(self._periods, units, arm, self._arms)
-        return _bare_sums(self.summing.running(units, arm, self._arms))
+    def _sums(self, arm: Ints, units: Units, *, with_products: bool = False) -> Sums:
+        summing, periods, is_papers = self.summing, self._periods, self.evaluator.method.statement
+        if not (is_papers or with_products):
+            return _bare_sums(summing.running(units, arm, self._arms))
+        sums = summing.sums(periods, units, arm, self._arms, with_products=with_products)
+        return summing.with_details(sums, periods, units, arm) if is_papers else sums
 
     def lifted(self, arm: Ints, plain: Statistics, lift: float, chance: Floats) -> Statistics:
         """Arm 1 made better by `lift`. `chance` is a uniform draw for each user."""
@@ -204,7 +203,7 @@ class Replayed:
         else:
             loses = (arm != 1) & (chance < lift / (1 + lift))
         steps = self._users.steps
-        return steps.with_values({VALUE: np.where(loses[steps.user], 0, steps.values[VALUE])})
+        return steps.with_values({VALUE: np.where(loses[steps.at.user], 0, steps.values[VALUE])})
 
     def evaluate(self, runs: Sequence[Statistics]) -> MetricResult:
         self.evaluator.check(runs[0])
@@ -233,7 +232,7 @@ class RowsAsUsers:
         if kind.is_rate:
             value = (value != 0).astype(float)
         self._regrouping = Regrouping(
-            steps=StepFunctions(user=np.arange(len(value)), look=look[kept], values={VALUE: value}),
+            steps=StepFunctions(Steps(np.arange(len(value)), look[kept]), {VALUE: value}),
             owner=events.user[kept],
             cohort=np.zeros(len(value), int),
             owners=len(events.arm),

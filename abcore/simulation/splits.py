@@ -19,10 +19,11 @@ from abcore.simulation.outcomes import Cost, Endings, endings_of
 from abcore.simulation.worlds import Drawing, Sampler
 from abcore.stats.kernel import sum_panel, sum_sparse, sum_steps
 from abcore.stats.method import Method, Population
-from abcore.stats.moments import VALUE, Moments, StepFunctions
-from abcore.stats.products import MOST_LOOKS, Ages, Products, reach, sum_products, within_squares
+from abcore.stats.moments import VALUE, Moments, StepFunctions, Steps
+from abcore.stats.products import MOST_LOOKS, Products, reach, within_squares
 from abcore.stats.registry import METHODS
 from abcore.stats.sufficient import Statistics, Strata
+from abcore.stats.tiles import Ages, sum_products
 
 # A fixed split's simulated runs, as sums.
 
@@ -118,17 +119,16 @@ class _Drawn:
             self.moments = self._totals.scaled(VALUE, 1 / self._age[:, None])
 
     def within(self) -> Floats:
-        slot = self._run[self._values.user] * self._looks + self._values.look
+        slot = self._run[self._values.at.user] * self._looks + self._values.at.look
         by_period = sum_sparse(self._values.values[VALUE], slot, self._totals.users.sum(0))
         by_run = self._totals.mapped(lambda array: array.swapaxes(0, 1))
         return within_squares(by_run, by_period, self._age)
 
     def products(self, looks: int) -> Products:
-        return sum_products(self._steps, self._run, self.moments.pooled(0), looks, self._ages)
+        return sum_products(self._steps, self._run, self._runs, looks, self._ages)
 
     def products_by_entry(self, looks: int) -> Products:
-        early = self.moments[:looks].mapped(lambda array: array.reshape(-1, *array.shape[2:]))
-        products = sum_products(self._steps, self._cell, early, looks, self._ages)
+        products = sum_products(self._steps, self._cell, looks * self._runs, looks, self._ages)
         return products.grouped(looks, self._runs)
 
 
@@ -138,15 +138,13 @@ def _values(sampler: Sampler, rng: Generator, arm: int, runs: int) -> StepFuncti
     by_period = sampler.periods(rng, arm, runs)
     if sampler.is_observed_once:
         values = np.hstack(list(by_period)).ravel()
-        return StepFunctions(
-            user=np.arange(len(values)), look=np.tile(entry, runs), values={VALUE: values}
-        )
+        return StepFunctions(Steps(np.arange(len(values)), np.tile(entry, runs)), {VALUE: values})
     table = np.zeros((runs, len(entry), sampler.world.periods))
     for period, own in enumerate(by_period):
         table[:, : own.shape[1], period] = own
     is_in = np.arange(sampler.world.periods) >= np.tile(entry, runs)[:, None]
     user, look = np.nonzero(is_in)
-    return StepFunctions(user=user, look=look, values={VALUE: table.reshape(is_in.shape)[is_in]})
+    return StepFunctions(Steps(user, look), {VALUE: table.reshape(is_in.shape)[is_in]})
 
 
 # A fixed split, many runs at a time, evaluated by the code that evaluates real logs.

@@ -7,7 +7,7 @@ import numpy as np
 
 from abcore.core.arrays import Bools, Floats, Ints, divide, previous
 from abcore.stats.kernel import total_by_slot
-from abcore.stats.moments import VALUE, Moments, StepFunctions, outer
+from abcore.stats.moments import VALUE, Moments, StepFunctions, Steps, outer
 
 MEMBERS = "members"
 MEMBERS_SQUARED = "members squared"
@@ -16,15 +16,15 @@ CLUSTER_VALUES = (MEMBERS, MEMBERS_SQUARED)
 
 def summed_by_cluster(steps: StepFunctions, cluster_of_user: Ints, looks: int) -> StepFunctions:
     """Each cluster's totals of its users' values, and its size."""
-    place = cluster_of_user[steps.user].astype(np.int64) * looks + steps.look
+    place = cluster_of_user[steps.at.user].astype(np.int64) * looks + steps.at.look
     places, item = np.unique(place, return_inverse=True)
     changes = {
-        name: values - np.where(steps.is_first, 0, previous(values))
+        name: values - np.where(steps.at.is_first, 0, previous(values))
         for name, values in steps.values.items()
     }
-    changes[MEMBERS] = steps.is_first.astype(float)
+    changes[MEMBERS] = steps.at.is_first.astype(float)
     by_item = {name: total_by_slot(item, each, places.shape) for name, each in changes.items()}
-    totals = StepFunctions(user=places // looks, look=places % looks, values=by_item).accumulated()
+    totals = StepFunctions(Steps(places // looks, places % looks), by_item).accumulated()
     return totals.with_values({MEMBERS_SQUARED: totals.values[MEMBERS] ** 2})
 
 

@@ -25,8 +25,8 @@ class _Grid:
 
     def __init__(self, steps: StepFunctions, group_of_user: Ints, groups: int, looks: int) -> None:
         self.shape = (groups, looks)
-        self.slot = group_of_user[steps.user].astype(np.intp) * looks + steps.look
-        self.changes = np.flatnonzero(~steps.is_first)
+        self.slot = group_of_user[steps.at.user].astype(np.intp) * looks + steps.at.look
+        self.changes = np.flatnonzero(~steps.at.is_first)
         self.replaced = self.changes - 1
         self.change_slot = self.slot[self.changes]
         changed = self.over_changes()
@@ -161,12 +161,12 @@ def _recompute_cancelled(moments: Moments, steps: StepFunctions, grid: _Grid) ->
     looks = grid.shape[1]
     group = grid.slot // looks
     values = np.stack(list(steps.values.values()))
-    until = np.where(steps.is_last, looks, np.roll(steps.look, -1))
+    until = steps.at.until(looks)
     for look in np.flatnonzero(doubtful.any(axis=0)):
-        current = np.flatnonzero((steps.look <= look) & (look < until))
+        current = np.flatnonzero((steps.at.look <= look) & (look < until))
         for index in np.flatnonzero(doubtful[:, look]):
             rows = current[group[current] == index]
-            _recompute(moments[index, look], values, rows, steps.look[rows] == look, steps)
+            _recompute(moments[index, look], values, rows, steps.at.look[rows] == look, steps)
 
 
 def _recompute(
@@ -177,7 +177,7 @@ def _recompute(
     at.mean[:] = now[:, 0] + (now - now[:, :1]).mean(axis=1)
     centred = now - at.mean[:, None]
     at.squares[:] = centred @ centred.T
-    stayed = ~(is_new & steps.is_first[rows])
+    stayed = ~(is_new & steps.at.is_first[rows])
     if stayed.any():
         before = values[:, (rows - is_new)[stayed]]
         at.cross[:] = (before - before.mean(axis=1, keepdims=True)) @ centred[:, stayed].T

@@ -1,24 +1,26 @@
 """Users' values over time, and the centred sums that they are reduced to."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from abcore.core.arrays import Bools, Floats, Ints, divide, previous
+from abcore.core.arrays import Bools, Floats, Ints, divide, previous, sorting_order
+from abcore.core.work import Memo
 
 # Users' values over time, kept only where they change.
 
 
-@dataclass(frozen=True, kw_only=True)
-class StepFunctions:
-    """A row for each look at which a user appears or changes, sorted by user and look."""
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """The looks at which each user appears or changes, sorted by user and look."""
 
     user: Ints
     look: Ints
-    values: Mapping[str, Floats]
+    memo: Memo = field(default_factory=Memo, init=False)
+    """Metrics that have the same steps share here whatever does not depend on their values."""
 
     @cached_property
     def is_first(self) -> Bools:
@@ -29,13 +31,48 @@ class StepFunctions:
     def is_last(self) -> Bools:
         return np.roll(self.is_first, -1)
 
+    @cached_property
+    def firsts(self) -> Ints:
+        """This is the place of each user's first step."""
+        return np.flatnonzero(self.is_first)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """This is each user's number of steps."""
+        return np.diff(self.firsts, append=len(self.user))
+
+    def until(self, looks: int) -> Ints:
+        """Give the look at which each step is replaced, or `looks` if it never is."""
+        return np.where(self.is_last, looks, np.roll(self.look, -1))
+
+    @cached_property
+    def rounds(self) -> list[Ints]:
+        """These are users' first steps, then their second ones, and so on.
+
+        Users with the most steps come first, so each round has the first users of the one before.
+        """
+        longest_first = self.firsts[sorting_order(self.counts.max(initial=0) - self.counts)]
+        with_more = len(self.counts) - np.bincount(self.counts, minlength=2).cumsum()[:-1]
+        return [longest_first[:users] + place for place, users in enumerate(with_more.tolist())]
+
+
+@dataclass(frozen=True)
+class StepFunctions:
+    """Each of the named values has a number for every step."""
+
+    at: Steps
+    values: Mapping[str, Floats]
+
     def only(self, chosen: Bools | Ints | slice) -> "StepFunctions":
         values = {name: each[chosen] for name, each in self.values.items()}
-        return StepFunctions(user=self.user[chosen], look=self.look[chosen], values=values)
+        return StepFunctions(Steps(self.at.user[chosen], self.at.look[chosen]), values)
 
     def with_values(self, values: Mapping[str, Floats]) -> "StepFunctions":
         """With these added, or in place of those of the same names."""
         return replace(self, values={**self.values, **values})
+
+    def with_looks(self, look: Ints) -> "StepFunctions":
+        return replace(self, at=Steps(self.at.user, look))
 
     def accumulated(self, combine: Callable[[Floats, Floats], Floats] = np.add) -> "StepFunctions":
         """Give each user's running sums. No sum passes between users, so none inherits rounding.
@@ -43,12 +80,11 @@ class StepFunctions:
         `combine` may take the place of adding. It is given the values so far, and the next ones.
         """
         totals = {name: each.astype(float) for name, each in self.values.items()}
-        continues = np.append(~self.is_first, False)
-        rows = np.flatnonzero(self.is_first & continues[1:]) + 1
-        while len(rows):
-            for total in totals.values():
-                total[rows] = combine(total[rows - 1], total[rows])
-            rows = rows[continues[rows + 1]] + 1
+        firsts, *later = self.at.rounds
+        for total in totals.values():
+            so_far = total[firsts]
+            for rows in later:
+                so_far = total[rows] = combine(so_far[: len(rows)], total[rows])
         return replace(self, values=totals)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from abcore.core.arrays import Floats, Ints, divide
-from abcore.stats.moments import VALUE, Moments, StepFunctions, joined_mean, outer
+from abcore.stats.moments import VALUE, Moments, joined_mean, outer
 
 # Sums of products between any two of the first looks, which give the looks' covariance.
 
@@ -15,8 +15,6 @@ MOST_LOOKS = 120
 _MOST_CELLS = 3_500_000
 _FEW_VALUES = 6
 _MOST_VALUES_AT_LOOKS = 360
-_CELLS_IN_A_BLOCK = 120_000
-"""Few enough to stay in the processor's cache."""
 ARRAYS = ("users", "between", "carried")
 
 
@@ -72,6 +70,11 @@ class Products:
         arrays = self.arrays().items()
         return Products(**{name: each.reshape(*shape, *each.shape[1:]) for name, each in arrays})
 
+    def ungrouped(self) -> "Products":
+        """Make the first two axes one."""
+        arrays = self.arrays().items()
+        return Products(**{name: each.reshape(-1, *each.shape[2:]) for name, each in arrays})
+
     def head(self, count: int) -> "Products":
         return Products(
             users=self.users[..., :count],
@@ -111,87 +114,26 @@ class Products:
         found: Floats = np.einsum("...si,...stij,...tj->...st", weights, self.between, weights)
         return found
 
+    def moments(self, names: tuple[str, ...], nonzero: Floats) -> Moments:
+        """Give the moments of the same looks, which lie on the diagonal and just above it."""
+        look = np.arange(self.count)
+        before = np.maximum(look - 1, 0)
+        cross, carried = self.between[..., before, look, :, :], self.carried[..., before, look, :]
+        cross[..., 0, :, :] = carried[..., 0, :] = 0
+        return Moments(
+            names=names,
+            users=self.users,
+            nonzero=nonzero,
+            mean=self.carried[..., look, look, :],
+            squares=self.between[..., look, look, :, :],
+            cross=cross,
+            carried=carried,
+        )
+
 
 def symmetric(upper: Floats) -> Floats:
     """The whole matrix, from its diagonal and what lies above."""
     return np.triu(upper) + np.triu(upper, 1).swapaxes(-1, -2)
-
-
-def sum_products(
-    steps: StepFunctions,
-    group_of_user: Ints,
-    moments: Moments,
-    looks: int,
-    ages: "Ages | None" = None,
-) -> Products:
-    """`moments` are of the same groups. Users with a step in the first `looks` must be in one."""
-    if ages is None and steps.is_first.all():
-        return Products.of_unchanging(moments, looks)
-    groups, size = len(moments.users), len(moments.names)
-    ordered = _by_group(steps, group_of_user, looks)
-    firsts = np.append(np.flatnonzero(ordered.is_first), len(ordered.user))
-    group_of_row = group_of_user[ordered.user[firsts[:-1]]]
-    mean = moments.mean[:, :looks]
-    between = np.zeros((groups, size * looks, size * looks))
-    sums = np.zeros((groups, looks, size * looks))
-    stride = _CELLS_IN_A_BLOCK // (size * looks)
-    for first in range(0, len(group_of_row), stride):  # A block may hold many small groups.
-        in_block = group_of_row[first : first + stride]
-        own = ordered.only(slice(firsts[first], firsts[first + len(in_block)]))
-        present, starts, counts = np.unique(in_block, return_index=True, return_counts=True)
-        centred, is_present = _table(own, mean[present].repeat(counts, axis=0), ages)
-        for group, rows in zip(present, map(slice, starts, starts + counts), strict=True):
-            between[group] += centred[rows].T @ centred[rows]
-            sums[group] += is_present[rows].T @ centred[rows]
-    users = moments.users[:, :looks]
-    moved = sums.reshape(groups, looks, size, looks).swapaxes(-1, -2)
-    return Products(
-        users=users,
-        between=between.reshape(groups, size, looks, size, looks).transpose(0, 2, 4, 1, 3),
-        carried=divide(moved + users[..., None, None] * mean[:, None], users[..., None, None], 0),
-    )
-
-
-@dataclass(frozen=True)
-class Ages:
-    """What divides the first of a user's values: the periods since entry, up to `most`."""
-
-    entry: Ints
-    most: int
-
-    def at_each_look(self, users: Ints, looks: int) -> Ints:
-        ages: Ints = np.arange(1, looks + 1) - self.entry[users, None]
-        return np.clip(ages, 1, self.most)
-
-
-def _by_group(steps: StepFunctions, group_of_user: Ints, looks: int) -> StepFunctions:
-    """The steps of the first looks, with each group's users together."""
-    early = np.flatnonzero(steps.look < looks)
-    group = group_of_user[steps.user[early]]
-    narrow = group.astype(np.min_scalar_type(group.max(initial=0)))  # These sort fastest.
-    return steps.only(early[np.argsort(narrow, kind="stable")])
-
-
-def _table(steps: StepFunctions, mean: Floats, ages: Ages | None) -> tuple[Floats, Floats]:
-    """Make a row for each user, of every value at every look.
-
-    It is centred on `mean`, which has a row for each user too, and is 0 while the user is absent.
-
-    The second table has a 1 for each look at which the user is present.
-    """
-    looks = mean.shape[1]
-    until = np.where(steps.is_last, looks, np.roll(steps.look, -1))
-    lengths = until - np.where(steps.is_first, 0, steps.look)
-    is_present = np.triu(np.ones((looks, looks))).take(steps.look[steps.is_first], axis=0)
-    columns = []
-    for place, values in enumerate(steps.values.values()):
-        table = np.repeat(values, lengths).reshape(-1, looks)
-        if ages and not place:
-            table /= ages.at_each_look(steps.user[steps.is_first], looks)
-        table -= mean[..., place]
-        table *= is_present
-        columns.append(table)
-    return (np.hstack(columns) if len(columns) > 1 else columns[0]), is_present
 
 
 # One shard's sums, which add up over shards.

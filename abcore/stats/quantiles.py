@@ -11,8 +11,9 @@ from abcore.stats import estimators
 from abcore.stats.contrast import Contrast
 from abcore.stats.estimators import Estimator, weighted_squares
 from abcore.stats.kernel import sum_steps, total_by_slot
-from abcore.stats.moments import VALUE, Moments, StepFunctions
-from abcore.stats.products import Products, reach, sum_products
+from abcore.stats.moments import VALUE, Moments, StepFunctions, Steps
+from abcore.stats.products import Products, reach
+from abcore.stats.tiles import sum_products
 
 # Sums are kept before alpha is known, so each look keeps a ladder of order statistics around the
 # quantile. A band's end is the nearest rung at or beyond the rank that it needs.
@@ -270,8 +271,7 @@ def sum_below(items: Items, quantiles: Floats, *, is_one_each: bool, with_produc
 def _products(steps: StepFunctions, group: Ints, moments: Moments) -> Products:
     """A squared size has no part in the estimate, so its products are left at 0."""
     (groups, looks), size = moments.users.shape, len(steps.values)
-    fewer = replace(moments, names=moments.names[:size], mean=moments.mean[..., :size])
-    found = sum_products(steps, group, fewer, reach(looks, arms=groups, values=len(moments.names)))
+    found = sum_products(steps, group, groups, reach(looks, arms=groups, values=len(moments.names)))
     more = (0, len(moments.names) - size)
     return replace(
         found,
@@ -312,9 +312,7 @@ def _steps(items: Items, unit: Ints, quantiles: Floats, *, with_sizes: bool) -> 
     by_change = unit.astype(np.int64)[user] << bits | look
     keys, step = distinct(by_change, sorting_order(by_change))
     by_step = {name: total_by_slot(step, each, keys.shape) for name, each in changes.items()}
-    return StepFunctions(
-        user=keys >> bits, look=keys & ((1 << bits) - 1), values=by_step
-    ).accumulated()
+    return StepFunctions(Steps(keys >> bits, keys & ((1 << bits) - 1)), by_step).accumulated()
 
 
 def _crossings(items: Items, group: Ints, quantiles: Floats) -> tuple[Ints, Ints, Floats]:

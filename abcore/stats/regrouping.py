@@ -78,13 +78,13 @@ class Regrouping:
     def _matrices(self) -> list[tuple[Any, tuple[int, ...]]]:
         """Each of `_Changes` has a matrix from owners to slots, and the shape of one change."""
         steps, (_, cohorts, looks) = self.steps, self.shape
-        slot = self.cohort[steps.user] * looks + steps.look
+        slot = self.cohort[steps.at.user] * looks + steps.at.look
         matrices = []
         for by_step in _changes(steps, self._origin):
             size = math.prod(by_step.shape[1:])
             flat = by_step.reshape(len(slot), size)
             step, place = np.nonzero(flat)
-            cells = slot[step] * size + place, self.owner[steps.user[step]]
+            cells = slot[step] * size + place, self.owner[steps.at.user[step]]
             shape = (cohorts * looks * size, self.owners)
             matrix = scipy.sparse.csc_array((flat[step, place], cells), shape)
             matrices.append((matrix, by_step.shape[1:]))
@@ -122,13 +122,13 @@ class Regrouping:
 
 
 def _changes(steps: StepFunctions, origin: Floats) -> _Changes:
-    is_first = steps.is_first[:, None]
+    is_first = steps.at.is_first[:, None]
     new = np.stack(list(steps.values.values()), axis=1) - origin
     old = np.where(is_first, 0, previous(new, axis=0))
     is_nonzero = (steps.values[VALUE] != 0).astype(float)
     return _Changes(
-        users=steps.is_first.astype(float),
-        nonzero=is_nonzero - np.where(steps.is_first, 0, previous(is_nonzero)),
+        users=steps.at.is_first.astype(float),
+        nonzero=is_nonzero - np.where(steps.at.is_first, 0, previous(is_nonzero)),
         values=new - old,
         entering=np.where(is_first, new, 0),
         squares=outer(new, new) - outer(old, old),

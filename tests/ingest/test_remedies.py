@@ -69,7 +69,7 @@ def test_only_evenly_spaced_columns_are_offered_as_a_panel(columns, is_offered):
 
 @pytest.mark.parametrize("amount", [1e6, -1e6])
 def test_the_dominant_user_is_named_also_once_saved(cli, shown, home, monkeypatch, amount):
-    monkeypatch.setattr("abcore.ingest.rows.local.ROWS_IN_A_SHARD", 300)
+    monkeypatch.setattr("abcore.ingest.rows.dealing.ROWS_IN_A_SHARD", 300)
     log = LOG.assign(revenue=LOG.revenue.mask(LOG.user_id == "u77", amount))
     cli("save", "Shop", written(log, home / "log.csv"), "--value", "revenue")
     said = shown()["codes"]["dominant_user"]

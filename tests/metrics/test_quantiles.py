@@ -7,7 +7,7 @@ from scipy.stats import binom, norm
 
 import abcore
 from abcore.core.shards import LocalShards
-from abcore.ingest.rows import local
+from abcore.ingest.rows import dealing
 from abcore.metrics import ordering
 from abcore.stats.method import Closed
 from abcore.stats.quantiles import Items, sum_below
@@ -90,8 +90,8 @@ def test_every_look_has_each_arms_own_quantile_whatever_the_shards_and_later_row
         assert [row["observed_control"], row["observed_arm"]] == pytest.approx(wanted)
     assert looks_of(result)[-1]["low"] < 0 < looks_of(result)[-1]["high"]
     assert_same_looks(abcore.analyze(LOG[LOG.timestamp < "2026-03-07"], **plan), result, 5)
-    monkeypatch.setattr(local, "ROWS_IN_A_SHARD", 500)
-    monkeypatch.setattr(local, "ROWS_IN_MEMORY", 500)
+    monkeypatch.setattr(dealing, "ROWS_IN_A_SHARD", 500)
+    monkeypatch.setattr(dealing, "ROWS_IN_MEMORY", 500)
     assert_same_looks(abcore.analyze(LOG, **plan), result)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from abcore.stats import regrouping
 from abcore.stats.kernel import sum_steps
-from abcore.stats.moments import VALUE, StepFunctions
+from abcore.stats.moments import VALUE, StepFunctions, Steps
 from abcore.stats.regrouping import Regrouping
 
 LOOKS, USERS, OWNERS = 6, 150, 120
@@ -18,7 +18,7 @@ def drawn(rng, *, values=1, groups=2, cohorts=1, offset=0.0):
     amounts = rng.exponential(size=(values, len(user))) * (rng.random(len(user)) < 0.6) + offset
     by_name = dict(zip([VALUE, "b", "c", "d"], amounts, strict=False))
     return Regrouping(
-        steps=StepFunctions(user=user, look=look, values=by_name),
+        steps=StepFunctions(Steps(user, look), by_name),
         owner=rng.integers(OWNERS, size=USERS),
         cohort=rng.integers(cohorts, size=USERS),
         owners=OWNERS,
@@ -62,5 +62,5 @@ def test_ordinary_steps_are_not_summed_split_by_split(monkeypatch, offset):
 def test_a_huge_order_that_is_refunded_costs_no_digits():
     rng = np.random.default_rng(2)
     many = drawn(rng)
-    many.steps.values[VALUE][np.flatnonzero(~many.steps.is_last)[0]] = 1e10
+    many.steps.values[VALUE][np.flatnonzero(~many.steps.at.is_last)[0]] = 1e10
     assert_as_the_kernel(many, rng)

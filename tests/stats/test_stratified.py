@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore.ingest.rows import local
+from abcore.ingest.rows import dealing
 from tests.support.designs import RAMP, START, STEADY, draw
 from tests.support.results import analysis_of, assert_same_looks, looks_of
 
@@ -123,8 +123,8 @@ def test_shards_change_nothing(monkeypatch, in_memory):
     log = draw(5, RAMP, users_a_day=300, cluster_spread=0.5, moves=True).frame()
     plan = {"value": "revenue", "cluster": "account_id", "covariate": "history"}
     whole = abcore.analyze(log, **plan)
-    monkeypatch.setattr(local, "ROWS_IN_A_SHARD", 1000)
-    monkeypatch.setattr(local, "ROWS_IN_MEMORY", in_memory)
+    monkeypatch.setattr(dealing, "ROWS_IN_A_SHARD", 1000)
+    monkeypatch.setattr(dealing, "ROWS_IN_MEMORY", in_memory)
     sharded = abcore.analyze(log, **plan)
     assert_same_looks(sharded, whole)
     assert sharded.notes == whole.notes

@@ -5,6 +5,7 @@ is NULL. So is a cell that cannot be read, which also gives its row a *fault*, a
 does. A fault counts only where it decides the result, as in the branch of a CASE that is taken.
 """
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -36,12 +37,17 @@ from abcore.ingest.columns.currencies import (
     with_amounts_marked,
 )
 from abcore.ingest.columns.sample import holds_dates, holds_label
-from abcore.ingest.columns.spelling import holds_a_number, is_numeric, number_sql, time_spelling
+from abcore.ingest.columns.spelling import (
+    decimal_marks,
+    holds_a_number,
+    is_numeric,
+    time_spelling,
+)
 from abcore.ingest.sources.part import Part
 from abcore.ingest.sources.table import Table
 from abcore.ingest.sources.workspace import Reason
 from abcore.ingest.syntax import NULL, Call, Column, Expression, Node, Number, Text, walk
-from abcore.ingest.values import LARGEST, is_missing_number, is_usable_number
+from abcore.ingest.values import LARGEST, as_number, is_missing_number
 
 
 class Kind(Enum):
@@ -101,6 +107,9 @@ def fault_if(test: str, fault: object) -> str | None:
     return f"CASE WHEN {test} THEN {fault} END" if fault else None
 
 
+_LARGEST_USABLE = math.nextafter(LARGEST, 0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cells:
     """One part's columns, read as any kind. `data` are the table's own reading options."""
@@ -112,6 +121,8 @@ class Cells:
     """This is the zone of the table's own clock, where it is not the plan's."""
     bind: Callable[[str], str] = str
     """A query that works out each cell's value once gives it a name with this."""
+    bind_cast: Callable[[str], str] | None = None
+    """The same for the plain cast of a cell, which is worked out before that."""
     read: set[tuple[str, Kind]] = field(default_factory=set)
     """This collects the columns that have been read, each with the kind that it was read as."""
 
@@ -130,11 +141,13 @@ class Cells:
     def parsed_number(self, column: str) -> str:
         """Give SQL for a cell's number, which may be NaN or too large to use."""
         self.read.add((column, NUMBER))
-        return self.bind(number_sql(self.table, column, self.data.decimal)[self.part])
+        mark = decimal_marks(self.table, column, self.data.decimal)[self.part]
+        return self.bind(as_number(self.part.cell(column), mark, self.bind_cast))
 
     def number(self, column: str) -> Compiled:
         value = self.parsed_number(column)
-        is_usable, is_missing = is_usable_number(value), is_missing_number(self.part.cell(column))
+        is_usable = f"{value} BETWEEN {-_LARGEST_USABLE} AND {_LARGEST_USABLE}"
+        is_missing = is_missing_number(self.part.cell(column))
         return Compiled(
             f"CASE WHEN {is_usable} THEN {value} END",
             f"CASE WHEN {is_usable} THEN NULL WHEN NOT {is_missing} THEN {Reason.BAD_VALUE} END",

@@ -156,18 +156,20 @@ def holds_a_number(table: Table, column: str) -> bool:
 def number_sql(
     table: Table, column: str, decimal: str | None, *, is_count: bool = False
 ) -> dict[Part, str]:
-    """Give each part's SQL for the column's numbers.
+    """Give each part's SQL for the column's numbers."""
+    marks = decimal_marks(table, column, decimal, is_count=is_count)
+    return {part: values.as_number(part.cell(column), mark) for part, mark in marks.items()}
 
-    In a count, 10,000 can only be ten thousand.
-    """
+
+def decimal_marks(
+    table: Table, column: str, decimal: str | None, *, is_count: bool = False
+) -> dict[Part, str]:
+    """Give each part's decimal mark. In a count, 10,000 can only be ten thousand."""
 
     def work() -> dict[Part, str]:
         _require_one_currency(table, column)
-        marks = {} if decimal else _decimal_marks(table, column, is_count)
-        return {
-            part: values.as_number(part.cell(column), marks.get(part, decimal or "."))
-            for part in table.parts
-        }
+        shown = {} if decimal else _marks_shown(table, column, is_count)
+        return {part: shown.get(part, decimal or ".") for part in table.parts}
 
     return table.remembered(("numbers", column, decimal, is_count), work)
 
@@ -179,7 +181,7 @@ def _require_one_currency(table: Table, column: str) -> None:
         raise refusal("mixed_currencies", column=column, signs=sorted(signs))
 
 
-def _decimal_marks(table: Table, column: str, is_count: bool) -> dict[Part, str]:
+def _marks_shown(table: Table, column: str, is_count: bool) -> dict[Part, str]:
     """A point is a decimal point, unless a comma, or a semicolon for a separator, casts doubt."""
     parts = [part for part in table.parts if part.has(column) and part.may_hold_commas]
     parts = [part for part in parts if part.cell(column).kind == "text"]
@@ -339,8 +341,8 @@ def _time_spelling(table: Table, column: str, data: DataPlan, zone: str | None) 
         for part, texts in samples.items()
     }
     kinds = {kind for kind in kind_of.values() if kind}
+    example = next(filter(None, table.sample(column)), "")
     if not kinds or (times.NUMBERED in kinds and len(kinds) > 1):
-        example = next(filter(None, table.sample(column)), "")
         raise refusal("unreadable_times", column=column, example=example)
     orders = {} if data.date_order else _date_orders(table, column, samples)
     start = first_day(table, column, date.today()) if times.YEARLESS in kinds else None
@@ -350,7 +352,9 @@ def _time_spelling(table: Table, column: str, data: DataPlan, zone: str | None) 
 
     def ticks(part: Part, zone: str) -> str:
         kind, order = kind_of[part] or min(kinds), orders.get(part, data.date_order)
-        return times.ticks(part.cell(column), kind, zone, order=order, start=str(start))
+        return times.ticks(
+            part.cell(column), kind, zone, order=order, start=str(start), example=example
+        )
 
     sql, utc = ({part: ticks(part, each) for part in kind_of} for each in (own_zone, "UTC"))
     if own_zone not in ("UTC", data.timezone):

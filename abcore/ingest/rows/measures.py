@@ -158,6 +158,8 @@ def _key(scanned: ScanColumn, value: Expression, cells: Cells) -> Compiled:
 class RowDefinitions:
     """All that a plan works out on one part's rows, as SQL on cells that are parsed once."""
 
+    casts: dict[str, str]
+    """This gives the name of each cell's plain cast, by its SQL."""
     bound: dict[str, str]
     """This gives the name of each parsed cell, by the SQL that parses it."""
     numbers: dict[int, str]
@@ -177,12 +179,15 @@ class RowDefinitions:
     def of(
         whole: Layout, layout: TableLayout, part: Part, scan_columns: Sequence[ScanColumn]
     ) -> "RowDefinitions":
-        table, bound = layout.table, dict[str, str]()
+        table, casts, bound = layout.table, dict[str, str](), dict[str, str]()
 
         def bind(sql: str) -> str:
             return bound.setdefault(sql, f"p{len(bound)}")
 
-        cells = replace(cells_of(table, part, whole.plan), bind=bind)
+        def bind_cast(sql: str) -> str:
+            return casts.setdefault(sql, f"q{len(casts)}")
+
+        cells = replace(cells_of(table, part, whole.plan), bind=bind, bind_cast=bind_cast)
         numbers = {
             place: measured(each, layout, cells)
             for place, each in enumerate(scan_columns)
@@ -199,6 +204,7 @@ class RowDefinitions:
         faults = [unjudged, *(each.fault for each in (*numbers.values(), *met.values()))]
         as_numbers = sorted(column for column, kind in cells.read if kind is NUMBER)
         return RowDefinitions(
+            casts=casts,
             bound=bound,
             numbers={place: each.sql for place, each in numbers.items()},
             parsed_columns={column: cells.parsed_number(column) for column in as_numbers},

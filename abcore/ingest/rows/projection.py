@@ -65,8 +65,8 @@ def require_columns(table: Table, columns: Sequence[str]) -> None:
 class Projection:
     """One part's query.
 
-    The innermost SELECT parses each cell once, the next works out the row's numbers, and the
-    outermost validates the row.
+    The innermost SELECT casts each number. The next parses the cells that this could not, and the
+    times and ids. The third works out the row's numbers, and the outermost validates the row.
     """
 
     part: Part
@@ -110,8 +110,13 @@ class Projection:
         parsed += [f"{sql} AS {name}" for name, sql in self._own_cells.items()]
         worked_out = [f"{sql} AS v{place}" for place, sql in own.numbers.items()]
         worked_out += [f"{own.is_wanted} AS is_wanted", f"{own.fault} AS fault"]
-        inner = f"(SELECT *, {', '.join(parsed)} FROM {self.part.relation})"
-        return f"(SELECT *, {', '.join(worked_out)} FROM {inner})"
+        relation, casts = (
+            self.part.relation,
+            [f"{sql} AS {name}" for sql, name in own.casts.items()],
+        )
+        for columns in (casts, parsed, worked_out):
+            relation = f"(SELECT {', '.join(['*', *columns])} FROM {relation})"
+        return relation
 
     @cached_property
     def columns(self) -> dict[str, tuple[str, str]]:

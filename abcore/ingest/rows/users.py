@@ -165,7 +165,7 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         timezone=rules.timezone,
         is_repeat=rows["is_repeat"][outcomes] if "is_repeat" in rows else None,
         values={
-            quantity: np.concatenate([rows[slot][outcomes] for slot in slots])
+            quantity: _end_to_end([rows[slot][outcomes] for slot in slots])
             for quantity, slots in rules.slots.items()
             if quantity.timing is Timing.OUTCOME
         },
@@ -208,6 +208,10 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         tally.enter_by_outcome = bool(has_acted[is_member].all())
         tally.blanks[:] = 0
     return events
+
+
+def _end_to_end(columns: list[Floats]) -> Floats:
+    return columns[0] if len(columns) == 1 else np.concatenate(columns)
 
 
 def _tally_excluded(tally: Tally, place: int, arms: Ints) -> None:

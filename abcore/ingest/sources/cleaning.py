@@ -34,6 +34,8 @@ from abcore.ingest.sources.workspace import (
 # They are found a block at a time by two patterns, and copied as they are. Only the others are
 # split and validated one by one.
 
+_BUFFER_BYTES = 2**23
+"""A thread parses so much at a time. More would leave it waiting for its rows to be taken."""
 _MOST_FIELDS = 500
 _SHORTEST_RUN = 20
 _LAST_LINES = 10
@@ -290,5 +292,6 @@ def csv_relation(path: Path, types: dict[str, str], settings: str) -> str:
     names as columns."""
     return (
         f"read_csv({path_literal(path)}, columns={types}, {settings}, quote='\"', escape='\"', "
-        "auto_detect=false, strict_mode=true, compression='none', hive_partitioning=false)"
+        "auto_detect=false, strict_mode=true, compression='none', hive_partitioning=false, "
+        f"buffer_size={_BUFFER_BYTES})"
     )

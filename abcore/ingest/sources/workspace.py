@@ -96,7 +96,7 @@ class Workspace:
 
     def cursor(self, arrow: Any = None) -> duckdb.DuckDBPyConnection:
         cursor = self._connection.cursor()
-        cursor.execute("SET enable_progress_bar = false")
+        cursor.execute("SET enable_progress_bar = false; SET streaming_buffer_size = '32MB'")
         if arrow is not None:
             cursor.register(ARROW, arrow)
         return cursor

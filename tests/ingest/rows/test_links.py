@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import abcore
-from abcore.ingest.rows import local
+from abcore.ingest.rows import dealing
 from tests.support.logs import shop_log, written
 from tests.support.results import (
     assert_same_looks,
@@ -64,7 +64,7 @@ def test_a_choice_of_days_does_not_undo_earlier_identities():
 
 
 def test_links_reach_across_shards(monkeypatch):
-    monkeypatch.setattr(local, "ROWS_IN_A_SHARD", 200)
+    monkeypatch.setattr(dealing, "ROWS_IN_A_SHARD", 200)
     assert_same_looks(abcore.analyze(with_two_ids(), user="cookie", alias="member"), CLEAN)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import abcore
-from abcore.ingest.rows import local
+from abcore.ingest.rows import dealing
 from tests.support.logs import shop_log
 from tests.support.results import assert_same_looks
 
@@ -16,8 +16,8 @@ def test_shards_in_memory_or_on_disk_give_the_same_result(monkeypatch, in_memory
         {"value": "revenue", "metric": "per-period", "by": "country", "cap": "99%"},
     )
     whole = abcore.analyze(log, **plan)
-    monkeypatch.setattr(local, "ROWS_IN_A_SHARD", 10)
-    monkeypatch.setattr(local, "ROWS_IN_MEMORY", in_memory)
+    monkeypatch.setattr(dealing, "ROWS_IN_A_SHARD", 10)
+    monkeypatch.setattr(dealing, "ROWS_IN_MEMORY", in_memory)
     sharded = abcore.analyze(log.sample(frac=1, random_state=0), **plan)
     assert_same_looks(whole, sharded)
     assert sharded.to_dict()["segments"] == [
