@@ -23,12 +23,12 @@ def trimmed_id(cell: Cell) -> str:
     if cell.kind != "text":
         return cell.text
     text = cell.sql
-    is_padded = f"{text} < '!' OR ends_with({text}, ' ') OR contains({text}, chr(160))"
+    is_bare = f"{text} >= '!' AND NOT ends_with({text}, ' ') AND NOT contains({text}, chr(160))"
     may_be_a_float = (
         f"ends_with({text}, '0') AND (contains({text}, '.0') OR contains({text}, ',0'))"
     )
     tidy = rf"regexp_replace(trim({text}), '{_AS_A_FLOAT}', '\1\2')"
-    return f"IF({is_padded} OR {may_be_a_float}, {tidy}, {text})"
+    return f"IF({is_bare} AND NOT ({may_be_a_float}), {text}, {tidy})"
 
 
 def is_missing_id(text: str) -> str:

@@ -306,7 +306,8 @@ class Summing:
         if self.kind.averages_periods:
             final = final / self._counted(self.scope.looks - periods.entry[user])
         keys = user if key is None else key[user]
-        by_arm = (arm[user] == index for index in range(arms))
+        arm = arm[user]
+        by_arm = (np.flatnonzero(arm == index) for index in range(arms))
         return tuple(Extremes.of(final[own], keys[own]) for own in by_arm)
 
     def _counted(self, age: Floats | Ints) -> Floats:

@@ -1,6 +1,6 @@
-"""Products between looks, from tables of users by looks.
+"""Products between looks, from tables of looks by users.
 
-A tile is a table of a fixed size, for some users of one group who first appear at the same look.
+A tile is a table with a fixed number of seats, for users of one group who appear at the same look.
 One matrix product gives its every two looks, and NumPy makes those of many tiles in one call. Each
 tile is centred on its own means before anything is squared.
 """
@@ -15,9 +15,9 @@ from abcore.stats.kernel import origin_of, sum_steps, total_by_slot
 from abcore.stats.moments import VALUE, Moments, StepFunctions, Steps
 from abcore.stats.products import Products
 
-_CELLS_AT_A_TIME = 200_000
+_CELLS_AT_A_TIME = 150_000
 """Few enough to stay in the processor's cache."""
-_FEWEST_ROWS, _MOST_ROWS = 4, 256
+_FEWEST_SEATS, _MOST_SEATS = 4, 256
 
 
 @dataclass(frozen=True)
@@ -28,91 +28,85 @@ class Ages:
     most: int
 
     def at_each_look(self, users: Ints, looks: int) -> Ints:
-        ages: Ints = np.arange(1, looks + 1) - self.entry[users, None]
+        ages: Ints = np.arange(1, looks + 1)[:, None] - self.entry[users]
         return np.clip(ages, 1, self.most)
 
 
 class _Tiling:
-    """Where the users who appear in the first `looks` go. Tiles are in the order of their groups.
-
-    A tile that is not full has spare rows at its end, which repeat its last step.
-    """
+    """The seats of the users who appear in the first `looks`. Tiles go in order of group."""
 
     def __init__(self, at: Steps, group_of_user: Ints, looks: int) -> None:
-        early = np.flatnonzero(at.look[at.firsts] < looks)
-        key = group_of_user[at.user[at.firsts[early]]] * np.intp(looks) + at.look[at.firsts[early]]
+        user, first_look = at.user[at.firsts], at.look[at.firsts]
+        early = np.flatnonzero(first_look < looks)
+        key = group_of_user[user[early]] * np.intp(looks) + first_look[early]
         order = sorting_order(key)
-        key, firsts, counts = key[order], at.firsts[early[order]], at.counts[early[order]]
+        key, early = key[order], early[order]
         runs = np.flatnonzero(key != previous(key, -1))
-        self.rows = int(np.clip(len(key) / max(len(runs), 1) / 3, _FEWEST_ROWS, _MOST_ROWS))
-        in_run = np.arange(len(key)) - runs.repeat(np.diff(runs, append=len(key)))
-        starts = np.flatnonzero(in_run % self.rows == 0)
+        seats = int(np.clip(len(key) / max(len(runs), 1) / 3, _FEWEST_SEATS, _MOST_SEATS))
+        seat = (np.arange(len(key)) - runs.repeat(np.diff(runs, append=len(key)))) % seats
+        starts, tile = np.flatnonzero(seat == 0), np.cumsum(seat == 0) - 1
 
-        self.group, first_look = np.divmod(key[starts], looks)
-        self.first_look: Ints = first_look
-        self.is_present: Bools = np.arange(looks) >= first_look[:, None]
+        self.group: Ints = key[starts] // looks
+        self.first_look: Ints = key[starts] % looks
         self.users = np.diff(starts, append=len(key))
-        self.is_spare: Bools = np.arange(self.rows) >= self.users[:, None]
-        self.first_of_row = firsts[np.minimum(starts[:, None] + np.arange(self.rows), len(key) - 1)]
+        self.is_present: Bools = np.arange(looks) >= self.first_look[:, None]
+        self.is_taken: Bools = np.arange(seats) < self.users[:, None]
 
-        edges = np.append(0, counts.cumsum())
-        self.edges = edges[np.append(starts, len(key))]
-        self.steps = np.repeat(firsts - edges[:-1], counts) + np.arange(edges[-1])
-        # The cell at which each step begins, in its row; a user's first begins the row.
-        begins = np.minimum(at.look[self.steps], looks)
-        begins[edges[:-1]] = 0
-        self.lengths = np.diff(begins, append=0)
-        self.lengths[edges[1:] - 1] += looks
-        self.lengths[self.edges[1:] - 1] += (self.rows - self.users) * looks
+        first_cell = np.zeros(len(user), np.intp)
+        first_cell[early] = tile * looks * seats + seat
+        cell = first_cell.repeat(at.counts) + at.look * seats
+        is_early = at.look < looks
+        own = slice(None) if is_early.all() else np.flatnonzero(is_early)
+        self.step = np.full((len(starts), looks, seats), -1, np.int32)
+        """This is the step that stands at each tile, look and seat, or -1 where there is none."""
+        self.step.ravel()[cell[own]] = np.arange(len(cell), dtype=np.int32)[own]
+        for look in range(1, looks):
+            np.maximum(self.step[:, look], self.step[:, look - 1], out=self.step[:, look])
 
 
 class _Tables:
-    """A value that never changes, such as a covariate, needs one column for all the looks."""
+    """A value that never changes, such as a covariate, needs one row for all the looks."""
 
     def __init__(self, steps: StepFunctions, tiling: _Tiling, ages: Ages | None) -> None:
         self._tiling, self._ages, self._user = tiling, ages, steps.at.user
-        self._looks = looks = tiling.is_present.shape[1]
-        self._values: list[Floats] = []
-        self._widths: list[int] = []
+        _, self._looks, seats = tiling.step.shape
+        self._values = np.zeros((len(steps.values), len(self._user) + 1))
+        """The last of each value is the 0 that stands where there is no step."""
+        self._heights: list[int] = []
         self.origins = np.zeros(len(steps.values))
         for place, values in enumerate(steps.values.values()):
             is_divided = bool(ages) and not place
-            origin = self.origins[place] = 0 if is_divided else origin_of(values)
-            self._values.append(values - origin if origin else values)
+            self.origins[place] = 0 if is_divided else origin_of(values)
+            np.subtract(values, self.origins[place], out=self._values[place, :-1])
             stays = (values[1:] == values[:-1]) | steps.at.is_first[1:]
-            self._widths.append(looks if is_divided or not stays.all() else 1)
-        cells = max(tiling.rows * sum(self._widths), (len(self._widths) * looks) ** 2)
+            self._heights.append(self._looks if is_divided or not stays.all() else 1)
+        cells = max(seats * sum(self._heights), (len(self._heights) * self._looks) ** 2)
         self.at_a_time = max(_CELLS_AT_A_TIME // cells, 1)
 
     def summed(self, tiles: slice) -> tuple[Floats, Floats]:
         """Give some tiles' means of each value at each look, and the products of every two."""
         tiling, table = self._tiling, self._table(tiles)
-        is_spare = tiling.is_spare[tiles]
-        table[is_spare] = 0
-        mean = np.ones(tiling.rows) @ table / tiling.users[tiles, None]
-        table -= mean[:, None]
-        table[is_spare] = 0
-        squares = table.swapaxes(1, 2) @ table
-        if min(self._widths) < self._looks:
-            copies = np.repeat(self._looks // np.array(self._widths), self._widths)
-            mean, squares = mean.repeat(copies, 1), squares.repeat(copies, 1).repeat(copies, 2)
+        mean = table @ np.ones(table.shape[-1]) / tiling.users[tiles, None]
+        np.subtract(table, mean[..., None], out=table, where=tiling.is_taken[tiles, None])
+        squares = table @ table.swapaxes(1, 2)
+        if min(self._heights) == self._looks:
+            return mean, squares
+        copies = np.repeat(self._looks // np.array(self._heights), self._heights)
         is_present = np.tile(tiling.is_present[tiles], len(self._values))
+        squares = squares.repeat(copies, 2).repeat(copies, 1)
         squares[~is_present] = 0
-        return mean * is_present, squares
+        return mean.repeat(copies, 1) * is_present, squares
 
     def _table(self, tiles: slice) -> Floats:
-        """Make an array shaped (tiles, rows, columns)."""
-        tiling = self._tiling
-        own, firsts = slice(*tiling.edges[[tiles.start, tiles.stop]]), tiling.first_of_row[tiles]
-        columns = [
-            values[firsts][..., None]
-            if width == 1
-            else values[tiling.steps[own]].repeat(tiling.lengths[own]).reshape(*firsts.shape, width)
-            for values, width in zip(self._values, self._widths, strict=True)
+        """Make an array shaped (tiles, rows, seats)."""
+        step = self._tiling.step[tiles].astype(np.intp)
+        rows = [
+            values.take(step[:, -height:], mode="wrap")
+            for values, height in zip(self._values, self._heights, strict=True)
         ]
         if self._ages:
-            columns[0] /= self._ages.at_each_look(self._user[firsts], self._looks)
-        return np.concatenate(columns, axis=2) if len(columns) > 1 else columns[0]
+            rows[0] /= self._ages.at_each_look(self._user[step[:, -1:]], self._looks)
+        return np.concatenate(rows, axis=1) if len(rows) > 1 else rows[0]
 
 
 def sum_products(

@@ -2,9 +2,10 @@
 
 import errno
 import mmap
+import weakref
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from abcore.core.files import Scratch
 from abcore.core.shards import LocalShards, Rows
 
-ROWS_IN_A_SHARD = 300_000
+ROWS_IN_A_SHARD = 600_000
 """Few enough that a shard's users stay in the processor's cache."""
 ROWS_IN_MEMORY = 12_000_000
 """So many rows with one number each stay in memory.
@@ -35,9 +36,9 @@ class Dealer:
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
         full_shards = max(most_rows - 1, 0) // ROWS_IN_A_SHARD
         self._count = min(2 ** full_shards.bit_length(), _MOST_SHARDS)
-        self._is_large = most_rows * (3 + numbers) / 4 > ROWS_IN_MEMORY
+        is_large = most_rows * (3 + numbers) / 4 > ROWS_IN_MEMORY
         room = int(1.1 * most_rows / self._count)
-        spill = _SpillFile() if self._is_large else None
+        spill = self._spill = Scratch() if is_large else None
         self._shards = [_Spilled(spill) if spill else _InMemory(room) for _ in range(self._count)]
         self._types: dict[str, np.dtype] = {}
 
@@ -60,7 +61,7 @@ class Dealer:
         loaders: list[Callable[[], Rows]] = [
             partial(_loaded, self._types, each) for each in self._shards
         ]
-        return LocalShards(loaders, Scratch() if self._is_large else None)
+        return LocalShards(loaders, self._spill)
 
 
 def _by_width(types: dict[str, np.dtype]) -> dict[int, list[str]]:
@@ -118,44 +119,28 @@ class _InMemory:
         return [each[:, : self._rows] for each in self._stacks]
 
 
-class _SpillFile:
-    """All the shards' pieces, in the order in which they came."""
-
-    def __init__(self) -> None:
-        self._scratch = Scratch()
-        self.path = self._scratch.path()
-        self.path.touch()
-        self.size = 0
-
-    def append(self, stacks: Stacks) -> None:
-        with self.path.open("ab") as stream:
-            stream.writelines(np.ascontiguousarray(each).data for each in stacks)
-        self.size += sum(each.nbytes for each in stacks)
-
-
 class _Spilled:
-    def __init__(self, file: _SpillFile) -> None:
-        self._file = file
-        self._pieces: list[tuple[int, int]] = []
-        """Each piece has its place in the file, and its number of rows."""
+    """A shard's pieces in a file of its own, which goes with it."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._path = scratch, scratch.path()
         self._like: Stacks = []
+        self._pieces: list[int] = []
+        """This is each piece's number of rows."""
+        weakref.finalize(self, self._path.unlink, missing_ok=True)
 
     def add(self, stacks: Stacks) -> None:
         self._like = self._like or [each[:, :0].copy() for each in stacks]
-        if rows := stacks[0].shape[1]:
-            self._pieces.append((self._file.size, rows))
-            self._file.append(stacks)
+        self._pieces.append(stacks[0].shape[1])
+        with self._path.open("ab") as stream:
+            stream.writelines(each.tobytes() for each in stacks)
 
     def stacks(self) -> Stacks:
-        total, filled = sum(rows for _, rows in self._pieces), 0
-        found = [np.empty((len(each), total), each.dtype) for each in self._like]
-        with self._file.path.open("rb") as stream:
-            for start, rows in self._pieces:
-                stream.seek(start)
-                for whole in found:
-                    piece = np.empty((len(whole), rows), whole.dtype)
-                    if stream.readinto(piece.data) != piece.nbytes:
+        found = [np.empty((len(each), sum(self._pieces)), each.dtype) for each in self._like]
+        with self._path.open("rb") as stream:
+            for start, end in pairwise(accumulate(self._pieces, initial=0)):
+                for part in (each[:, start:end] for each in found):
+                    if len(piece := stream.read(part.nbytes)) != part.nbytes:
                         raise OSError(errno.EIO, "a temporary file was cut short")
-                    whole[:, filled : filled + rows] = piece
-                filled += rows
+                    part[:] = np.frombuffer(piece, part.dtype).reshape(part.shape)
         return found
