@@ -1,7 +1,7 @@
 """From sums and a plan to bands, notes, doubts and a decision. This is quick, and needs no rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -25,6 +25,7 @@ from abcore.config.plan import ResolvedPlan
 from abcore.core.formatting import finite
 from abcore.core.messages import Note, refusal
 from abcore.core.timeline import Timeline
+from abcore.core.work import SharedMemo
 from abcore.ingest.columns.arms import control_arm
 from abcore.stats.bands import Band
 from abcore.stats.fading import Fading, fading_effects
@@ -38,10 +39,12 @@ from abcore.stats.traffic import Arrivals
 
 HealthCheck = Check["Analysis"]
 UNLIKELY = 0.01
+_MOST_DRAWN = 150
+_MOST_OTHERS = 8
 _URGENCY = {"alert": 0, "warning": 1, "info": 2}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Analysis:
     aggregates: Aggregates
     control: int
@@ -52,6 +55,10 @@ class Analysis:
     checks: Sequence[HealthCheck]
     remarks: tuple[Note, ...] = ()
     """What a saved experiment's record adds."""
+    drawn: SharedMemo = field(default_factory=lambda: SharedMemo(_MOST_DRAWN), init=False)
+    """Pages keep here what they have drawn of it, for its other viewers."""
+    _others: SharedMemo = field(default_factory=lambda: SharedMemo(_MOST_OTHERS), init=False)
+    """These are the same sums at other looks, and under other methods."""
 
     @property
     def plan(self) -> ResolvedPlan:
@@ -308,7 +315,7 @@ class Analysis:
             plan = plan.with_inference(futility=None)
         if plan.design.stratify == "entry" and not method.allows_ramps:
             plan = plan.with_design(stratify="auto")
-        return self._evaluated_again(replace(self.aggregates, plan=plan))
+        return self._evaluated_again(method.name, lambda: replace(self.aggregates, plan=plan))
 
     def under_each_method(self) -> list["Analysis"]:
         """Evaluate the same sums under each method that applies to these data."""
@@ -321,10 +328,13 @@ class Analysis:
         """What a visitor would have seen at an earlier look."""
         if look >= self.timeline.count:
             return self
-        return self._evaluated_again(self.aggregates.head(look))
+        return self._evaluated_again(look, lambda: self.aggregates.head(look))
 
-    def _evaluated_again(self, aggregates: Aggregates) -> "Analysis":
-        return replace(evaluate(aggregates, self.now, self.checks), remarks=self.remarks)
+    def _evaluated_again(self, key: str | int, sums: Callable[[], Aggregates]) -> "Analysis":
+        def work() -> Analysis:
+            return replace(evaluate(sums(), self.now, self.checks), remarks=self.remarks)
+
+        return self._others.get(key, work)
 
 
 def evaluate(aggregates: Aggregates, now: datetime, checks: Sequence[HealthCheck]) -> Analysis:

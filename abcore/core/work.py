@@ -1,6 +1,8 @@
 """Long work: how it reports its progress, and how its results are remembered."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 Progress = Callable[[float, str], None]
@@ -55,3 +57,32 @@ class Memo:
     def forget(self, name: object) -> list[Any]:
         """Drop the results under the name, and return them."""
         return [result for _, result in self._results.pop(name, [])]
+
+
+@dataclass
+class _Slot:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    results: list[Any] = field(default_factory=list)
+    """This has the result, once there is one."""
+
+
+class SharedMemo:
+    """Results that several threads may want at once. The first works, and the others wait for it.
+
+    It keeps the `most` that were asked for last. Work that fails is done again by the next to ask.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._lock = threading.Lock()
+        self._slots: dict[Hashable, _Slot] = {}
+
+    def get(self, key: Hashable, work: Callable[[], T]) -> T:
+        with self._lock:
+            slot = self._slots[key] = self._slots.pop(key, _Slot())
+            if len(self._slots) > self._most:
+                del self._slots[next(iter(self._slots))]
+        with slot.lock:
+            if not slot.results:
+                slot.results.append(work())
+            return cast(T, slot.results[0])

@@ -117,6 +117,12 @@ class Experiment:
     def with_record(self, **fields: Any) -> "Experiment":
         return replace(self, record=replace(self.record, **fields))
 
+    def with_result_of(self, other: "Experiment") -> "Experiment":
+        """Take what another load of the same stored state has worked out already."""
+        copy = replace(self)
+        vars(copy).update(analysis=other.analysis, verdict=other.verdict, card=other.card)
+        return copy
+
     def with_sums(self, aggregates: Aggregates) -> "Experiment":
         """These sums, and their plan, in place of what the data would give."""
         pipeline = replace(self.pipeline, known=aggregates)

@@ -1,6 +1,7 @@
 """Loading saved experiments and their cards, and writing one back with its state on the record."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from abcore.config.plan import AnyPlan
 from abcore.core import timeline
 from abcore.core.authors import author
 from abcore.core.messages import InputError, Message, refusal, say
-from abcore.core.work import Memo, Progress, no_progress
+from abcore.core.work import Memo, Progress, SharedMemo, no_progress
 from abcore.experiments.cards import Card
 from abcore.experiments.experiment import Experiment
 from abcore.experiments.record import Entry, PlanChange, Record, StateChange, StoredFile
@@ -83,11 +84,28 @@ _NOT_HEALTH = (
 """These come and go with the clock, or merely repeat a change that has its own entry."""
 
 
+_VIEWED = SharedMemo(most=6)
+
+
 def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
     """Load a saved experiment. The `cache` of an earlier load spares reading its rows again."""
     record, aggregates = store.read(name)
     with doubting(name):
         return _stored(store, record, aggregates, cache or Memo()).analysed()
+
+
+def load_for_viewer(store: Store, name: str, cache: Memo | None = None) -> Experiment:
+    """Load it with a result that is worked out once, for all who view the same state of it."""
+
+    def work() -> Experiment:
+        experiment = load(store, name)
+        with doubting(name):
+            _ = experiment.card
+        return experiment
+
+    shared = _VIEWED.get((store.path, store.fingerprint(name)), work)
+    own = _stored(store, shared.record, shared.analysis.aggregates, cache or Memo())
+    return own.with_result_of(shared)
 
 
 def has_earlier_version(store: Store, experiment: Experiment) -> bool:
@@ -140,7 +158,17 @@ def commit(
     )
     if parsed := experiment.pipeline.inputs.parsed:
         parsed.keep(store.parsed_folder(record.id))
-    return _stored(store, record, aggregates, experiment.pipeline.cache)
+    committed = _stored(store, record, aggregates, experiment.pipeline.cache)
+    _keep_card(store, committed)
+    return committed
+
+
+def _keep_card(store: Store, experiment: Experiment) -> None:
+    """Its bands are fresh in memory, so the card costs less now than it would cost the board."""
+    with suppress(InputError):  # Someone may have deleted it already.
+        stored = store.fingerprint(experiment.name)
+        if (stored.id, stored.revision) == (experiment.record.id, experiment.record.revision):
+            store.cards.put(stored.id, stored.digest, experiment.card)
 
 
 def _new_state(
@@ -206,7 +234,7 @@ class Board:
 def load_board(store: Store, progress: Progress = no_progress) -> Board:
     cards, faults = [], {}
     stored = store.fingerprints()
-    for done, (id, name, fingerprint) in enumerate(stored):
+    for done, (id, name, _, fingerprint) in enumerate(stored):
         card = store.cards.get(id, fingerprint, Card)
         if not card:
             progress(done / len(stored), f"Evaluating experiment {done + 1:,} of {len(stored):,}")

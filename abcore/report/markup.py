@@ -125,7 +125,9 @@ def checks(found: Sequence[Checked]) -> Markup:
     return _part("checks", found, STATUS_WORDS, STATUS_TONES)
 
 
-def scorecard(analysis: Analysis, arm: int | None = None, *, is_open: bool = False) -> Markup:
+def scorecard(
+    analysis: Analysis, arm: int | None = None, *, is_open: bool = False, with_evidence: bool = True
+) -> Markup:
     """The p-values and the like are one click away, unless it `is_open`.
 
     In a long one, so are the further metrics of all arms but this.
@@ -141,7 +143,7 @@ def scorecard(analysis: Analysis, arm: int | None = None, *, is_open: bool = Fal
         rows=[row for row in rows if row not in folded],
         folded=folded,
         axis=axis_of(found),
-        evidence=evidence_rows(analysis, with_difference=True),
+        evidence=evidence_rows(analysis, with_difference=True) if with_evidence else [],
         is_open=is_open,
         adjustment=adjustment(analysis),
         names_metrics=len(analysis.metrics) > 1 or bool(analysis.plan.primary.name),

@@ -1,7 +1,8 @@
 """The sequential methods: error spending, the default joint band, and the normal mixture."""
 
+from collections import deque
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 import scipy
@@ -160,6 +161,8 @@ _DRAWS = 4096
 _MOST_LOOKS = 120
 _NO_NEW_DIRECTION = 1e-9
 """A look with no more of its variance left unexplained is a combination of earlier ones."""
+_latest: deque[tuple[bytes, Floats]] = deque(maxlen=256)
+"""These designs have their critical values. A look's value depends on no later look."""
 
 
 def joint_critical_values(spent: Floats, correlation: Floats, is_open: Bools) -> Floats:
@@ -169,16 +172,21 @@ def joint_critical_values(spent: Floats, correlation: Floats, is_open: Bools) ->
     earlier looks are forgotten. Closed looks get NaN.
     """
     rounded = np.round(correlation, 12)  # The planner asks for one design many times over.
-    return _remembered(spent.tobytes(), rounded.tobytes(), is_open.tobytes()).copy()
+    looks = len(spent)
+    by_look = np.column_stack([spent, is_open, rounded.T])
+    design = by_look[np.tri(looks, looks + 2, 2, dtype=bool)].tobytes()
+    for known, values in _latest.copy():
+        if known.startswith(design):  # A replay asks for the first looks of a known design.
+            return values[:looks].copy()
+    values = _worked_out(spent, rounded, is_open)
+    _latest.appendleft((design, values))
+    return values.copy()
 
 
-@lru_cache(maxsize=256)
-def _remembered(spent: bytes, correlation: bytes, is_open: bytes) -> Floats:
-    by_look = np.frombuffer(spent)
-    matrix = np.frombuffer(correlation).reshape(len(by_look), -1)
+def _worked_out(by_look: Floats, matrix: Floats, is_open: Bools) -> Floats:
     values = np.full(len(by_look), np.nan)
     paths, used = _Paths(len(by_look)), 0.0
-    for look in np.flatnonzero(np.frombuffer(is_open, bool)).tolist():
+    for look in np.flatnonzero(is_open).tolist():
         if not np.isfinite(matrix[paths.looks, look]).all():
             paths = _Paths(len(by_look))
         with_earlier, earlier_values = matrix[paths.looks, look], values[paths.looks]

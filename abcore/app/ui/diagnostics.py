@@ -44,7 +44,7 @@ def diagnostics(opened: OpenExperiment, then: Analysis) -> None:
             "Each variant's share of the new users, period by period. A step that nobody planned "
             "is a fault in assignment or logging."
         )
-        elements.chart(shares_chart(then), f"shares:{opened.token}")
+        elements.shared_chart(then, f"shares:{opened.token}", partial(shares_chart, then))
     _account(opened)
     if opened.has_rows and not (then.plan.data.summary or is_replay):
         _bridge(opened)

@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import streamlit as st
 from markupsafe import Markup
 
+from abcore.analysis.evaluation import Analysis
 from abcore.app.ui import access, session
 from abcore.core.messages import EXPLAINED, Mend, Message, Note, explanation
 from abcore.core.work import Progress
@@ -146,9 +147,22 @@ def tabs(labels: list[str], key: str, choices: dict[str, Any]) -> Iterator[tuple
 
 
 def chart(figure: Any, key: str) -> None:
+    _show_chart(_keeping_zoom(figure, key), key)
+
+
+def shared_chart(analysis: Analysis, key: str, draw: Callable[[], Any], *choices: Hashable) -> None:
+    """Show a chart that is drawn once for all viewers who make the same choices."""
+    _show_chart(analysis.drawn.get((key, *choices), lambda: _keeping_zoom(draw(), key)), key)
+
+
+def _keeping_zoom(figure: Any, key: str) -> Any:
     """A viewer's zoom lasts while the key, the axis's title and the figure's revision do."""
     layout = figure.layout
-    figure.update_layout(uirevision=f"{key}:{layout.yaxis.title.text}:{layout.uirevision}")
+    layout.uirevision = f"{key}:{layout.yaxis.title.text}:{layout.uirevision}"
+    return figure
+
+
+def _show_chart(figure: Any, key: str) -> None:
     config = {"displaylogo": False, "modeBarButtons": [["autoScale2d"]]}
     st.plotly_chart(figure, key=key, config=config)
 

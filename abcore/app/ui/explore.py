@@ -1,7 +1,8 @@
 """Monitor's tab for exploring a result in its parts. Nothing here changes the plan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -14,7 +15,7 @@ from abcore.app.ui.forms.form import Form
 from abcore.app.ui.forms.offered import Offered
 from abcore.app.ui.keeping import Choices, chosen
 from abcore.app.ui.open_experiment import OpenExperiment
-from abcore.app.ui.overview import choose_arm, choose_metric
+from abcore.app.ui.overview import choose_arm, choose_metric, identity_of
 from abcore.config.plan import OPTIONS
 from abcore.report import breakdowns, markup
 from abcore.report.breakdowns import Section
@@ -96,11 +97,13 @@ def _show_views(analysis: Analysis, key: str, choices: Choices) -> None:
     views[label](analysis, f"{label}:{key}", choices)
 
 
-def _show(section: Section, figure: Any, key: str) -> None:
+def _show(
+    analysis: Analysis, section: Section, key: str, draw: Callable[[], Any], *choices: Hashable
+) -> None:
     if section.findings:
         elements.reading(" ".join(section.findings))
     st.caption(section.about)
-    elements.chart(figure, key)
+    elements.shared_chart(analysis, key, draw, *choices)
     if section.rows:
         elements.table(section.rows)
 
@@ -123,7 +126,8 @@ def _segments(analysis: Analysis, key: str, choices: Choices) -> None:
     section = breakdowns.segments_section(analysis, evaluated, by)
     if len(section.findings) > 1:  # The chart is of one variant.
         section = replace(section, findings=(section.findings[evaluated.place(arm)],))
-    _show(section, drawn.segments_chart(analysis, evaluated, by, arm), key)
+    draw = partial(drawn.segments_chart, analysis, evaluated, by, arm)
+    _show(analysis, section, key, draw, identity_of(evaluated), by, arm)
 
 
 def _funnel(analysis: Analysis, key: str, choices: Choices) -> None:
@@ -132,14 +136,16 @@ def _funnel(analysis: Analysis, key: str, choices: Choices) -> None:
         arm = choose_arm(analysis, key, choices)
         evaluated = choose_metric(analysis, funnels, key, choices)
     section = breakdowns.funnel_section(analysis, evaluated)
-    _show(section, drawn.funnel_chart(analysis, evaluated, arm), key)
+    draw = partial(drawn.funnel_chart, analysis, evaluated, arm)
+    _show(analysis, section, key, draw, identity_of(evaluated), arm)
 
 
 def _distribution(analysis: Analysis, key: str, choices: Choices) -> None:
     having = list(filter(drawn.distribution_of, analysis.metrics))
     evaluated = choose_metric(analysis, having, key, choices)
     section = breakdowns.distribution_section(analysis, evaluated)
-    _show(section, drawn.distribution_chart(analysis, evaluated), key)
+    draw = partial(drawn.distribution_chart, analysis, evaluated)
+    _show(analysis, section, key, draw, identity_of(evaluated))
 
 
 def _arms(analysis: Analysis, key: str, choices: Choices) -> None:
@@ -147,7 +153,7 @@ def _arms(analysis: Analysis, key: str, choices: Choices) -> None:
         "Each variant's own level and confidence band. These describe; only the confidence band of "
         "the difference decides."
     )
-    elements.chart(charts.arms_chart(analysis), key)
+    elements.shared_chart(analysis, key, partial(charts.arms_chart, analysis))
 
 
 def _ages(analysis: Analysis, key: str, choices: Choices) -> None:
@@ -155,8 +161,9 @@ def _ages(analysis: Analysis, key: str, choices: Choices) -> None:
         "Exploratory. An effect that fades with time since exposure may be novelty. The later days "
         "hold only the users who were exposed early."
     )
-    elements.chart(charts.age_chart(analysis, choose_arm(analysis, key, choices)), key)
+    arm = choose_arm(analysis, key, choices)
+    elements.shared_chart(analysis, key, partial(charts.age_chart, analysis, arm), arm)
 
 
 def _pairs(analysis: Analysis, key: str, choices: Choices) -> None:
-    _show(breakdowns.pairs_section(analysis), drawn.pairs_chart(analysis), key)
+    _show(analysis, breakdowns.pairs_section(analysis), key, partial(drawn.pairs_chart, analysis))

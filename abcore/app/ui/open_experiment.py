@@ -141,9 +141,9 @@ def open_by_draft_id(id: str) -> OpenExperiment:
 
 
 def _saved(name: str, held: OpenExperiment | None) -> OpenExperiment:
-    """It is loaded afresh, since anyone may have changed it. Rows already read are kept."""
+    """It is looked up afresh, since anyone may have changed it. Rows already read are kept."""
     cache = held.saved.pipeline.cache if held and held.saved else None
-    experiment = saved.load(Store(), Store().name_today(name), cache)
+    experiment = saved.load_for_viewer(Store(), Store().name_today(name), cache)
     return OpenExperiment(link={"experiment": experiment.name}, saved=experiment)
 
 

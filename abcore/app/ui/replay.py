@@ -47,6 +47,11 @@ def replayed_look(key: str) -> int | None:
     return player.look if player and not player.is_playing else None
 
 
+def is_playing(key: str) -> bool:
+    player: _Player | None = session.current().of_the_page.get(f"replay:{key}")
+    return bool(player and player.is_playing)
+
+
 def open_at_address(key: str) -> None:
     """A link to a replayed day opens at that day."""
     named = st.query_params.get("look", "")

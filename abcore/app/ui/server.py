@@ -20,7 +20,9 @@ from abcore.experiments.store.desks import sweep_desks
 from abcore.experiments.store.drafts import Drafts
 
 MIDDLEWARE = [Middleware(AuthMiddleware)]
-_LARGE_LIBRARIES = ("pandas", "scipy.special")
+_LARGE_LIBRARIES = ("pandas", "scipy.special", "abcore.app.ui.tabs", "abcore.app.ui.settings")
+_SECONDS_TO_COLLECTION = 5
+_collection_due = threading.Lock()
 
 
 def send_nothing_out() -> None:
@@ -30,13 +32,23 @@ def send_nothing_out() -> None:
 
 
 def _spare_the_collector() -> None:
-    """Streamlit searches for garbage after every click, and all visitors wait while it does.
-
-    Most of that search would go through libraries, which never become garbage.
-    """
+    """A search for garbage would mostly go through libraries, which never become garbage."""
     for name in _LARGE_LIBRARIES:
         importlib.import_module(name)
     gc.freeze()
+
+
+def _collect_soon() -> None:
+    """Free the rows that visitors have let go of. All wait meanwhile, so one search serves many."""
+
+    def collect() -> None:
+        _collection_due.release()
+        gc.collect()
+
+    if _collection_due.acquire(blocking=False):
+        timer = threading.Timer(_SECONDS_TO_COLLECTION, collect)
+        timer.daemon = True
+        timer.start()
 
 
 def _open_browser() -> None:
@@ -115,6 +127,7 @@ def route() -> None:
         chosen.run()
     finally:
         desk.write()
+        _collect_soon()
 
 
 def on_error(error: Exception) -> bool:

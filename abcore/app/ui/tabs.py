@@ -62,7 +62,7 @@ def _methods(opened: OpenExperiment, then: Analysis) -> None:
     key = f"methods:{opened.token}"
     arm, by_method = choose_arm(then, key, opened.choices), then.under_each_method()
     elements.table([tables.method_row(each, arm) for each in by_method])
-    elements.chart(charts.methods_chart(by_method, arm), key)
+    elements.shared_chart(then, key, partial(charts.methods_chart, by_method, arm), arm)
     has_policy = len(then.arms) == 2 and not then.primary.kind.is_ranked
     if has_policy and not then.settings.is_single_look:
         st.subheader("Bandit advice", anchor=False)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -61,6 +61,16 @@ class ChangedMeanwhileError(InputError):
     may_pass = True
 
 
+class Fingerprint(NamedTuple):
+    """One state of a saved experiment."""
+
+    id: int
+    name: str
+    revision: int
+    digest: str
+    """This digest covers all that its result depends on."""
+
+
 def _key(name: str) -> str:
     return " ".join(name.split()).casefold().encode(errors="replace").decode()
 
@@ -104,17 +114,17 @@ class Store:
         """It changes whenever anything is saved, changed or deleted."""
         return self.revisions(), self.waiting()
 
-    def fingerprints(self) -> list[tuple[int, str, str]]:
-        """Each experiment's id and name, with a digest of all that its result depends on."""
-        found = []
+    def fingerprints(self) -> list[Fingerprint]:
         with self.transaction() as connection:
-            for (key,) in connection.execute("SELECT key FROM experiments").fetchall():
-                row, history = _rows(connection, key)
-                assert row
-                sums = row.pop("sums")
-                digest = hashlib.sha256(sums if isinstance(sums, bytes) else b"")
-                digest.update(ascii([row, *history]).encode())
-                found.append((row["id"], row["name"], digest.hexdigest()))
+            keys = connection.execute("SELECT key FROM experiments").fetchall()
+            found = [_fingerprint(connection, key) for (key,) in keys]
+        return [each for each in found if each]
+
+    def fingerprint(self, name: str) -> Fingerprint:
+        with self.transaction() as connection:
+            found = _fingerprint(connection, name)
+        if not found:
+            raise self._no_such(name)
         return found
 
     def has(self, name: str) -> bool:
@@ -270,6 +280,16 @@ def _rows(
     row = connection.execute("SELECT * FROM experiments WHERE key = ?", [_key(name)]).fetchone()
     query = "SELECT at, kind, detail FROM history WHERE experiment = ? ORDER BY id"
     return row and dict(row), list(map(dict, connection.execute(query, [row and row["id"]])))
+
+
+def _fingerprint(connection: sqlite3.Connection, name: str) -> Fingerprint | None:
+    row, history = _rows(connection, name)
+    if row is None:
+        return None
+    sums = row.pop("sums")
+    digest = hashlib.sha256(sums if isinstance(sums, bytes) else b"")
+    digest.update(ascii([row, *history]).encode())
+    return Fingerprint(row["id"], row["name"], row["revision"], digest.hexdigest())
 
 
 def _changed(record: Record) -> InputError:

@@ -28,7 +28,7 @@ def forest(
     chart = style.figure(title, "", 110 + 52 * len(rows))
     for y, (_, band) in enumerate(rows):
         _add_bar(chart, y, band, metric, look=look, as_lift=as_lift)
-    chart.add_vline(x=0, line=style.ZERO_LINE)
+    style.add_rule(chart, style.ZERO_LINE, x=0)
     drawn = np.array([0, *(x for trace in chart.data for x in trace.x if x is not None)])
     if pad := 0.15 * np.ptp(drawn):
         chart.update_xaxes(**style.spanning([drawn.min() - pad, drawn.max() + pad]))
@@ -170,7 +170,7 @@ class _Drawing:
             self._add_beside(chart, name, self._scaled(band))
         self._add_margin(chart)
         self._add_estimate(chart)
-        chart.add_hline(y=0, line=style.ZERO_LINE)
+        style.add_rule(chart, style.ZERO_LINE, y=0)
         self._add_crossing(chart)
         self._add_verdict(chart)
         self._add_sides(chart)
@@ -280,7 +280,7 @@ class _Drawing:
         if not self.of.verdict or self.of.verdict[0] > self.looks:
             return
         look, name = self.of.verdict
-        chart.add_vline(x=look, line={"color": GREY, "width": 1.5})
+        style.add_rule(chart, {"color": GREY, "width": 1.5}, x=look)
         chart.add_annotation(
             x=look,
             y=1,
@@ -315,7 +315,7 @@ class _Drawing:
         count, horizon = self.of.timeline.count, self.of.horizon
         if horizon and horizon <= 3 * count:
             count = max(count, horizon)
-            chart.add_vline(x=horizon, line={"color": GREY, "width": 1, "dash": "dot"})
+            style.add_rule(chart, {"color": GREY, "width": 1, "dash": "dot"}, x=horizon)
             chart.add_annotation(
                 x=horizon,
                 y=1,

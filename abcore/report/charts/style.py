@@ -92,6 +92,14 @@ def add_line(chart: Any, x: Any, y: Any, name: str, tint: str, **trace: Any) -> 
     chart.add_scatter(x=x, y=listed(y), name=name, line_color=tint, **({"mode": "lines"} | trace))
 
 
+def add_rule(chart: Any, line: dict[str, Any], *, x: float | None = None, y: float = 0) -> None:
+    """Draw a line right across, at `x` or else at `y`. Plotly's `add_vline` takes far longer."""
+    if x is None:
+        chart.add_shape(type="line", line=line, xref="x domain", x0=0, x1=1, yref="y", y0=y, y1=y)
+    else:
+        chart.add_shape(type="line", line=line, xref="x", x0=x, x1=x, yref="y domain", y0=0, y1=1)
+
+
 def add_mark(chart: Any, y: float, label: str, position: str = "top right") -> None:
     """A dotted level to read the curves against."""
     line = {"color": GREY, "dash": "dot"}
