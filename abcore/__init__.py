@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from abcore import bounds
     from abcore.api import Result, analyze, check, load, plan, save, simulate
 
-__version__ = "1.2.0"
+__version__ = "2.0.0"
 __all__ = ["InputError", "Result", "analyze", "bounds", "check", "load", "plan", "save", "simulate"]
 
 

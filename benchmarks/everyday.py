@@ -94,17 +94,20 @@ def files(folder: Path, repeats: int) -> None:
 
 
 def metrics(folder: Path, repeats: int) -> None:
+    """Every metric has a value on every row, which is the most work that one can be."""
     more = "".join(f", hash(i, {number}) % 50 AS count_{number}" for number in range(19))
-    log, plan = generate(folder / "3m-wide.csv", ROWS, more), folder / "twenty.toml"
-    plan.write_text("".join(f'[[metrics]]\nname = "{n}"\nvalue = "count_{n}"\n' for n in range(19)))
-    alone: list[object] = [*ABCORE, "analyze", log, "--value", "revenue"]
-    many, one = in_turns(repeats, [*alone, "--plan", plan], alone)
-    row(
-        "20 metrics against one: memory",
-        f"{many[1]:.2f} GB, {one[1]:.2f} GB",
-        f"{many[1] / one[1]:.1f}x",
-    )
-    row("the same: time", f"{many[0]:.1f} s, {one[0]:.1f} s", f"{many[0] / one[0]:.1f}x")
+    log = generate(folder / "3m-wide.csv", ROWS, more)
+
+    def with_metrics(count: int) -> list[object]:
+        plan = folder / f"{count}-metrics.toml"
+        further = (f'[[metrics]]\nname = "{n}"\nvalue = "count_{n}"\n' for n in range(count - 1))
+        plan.write_text("".join(further))
+        return [*ABCORE, "analyze", log, "--value", "revenue", "--plan", plan]
+
+    (one, least), *others = in_turns(repeats, *map(with_metrics, (1, 10, 20)))
+    for count, (seconds, peak) in zip((10, 20), others, strict=True):
+        detail = f"{seconds:.1f} s, {one:.1f} s; {peak:.2f} GB, {least:.2f} GB"
+        row(f"{count} metrics against one", detail, f"{seconds / one:.2f}x")
 
 
 def looks(folder: Path, repeats: int) -> None:

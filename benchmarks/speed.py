@@ -1,6 +1,6 @@
 """Speed and memory: whole processes, side by side in one run, on simulated logs.
 
-Needs Linux or macOS, and 8 GB of disk.
+Needs the extra `benchmarks`, Linux or macOS, and 8 GB of disk.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 
 ABCORE = [sys.executable, "-m", "abcore"]
@@ -71,29 +72,43 @@ def row(measure: str, detail: str, figure: str) -> None:
 
 def files(folder: Path, repeats: int) -> None:
     log = generate(folder / "10m.csv", 10**7)
-    ours, parse, hourly = in_turns(
+    ours, one_look, parse, hourly = in_turns(
         repeats,
         [*ABCORE, "analyze", log],
+        [*RIVAL, "one-look", log],
         [*RIVAL, "parse", log],
         [*ABCORE, "analyze", log, "--every", "hour"],
     )
     pandas = run(*RIVAL, "regroup", log)
-    row(
-        "file to verdict, against DuckDB parsing",
-        f"{ours[0]:.1f} s, {parse[0]:.1f} s",
-        f"{ours[0] / parse[0]:.1f}x",
-    )
-    row(
-        "the same, against pandas regrouping",
-        f"{ours[0]:.1f} s, {pandas[0]:.0f} s",
-        f"{pandas[0] / ours[0]:.1f}x faster",
-    )
-    row("peak memory", f"pandas: {pandas[1]:.1f} GB", f"{ours[1]:.2f} GB")
-    row(
-        "672 hourly looks against 28 daily",
-        f"{hourly[0]:.1f} s, {ours[0]:.1f} s",
-        f"{hourly[0] / ours[0]:.2f}x",
-    )
+    for name, (first, _), (second, _) in (
+        ("file to verdict, against one look by Polars and tea-tasting", ours, one_look),
+        ("the same, against DuckDB only parsing", ours, parse),
+        ("the same, against pandas regrouping at every look", ours, pandas),
+        ("672 hourly looks against 28 daily", hourly, ours),
+    ):
+        row(name, f"{first:.1f} s, {second:.1f} s", f"{first / second:.2f}x")
+    peers = f"Polars: {one_look[1]:.1f} GB; pandas: {pandas[1]:.1f} GB"
+    row("peak memory", peers, f"{ours[1]:.2f} GB")
+
+
+def refresh(folder: Path, repeats: int) -> None:
+    """A followed file gains its last hundredth, and `show` brings the experiment level with it."""
+    log, followed = generate(folder / "10m.csv", 10**7), folder / "followed.csv"
+
+    def once() -> tuple[float, float]:
+        with log.open("rb") as lines:
+            with followed.open("wb") as early:
+                early.writelines(islice(lines, 1 + 99 * 10**5))
+            first, _ = run(*ABCORE, "save", "B", followed, "--follow")
+            with followed.open("ab") as late:
+                late.writelines(lines)
+        again, _ = run(*ABCORE, "show", "B")
+        run(*ABCORE, "delete", "B", "--yes")
+        return first, again
+
+    first, again = map(statistics.median, zip(*(once() for _ in range(repeats)), strict=True))
+    name = "a refresh after 1% more rows, against the first save"
+    row(name, f"{again:.1f} s, {first:.1f} s", f"{again / first:.2f}x")
 
 
 def kinds(folder: Path, repeats: int) -> None:
@@ -305,4 +320,6 @@ def run_parts(about: str, parts: Sequence[Callable[[Path, int], None]], repeats:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [files, kinds, definitions, diagnostics, large, pages, bandits], repeats=5)
+    run_parts(
+        __doc__, [files, refresh, kinds, definitions, diagnostics, large, pages, bandits], repeats=5
+    )

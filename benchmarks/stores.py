@@ -173,7 +173,7 @@ class _Watched:
     async def open_a_new_result(self, viewers: int) -> None:
         """Another alpha makes a result that the server has not yet worked out."""
         _quietly("update", "Test", "--alpha", round(random.uniform(0.01, 0.05), 5))
-        await asyncio.sleep(4)  # The boards take up the change.
+        await asyncio.sleep(9)  # The boards take up the change, and the server comes to rest.
         clicks = (_click(page, _CARD, _CHART) for page in self._pages[:viewers])
         await self.timed(f"a click to Monitor by {viewers}", lambda: asyncio.gather(*clicks))
 

@@ -10,6 +10,7 @@ import pytest
 import abcore
 from abcore.experiments import saved, transfer
 from abcore.experiments.store.repository import Store
+from abcore.ingest.rows import sampling
 from tests.support.example import FOLDER, assert_equals_pandas, library, shop
 from tests.support.logs import written
 from tests.support.results import codes, facts
@@ -85,3 +86,25 @@ def test_a_metric_can_be_checked_on_random_splits(name):
     ).to_dict()
     assert found["within_alpha"]
     assert found["power"]["rate"] > 0.2
+
+
+@pytest.mark.parametrize(
+    ("table", "code"), [("orders", "repeated_key"), ("payments", "mixed_rows")]
+)
+def test_rows_that_come_through_a_login_are_examined_too(table, code):
+    plan = {"where": "experiment=checkout", "table": table, "value": "amount"}
+    if table == "payments":
+        plan |= {"currency": "USD", "rates": "EUR=1.08"}
+    with pytest.raises(abcore.InputError) as asked:
+        abcore.analyze(FOLDER / "simulated_shop.sqlite", **plan)
+    assert asked.value.said.code == code
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sound_rows_that_come_through_a_login_raise_no_alarm(monkeypatch, seed):
+    monkeypatch.setattr(sampling, "_MOST_ROWS", 10**6 if seed % 2 else 8000)
+    tables = shop(seed)
+    tables["orders"] = tables["orders"].drop_duplicates("order_id")
+    plan = {"where": "experiment=checkout", "table": "orders", "value": "amount", "horizon": 14}
+    verdict = abcore.analyze(tables, **plan).verdict
+    assert (verdict.outcome, verdict.doubts) == ("ship", [])

@@ -154,7 +154,7 @@ def _read(
         has_repeats=bool(tally.repeats_with_values and layout.events.user),
         identify=partial(_identify, extraction),
     )
-    survey = survey_of(layout, scanner.sampler, log, extraction.timezone)
+    survey = survey_of(layout, scanner.sampler, log, links, extraction.timezone)
     notes += findings.cluster_notes(survey, tally)
     reading = Reading(
         data=log,

@@ -17,6 +17,7 @@ from abcore.ingest.cells import MISSING_VALUES, Cell, fold_label
 from abcore.ingest.columns.layout import Layout, TableLayout
 from abcore.ingest.columns.sample import kind_of_dates
 from abcore.ingest.columns.spelling import rough_ticks
+from abcore.ingest.rows.links import Links
 from abcore.ingest.rows.membership import numbered_users
 from abcore.ingest.rows.sampling import (
     BETWEEN_CELLS,
@@ -156,14 +157,16 @@ class Survey:
         return next((each for each in self.tables if each.layout is laid), None)
 
 
-def survey_of(layout: Layout, sampler: Sampler, log: EventLog, timezone: str) -> Survey:
+def survey_of(
+    layout: Layout, sampler: Sampler, log: EventLog, links: Links | None, timezone: str
+) -> Survey:
     sampled = list(log.shards.map(partial(_sampled, sampler.one_in, sampler.has_ids)))
     keys = np.concatenate([each.key for each in sampled if each.key is not None])
     tables = []
     for number, laid in enumerate(layout.tables):
         batches = [each for each in sampler.batches if each.table == number and len(each.arms)]
         if batches and laid.table.role is not Role.IDENTITIES:
-            tables.append(_surveyed(layout, laid, batches, keys, timezone))
+            tables.append(_surveyed(layout, laid, batches, keys, links, timezone))
     events = Events.joined(sampled)
     return Survey(layout=layout, one_in=sampler.one_in, events=events, tables=tables)
 
@@ -175,7 +178,12 @@ def _sampled(one_in: int, has_ids: bool, events: Events) -> Events:
 
 
 def _surveyed(
-    layout: Layout, laid: TableLayout, batches: Sequence[SampledBatch], keys: Keys, timezone: str
+    layout: Layout,
+    laid: TableLayout,
+    batches: Sequence[SampledBatch],
+    keys: Keys,
+    links: Links | None,
+    timezone: str,
 ) -> SurveyedTable:
     rows = {name: np.concatenate([each.rows[name] for each in batches]) for name in batches[0].rows}
     kept = np.arange(len(rows["key"]))
@@ -183,6 +191,9 @@ def _surveyed(
         kept = np.sort(np.unique(rows["row_hash"], return_index=True)[1])
     kept = kept[np.argsort(rows["time"][kept], kind="stable")]
     rows = {name: column[kept] for name, column in rows.items()}
+    if links and laid.holds_outcomes:  # Attributes that come with a login may follow from the arm.
+        rows["key"], link = links.owners_of(rows["key"], rows["alias"])
+        rows["has_arm"] &= link == 0
 
     # Numbering the users' keys first gives their rows the users' own numbers.
     person = numbered_users(np.concatenate([keys, rows["key"]]))[0][len(keys) :]

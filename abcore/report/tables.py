@@ -1,5 +1,6 @@
 """An analysis as tables for people."""
 
+from abcore.analysis.diagnostics.plan import is_unproved
 from abcore.analysis.evaluation import Analysis
 from abcore.analysis.paper import Allocation
 from abcore.core.formatting import ABSENT, number, percent
@@ -56,7 +57,6 @@ def method_row(analysis: Analysis, arm: int) -> Row:
     if decision.outcome == Outcome.SHIP:
         verdict += f" {analysis.arms[analysis.leading_arm]}"
     look = analysis.shown_look(primary)
-    is_unproved = analysis.has_note("method_unproved")
     return {
         "Method": method_name(analysis.method),
         "Verdict": verdict,
@@ -67,7 +67,9 @@ def method_row(analysis: Analysis, arm: int) -> Row:
             primary.bands[arm], look, Unit.of(primary.metric), as_lift=False
         ).band
         or ABSENT,
-        "Guarantee": "unproved for returning users" if is_unproved else analysis.guarantee,
+        "Guarantee": "unproved for returning users"
+        if is_unproved(analysis)
+        else analysis.guarantee,
     }
 
 

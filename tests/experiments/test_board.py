@@ -1,6 +1,7 @@
 """The board: groups and reasons, descriptions, decisions, and what the finished ones came to."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -110,15 +111,31 @@ def test_undoing_data_keeps_the_description(cli, shown, home):
     assert shown()["experiment"]["owner"] == "Web"
 
 
-def test_only_what_changed_is_judged_again(team, cli, monkeypatch):
-    first, loaded, load = load_board(Store()), [], saved.load
+def test_a_card_is_made_on_saving_and_is_what_a_fresh_load_gives(team, cli, monkeypatch):
+    cli("save", "Hourly", SHOP, "--every", "hour", "--cap", "99%")
     cli("archive", "Going")
+    cli("decide", "Done", "Shipped B")
+    loaded, load = [], saved.load
     monkeypatch.setattr(saved, "load", lambda store, name: loaded.append(name) or load(store, name))
-    second = load_board(Store())
-    assert loaded == ["Going"]
-    assert second.current == [card for card in first.cards if card.record.name != "Going"]
+    kept = load_board(Store())
+    assert loaded == []
+    shutil.rmtree(Store().cards.folder)
+    assert load_board(Store()) == kept
+    assert sorted(loaded) == sorted(Store().names())
     cli("delete", "Going", "--yes")
-    assert len(list(Store().cards.folder.iterdir())) == 4
+    assert len(list(Store().cards.folder.iterdir())) == len(kept.cards) - 1
+
+
+def test_viewers_share_a_result_until_it_changes_and_never_their_rows(cli):
+    cli("save", "Shop", SHOP, "--horizon", 14)
+    first, second = (saved.load_for_viewer(Store(), "Shop") for _ in range(2))
+    assert first.analysis is second.analysis
+    assert first.reading() is not second.reading()
+    cli("update", "Shop", "--alpha", 0.01)
+    assert saved.load_for_viewer(Store(), "Shop").analysis.plan.inference.alpha == 0.01
+    cli("delete", "Shop", "--yes")
+    with pytest.raises(abcore.InputError):
+        saved.load_for_viewer(Store(), "Shop")
 
 
 def test_a_typical_lift_is_offered_from_the_twentieth_finished_experiment(cli):

@@ -173,6 +173,11 @@ def _assumptions(analysis: Analysis) -> Iterator[Note]:
             return
 
 
+def is_unproved(analysis: Analysis) -> bool:
+    """Whether the method's proof does not cover these users. It runs no other check."""
+    return any(found.code == _UNPROVED.code for found in _assumptions(analysis))
+
+
 def _excess_variance(contrast: Contrast, sigmas: tuple[float, float], *, is_once: bool) -> float:
     """Give users' variance at the last look as a multiple of the stated one, in the worse arm."""
     between, within = np.square(sigmas)

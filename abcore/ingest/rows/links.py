@@ -128,13 +128,9 @@ class Links:
         """Give these ids, and those that any of them is linked to."""
         return np.union1d(keys, self.pairs.other[np.isin(self.pairs.one, keys)])
 
-    def followed(self, rows: Rows) -> Rows:
-        """Give each row the key of the exposed id that it belongs to.
-
-        The column `link` then says how it came there.
-        """
-        rows = dict(rows)
-        key, alias = rows["key"].copy(), rows.pop("alias")
+    def owners_of(self, key: Keys, alias: Keys) -> tuple[Keys, Ints]:
+        """Give the exposed id that each row belongs to, and how it came there, or 0 by no link."""
+        key = key.copy()
         user, keys = numbered_keys(key)
         strangers = np.flatnonzero(~_find(self.exposed, keys)[1][user])
         through = key[strangers]
@@ -152,6 +148,12 @@ class Links:
         moved, place = strangers[moves], place[moves]
         link = np.zeros(len(key), np.int8)
         key[moved], link[moved] = owner[place], how[place]
+        return key, link
+
+    def followed(self, rows: Rows) -> Rows:
+        """Give each row its owner's key. The column `link` then says how it came there."""
+        rows = dict(rows)
+        key, link = self.owners_of(rows["key"], rows.pop("alias"))
         rows |= {
             "key": key,
             "link": link,

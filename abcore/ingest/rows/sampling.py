@@ -97,7 +97,8 @@ class Sampler:
         `origin` has each row's place in the batch, if they differ.
         """
         chosen = np.flatnonzero(is_sampled(rows["key"], self.one_in, has_ids=self.has_ids))
-        kept = {name: rows[name][chosen] for name in ("key", "time", "row_hash")}
+        wanted = rows.keys() & {"key", "alias", "time", "row_hash"}
+        kept: Rows = {name: rows[name][chosen] for name in wanted}
         kept |= {"value": rows[self.value][chosen], "reason": reason[chosen]}
         kept["has_arm"] = rows["arm"][chosen] >= 0
         places = arrow_numbers(chosen if origin is None else origin[chosen])

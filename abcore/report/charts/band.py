@@ -176,9 +176,12 @@ class _Drawing:
         self._add_sides(chart)
         self._add_time_axis(chart)
         span = settled_range(*self.figures, always=self.in_view)
-        chart.update_yaxes(ticksuffix=self.suffix, **style.spanning(span))
-        revision = f"{self.of.arm}{self.as_lift}{metric.kind}{metric.value}"
-        return chart.update_layout(hovermode="x", uirevision=revision)
+        layout = chart.layout
+        layout.yaxis.ticksuffix = self.suffix
+        layout.yaxis.autorangeoptions = style.spanning(span).get("autorangeoptions")
+        layout.hovermode = "x"
+        layout.uirevision = f"{self.of.arm}{self.as_lift}{metric.kind}{metric.value}"
+        return chart
 
     def _scaled(self, band: Band) -> Floats:
         """The estimate, the low end and the high end."""

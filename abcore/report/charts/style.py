@@ -67,12 +67,10 @@ def look_axis(chart: Any, timeline: Timeline, looks: int) -> None:
     step = next(step for step in _TICK_STEPS if looks / step <= _MOST_TICKS)
     ticks = list(range(1, looks + 1, step))
     pad = max(0.02 * looks, 0.3)
-    chart.update_xaxes(
-        tickvals=ticks,
-        ticktext=[_tick_label(timeline, look) for look in ticks],
-        title="" if timeline.is_dated else timeline.noun.capitalize(),
-        **spanning([1 - pad, looks + pad]),
-    )
+    axis = chart.layout.xaxis  # Setting its properties is far quicker than `update_xaxes`.
+    axis.tickvals, axis.ticktext = ticks, [_tick_label(timeline, look) for look in ticks]
+    axis.title.text = "" if timeline.is_dated else timeline.noun.capitalize()
+    axis.autorangeoptions = spanning([1 - pad, looks + pad])["autorangeoptions"]
 
 
 def _tick_label(timeline: Timeline, look: int) -> str:

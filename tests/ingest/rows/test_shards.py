@@ -1,5 +1,6 @@
 """Rows in shards."""
 
+import numpy as np
 import pytest
 
 import abcore
@@ -24,3 +25,22 @@ def test_shards_in_memory_or_on_disk_give_the_same_result(monkeypatch, in_memory
         pytest.approx(row) for row in whole.to_dict()["segments"]
     ]
     assert sharded.verdict == whole.verdict
+
+
+@pytest.mark.parametrize("in_memory", [10**9, 0])
+def test_one_shard_may_get_nearly_every_row(monkeypatch, in_memory):
+    monkeypatch.setattr(dealing, "ROWS_IN_A_SHARD", 100)
+    monkeypatch.setattr(dealing, "ROWS_IN_MEMORY", in_memory)
+    rng = np.random.default_rng(0)
+    key = rng.integers(2**64, size=800, dtype=np.uint64) * (rng.random(800) < 0.1)
+    rows = {"key": key, "arm": np.arange(800, dtype=np.int16), "m0": rng.normal(size=800)}
+    rows["is_twin"] = rng.random(800) < 0.5
+    dealer = dealing.Dealer(800)
+    for batch in np.split(np.arange(800), [0, 5, 300, 301]):
+        dealer.add({name: column[batch] for name, column in rows.items()}, key[batch])
+    shards = list(dealer.shards().map(dict))
+    assert sorted(np.concatenate([each["arm"] for each in shards])) == list(range(800))
+    for shard in shards:
+        assert (np.diff(shard["arm"]) > 0).all()
+        for name, column in rows.items():
+            np.testing.assert_array_equal(shard[name], column[shard["arm"]], strict=True)
