@@ -91,7 +91,7 @@ def _without_arms_to_come(weights: Weights, arms: tuple[str, ...], before: Float
     return known if any(weight for _, weight in known) else weights
 
 
-# How users were assigned, by the plan and by the data, and how the arms are compared for it.
+# The assignment as the data show it, beside the plan.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from abcore.core.messages import refusal
 from abcore.core.work import Progress, no_progress
 from abcore.ingest.columns.conditions import columns_of, parsed_test
 from abcore.ingest.columns.pooling import experiment_columns
-from abcore.ingest.rows.pivot import Pivot
+from abcore.ingest.rows.membership import Pivot
 from abcore.ingest.sources.table import Table
 from abcore.stats.contrast import Contrast
 

@@ -12,7 +12,7 @@ from abcore.core import timeline
 from abcore.core.formatting import finite, number, percent, quoted
 from abcore.core.messages import InputError, Mend
 from abcore.ingest.read import read
-from abcore.ingest.rows.pivot import Pivot
+from abcore.ingest.rows.membership import Pivot
 from abcore.ingest.sources.table import Table
 from abcore.metrics.events import EventLog
 

@@ -54,7 +54,7 @@ def first_integer(holds: Callable[[Floats], Bools], start: int = 1) -> Floats:
     return np.where(found, high, np.inf)[()]
 
 
-# One-sided anytime bounds on a mean: Lemmas 8 and 9, Corollary 10 and Proposition 11.
+# The bounds.
 
 LOG2 = float(np.log(2))
 

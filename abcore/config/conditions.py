@@ -52,4 +52,4 @@ def condition(given: Any) -> Condition:
 def conditions(given: Any) -> tuple[Condition, ...]:
     if isinstance(given, Mapping):
         given = list(given.items())
-    return tuple(map(condition, given if isinstance(given, list | tuple) else [given]))
+    return tuple(map(condition, v.as_list(given)))

@@ -15,8 +15,6 @@ from abcore.config.options import LateChange, PlanPart, Stage, plan_option
 from abcore.config.values import Amount, Match
 from abcore.core.formatting import quoted
 
-# The part of a plan that says what is measured.
-
 PRE_EXPOSURE = "pre-exposure"
 """In place of a covariate's column, this means the metric itself over a user's rows before entry.
 """
@@ -234,7 +232,7 @@ class Metric(PlanPart):
         "Role",
         "A guardrail must be shown safe before shipping.",
         default="info",
-        stage=Stage.EVALUATE,
+        stage=Stage.AGGREGATE,  # A guardrail is checked for more than a metric for information is.
         late=LateChange.SUSPECT,
     )
 
@@ -309,7 +307,7 @@ class Metric(PlanPart):
 SHAPING_OPTIONS = tuple(
     name
     for name, option in Metric.plan_options().items()
-    if option.stage is Stage.AGGREGATE and name != "metric"
+    if option.stage is Stage.AGGREGATE and name not in ("metric", "role")
 )
 """These need users' own rows, and a kind refuses any of them that its `settings` do not list."""
 

@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 from abcore.config.conditions import Sql
 from abcore.config.notation import Cap, Duration, Fixed, FunnelSteps, SplitChange
-from abcore.config.values import Amount, Parser, one_of, one_or_more
+from abcore.config.values import Amount, Parser, as_list, one_of, one_or_more
 from abcore.core.messages import InputError, refusal, say, suggestion
 
 
@@ -194,7 +194,7 @@ def _as_typed(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key}={_as_typed(each)}" for key, each in value.items())
     if isinstance(value, list | tuple):
-        pairs = (each if isinstance(each, list | tuple) else [each] for each in value)
+        pairs = map(as_list, value)
         return ", ".join("=".join(map(_as_typed, each)) for each in pairs)
     return str(value)
 

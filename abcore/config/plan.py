@@ -18,7 +18,7 @@ from abcore.config.options import (
 )
 from abcore.config.parts import DataPlan, DesignPlan, InferencePlan
 from abcore.config.tables import ASSIGNMENTS, EVENTS, Role, TablePlan, named_tables, written_tables
-from abcore.config.values import NO_COLUMN
+from abcore.config.values import NO_COLUMN, as_list
 from abcore.core.formatting import quoted
 from abcore.core.limits import MAX_METRICS
 from abcore.core.messages import refusal
@@ -271,8 +271,7 @@ def mending(settings: Mapping[str, Any], typed: Mapping[str, str]) -> dict[str, 
     """Give the changes that a mend makes to a plan's flat settings. One that repeats is added."""
     changes: dict[str, Any] = {name: text or None for name, text in typed.items()}
     for name in (each for each in changes if each in OPTIONS and OPTIONS[each].repeats):
-        before = settings.get(name) or []
-        before = list(before) if isinstance(before, list | tuple) else [before]
+        before = as_list(settings.get(name) or [])
         changes[name] = before if changes[name] in before else [*before, changes[name]]
     return changes
 

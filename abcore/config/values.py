@@ -49,7 +49,7 @@ class Amount:
         return repr(self.value).removesuffix(".0") + ("%" if self.is_percent else "")
 
 
-def _listed(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
@@ -60,7 +60,7 @@ def text(given: Any) -> str:
 
 
 def texts(given: Any) -> tuple[str, ...]:
-    return tuple(text(each) for each in _listed(given))
+    return tuple(text(each) for each in as_list(given))
 
 
 def one_or_more(given: Any) -> tuple[str, ...]:
@@ -70,8 +70,7 @@ def one_or_more(given: Any) -> tuple[str, ...]:
 
 def overrulings(given: Any) -> tuple[str, ...]:
     """Parse checks' codes. Each may have a reason after a colon, and that may hold commas."""
-    listed = given if isinstance(given, list | tuple) else [given]
-    return tuple(dict.fromkeys(map(text, listed)))
+    return tuple(dict.fromkeys(map(text, as_list(given))))
 
 
 def flag(given: Any) -> bool:
@@ -170,7 +169,7 @@ def amount(most_percent: float, example: str) -> Parser:
 def match(given: Any) -> Match:
     if isinstance(given, Mapping) and len(given) == 1:
         given = next(iter(given.items()))
-    parts = given.split("=", 1) if isinstance(given, str) else _listed(given)
+    parts = given.split("=", 1) if isinstance(given, str) else as_list(given)
     if len(parts) != 2 or not all(str(part).strip() for part in parts):
         raise ValueError("written NAME=VALUE, such as action=click")
     return Match(text(parts[0]), text(parts[1]))
@@ -179,7 +178,7 @@ def match(given: Any) -> Match:
 def matches(given: Any) -> tuple[Match, ...]:
     if isinstance(given, Mapping):
         given = list(given.items())
-    return tuple(match(each) for each in _listed(given))
+    return tuple(match(each) for each in as_list(given))
 
 
 def named_values(given: Any) -> tuple[tuple[str, str], ...]:
@@ -282,7 +281,7 @@ def written(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.10g}"
     if isinstance(value, list):
-        return ", ".join("=".join(map(written, _listed(each))) for each in value)
+        return ", ".join("=".join(map(written, as_list(each))) for each in value)
     if isinstance(value, dict):
         details = [f"{k} {written(v)}" for k, v in value.items() if k not in ("name", "role")]
         return f"{value['name']} ({'; '.join([value.get('role', 'info'), *details])})"

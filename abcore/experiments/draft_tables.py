@@ -151,9 +151,7 @@ class DraftTables:
 
     def _narrowly(self, table: TablePlan, source: Source) -> Source:
         """Ask only for the events that the assignments and the answers so far show to be needed."""
-        own = self.answers.get(table.name, {"role": likely_role(table.name)})
-        own = {key: value for key, value in own.items() if key not in _SOURCE_KEYS}
-        own |= {key: value for key, value in table.to_dict().items() if key in _SOURCE_KEYS}
+        own = _with_source(self.answers.get(table.name, {"role": likely_role(table.name)}), table)
         choosing = (Role.ASSIGNMENTS, Role.IDENTITIES)
         tables = {name: each for name, each in self.answers.items() if each.get("role") in choosing}
         settings = {name: self.draft.answers.get(name) for name in _CHOOSING_ROWS}
@@ -223,10 +221,7 @@ class DraftTables:
             tables, role = self.answers, role or likely_role(table.name)
             if role == "assignments" and any(own.get("role") == role for own in tables.values()):
                 role = "events"
-            own = tables.get(table.name, {"role": role})
-            own = {key: value for key, value in own.items() if key not in _SOURCE_KEYS}
-            source = {key: value for key, value in table.to_dict().items() if key in _SOURCE_KEYS}
-            tables[table.name] = own | source
+            tables[table.name] = _with_source(tables.get(table.name, {"role": role}), table)
             named_tables({name: {} for name in tables})
             kept = drafts.kept(record, [replace(file, table=table.name) for file in files])
             record.tables = [*(each for each in record.tables if each.table != table.name), *kept]
@@ -262,3 +257,9 @@ def assignments_first(tables: Iterable[TablePlan]) -> list[TablePlan]:
 
 def _copied(sources: Sequence[Source]) -> list[File]:
     return [file for each in sources for file in each.snapshot().files()]
+
+
+def _with_source(answers: Mapping[str, Any], table: TablePlan) -> dict[str, Any]:
+    """Keep the answers about a table, but take from `table` where its rows come from."""
+    kept = {key: value for key, value in answers.items() if key not in _SOURCE_KEYS}
+    return kept | {key: value for key, value in table.to_dict().items() if key in _SOURCE_KEYS}

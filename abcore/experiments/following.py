@@ -218,7 +218,7 @@ def rescheduled(store: Store, experiment: Experiment, every: int | None) -> Expe
     return saved.commit(store, experiment.with_record(follow=follow))
 
 
-def attached(store: Store, experiment: Experiment, progress: Progress) -> updates.Update:
+def attached(experiment: Experiment, progress: Progress) -> updates.Update:
     """An imported experiment, read from the sources that its plan names."""
     if not watching.has_sources(experiment.plan):
         raise refusal("nothing_to_refresh", name=experiment.name)

@@ -70,7 +70,7 @@ def stored_inputs(store: Store, record: Record, plan: AnyPlan) -> Inputs:
     return Inputs(tables, parsed=ParsedRows(store.parsed_folder(record.id)))
 
 
-# Loading saved experiments, and writing one back with its state on the record.
+# Loading and committing.
 
 _NOT_HEALTH = (
     "provisional",
@@ -96,16 +96,16 @@ def load(store: Store, name: str, cache: Memo | None = None) -> Experiment:
 
 def load_for_viewer(store: Store, name: str, cache: Memo | None = None) -> Experiment:
     """Load it with a result that is worked out once, for all who view the same state of it."""
-
-    def work() -> Experiment:
-        experiment = load(store, name)
-        with doubting(name):
-            _ = experiment.card
-        return experiment
-
-    shared = _VIEWED.get((store.path, store.fingerprint(name)), work)
+    shared = _VIEWED.get((store.path, store.fingerprint(name)), lambda: _with_card(store, name))
     own = _stored(store, shared.record, shared.analysis.aggregates, cache or Memo())
     return own.with_result_of(shared)
+
+
+def _with_card(store: Store, name: str) -> Experiment:
+    experiment = load(store, name)
+    with doubting(name):
+        _ = experiment.card
+    return experiment
 
 
 def has_earlier_version(store: Store, experiment: Experiment) -> bool:
@@ -165,10 +165,10 @@ def commit(
 
 def _keep_card(store: Store, experiment: Experiment) -> None:
     """Its bands are fresh in memory, so the card costs less now than it would cost the board."""
-    with suppress(InputError):  # Someone may have deleted it already.
-        stored = store.fingerprint(experiment.name)
+    with suppress(InputError), doubting(experiment.name):  # It is saved whatever happens here.
+        card, stored = experiment.card, store.fingerprint(experiment.name)
         if (stored.id, stored.revision) == (experiment.record.id, experiment.record.revision):
-            store.cards.put(stored.id, stored.digest, experiment.card)
+            store.cards.put(stored.id, stored.digest, card)
 
 
 def _new_state(
@@ -239,9 +239,7 @@ def load_board(store: Store, progress: Progress = no_progress) -> Board:
         if not card:
             progress(done / len(stored), f"Evaluating experiment {done + 1:,} of {len(stored):,}")
             try:
-                experiment = load(store, name)
-                with doubting(name):
-                    card = experiment.card
+                card = _with_card(store, name).card
             except InputError as error:
                 if store.has(name):
                     faults[name] = error.said

@@ -125,9 +125,7 @@ def _row_hashes(projection: Projection, *, by_id: bool) -> Ints:
     return np.concatenate(found)
 
 
-# New data for a saved experiment: a newer export, a further file, or sums built elsewhere.
-#
-# Each is first worked out as an `Update`, which can be shown before it is applied.
+# New data are first worked out as an `Update`, which can be shown before it is applied.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -211,8 +211,8 @@ def seen_now(follow: Follow) -> Follow:
 
 
 def is_due(follow: Follow, now: datetime) -> bool:
-    """Files may have changed at any time."""
-    if not (follow.every and follow.asked_at):
+    """Whether a schedule's next reading is due."""
+    if not follow.asked_at:
         return True
     return not timedelta(0) <= now - follow.asked_at < timedelta(seconds=follow.every)
 

@@ -33,7 +33,7 @@ def attributes_in(reading: Reading) -> list[str]:
     found = []
     for own in reading.extraction.layout.tables:
         table = own.table
-        users = list(zip(*map(table.sample, own.user), strict=True))
+        users = table.sampled_users(own.user)
         taken = {
             *used,
             *own.user,

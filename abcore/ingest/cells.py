@@ -171,8 +171,7 @@ def place_among(cell: Cell, labels: Sequence[str]) -> str:
         (each, place) for place, own in enumerate(labels, 1) for each in spellings_of_label(own)
     ]
     texts, places = zip(*dict.fromkeys(spelt), strict=True)
-    listed = ", ".join(map(literal, texts))
-    return f"{list(places)}[list_position([{listed}], lower(trim({cell.text})))]"
+    return f"{list(places)}[list_position([{literals(texts)}], lower(trim({cell.text})))]"
 
 
 def spellings_of_label(label: str) -> list[str]:

@@ -8,8 +8,7 @@ import numpy as np
 
 from abcore.config.plan import AnyPlan
 from abcore.config.values import NO_COLUMN
-from abcore.core.arrays import Floats
-from abcore.core.formatting import quoted
+from abcore.core.arrays import Floats, Ints
 from abcore.core.messages import Level, Note, note, question, say
 from abcore.core.timeline import DAY, Timeline
 from abcore.ingest import times
@@ -17,7 +16,6 @@ from abcore.ingest.cells import (
     fold_label,
     mentions,
 )
-from abcore.ingest.clusters import suspected_cluster
 from abcore.ingest.columns import vocabulary as words
 from abcore.ingest.columns.conditions import (
     Filters,
@@ -26,18 +24,19 @@ from abcore.ingest.columns.conditions import (
     unseen_labels,
     value_in,
 )
-from abcore.ingest.columns.layout import Layout, TableLayout
+from abcore.ingest.columns.layout import Layout, TableLayout, named_columns
 from abcore.ingest.columns.names import definitions_on
 from abcore.ingest.columns.sample import MOST_COLUMNS_TRIED, holds_dates, is_filled, kind_of_dates
 from abcore.ingest.columns.spelling import rough_ticks
 from abcore.ingest.columns.wording import is_a_measure
+from abcore.ingest.people import by_arm
 from abcore.ingest.rows.extraction import Extraction
 from abcore.ingest.rows.membership import Groups
 from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.rows.tally import Tally
 from abcore.ingest.sources.table import TRIMMED_COLUMN, Table
 from abcore.ingest.sources.workspace import Reason
-from abcore.ingest.survey import Survey
+from abcore.ingest.survey import BLANK, Survey
 from abcore.ingest.syntax import Expression
 from abcore.stats.ramps import CERTAIN, changes_in
 
@@ -181,8 +180,7 @@ def doubts(layout: Layout, tally: Tally, arms: Groups, timeline: Timeline) -> It
     is_panel = not timeline.is_dated or tally.used == tally.users.sum()
     is_alone = len(layout.tables) == 1
     if tally.blanks.any() and is_panel and is_alone and primary.value and not primary.chosen_rows:
-        by_arm = zip(arms.names, tally.blanks, strict=True)
-        yield note("blank_values", counts=", ".join(f"{n:,} in {quoted(arm)}" for arm, n in by_arm))
+        yield note("blank_values", counts=by_arm(tally.blanks, arms.names))
     unmatched = tally.ledger.of_table(0)[Reason.NO_ARM]
     if not events.assigns and unmatched > _MOST_UNMATCHED * events.table.rows:
         # A company's own tables hold all its users, and an experiment may take in few of them.
@@ -240,3 +238,52 @@ def _entries_by_day(layout: Layout, laid: TableLayout, column: str, arms: Sequen
         if fold_label(arm) in places:
             counts[places[fold_label(arm)], days[day]] += users
     return counts
+
+
+# Signs that groups of users were randomised together: accounts, shops, schools.
+
+_FEWEST_VALUES = 20
+_MIXED_BY_CHANCE = 14
+"""If chance would mix the arms in this many values, it mixes none once in a million times."""
+_FEW_MIXED = 0.1
+_BEYOND_CHANCE = 4
+
+
+def suspected_cluster(survey: Survey) -> str | None:
+    """Find a column whose values each hold one arm, with more users than chance allows.
+
+    A column that only filters or segments may still be what was randomised.
+    """
+    layout = survey.layout
+    if layout.plan.design.cluster or not layout.assigning.arm:
+        return None
+    taken = named_columns(layout.plan.with_design(breakdowns=()).with_data(where=()))
+    for table in sorted(survey.tables, key=lambda each: not each.layout.assigns):
+        for column in table.columns:
+            if column.name in taken or column.size < _FEWEST_VALUES:
+                continue
+            value = table.by_user(column.codes, survey.users)
+            if _holds_clusters(value[value != BLANK], survey.events.arm[value != BLANK]):
+                rows = table.is_members & (column.codes != BLANK)
+                pairs = np.unique(table.user[rows] * column.size + column.codes[rows])
+                # A page or a product changes within users.
+                if len(pairs) <= (1 + _FEW_MIXED) * np.count_nonzero(value != BLANK):
+                    return column.name
+    return None
+
+
+def _holds_clusters(value: Ints, arm: Ints) -> bool:
+    """Judge by each user's value and arm."""
+    if not len(value):
+        return False
+    arms = int(arm.max()) + 1
+    counts = np.bincount(value * arms + arm, minlength=(value.max() + 1) * arms).reshape(-1, arms)
+    sizes, shares = counts.sum(1), counts.sum(0) / len(value)
+    if np.count_nonzero(sizes) < _FEWEST_VALUES:
+        return False
+    by_chance = (1 - (shares ** sizes[sizes > 1, None]).sum(1)).sum()
+    mixed = ((counts > 0).sum(1) > 1).sum()
+    if by_chance >= _MIXED_BY_CHANCE and mixed <= _FEW_MIXED * by_chance:
+        return True
+    # A ramp moves some clusters, whose later users then start in the other arm.
+    return bool(mixed <= by_chance / 2 and by_chance - mixed > _BEYOND_CHANCE * by_chance**0.5)

@@ -140,7 +140,7 @@ class Enrolment:
             ticks = (
                 f"SELECT {time.sql[part]} AS x {part.sound_rows} AND {self._filters.passes(part)}"
             )
-            sound = f"x BETWEEN {times.EARLIEST} AND {times.LATEST}"
+            sound = times.is_usable("x")
             firsts += [x for (x,) in part.query(f"SELECT min(x) FROM ({ticks}) WHERE {sound}") if x]
         return date(1970, 1, 1) + timedelta(min(firsts) // DAY) if firsts else None
 

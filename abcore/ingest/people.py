@@ -20,7 +20,7 @@ from abcore.metrics.scope import exclusion_of
 from abcore.stats.traffic import failing_look
 
 
-def _by_arm(counts: Sequence[int] | Ints, arms: Sequence[str]) -> str:
+def by_arm(counts: Sequence[int] | Ints, arms: Sequence[str]) -> str:
     return ", ".join(f"{n:,} in {quoted(arm)}" for arm, n in zip(arms, counts, strict=True))
 
 
@@ -74,7 +74,7 @@ class Exclusions:
                 level="warning" if is_uneven else "info",
                 users=counts.sum(),
                 scope=metric.called if place else "the experiment",
-                counts=_by_arm(counts, arms),
+                counts=by_arm(counts, arms),
             )
 
 
@@ -95,7 +95,7 @@ def link_notes(
         }
         yield note("linked_ids", level="info", option="alias", **facts)
     if links.sharing_users.any():
-        counts = _by_arm(links.sharing_users, arms)
+        counts = by_arm(links.sharing_users, arms)
         yield note("shared_links", level="info", users=links.sharing_users.sum(), counts=counts)
     if links.crowded_ids:
         yield note("crowded_ids", count=links.crowded_ids, limit=MAX_LINKS_OF_AN_ID)

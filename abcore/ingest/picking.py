@@ -23,6 +23,7 @@ from abcore.ingest.columns.conditions import (
     has_columns,
     holds,
     parsed_test,
+    parsed_tests,
     value_in,
 )
 from abcore.ingest.columns.expressions import NUMBER, Cells, compiled
@@ -146,7 +147,7 @@ def preview_of_conditions(
     found = conditions_in(tables, given, option)
     previews = []
     for table in (each for each in tables if each.rows):
-        tests = clauses_of(found) if option == "where" else [parsed_test(c, option) for c in found]
+        tests = parsed_tests(found, option)
         own = tuple(each for each in tests if has_columns(table, each))
         if not own:
             continue

@@ -25,7 +25,6 @@ from abcore.ingest.columns.pooling import experiment_columns
 from abcore.ingest.columns.summaries import summary_columns
 from abcore.ingest.columns.tables import as_one_table, has_a_part
 from abcore.ingest.columns.vocabulary import tracker_of
-from abcore.ingest.findings import hidden_ramp, of_files
 from abcore.ingest.money import currency_notes, require_own_currency
 from abcore.ingest.narrowing import require_fetched
 from abcore.ingest.people import Exclusions, link_notes
@@ -34,8 +33,7 @@ from abcore.ingest.rows import local
 from abcore.ingest.rows.account import part_and_line
 from abcore.ingest.rows.extraction import Extraction, prepare_extraction
 from abcore.ingest.rows.links import LinkRules, Links
-from abcore.ingest.rows.membership import Groups, arms_of, labels_of, with_users_clusters
-from abcore.ingest.rows.pivot import Pivot
+from abcore.ingest.rows.membership import Groups, Pivot, arms_of, labels_of, with_users_clusters
 from abcore.ingest.rows.scan import Scanner
 from abcore.ingest.rows.tally import Tally
 from abcore.ingest.rows.users import EntryRules, resolve_users
@@ -134,7 +132,7 @@ def _read(
     notes += findings.several_arms(tally, plan)
     notes += findings.user_notes(layout, tally, timeline)
     notes += currency_notes(layout)
-    notes += hidden_ramp(layout, arms.names)
+    notes += findings.hidden_ramp(layout, arms.names)
     notes += findings.doubts(layout, tally, arms, timeline)
     log = EventLog(
         shards=events,
@@ -352,7 +350,7 @@ def read(
         reading = with_care(tables, work)
     except OSError as error:
         raise refusal("reading_failed", reason=error.strerror or error) from None
-    return replace(reading, notes=(*reading.notes, *of_files(tables)))
+    return replace(reading, notes=(*reading.notes, *findings.of_files(tables)))
 
 
 def _prepare_spark(tables: Sequence[Table]) -> None:

@@ -28,8 +28,6 @@ from abcore.metrics.kind import TRIGGER
 from abcore.metrics.registry import inputs_of
 from abcore.stats.moments import VALUE
 
-# What a log must hold to be analysed at all. A near miss is a note.
-
 _MOST_ROUNDED = 0.05
 
 

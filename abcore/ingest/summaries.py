@@ -64,7 +64,8 @@ def read_summaries(table: Table, columns: SummaryColumns, asked: Plan) -> Readin
     plan = plan.with_data(arm=arm, time=time or NO_COLUMN, where=where, summary=columns.stated)
 
     require_columns(table, [*sorted(columns.all), *filter(None, [time, arm])])
-    spelling = time_spelling(table, time, plan.data) if time else None
+    zone = plan.table(table.key).timezone
+    spelling = time_spelling(table, time, plan.data, zone) if time else None
     series, ledger = read_series(filters, columns, plan.data, spelling)
     notes = require_readable(ledger, [table], plan)
     if not series:

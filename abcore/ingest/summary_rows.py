@@ -22,8 +22,6 @@ from abcore.ingest.rows.scan import BLANK, LabelCodes, Span, span_of
 from abcore.ingest.sources.table import Table
 from abcore.ingest.sources.workspace import Reason
 
-# The rows of a file of summaries, as each arm's series.
-
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:

@@ -102,6 +102,11 @@ def ticks(
     return _counted(cell, kind, timezone)
 
 
+def is_usable(ticks: str) -> str:
+    """Give SQL for whether some ticks are those of a real time."""
+    return f"{ticks} BETWEEN {EARLIEST} AND {LATEST}"
+
+
 def from_utc(utc_ticks: str, timezone: str) -> str:
     return f"epoch_us({_local(f'make_timestamp({utc_ticks})', timezone)})"
 

@@ -75,6 +75,7 @@ _REWRITES = (
     (r"’", "'"),
     (r"^'|^=\"|\"$", ""),
     (rf"^(?:{_CURRENCY}) *-$|^- *(?:{_CURRENCY})$", "0"),  # Accounts write zero as a dash.
+    (rf"(\d) *(?:{_CURRENCY}) *(\d)", r"\1?\2"),  # 12€50 is not 1250, so it is left unreadable.
     (rf" *(?:{_CURRENCY}) *| *%$", ""),
     (r"^\( *(.*?) *\)$", r"-\1"),
     (r"^([^-]+)-$", r"-\1"),

@@ -18,9 +18,7 @@ from abcore.stats.comparison import contrast_of
 from abcore.stats.contrast import Contrast
 from abcore.stats.estimators import Estimate, Estimator, plain_mean
 from abcore.stats.moments import VALUE, Moments, StepFunctions
-from abcore.stats.products import (
-    Sums,
-)
+from abcore.stats.products import Sums
 from abcore.stats.sufficient import Statistics
 
 
@@ -65,6 +63,10 @@ class AdditiveKind(MetricKind):
         """Moments of users' summed levels, where the data are the paper's panel."""
         return None
 
+    def earlier_steps(self, log: EventLog, summing: Summing) -> tuple[Statistics, ...]:
+        """Give the statistics of the steps that lead to its outcome, if it has any."""
+        return ()
+
     def aggregate(
         self,
         log: EventLog,
@@ -76,10 +78,6 @@ class AdditiveKind(MetricKind):
         (found,) = aggregate_together(log, [(self, metric, scope)], breakdowns, progress)
         return found
 
-    def earlier_steps(self, log: EventLog, summing: Summing) -> tuple[Statistics, ...]:
-        """Give the statistics of the steps that lead to its outcome, if it has any."""
-        return ()
-
     def contrast(
         self, statistics: Statistics, control: int, arm: int, *, adjust: bool = True
     ) -> Contrast:
@@ -87,6 +85,10 @@ class AdditiveKind(MetricKind):
         if self.averages_periods:  # An idle user's value falls with every look.
             contrast.is_observed_once[..., 1:] = False
         return replace(contrast, sums_periods=self.sums_periods)
+
+
+COUNTING = (*(name for name in AdditiveKind.settings if name != "cap"), "at_least")
+"""A kind that counts has these settings."""
 
 
 def ones_at(rows: Ints, events: Events) -> dict[str, Floats]:

@@ -8,11 +8,10 @@ from abcore.config.metric import Metric, Quantity
 from abcore.config.values import NO_COLUMN
 from abcore.core.arrays import Floats
 from abcore.core.messages import Sentence, refusal
-from abcore.metrics.additive import AdditiveKind, ones_at
+from abcore.metrics.additive import COUNTING, AdditiveKind, ones_at
 from abcore.metrics.events import Events
 from abcore.metrics.scope import Periods, Placed
 
-_COUNTING = (*(name for name in AdditiveKind.settings if name != "cap"), "at_least")
 _NEEDS_A_COLUMN = Sentence(
     "distinct_needs_value",
     "{@metric:distinct} counts the different values of one column. Name it with {@value}.",
@@ -21,7 +20,7 @@ _NEEDS_A_COLUMN = Sentence(
 
 class Distinct(AdditiveKind):
     title = "Different values per user"
-    settings = _COUNTING
+    settings = COUNTING
     accrues = True
     has_ages = False
     may_fade = False
@@ -53,7 +52,7 @@ class Distinct(AdditiveKind):
 
 class ActivePeriods(AdditiveKind):
     title = "Active periods per user"
-    settings = _COUNTING
+    settings = COUNTING
     starts_with = (("value", [NO_COLUMN]),)
     accrues = True
     adds_up = True

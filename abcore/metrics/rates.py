@@ -14,7 +14,7 @@ from abcore.core.arrays import Floats, Ints
 from abcore.core.formatting import singular
 from abcore.core.messages import Note, Sentence, note, refusal
 from abcore.core.timeline import FROM_THE_START
-from abcore.metrics.additive import AdditiveKind, ones_at
+from abcore.metrics.additive import COUNTING, AdditiveKind, ones_at
 from abcore.metrics.events import EventLog, Events
 from abcore.metrics.scope import Periods, Placed, first_after, periods_of
 from abcore.metrics.summing import Summing
@@ -36,10 +36,7 @@ NOT_BINARY = Sentence(
 class Conversion(AdditiveKind):
     title = "Conversion"
     family = "A rate"
-    settings: ClassVar[tuple[str, ...]] = (
-        *(name for name in AdditiveKind.settings if name != "cap"),
-        "at_least",
-    )
+    settings: ClassVar[tuple[str, ...]] = COUNTING
     is_rate = True
     accrues = True
     adds_up = True

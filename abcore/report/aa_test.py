@@ -6,7 +6,7 @@ from abcore.config.metric import BETTER
 from abcore.core.formatting import counted, level, percent
 from abcore.report import text
 from abcore.report.data import SCHEMA
-from abcore.report.naming import Row
+from abcore.report.naming import Row, Words
 from abcore.simulation.aa_test import AATest
 from abcore.simulation.outcomes import Endings
 
@@ -19,7 +19,7 @@ def named_tests(checked: AATest) -> dict[str, Endings]:
     }
 
 
-def aa_test_words(checked: AATest) -> tuple[str, str, str]:
+def aa_test_words(checked: AATest) -> Words:
     """Headline, reason and tone."""
     rate, allowed = checked.trials.plan.winner_rate, f"the {level(checked.alpha)} allowed"
     users = counted(checked.users, "user")

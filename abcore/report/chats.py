@@ -8,12 +8,11 @@ import textwrap
 from collections.abc import Callable
 from typing import NamedTuple
 
-from abcore.report.text import INERT_IN_SLACK
-
 Body = dict[str, object]
 _OPEN = "Open in abcore"
 _INERT = str.maketrans({"<": "<\u200b", "`": "'", "@": "@\u200b"})
 """A space of no width keeps <users/all> and @channel from calling anyone."""
+_INERT_IN_SLACK = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'", "@": "@\u200b"})
 _WITHOUT_PREVIEWS = 1 << 2
 
 
@@ -23,7 +22,7 @@ def _as_code(text: str, link: str) -> str:
 
 
 def _slack(text: str, link: str) -> Body:
-    said = _as_code(text.translate(INERT_IN_SLACK), link and f"<{link}|{_OPEN}>")
+    said = _as_code(text.translate(_INERT_IN_SLACK), link and f"<{link}|{_OPEN}>")
     return {"text": said, "unfurl_links": False, "unfurl_media": False}
 
 

@@ -6,6 +6,7 @@ from abcore.core.formatting import ABSENT, counted, number, percent
 from abcore.report.naming import (
     Row,
     Unit,
+    Words,
     closed_reason,
     difference_of,
     effect_of,
@@ -14,8 +15,6 @@ from abcore.report.naming import (
 )
 from abcore.stats.power import CohortSizes
 
-Words = tuple[str, str, str]
-"""Headline, reason and tone."""
 _ENOUGH_TO_CHECK = 4
 """With this many digits in its inputs, a radius can be worked out again by hand."""
 

@@ -148,7 +148,7 @@ def comparison(
     *,
     is_part: bool = False,
 ) -> Comparison:
-    """With `is_part`, the band is of a step or a segment, which has no role of its own."""
+    """With `is_part`, the band is of a funnel's step, which has no role of its own."""
     metric = evaluated.metric.described if is_part else evaluated.metric
     unit = Unit.of(metric)
     control_users, arm_users = band.contrast.observed.people[:, look - 1]

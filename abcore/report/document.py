@@ -50,7 +50,7 @@ def report_html(
     *,
     is_replay: bool = False,
 ) -> str:
-    """`checked` is a check of this plan on these data. A replay is of an earlier look."""
+    """`checked` is an A/A test of this plan on these data. A replay is of an earlier look."""
     notes, checks = analysis.notes, checklist(analysis)
     arm = analysis.leading_arm
     html = markup.render(

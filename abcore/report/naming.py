@@ -197,5 +197,7 @@ def effect_of(band: Band, look: int, unit: Unit, *, as_lift: bool | None = None)
     return Effect(estimate, (low, high) if np.isfinite(figures[1]) else None)
 
 
+Words = tuple[str, str, str]
+"""Headline, reason and tone."""
 Row = dict[str, str]
 """A row that is written out for people: its cells by their headings."""

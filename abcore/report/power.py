@@ -12,10 +12,10 @@ from abcore.config.values import written
 from abcore.core.formatting import ABSENT, counted, level, listing, number, percent, quoted
 from abcore.core.messages import as_flag
 from abcore.report import text
-from abcore.report.cohort import Words, promises
+from abcore.report.cohort import promises
 from abcore.report.data import SCHEMA
 from abcore.report.definitions import measured_thing
-from abcore.report.naming import Row, method_name
+from abcore.report.naming import Row, Words, method_name
 from abcore.stats.planner import MethodPower, Stated
 from abcore.stats.replay import TELLING_DAYS, Replay
 

@@ -10,7 +10,7 @@ from abcore.config.spec import Spec
 from abcore.core.formatting import ABSENT, counted, finite, level, number, percent
 from abcore.report import text
 from abcore.report.data import SCHEMA
-from abcore.report.naming import Row
+from abcore.report.naming import Row, Words
 from abcore.simulation.bandits import BanditRun
 from abcore.simulation.outcomes import Cost
 from abcore.simulation.runner import Contestant, Figure, Simulated, Tried
@@ -259,7 +259,7 @@ def simulation_text(simulated: Simulated) -> str:
     )
 
 
-def run_words(run: BanditRun, look: int) -> tuple[str, str, str]:
+def run_words(run: BanditRun, look: int) -> Words:
     """The headline, reason and tone of a single run at one of its looks."""
     control, arm = run.bandit.sampler.arms
     in_control, in_arm = run.band.contrast.users[:, look - 1]

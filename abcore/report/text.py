@@ -25,7 +25,6 @@ from abcore.report.verdict import guarantee_of, plain_guarantee, verdict_of
 _WIDTH = 100
 _NO_MENTIONS = str.maketrans({"<": "<\u200b", "@": "@\u200b"})
 """A space of no width keeps <!channel> and @here from calling anyone."""
-INERT_IN_SLACK = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'", "@": "@\u200b"})
 
 
 def paragraph(text: str, indent: str = "") -> str:
@@ -124,8 +123,8 @@ def analysis_text(analysis: Analysis, notes: Iterable[Note] = ()) -> str:
     )
 
 
-def chat_summary(analysis: Analysis, name: str, notes: Sequence[Note]) -> str:
-    verdict = verdict_of(analysis)
+def chat_summary(analysis: Analysis, name: str) -> str:
+    verdict, notes = verdict_of(analysis), analysis.notes
     lines = [f"{name}: {verdict.headline}", verdict.reason, standing_title(analysis)]
     for each, sure in zip(comparisons(analysis), evidence(analysis), strict=True):
         who = f"{each.arm}, {each.metric}" if len(analysis.metrics) > 1 else each.arm

@@ -190,7 +190,7 @@ class _Splitter:
         )
 
     def _drawn(self, count: int) -> tuple[Ints, list[Floats]]:
-        """Yield the users' arms for each split, with a uniform draw for each user."""
+        """Give the users' arms for each split, with a uniform draw for each user."""
         splits: list[Ints] = []
         chances: list[Floats] = []
         for _ in range(count):

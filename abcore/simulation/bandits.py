@@ -29,7 +29,7 @@ _MAX_STAYING_USERS = 20_000
 
 @dataclass(frozen=True)
 class Bandit:
-    """A policy's constants, radii and bounds. `races` runs it."""
+    """A policy's constants, radii and bounds. `run_bandit` runs it."""
 
     sampler: Sampler
     strategy: Strategy

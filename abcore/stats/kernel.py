@@ -9,8 +9,6 @@ import numpy as np
 from abcore.core.arrays import Bools, Floats, Ints, divide, previous
 from abcore.stats.moments import VALUE, Moments, StepFunctions, outer
 
-# Per-look sums from the changes to users' values, in time proportional to the changes.
-#
 # Each look's sums are centred on its own mean before anything is squared. Users without a row at a
 # look ("idle" ones) are never visited: their part follows from the sums of the look before, less
 # the part of the users who changed.

@@ -11,8 +11,9 @@ from abcore.core.arrays import Bools, Floats, divide
 from abcore.core.shards import in_threads
 from abcore.stats.contrast import Contrast
 from abcore.stats.method import Method, Settings, Width, closed_looks, in_standard_errors
+from abcore.stats.products import MOST_LOOKS
 
-# The two boundaries that are not the paper's: error spending, and Robbins' normal mixture.
+# Critical values for error spending, and the multiplier of Robbins' normal mixture.
 
 MIXTURE_TUNING = 5000
 _FISHER = (
@@ -158,7 +159,6 @@ def mixture_multiplier(users: Floats, error: float) -> Floats:
 # the values of Z_t that keep all earlier looks inside form an interval, whose normal mass is exact.
 
 _DRAWS = 4096
-_MOST_LOOKS = 120
 _NO_NEW_DIRECTION = 1e-9
 """A look with no more of its variance left unexplained is a combination of earlier ones."""
 _latest: deque[tuple[bytes, Floats]] = deque(maxlen=256)
@@ -183,20 +183,20 @@ def joint_critical_values(spent: Floats, correlation: Floats, is_open: Bools) ->
     return values.copy()
 
 
-def _worked_out(by_look: Floats, matrix: Floats, is_open: Bools) -> Floats:
-    values = np.full(len(by_look), np.nan)
-    paths, used = _Paths(len(by_look)), 0.0
+def _worked_out(spent: Floats, matrix: Floats, is_open: Bools) -> Floats:
+    values = np.full(len(spent), np.nan)
+    paths, used = _Paths(len(spent)), 0.0
     for look in np.flatnonzero(is_open).tolist():
         if not np.isfinite(matrix[paths.looks, look]).all():
-            paths = _Paths(len(by_look))
+            paths = _Paths(len(spent))
         with_earlier, earlier_values = matrix[paths.looks, look], values[paths.looks]
         paths.extend(look, with_earlier)
-        tail = (by_look[look] - used) / 2
+        tail = (spent[look] - used) / 2
         if len(with_earlier):
             low, high = paths.intervals(with_earlier, earlier_values)
-            tail = max(_tail_that_spends(tail, low, high, most=by_look[look] / 2), tail)
+            tail = max(_tail_that_spends(tail, low, high, most=spent[look] / 2), tail)
         values[look] = -scipy.special.ndtri(tail)
-        used = by_look[look]
+        used = spent[look]
     return values
 
 
@@ -273,7 +273,7 @@ def _normals() -> Floats:
     Sobol's would do as well, but loading them from SciPy takes longer than a whole analysis.
     """
     primes = [n for n in range(2, 660) if all(n % d for d in range(2, int(n**0.5) + 1))]
-    points = np.sqrt(primes[:_MOST_LOOKS])[:, None] * np.arange(1, _DRAWS + 1) % 1
+    points = np.sqrt(primes[:MOST_LOOKS])[:, None] * np.arange(1, _DRAWS + 1) % 1
     normals: Floats = scipy.special.ndtri(np.abs(2 * points - 1)).astype(np.float32)
     return normals
 

@@ -10,7 +10,7 @@ from abcore.config.metric import Metric
 from abcore.core.arrays import Bools, Floats, Ints, first_true
 from abcore.stats.bands import Band
 
-# The stopping rules, for every look at once. Real logs and simulated runs both decide here.
+# The rules, for every look at once.
 
 
 class Ruling(IntEnum):

@@ -103,7 +103,7 @@ class Statistics:
     is_stratified: bool = False
     """Whether arms are compared within entry periods, where the sums allow it."""
     plain_looks: Ints | None = None
-    """For every two arms, how many looks are compared plainly all the same. See `switched`."""
+    """For every two arms, how many looks are compared plainly all the same. See `as_stored`."""
     typical: "Statistics | None" = None
     """A few runs with their products, whose covariance all the simulated runs share."""
     ranks: Ranks | None = None

@@ -93,14 +93,6 @@ class Entries:
         starts = np.concatenate([self.starts, other.starts])
         return _merged(starts, np.hstack([self.counts, other.counts]))
 
-    def alone(self, grain: str) -> Arrivals:
-        """Place the entries before there is a timeline, with each entry period as a look."""
-        period = period_of(self.starts, _ENTRY_UNITS.get(grain, grain))
-        period = period - period[:1]
-        return Arrivals(
-            starts=self.starts, ends=self.starts, period=period, look=period, counts=self.counts
-        )
-
     def placed(self, timeline: Timeline, cohort: int | None = None) -> Arrivals:
         """Place the entries among the looks, without those after the last look or after a frozen
         cohort.
@@ -162,10 +154,6 @@ class Schedule:
     starts: Ints
     """Each change takes place in a span that starts here, in ticks."""
     ends: Ints
-
-    @staticmethod
-    def steady(shares: Floats) -> "Schedule":
-        return Schedule(shares=shares[None], starts=np.zeros(0, int), ends=np.zeros(0, int))
 
     @property
     def has_changes(self) -> bool:

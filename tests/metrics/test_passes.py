@@ -8,7 +8,7 @@ import abcore
 from abcore.ingest.rows import dealing
 from abcore.metrics import passes
 from abcore.stats.sufficient import Statistics
-from tests.support.logs import shop_log
+from tests.support.logs import shop_log, written
 
 FURTHER = [
     {"name": "Orders", "value": "orders"},
@@ -54,3 +54,14 @@ def test_shards_without_repeats_count_toward_the_sums_without_repeats(monkeypatc
     (found,) = sums_of(doubled, cap=cap)
     assert_same(found.without_repeats, right)
     assert cap or found.moments.mean[:, -1].sum() > right.moments.mean[:, -1].sum()
+
+
+def test_a_metric_that_becomes_a_guardrail_is_checked_as_one(cli, home):
+    clean = shop_log(lift=0.5).drop_duplicates()
+    log = written(pd.concat([clean, clean.nlargest(2, "revenue")]), home / "log.csv")
+    for role, command in (("info", ["save", "Shop", log]), ("guardrail", ["update", "Shop"])):
+        metric = f'name = "Orders"\nvalue = "orders"\nmargin = "3%"\nrole = "{role}"'
+        (plan := home / "plan.toml").write_text(f'value = "revenue"\n[[metrics]]\n{metric}')
+        assert cli(*command, "--plan", plan)[0] == 0
+        _, orders = abcore.load("Shop")._analysis.aggregates.statistics
+        assert bool(orders.without_repeats) == (role == "guardrail")

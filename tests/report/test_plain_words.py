@@ -49,7 +49,7 @@ def test_the_lift_of_the_stopping_day_is_not_quoted():
 def test_the_summary_and_the_brief_need_no_statistics(plan):
     plan = {"value": "revenue", **plan}
     analysis, result = analysis_of(LOG, **plan), abcore.analyze(LOG, **plan)
-    assert not JARGON.findall(chat_summary(analysis, "Shop", analysis.notes))
+    assert not JARGON.findall(chat_summary(analysis, "Shop"))
     assert not JARGON.findall(brief_of(result))
     assert "rror spending" in result.to_html()
 

@@ -1,5 +1,7 @@
 """The joint critical values, against direct integration and simulation."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -69,3 +71,18 @@ def test_a_closed_look_hands_on_its_error_and_an_unknown_correlation_starts_afre
     assert np.isnan(values[:2]).all()
     assert values[2] == pytest.approx(stats.norm.isf(spent[2] / 2))
     assert values[4] == pytest.approx(stats.norm.isf((spent[4] - spent[3]) / 2))
+
+
+def test_the_first_looks_of_a_known_design_get_the_values_that_they_would_alone(monkeypatch):
+    looks, is_open = np.arange(1.0, 13), np.arange(12) != 3
+    correlation = np.sqrt(np.minimum.outer(looks, looks) / np.maximum.outer(looks, looks))
+    spent = 0.05 * (looks / 12) ** 2
+
+    def first_seven(scale):
+        return joint_critical_values(scale * spent[:7], correlation[:7, :7], is_open[:7])
+
+    joint_critical_values(spent, correlation, is_open)
+    reused, stricter = first_seven(1), first_seven(0.5)
+    monkeypatch.setattr("abcore.stats.sequential._latest", deque())
+    np.testing.assert_array_equal(reused, first_seven(1))
+    assert (stricter > reused)[is_open[:7]].all()

@@ -202,7 +202,7 @@ def _new_data(
         draft.pipeline.release()
         return updates.replacement_of_sums(experiment, draft.analysis)
     if arguments.attach:
-        return following.attached(store, experiment, progress)
+        return following.attached(experiment, progress)
     if not (arguments.files or arguments.assignments or arguments.follow):
         return following.on_request(store, experiment, progress, full=arguments.full, round=round)
     if arguments.follow and not arguments.files:
@@ -248,6 +248,6 @@ def show(arguments: Namespace) -> None:
         write_file(arguments, arguments.looks, looks_csv(experiment.analysis))
     if arguments.summary:
         write_report(arguments, experiment)
-        print(text.chat_summary(experiment.analysis, experiment.name, experiment.notes))
+        print(text.chat_summary(experiment.analysis, experiment.name))
     else:
         print_result(arguments, experiment)

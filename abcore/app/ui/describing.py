@@ -10,9 +10,8 @@ import streamlit as st
 
 from abcore.app.ui import acting, elements, session
 from abcore.app.ui.acting import Done
-from abcore.app.ui.forms.clashes import changes_to, offer_to_settle
 from abcore.app.ui.forms.form import Form
-from abcore.app.ui.keeping import Edits
+from abcore.app.ui.keeping import Edits, changes_to, offer_to_settle
 from abcore.app.ui.open_experiment import OpenExperiment
 from abcore.config import values
 from abcore.config.options import Declared, option

@@ -90,7 +90,7 @@ class _NewData:
             "undo": lambda: updates.undoing(store, latest),
             "refresh": lambda: following.on_request(store, latest, progress),
             "full": lambda: following.on_request(store, latest, progress, full=True),
-            "attach": lambda: following.attached(store, latest, progress),
+            "attach": lambda: following.attached(latest, progress),
         }
         wanted = (way, latest.record.id, latest.record.revision, self.files)
         return latest.pipeline.cache.get("update", wanted, ways[way])

@@ -20,7 +20,7 @@ from abcore.experiments.store.desks import sweep_desks
 from abcore.experiments.store.drafts import Drafts
 
 MIDDLEWARE = [Middleware(AuthMiddleware)]
-_LARGE_LIBRARIES = ("pandas", "scipy.special", "abcore.app.ui.tabs", "abcore.app.ui.settings")
+_LOADED_FIRST = ("pandas", "scipy.special", "abcore.app.ui.tabs", "abcore.app.ui.settings")
 _SECONDS_TO_COLLECTION = 5
 _collection_due = threading.Lock()
 
@@ -33,7 +33,7 @@ def send_nothing_out() -> None:
 
 def _spare_the_collector() -> None:
     """A search for garbage would mostly go through libraries, which never become garbage."""
-    for name in _LARGE_LIBRARIES:
+    for name in _LOADED_FIRST:
         importlib.import_module(name)
     gc.freeze()
 

@@ -11,11 +11,10 @@ from abcore.app.ui.acting import Done
 from abcore.app.ui.describing import Reason
 from abcore.app.ui.forms import metric_cards, metrics
 from abcore.app.ui.forms import plan as plan_form
-from abcore.app.ui.forms.clashes import changes_to, offer_to_settle
 from abcore.app.ui.forms.form import Form, faults_of
 from abcore.app.ui.forms.offered import Offered
 from abcore.app.ui.forms.tables import table_fields
-from abcore.app.ui.keeping import Choices, Edits
+from abcore.app.ui.keeping import Choices, Edits, changes_to, offer_to_settle
 from abcore.app.ui.open_experiment import OpenExperiment
 from abcore.config.plan import OPTIONS
 from abcore.core.messages import InputError, say

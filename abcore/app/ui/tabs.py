@@ -120,7 +120,7 @@ def _share(opened: OpenExperiment, then: Analysis) -> None:
         elements.download("Plan as TOML", plan, named("-plan.toml"), "application/toml")
     caption = "A summary to paste into chat"
     st.caption(f"{caption}. This page's address links straight to it." if opened.saved else caption)
-    st.code(chat_summary(then, name, then.notes), None, wrap_lines=True)
+    st.code(chat_summary(then, name), None, wrap_lines=True)
 
 
 def _data_and_history(opened: OpenExperiment, then: Analysis) -> None:

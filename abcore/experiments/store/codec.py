@@ -147,7 +147,7 @@ def _under(arrays: Arrays, prefix: str, names: Sequence[str]) -> dict[str, Any]:
     return {name: arrays[f"{prefix}.{name}"] for name in names}
 
 
-# An experiment as the columns of its row. Sums are an archive of arrays, and the rest is JSON.
+# The row's other columns, which are JSON.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +159,7 @@ class _StoredNote:
 
 @dataclass(frozen=True, kw_only=True)
 class _About:
-    """What the column `aggregates` holds as JSON."""
+    """What the column `measured` holds as JSON."""
 
     format: int = VERSION
     options: dict[str, Any]

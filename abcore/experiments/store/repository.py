@@ -50,7 +50,7 @@ def _remove_planned(connection: sqlite3.Connection, key: str) -> bool:
     return bool(connection.execute("DELETE FROM waiting WHERE key = ?", [key]).rowcount)
 
 
-# Experiments in and out of the store, each change in one transaction.
+# The store itself.
 
 _BROKEN_ARCHIVE = (EOFError, zipfile.BadZipFile, zlib.error)
 

@@ -296,6 +296,11 @@ def clauses_of(where: Sequence[Condition]) -> list[Test]:
     return [own for each in tests for own in ([each] if isinstance(each, Match) else each.clauses)]
 
 
+def parsed_tests(given: Sequence[Condition], option: str) -> list[Test]:
+    """Each side of an AND in `where` is a test of its own, since it finds its own tables."""
+    return clauses_of(given) if option == "where" else [parsed_test(each, option) for each in given]
+
+
 @dataclass(frozen=True)
 class Filters:
     table: Table

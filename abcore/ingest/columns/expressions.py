@@ -159,7 +159,7 @@ class Cells:
             return Compiled("CAST(NULL AS BIGINT)")
         spelling = time_spelling(self.table, column, self.data, self.zone)
         ticks = self.bind(f"CAST({spelling.sql[self.part]} AS BIGINT)")
-        is_usable = f"{ticks} BETWEEN {times.EARLIEST} AND {times.LATEST}"
+        is_usable = times.is_usable(ticks)
         is_filled = f"NOT {is_blank(self.part.cell(column))}"
         return Compiled(
             f"CASE WHEN {is_usable} THEN {ticks} END",

@@ -17,7 +17,6 @@ from abcore.ingest.columns.conditions import (
     Filters,
     Test,
     cells_of,
-    clauses_of,
     columns_of,
     condition_in,
     exclusions_on,
@@ -25,6 +24,7 @@ from abcore.ingest.columns.conditions import (
     is_expression,
     no_such_column,
     parsed_test,
+    parsed_tests,
     value_in,
 )
 from abcore.ingest.columns.expressions import NUMBER, TRUTH, Kind, compiled
@@ -78,7 +78,7 @@ def conditions_in(
 ) -> tuple[Condition, ...]:
     """Find conditions that hold for whichever tables have their columns."""
     found = tuple(condition_in(tables, each, option) for each in given)
-    tests = clauses_of(found) if option == "where" else [parsed_test(c, option) for c in found]
+    tests = parsed_tests(found, option)
     for test in (each for each in tests if isinstance(each, Expression)):
         if not any(has_columns(table, test) for table in tables):
             raise test.refusal("bad_expression.apart", columns=test.columns)

@@ -120,11 +120,14 @@ def _evidence(part: Part, relation: str, spellings: Mapping[str, Spelling]) -> _
 _BY_DECIMAL_MARK = {mark: partial(values.as_number, mark=mark) for mark in ".,"}
 
 
+def _is_a_number(cell: Cell) -> str:
+    """Give SQL for whether a cell is a number under either decimal mark."""
+    either = (values.is_usable_number(read(cell)) for read in _BY_DECIMAL_MARK.values())
+    return f"({' OR '.join(either)})"
+
+
 def is_numeric(table: Table, column: str) -> bool:
-    either = " OR ".join(
-        values.is_usable_number(read(SAMPLED)) for read in _BY_DECIMAL_MARK.values()
-    )
-    return share_of(table, table.sample(column), f"({either})") > 0.8
+    return share_of(table, table.sample(column), _is_a_number(SAMPLED)) > 0.8
 
 
 def sampled_counts(table: Table, column: str) -> list[float]:
@@ -142,14 +145,8 @@ def sampled_counts(table: Table, column: str) -> list[float]:
 
 def holds_a_number(table: Table, column: str) -> bool:
     """Whether any cell at all is a number, as in a long table where others are labels."""
-
-    def holds(cell: Cell) -> str:
-        return " OR ".join(
-            values.is_usable_number(read(cell)) for read in _BY_DECIMAL_MARK.values()
-        )
-
     return table.remembered(
-        ("a number", column), lambda: table.has_row(lambda part: holds(part.cell(column)))
+        ("a number", column), lambda: table.has_row(lambda part: _is_a_number(part.cell(column)))
     )
 
 
@@ -275,6 +272,12 @@ def _fits_weekday(day: date, text: str) -> bool:
 # How a column writes its times.
 
 _LEAST_SHARE = 0.5
+_PAST_MIDNIGHT = (
+    r":(?!00)",  # Minutes or seconds.
+    r"[ T](?!0?0:)\d\d?:",  # An hour.
+    r"^\d{5}[.,]\d*[1-9]",  # A spreadsheet's day, with a fraction.
+    r"^\d{8}T?(?!0{6})\d{6}$",  # A stamp without marks.
+)
 _ORDERS = {"dmy": "day first", "mdy": "month first"}
 _BY_DATE_ORDER = {
     order: partial(times.ticks, kind=times.DATES, timezone="UTC", order=order) for order in _ORDERS
@@ -374,7 +377,7 @@ def _time_spelling(table: Table, column: str, data: DataPlan, zone: str | None) 
 
 def _has_clock(table: Table, column: str) -> bool:
     """A date without a time of day has no zone to convert from."""
-    return any(re.search(r":(?!00)|[ T](?!00)\d\d:", text) for text in table.sample(column))
+    return any(re.search("|".join(_PAST_MIDNIGHT), text) for text in table.sample(column))
 
 
 def _is_silently_utc(table: Table, column: str) -> bool:

@@ -118,6 +118,10 @@ def as_one_table(plan: Plan, table: Table) -> Plan:
     """Say at the top of the plan all that it says of this table, as summaries are read."""
     own = stated_columns(plan, [table])[table.key]
     where = tuple(dict.fromkeys([*plan.data.where, *own.where]))
+    data = own.reading(plan.data)
+    plan = plan.with_data(
+        decimal=data.decimal, date_order=data.date_order, skip_bad_rows=data.skip_bad_rows
+    )
     return with_tables_named(plan).with_data(user=own.user, time=own.time, arm=own.arm, where=where)
 
 

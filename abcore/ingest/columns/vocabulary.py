@@ -7,8 +7,6 @@ from itertools import compress
 from abcore.ingest.cells import MISSING_IDS, fold_label, key, mentions, run_together, says_control
 from abcore.ingest.sources.table import Table
 
-# What exports call their columns and labels.
-#
 # A list holds whole names, of which earlier ones are preferred. A tuple holds words to look for.
 
 

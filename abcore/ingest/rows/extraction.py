@@ -9,7 +9,7 @@ from abcore.core.messages import about_table, refusal
 from abcore.ingest.columns.layout import Layout
 from abcore.ingest.columns.spelling import TimeSpelling
 from abcore.ingest.rows.measures import ScanColumn, scan_columns_of
-from abcore.ingest.rows.pivot import Pivot
+from abcore.ingest.rows.membership import Pivot
 from abcore.ingest.rows.projection import Projection, project
 from abcore.ingest.rows.sampling import Sampler, sampling_rate
 from abcore.ingest.rows.scan import LabelCodes, Scanner, Span, span_of

@@ -85,9 +85,6 @@ def _places(projection: Projection, numbers: Mapping[Part, int]) -> Ints:
     return places_of(numbers[part], lines, projection.number)
 
 
-# The scan on this machine: one pass over the parts, dealing rows out to shards.
-
-
 def scan(extraction: Extraction, progress: Progress) -> tuple[Shards[Rows], Scanner]:
     scanner = extraction.scanner()
     total = sum(table.rows for table in extraction.tables)

@@ -224,7 +224,7 @@ class Projection:
             ELSE {self._as_other_kind(second)} END"""
 
     def _cluster(self, cell: Cell) -> str:
-        text = f"trim({cell.text})"
+        text = trimmed_id(cell)
         positive = f"CAST({hashed_id([text])} % {2**62} AS BIGINT) + 1"
         return f"IF({is_missing_id(text)}, 0, {positive})"
 
@@ -281,12 +281,11 @@ class Projection:
             Reason.NOT_TRACKED if tracker_of(self.layout.table).may_lack_ids else Reason.NO_USER
         )
         time = self._times["time"]
-        bad_time = f"NOT coalesce({_is_a_time(time)} OR {time} = {FROM_THE_START}, false)"
+        bad_time = f"NOT coalesce({times.is_usable(time)} OR {time} = {FROM_THE_START}, false)"
         if self.exposure:
             has_arm = f"NOT {is_blank(self.layout.arm_cell(self.part))}"
-            bad_time += (
-                f" OR ({has_arm} AND NOT coalesce({_is_a_time(self._times['exposed'])}, false))"
-            )
+            is_exposed = times.is_usable(self._times["exposed"])
+            bad_time += f" OR ({has_arm} AND NOT coalesce({is_exposed}, false))"
         return f"""CASE
             WHEN {self._is_plainly_sound()} THEN 0
             WHEN {self.part.problem} <> 0 THEN {self.part.problem}
@@ -301,16 +300,12 @@ class Projection:
         having no readable time."""
         if not self.time or self.exposure:
             return "false"
-        tests = [_is_a_time(self._times["time"]), "is_wanted", "fault IS NULL"]
+        tests = [times.is_usable(self._times["time"]), "is_wanted", "fault IS NULL"]
         tests.append(f"NOT {self._is_held_back}")
         if self.part.first_line is None:
             tests.append("problem = 0")
         tests += map(is_surely_present, self._ids)
         return " AND ".join(tests)
-
-
-def _is_a_time(ticks: str) -> str:
-    return f"{ticks} BETWEEN {times.EARLIEST} AND {times.LATEST}"
 
 
 def project(

@@ -17,6 +17,7 @@ from abcore.ingest.cells import fold_label, is_total
 from abcore.ingest.columns.spelling import TimeSpelling
 from abcore.ingest.rows.account import Ledger
 from abcore.ingest.rows.sampling import CELLS, Sampler
+from abcore.ingest.rows.tally import GOLDEN
 from abcore.ingest.sources.workspace import Reason, numbers_of
 
 # The span of time in which rows count.
@@ -236,7 +237,6 @@ def of_real_rows(reason: Ints, rows: Rows) -> Ints:
 
 ENOUGH_USERS = 20
 """An arm with this many is no typing error."""
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Scanner:
@@ -259,7 +259,7 @@ class Scanner:
         self._outcomes = outcomes
         self._identities = identities
         self._has_times = has_times
-        self._without_strays = without_outlying_dates
+        self._without_outlying_dates = without_outlying_dates
         self._excluded_arms = excluded_arms
         self._timezone = timezone
         self._end = end
@@ -306,7 +306,7 @@ class Scanner:
         distinct = rows["arm"] + 1000 * np.int64(table) if holds_outcomes else places
         if "is_twin" in rows:
             distinct = np.where(rows["is_twin"], places, distinct)
-        rows["row_hash"] = (rows["row_hash"] + distinct.astype(np.uint64)) * _GOLDEN + rows["key"]
+        rows["row_hash"] = (rows["row_hash"] + distinct.astype(np.uint64)) * GOLDEN + rows["key"]
         if not self.has_ids:
             rows["key"] = places.astype(np.uint64)
         self.sampler.note(table, batch, rows, reason, origin)
@@ -384,7 +384,7 @@ class Scanner:
             reason[rows["arm"] == self.arms.codes[label]] = Reason.EXCLUDED_ARM
         if self._end < NEVER:
             reason[(reason == 0) & (rows["time"] >= self._end)] = Reason.AFTER_END
-        if kept := self._without_strays:
+        if kept := self._without_outlying_dates:
             time = rows["time"]  # An early row without an arm is before entry, and may be wanted.
             is_early = (time < kept.start) & (time != FROM_THE_START) & (rows["arm"] != BLANK)
             reason[(reason == 0) & (is_early | (time >= kept.end))] = Reason.STRAY_TIME

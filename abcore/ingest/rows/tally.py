@@ -16,7 +16,7 @@ from abcore.ingest.rows.account import Ledger, parts_at, tables_of
 from abcore.stats.ramps import SEEN
 from abcore.stats.traffic import Entries
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def exact_repeats(rows: Rows) -> Ints:
@@ -68,7 +68,7 @@ def hash_of(columns: Iterable[NDArray[Any]]) -> NDArray[np.uint64]:
     mixed = np.zeros(1, np.uint64)
     for column in columns:
         bits = column.view(np.uint64) if column.itemsize == 8 else column.astype(np.uint64)
-        mixed = (mixed ^ bits) * _ODD
+        mixed = (mixed ^ bits) * GOLDEN
         mixed ^= mixed >> np.uint64(29)
     return mixed
 

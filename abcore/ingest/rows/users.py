@@ -21,11 +21,12 @@ from abcore.ingest.rows.membership import (
     Chosen,
     Exposures,
     Groups,
+    Pivot,
     chosen,
     numbered_keys,
     numbered_users,
+    pivoted,
 )
-from abcore.ingest.rows.pivot import Pivot, pivoted
 from abcore.ingest.rows.scan import BLANK, of_real_rows
 from abcore.ingest.rows.tally import (
     Tally,

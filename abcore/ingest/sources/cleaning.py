@@ -34,8 +34,6 @@ from abcore.ingest.sources.workspace import (
 # They are found a block at a time by two patterns, and copied as they are. Only the others are
 # split and validated one by one.
 
-_BUFFER_BYTES = 2**23
-"""A thread parses so much at a time. More would leave it waiting for its rows to be taken."""
 _MOST_FIELDS = 500
 _SHORTEST_RUN = 20
 _LAST_LINES = 10
@@ -285,6 +283,10 @@ def text_types(names: Sequence[str]) -> dict[str, str]:
 
 def text_cells(names: Sequence[str]) -> dict[str, Cell]:
     return {name: Cell(f"c{place}") for place, name in enumerate(names)}
+
+
+_BUFFER_BYTES = 2**23
+"""A thread parses so much at a time. More would leave it waiting for its rows to be taken."""
 
 
 def csv_relation(path: Path, types: dict[str, str], settings: str) -> str:

@@ -18,7 +18,6 @@ from abcore.ingest.sources.files import File
 if TYPE_CHECKING:  # SQLAlchemy is slow to import, and most commands open no database.
     from sqlalchemy import ClauseElement, Dialect, Select
 
-# What every database offers, and the one statement that is sent to it.
 
 BATCH_ROWS = 100_000
 _CHANGES = """alter attach call copy create delete drop export grant insert install load merge

@@ -1,6 +1,6 @@
 """JSON Lines and JSON arrays, with nested objects flattened into dotted columns.
 
-A list stays as JSON in its cell, where `sources.nested` finds the fields of one such as GA4's.
+A list stays as JSON in its cell, where `sources.table` finds the fields of one such as GA4's.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""One file, frame or query as a DuckDB relation, with its columns, a sample and Arrow batches."""
+"""One file, frame or query as a DuckDB relation, with its columns, a sample and Arrow batches.
+
+Columns are c0, c1, ... in SQL, whatever the file calls them, so a user's names never become SQL.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,9 +18,6 @@ from abcore.core.messages import refusal
 from abcore.ingest.cells import NO_CELL, Cell, fold, literal
 from abcore.ingest.sources.files import Extent
 from abcore.ingest.sources.workspace import ARROW, Workspace, numbers_of, path_literal
-
-# Columns are c0, c1, ... in SQL, whatever the file calls them, so that a user's names never become
-# SQL.
 
 SAMPLE_ROWS = 5000
 _BATCH_ROWS = 600_000

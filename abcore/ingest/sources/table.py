@@ -12,7 +12,7 @@ from abcore.config.tables import Role
 from abcore.core import limits
 from abcore.core.formatting import quoted
 from abcore.core.messages import refusal, suggestion
-from abcore.ingest.cells import Cell, fold, literal, without_missing
+from abcore.ingest.cells import Cell, bound, fold, literal, without_missing
 from abcore.ingest.sources.files import Extent, File, chunk_digests
 from abcore.ingest.sources.lakes import partitions_in
 from abcore.ingest.sources.parsed import ParsedRows
@@ -94,7 +94,7 @@ def _value_by_key(sql: str, key: str) -> str:
     entry = f"list_filter(TRY_CAST({sql} AS JSON[]), {has_key})[1]"
     typed = ", ".join(f"(e ->> '/value/{kind}')" for kind in _TYPED)
     plain = "CASE WHEN json_type(e, '/value') <> 'OBJECT' THEN e ->> '/value' END"
-    return f"list_transform([{entry}], lambda e: coalesce({typed}, {plain}))[1]"
+    return bound(entry, "e", f"coalesce({typed}, {plain})")
 
 
 # Parts stacked by column name.

@@ -21,8 +21,6 @@ from abcore.core.messages import refusal
 from abcore.ingest.sources.files import File
 from abcore.ingest.sources.workspace import arrow_text
 
-# A text file: one pass over its bytes, and then its lines.
-
 _BLOCK_BYTES = 2**19
 _BLOCK_LETTERS = 2**23
 _COUNTED = '\n",;\t'

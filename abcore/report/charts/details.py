@@ -96,7 +96,7 @@ def age_chart(analysis: Analysis, arm: int) -> Any:
     chart = style.figure("", f"Difference in that {noun}", 340)
     style.add_ribbon(chart, x, low, high, name="Confidence band, for all ages at once", tint=MAIN)
     style.add_line(chart, x, estimate, "Estimate", MAIN, mode="lines+markers")
-    chart.add_hline(y=0, line=style.ZERO_LINE)
+    style.add_rule(chart, style.ZERO_LINE, y=0)
     style.look_axis(chart, Timeline("period", 1, len(x)), len(x))
     chart.update_xaxes(title=f"{noun.capitalize()}s since exposure (1 is the {noun} of exposure)")
     # Here it is the last ages that have few users and wide bands.

@@ -166,8 +166,8 @@ def summary_fields(form: Form, offered: Offered, width: int) -> None:
     """Where arms stand side by side, the guess is the columns' shared name, such as "count"."""
     chosen = dict(form.value("summary") or ())
 
-    def picked(role: str, key: str) -> None:
-        pairs = chosen | {role: session.widget(key)}
+    def picked(role: str, picked_column: str | None) -> None:
+        pairs = chosen | {role: picked_column}
         form.answers["summary"] = [
             [name, column] for name, column in pairs.items() if column
         ] or None
@@ -176,15 +176,12 @@ def summary_fields(form: Form, offered: Offered, width: int) -> None:
     with st.grid(width, min_column_width=170):
         for role, label in _ROLES.items():
             key, columns = f"{form.key}:summary:{role}", [*offered.event_columns, *chosen.values()]
-            session.set_widget(key, chosen.get(role))
             st.selectbox(
                 label,
                 list(dict.fromkeys(columns)),
                 index=None,
                 placeholder="None",
-                key=key,
-                on_change=picked,
-                args=(role, key),
+                **session.bound(key, chosen.get(role), partial(picked, role)),
             )
     if fault := form.fault("summary"):
         elements.field_problem(fault)

@@ -142,11 +142,11 @@ class _ConditionField:
         key = f"{self.key}:{place}"
 
         def bound(part: str, shown: object) -> dict[str, Any]:
-            def changed() -> None:
-                self.store_pick(place, _changed(pick, part, session.widget(f"{key}:{part}")))
+            def changed(typed: Any) -> None:
+                self.store_pick(place, _changed(pick, part, typed))
 
-            session.set_widget(f"{key}:{part}", shown)
-            return {"key": f"{key}:{part}", "on_change": changed, "label_visibility": "collapsed"}
+            arguments = session.bound(f"{key}:{part}", shown, changed)
+            return arguments | {"label_visibility": "collapsed"}
 
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
             columns = dict.fromkeys([*self.offered.columns, *filter(None, [pick.column])])
@@ -220,12 +220,9 @@ def _changed(pick: Pick, part: str, typed: Any) -> Pick:
 
 
 def _switch(key: str, is_on: bool, store: Callable[[bool], None], *, is_stuck: bool) -> None:
-    key = f"{key}:in-sql"
-    session.set_widget(key, is_on)
     st.toggle(
         f":small[{_IN_SQL}]",
-        key=key,
-        on_change=lambda: store(session.widget(key)),
+        **session.bound(f"{key}:in-sql", is_on, store),
         disabled=is_stuck,
         help="The pickers cannot show this. Clear it to go back to them." if is_stuck else None,
     )

@@ -152,13 +152,10 @@ def _trigger_field(form: Form, offered: Offered) -> None:
 
 def _kind_fields(form: Form, kind: MetricKind | None, label: str) -> None:
     families = list(dict.fromkeys([*_FAMILIES, *(each.family for each in KINDS.values())]))
-    key = f"{form.key}:family"
 
-    def chosen() -> None:
-        family = session.widget(key)
+    def chosen(family: str | None) -> None:
         _switch(form, kind, next((each for each in KINDS.values() if each.family == family), None))
 
-    session.set_widget(key, kind and kind.family)
     members = [each.name for each in KINDS.values() if kind and each.family == kind.family]
     with st.container(gap="xsmall", key=f"field-kind-{form.key}"):
         st.selectbox(
@@ -166,8 +163,7 @@ def _kind_fields(form: Form, kind: MetricKind | None, label: str) -> None:
             families,
             index=None,
             placeholder="Automatic",
-            key=key,
-            on_change=chosen,
+            **session.bound(f"{form.key}:family", kind and kind.family, chosen),
             help=_ABOUT,
         )
         if len(members) < 2 and (fault := form.fault("metric")):

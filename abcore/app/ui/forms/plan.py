@@ -123,7 +123,7 @@ def _typed_changes(listed: Sequence[Any]) -> list[tuple[str, Weights]]:
     return changes
 
 
-# The plan's fields, as New analysis and Monitor both show them.
+# The other fields, in their sections.
 
 _WIDTH = 4
 _SPLIT = ("split", "control_share", "split_from", "stratify", "all_users_listed", "accept")
