@@ -108,3 +108,13 @@ def test_sound_rows_that_come_through_a_login_raise_no_alarm(monkeypatch, seed):
     plan = {"where": "experiment=checkout", "table": "orders", "value": "amount", "horizon": 14}
     verdict = abcore.analyze(tables, **plan).verdict
     assert (verdict.outcome, verdict.doubts) == ("ship", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "doubts"), [("Time to first purchase", []), ("Order value", ["changed_denominator"])]
+)
+def test_more_buyers_put_a_mean_order_in_doubt_and_not_a_time_to_buy(name, doubts):
+    plan = library(lambda name: {})
+    (metric,) = (each for each in plan.pop("metrics") if each["name"] == name)
+    result = abcore.analyze(TABLES, plan=plan | {"metrics": [metric | {"role": "primary"}]})
+    assert result.verdict.doubts == doubts

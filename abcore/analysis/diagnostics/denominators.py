@@ -83,9 +83,9 @@ def _denominators(
 def _has_a_denominator(examination: Examination) -> bool:
     """A kind that leaves out the users who have no value divides by the others."""
     kind, is_of_rows = examination.kind, examination.metric.quantile_of == "rows"
-    return (
-        is_of_rows or DENOMINATOR in kind.value_names or not (kind.blank_is_zero or kind.is_ranked)
-    )
+    # One who never acts counts as the whole wait, so a time to an event leaves out nobody.
+    counts_everyone = kind.blank_is_zero or kind.is_ranked or kind.sooner_is_better
+    return is_of_rows or DENOMINATOR in kind.value_names or not counts_everyone
 
 
 CHANGED_DENOMINATOR = RowCheck(

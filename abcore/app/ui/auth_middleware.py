@@ -4,12 +4,13 @@ import re
 import secrets
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit.errors import StreamlitSecretNotFoundError
@@ -104,7 +105,8 @@ class AuthMiddleware:
         if why := _why_shut(request):
             refusal = PlainTextResponse(why, 403, headers={"Connection": "close"})
             return await refusal(scope, receive, send)
-        return await self._app(scope, receive, _naming_the_visitor(request, send))
+        with suppress(ClientDisconnect):  # A visitor who leaves during an upload is no fault.
+            return await self._app(scope, receive, _naming_the_visitor(request, send))
 
 
 def _why_shut(request: Request) -> str | None:

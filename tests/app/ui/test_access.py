@@ -1,10 +1,15 @@
 """Who may see a shared dashboard."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from starlette.requests import Request
 from streamlit.testing.v1 import AppTest
 
 from abcore.app import sharing
 from abcore.app.ui import access, auth_middleware
+from abcore.app.ui.auth_middleware import AuthMiddleware
 from tests.support.logs import ROOT, SHOP
 from tests.support.pages import PAGES, run, words
 
@@ -69,3 +74,20 @@ def test_sharing_without_a_login_does_not_start(cli, home, monkeypatch):
     status, _, errors = cli("app", "--shared")
     assert status == 2
     assert "ABCORE_PASSWORD" in errors
+
+
+def test_an_upload_that_is_broken_off_is_no_error():
+    read = []
+
+    async def receive():
+        read.append(True)
+        return {"type": "http.disconnect"}
+
+    async def uploading(scope, receive, send):
+        await Request(scope, receive).body()
+
+    scope = {"type": "http", "method": "PUT", "path": "/_stcore/upload_file", "headers": []}
+    scope["server"] = ("127.0.0.1", 8501)
+    with ThreadPoolExecutor(1) as apart:  # A browser's tests leave a loop running in this thread.
+        apart.submit(asyncio.run, AuthMiddleware(uploading)(scope, receive, None)).result()
+    assert read == [True]
