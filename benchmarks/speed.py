@@ -240,7 +240,7 @@ def pages(folder: Path, repeats: int) -> None:
         draft = Draft.new(Drafts(), "benchmark")
         draft.take_path(str(log), "", follow=False)
         app = monitor(draft=draft.record.id)
-        answers = app.session_state["session"].draft.answers
+        answers = app.session_state["session"].kept["last opened"].draft.answers
 
         def change() -> None:
             for method in ("mixture", "spending"):
