@@ -1,5 +1,6 @@
 """Today's format, the way to it from format 1, and what a replacement may change."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -21,6 +22,20 @@ def old_store(home):
 def version_of(path):
     with closing(sqlite3.connect(path)) as connection:
         return connection.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_a_version_3_export_shows_its_figures_and_its_rows_give_them_again(cli, shown):
+    """Simulated: ten metrics from six tables with linked ids, a change of plan and a decision."""
+    export = SHOP.with_name("export-v3.abcore")
+    expected = json.loads(export.with_suffix(".json").read_text())
+    assert cli("import", export)[0] == 0
+    found = figures_of(shown("Simulated checkout"))
+    assert {path: found[path] for path in expected} == pytest.approx(expected)
+
+    assert cli("update", "Simulated checkout", "--every", "week")[0] == 0
+    _, second_week = shown("Simulated checkout")["comparisons"][0]["looks"]
+    for level in ("observed_control", "observed_arm"):
+        assert second_week[level] == pytest.approx(expected[f"comparisons.0.looks.13.{level}"])
 
 
 def test_reading_leaves_a_store_of_format_1_as_it_is(cli, old_store):
