@@ -56,7 +56,7 @@ def test_the_example_is_labelled_as_simulated():
     offer = tables.offers()[-1]
     for name in ("exposures", "identities", "orders"):
         tables.take_from(offer, offer.plan(name, table=name))
-    tables.draft.answers.update(where=["experiment=checkout"])
+    tables.draft.answers.update(where=["experiment=checkout"], once_per="order_id")
     assert tables.draft.experiment().is_simulated
     assert abcore.analyze(plan=EXAMPLE.with_suffix(".toml")).verdict.arm == "new"
 

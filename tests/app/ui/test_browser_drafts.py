@@ -281,4 +281,8 @@ def test_a_session_lets_go_of_the_rows_of_the_drafts_that_it_has_left(page, home
             held.append(len(list(temporary.glob("abcore*/*"))))
             click(page, "Start another")
             click(page, "Discard")
-    assert 0 < held[2] <= held[1]
+        deadline = time.monotonic() + 60  # The collector comes a few seconds after a run.
+        while len(list(temporary.glob("abcore*/*"))) > held[0] and time.monotonic() < deadline:
+            page.wait_for_timeout(200)
+        assert held[0] > 0
+        assert len(list(temporary.glob("abcore*/*"))) <= held[0]
