@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import streamlit as st
 from starlette.middleware import Middleware
 from streamlit import net_util
+from threadpoolctl import threadpool_limits
 
 from abcore.app.ui import access, elements, keeping, session
 from abcore.app.ui.auth_middleware import AuthMiddleware
@@ -64,6 +65,8 @@ async def lifespan(app: Any) -> AsyncIterator[None]:
     Drafts().sweep()
     sweep_desks()
     _spare_the_collector()
+    # After each small matrix product, its threads would spin on cores that other viewers need.
+    threadpool_limits(1, "blas")
     if not st.get_option("server.headless"):
         threading.Timer(0.5, _open_browser).start()
     yield
