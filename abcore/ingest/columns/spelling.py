@@ -27,11 +27,14 @@ _MOST_SAMPLED = 300
 _CLEAR_MAJORITY = 20
 
 
-def _relation_of(texts: Sequence[str]) -> str:
-    """A spread of a sample's distinct cells."""
+def _spread_of(texts: Sequence[str]) -> list[str]:
+    """Choose some of a sample's distinct cells, from all through it."""
     distinct = [text[:100] for text in without_missing(dict.fromkeys(texts))]
-    chosen = distinct[:: len(distinct) // _MOST_SAMPLED + 1]
-    return f"(SELECT unnest(CAST([{literals(chosen)}] AS VARCHAR[])) AS x)"
+    return distinct[:: len(distinct) // _MOST_SAMPLED + 1]
+
+
+def _relation_of(texts: Sequence[str]) -> str:
+    return f"(SELECT unnest(CAST([{literals(_spread_of(texts))}] AS VARCHAR[])) AS x)"
 
 
 def share_of(table: Table, texts: Sequence[str], holds: str) -> float:
@@ -117,6 +120,7 @@ def _evidence(part: Part, relation: str, spellings: Mapping[str, Spelling]) -> _
 
 # How a column writes its numbers.
 
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
 _BY_DECIMAL_MARK = {mark: partial(values.as_number, mark=mark) for mark in ".,"}
 
 
@@ -127,7 +131,11 @@ def _is_a_number(cell: Cell) -> str:
 
 
 def is_numeric(table: Table, column: str) -> bool:
-    return share_of(table, table.sample(column), _is_a_number(SAMPLED)) > 0.8
+    """Planning the query takes longer than reading the sample, so plain digits are spared it."""
+    texts = table.sample(column)
+    if (spread := _spread_of(texts)) and all(map(_PLAIN_NUMBER.fullmatch, spread)):
+        return True
+    return share_of(table, texts, _is_a_number(SAMPLED)) > 0.8
 
 
 def sampled_counts(table: Table, column: str) -> list[float]:

@@ -166,7 +166,7 @@ def _events(rules: EntryRules, found: _Membership, rows: Rows, tally: Tally) -> 
         timezone=rules.timezone,
         is_repeat=rows["is_repeat"][outcomes] if "is_repeat" in rows else None,
         values={
-            quantity: _end_to_end([rows[slot][outcomes] for slot in slots])
+            quantity: _end_to_end([rows[slot].take(outcomes) for slot in slots])
             for quantity, slots in rules.slots.items()
             if quantity.timing is Timing.OUTCOME
         },
