@@ -104,6 +104,7 @@ def test_rates_and_a_second_id_are_asked_for_and_labels_stay_text(page, url, hom
     log = LOG.assign(currency=LOG.country.map({"US": "USD", "DE": "EUR", "FR": HOSTILE}))
     log = log.assign(visitor_id="v" + log.user_id, user_id=log.user_id.where(log.orders > 0))
     begin(page, url, written(log, home / "log.csv"))
+    expect(page.get_by_text("The others count once they have “Exchange rates”.")).to_be_visible()
     choose(page, "Answer", "USD")
     type_in(page, "Exchange rates: one `EUR`", "1.08")
     expect(page.get_by_text("it has no rate")).to_be_visible()

@@ -13,13 +13,13 @@ from abcore.app.ui.forms.form import Form, table_option
 from abcore.app.ui.forms.offered import Offered
 from abcore.config.plan import OPTIONS, mending
 from abcore.config.values import NO_COLUMN, flag, written
-from abcore.core.messages import InputError
+from abcore.core.messages import InputError, Message
 from abcore.ingest.cells import ANY, fold
 from abcore.ingest.reading import Reading
 from abcore.ingest.sources.table import Table
 from abcore.report import markup
 from abcore.report.data import left_out_csv
-from abcore.report.options import label_of
+from abcore.report.options import as_title, label_of
 from abcore.report.tables import account_rows
 
 MAIN = (
@@ -56,9 +56,7 @@ def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
     name = error.option
     if error.question and error.mends:
         with st.container(border=True):
-            elements.html(
-                markup.banner("One question", error.question.worded(), "open", small=True)
-            )
+            _show_question(error.question)
             for place, mend in enumerate(error.mends):
                 chosen = partial(answers.update, mending(answers, mend.changes))
                 with elements.mend_row(mend) as button:
@@ -79,7 +77,7 @@ def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
             _settle(answers, error, error.implies | _answer(name, choice, answers))
 
     with st.container(border=True):
-        elements.html(markup.banner("One question", error.question.worded(), "open", small=True))
+        _show_question(error.question)
         if name == "rates":
             _ask_rate(answers, error, key)
             return
@@ -93,6 +91,10 @@ def ask(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
             placeholder="Choose",
             label_visibility="collapsed",
         )
+
+
+def _show_question(question: Message) -> None:
+    elements.html(markup.banner("One question", question.worded(as_title), "open", small=True))
 
 
 def _ask_rate(answers: MutableMapping[str, Any], error: InputError, key: str) -> None:
