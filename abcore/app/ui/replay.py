@@ -41,15 +41,20 @@ class _Player:
             self.is_due_to_switch = True
 
 
+def _player_of(key: str) -> _Player:
+    """A replay that has not been drawn yet rests at the latest look."""
+    player: _Player = session.current().of_the_page.get(f"replay:{key}") or _Player()
+    return player
+
+
 def replayed_look(key: str) -> int | None:
     """The earlier look at which a replay is resting, if it is."""
-    player: _Player | None = session.current().of_the_page.get(f"replay:{key}")
-    return player.look if player and not player.is_playing else None
+    player = _player_of(key)
+    return None if player.is_playing else player.look
 
 
 def is_playing(key: str) -> bool:
-    player: _Player | None = session.current().of_the_page.get(f"replay:{key}")
-    return bool(player and player.is_playing)
+    return _player_of(key).is_playing
 
 
 def open_at_address(key: str) -> None:

@@ -385,7 +385,8 @@ def _time_spelling(table: Table, column: str, data: DataPlan, zone: str | None) 
 
 def _has_clock(table: Table, column: str) -> bool:
     """A date without a time of day has no zone to convert from."""
-    return any(re.search("|".join(_PAST_MIDNIGHT), text) for text in table.sample(column))
+    past_midnight = re.compile("|".join(_PAST_MIDNIGHT))
+    return any(map(past_midnight.search, table.sample(column)))
 
 
 def _is_silently_utc(table: Table, column: str) -> bool:
